@@ -33,7 +33,7 @@ class Runs:
 
 
 def drive(course: Course, held_s: np.ndarray, rng: np.random.Generator) -> Runs:
-    """Drive the course once for each entry of `held_s`, the extra time that run stands at the course's holding place."""
+    """Drive the course once for each entry of `held_s`, the extra time for which that run stands at `hold_m`."""
     count = len(held_s)
     marks_m = np.unique(np.concatenate([course.driven_m, course.stop_m, course.light_m, [course.hold_m]]))
     stops, lights = np.searchsorted(marks_m, course.stop_m), np.searchsorted(marks_m, course.light_m)

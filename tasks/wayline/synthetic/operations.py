@@ -100,7 +100,7 @@ def _disrupt(duties: list[_Duty], plan: TransitPlan, rng: np.random.Generator) -
     # Holding up the night bus earlier in its shift could push its last trip wholly past midnight.
     spare.sort(key=lambda index: duties[index].trip.vehicle_id == night.vehicle_id)
 
-    one_way = [index for index in spare if not np.allclose(*duties[index].course.xy[[0, -1]], atol=1)]
+    one_way = [index for index in spare if not duties[index].course.is_round_trip]
     if one_way:
         spare.remove(index := one_way[0])
         # Standing for one interval at the far point puts a ping there.

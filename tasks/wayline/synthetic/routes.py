@@ -33,6 +33,10 @@ class Course:
     light_m: np.ndarray
     hold_m: float  # where a bus that is held up stands
 
+    @property
+    def is_round_trip(self) -> bool:
+        return np.allclose(self.xy[0], self.xy[-1])
+
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
