@@ -1,0 +1,90 @@
+"""The streets of an OpenStreetMap file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import osmium
+import shapely
+from osmium.osm import TagList, Way
+
+from wayline.errors import InputError
+
+_SUFFIXES = (".osm", ".pbf", ".osm.bz2", ".osm.gz")
+_MAIN_ROADS = ("motorway", "trunk", "primary", "secondary", "tertiary")
+_ROADS = frozenset(
+    (
+        *_MAIN_ROADS,
+        *(f"{road}_link" for road in _MAIN_ROADS),
+        *("unclassified", "residential", "living_street", "road", "busway", "bus_guideway"),
+    )
+)
+_PRIVATE_SERVICES = frozenset(("parking_aisle", "driveway", "drive-through"))
+
+
+@dataclass(frozen=True)
+class Street:
+    """One way, or one stretch of a way that the edge of the extract cuts into several."""
+
+    street_id: str
+    name: str | None
+    level: int
+    geometry: shapely.LineString
+
+
+def is_osm(path: Path) -> bool:
+    """Tell an OpenStreetMap file by its name."""
+    return path.name.lower().endswith(_SUFFIXES)
+
+
+def read_streets(path: Path) -> list[Street]:
+    """Read the ways that road vehicles can use, in EPSG:4326."""
+    try:
+        # Nodes get a pass of their own because Overpass can write them after the ways.
+        locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
+        locations.ignore_errors()
+        with osmium.io.Reader(path, osmium.osm.NODE) as nodes:
+            osmium.apply(nodes, locations)
+        ways = osmium.FileProcessor(path, osmium.osm.WAY).with_filter(osmium.filter.KeyFilter("highway"))
+        return [
+            street
+            for way in ways.with_filter(locations)
+            if isinstance(way, Way) and _carries_vehicles(way.tags)
+            for street in _stretches(way)
+        ]
+    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
+        raise InputError(f"{path} cannot be read as OpenStreetMap data ({error}). Download it again.") from error
+
+
+def _name(tags: TagList) -> str | None:
+    return (tags.get("name") or "").strip() or (tags.get("ref") or "").strip() or None
+
+
+def _carries_vehicles(tags: TagList) -> bool:
+    highway = tags.get("highway")
+    if tags.get("area") == "yes":
+        return False
+    if highway in _ROADS:
+        return True
+    if highway in ("service", "pedestrian") and {tags.get("bus"), tags.get("psv")} & {"yes", "designated"}:
+        return True
+    return highway == "service" and tags.get("service") not in _PRIVATE_SERVICES and _name(tags) is not None
+
+
+def _level(tags: TagList) -> int:
+    try:
+        return int(tags.get("layer") or "")
+    except ValueError:
+        if tags.get("bridge", "no") != "no":
+            return 1
+        return 0 if tags.get("tunnel", "no") in ("no", "building_passage") else -1
+
+
+def _stretches(way: Way) -> Iterator[Street]:
+    """Split a way where the file lacks its nodes, so that no line is drawn across the gap."""
+    runs = groupby(way.nodes, key=lambda node: node.location.valid())
+    located = ([(node.lon, node.lat) for node in nodes] for valid, nodes in runs if valid)
+    for number, points in enumerate((points for points in located if len(set(points)) > 1), start=1):
+        street_id = f"way/{way.id}" if number == 1 else f"way/{way.id}/{number}"
+        yield Street(street_id, _name(way.tags), _level(way.tags), shapely.linestrings(points))
