@@ -1,0 +1,155 @@
+"""The service date of a ping: the date whose timetable its trip belongs to, which after midnight is often yesterday."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from wayline.gtfs.feed import Feed
+from wayline.gtfs.schedule import Schedule
+
+_DAY_S = 86_400
+_EPOCH = date(1970, 1, 1)
+# Days are counted from the epoch. This one stands for null, and no feed covers it.
+_NO_DAY = np.iinfo(np.int32).min
+# Half of the longest day, so that a trip which runs daily is always within reach on some date.
+_PLAUSIBLE_S = 12.5 * 3600
+# With no timetable to check it against, a stated date counts within these days of the ping's calendar date.
+_STATED_DAYS_BEFORE, _STATED_DAYS_AFTER = 2, 1
+
+
+def day_origin(day: date, timezone: str) -> int:
+    """Return the epoch second from which GTFS times count: local noon minus 12 h, not midnight when clocks change."""
+    return int(datetime(day.year, day.month, day.day, 12, tzinfo=ZoneInfo(timezone)).timestamp()) - _DAY_S // 2
+
+
+def assign_service_dates(
+    schedule: Schedule, timezone: str, trip_id: pa.Array, start_date: pa.Array, time: pa.Array
+) -> pa.Array:
+    """Return each ping's service date, null where its time is. No row affects another.
+
+    A date fits a ping when the trip's scheduled span, in the GTFS version of that date, is within
+    about 12 h of it. The first of these that exists is taken:
+
+    1. the stated `start_date`, if it fits;
+    2. the nearest fit on which the trip's service runs;
+    3. the nearest fit;
+    4. the stated date, if it is from two days before to one day after the ping;
+    5. the ping's local calendar date.
+    """
+    missing = time.is_null().to_numpy(zero_copy_only=False)
+    seconds = time.cast(pa.timestamp("us", "UTC")).cast(pa.int64()).fill_null(0).to_numpy() // 1_000_000
+    wall_clock = pd.DatetimeIndex(seconds.astype("datetime64[s]"), tz="UTC").tz_convert(timezone).tz_localize(None)
+    local, stated = wall_clock.asi8 // _DAY_S, _day_numbers(start_date)
+    trips = _TripLookup.of(schedule, trip_id)
+
+    stated_gap, _ = _gaps(trips, timezone, stated, seconds)
+    near = (local - _STATED_DAYS_BEFORE <= stated) & (stated <= local + _STATED_DAYS_AFTER)
+    chosen = np.where((stated_gap <= _PLAUSIBLE_S) | near, stated, local)
+
+    rows = np.flatnonzero((stated_gap > _PLAUSIBLE_S) & ~missing)
+    trips, local, seconds = trips.take(rows), local[rows], seconds[rows]
+    best = np.full(len(rows), np.inf)
+    for shift in _shifts(schedule):
+        gap, runs = _gaps(trips, timezone, local + shift, seconds)
+        cost = np.where(runs, gap, gap + _DAY_S)
+        better = (gap <= _PLAUSIBLE_S) & (cost < best)
+        best[better] = cost[better]
+        chosen[rows[better]] = local[better] + shift
+    return pa.array(chosen.astype(np.int32), pa.date32(), mask=missing)
+
+
+def trips_known(schedule: Schedule, trip_id: pa.Array, service_date: pa.Array) -> NDArray[np.bool_]:
+    """Tell whether each trip is in the GTFS version of its date, whether or not its service runs that day."""
+    known = np.zeros(len(trip_id), bool)
+    for found in _TripLookup.of(schedule, trip_id).find(_day_numbers(service_date)):
+        known[found.rows] = True
+    return known
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    """The rows of a batch that one feed has a trip for. `trip` indexes `feed.trips`, and `day` indexes `days`."""
+
+    feed: Feed
+    days: list[date]
+    rows: NDArray[np.intp]
+    trip: NDArray[np.intp]
+    day: NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class _TripLookup:
+    """A batch's trip ids, as codes into the distinct `ids`, which are matched once with each feed that is needed."""
+
+    schedule: Schedule
+    ids: pa.Array
+    codes: NDArray[np.int32]
+    matches: dict[Feed, NDArray[np.intp]]
+
+    @classmethod
+    def of(cls, schedule: Schedule, trip_id: pa.Array) -> "_TripLookup":
+        text = trip_id.cast(pa.string())
+        ids = pc.unique(text)
+        return cls(schedule, ids, pc.index_in(text, ids, skip_nulls=False).to_numpy(), {})
+
+    def take(self, rows: NDArray[np.intp]) -> "_TripLookup":
+        return _TripLookup(self.schedule, self.ids, self.codes[rows], self.matches)
+
+    def find(self, day_numbers: NDArray[np.int64]) -> list[_Found]:
+        """Look each row's trip up in the feed that holds on that row's day."""
+        day_codes, distinct = pd.factorize(day_numbers)
+        days_by_feed: dict[Feed, dict[int, date]] = {}
+        for code in np.flatnonzero((distinct >= (date.min - _EPOCH).days) & (distinct <= (date.max - _EPOCH).days)):
+            day = _EPOCH + timedelta(days=int(distinct[code]))
+            if feed := self.schedule.feed_on(day):
+                days_by_feed.setdefault(feed, {})[int(code)] = day
+
+        found = []
+        for feed, days in days_by_feed.items():
+            day_of_code = np.full(len(distinct), -1)
+            day_of_code[list(days)] = np.arange(len(days))
+            row_day, row_trip = day_of_code[day_codes], self._match(feed)[self.codes]
+            rows = np.flatnonzero((row_day >= 0) & (row_trip >= 0))
+            found.append(_Found(feed, list(days.values()), rows, row_trip[rows], row_day[rows]))
+        return found
+
+    def _match(self, feed: Feed) -> NDArray[np.intp]:
+        if feed not in self.matches:
+            known = pa.array(feed.trips["trip_id"], pa.string())
+            self.matches[feed] = pc.index_in(self.ids, known).fill_null(-1).to_numpy()
+        return self.matches[feed]
+
+
+def _gaps(
+    trips: _TripLookup, timezone: str, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Return each ping's seconds outside its trip's span on a day (infinite if unknown), and whether the trip runs."""
+    gap, runs = np.full(len(seconds), np.inf), np.zeros(len(seconds), bool)
+    for found in trips.find(day_numbers):
+        table = found.feed.trips
+        origins = np.array([day_origin(day, timezone) for day in found.days])
+        clock = seconds[found.rows] - origins[found.day]
+        start, end = table["start_s"].to_numpy()[found.trip], table["end_s"].to_numpy()[found.trip]
+        gap[found.rows] = np.maximum(start - clock, clock - end).clip(min=0)
+
+        service, service_ids = pd.factorize(table["service_id"])
+        running = np.array([service_ids.isin(found.feed.services_on(day)) for day in found.days])
+        runs[found.rows] = running[found.day, service[found.trip]]
+    return gap, runs
+
+
+def _day_numbers(dates: pa.Array) -> NDArray[np.int64]:
+    return dates.cast(pa.date32()).cast(pa.int32()).fill_null(_NO_DAY).to_numpy().astype(np.int64)
+
+
+def _shifts(schedule: Schedule) -> list[int]:
+    """Return the days around a ping's calendar date that can fit it. In a tie, the earlier in this list wins."""
+    latest_s = max((int(feed.trips["end_s"].max()) for feed in schedule.feeds), default=0)
+    days_back = int((latest_s + _PLAUSIBLE_S) // _DAY_S) + 1
+    return [0, 1, *range(-1, -days_back - 1, -1)]
