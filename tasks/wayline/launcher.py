@@ -1,0 +1,52 @@
+"""The `wayline` command: runs on any Python from 3.10, and hands over to the locked environment."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from wayline.errors import SettingsError, WaylineError
+from wayline.home import checkout
+from wayline.runtime.python import environment, install_python
+
+
+def main() -> None:
+    command, *rest = sys.argv[1:] or ["--help"]
+    try:
+        if command == "test":
+            sys.exit(_test(rest))
+        if command == "bench":
+            root, python = _development(command)
+            os.chdir(root)
+            os.execve(python, [str(python), "-m", "benchmarks", *rest], environment())
+        python = install_python()
+        # -P keeps the user's working folder off the import path.
+        os.execve(python, [str(python), "-P", "-m", "wayline", command, *rest], environment())
+    except WaylineError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except PermissionError as error:
+        sys.exit(f"Error: cannot write {error.filename}. Set WAYLINE_CACHE to a folder that you own.")
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command goes on from here.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _test(arguments: list[str]) -> int:
+    """Lint, types and tests. `--quick` leaves out what needs a service; other arguments go to pytest alone."""
+    root, python = _development("test")
+    for_pytest = [argument for argument in arguments if argument != "--quick"]
+    checks = [] if for_pytest else [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]
+    subset = ["-m", "not services"] if "--quick" in arguments else []
+    failed = False
+    for check in [*checks, ["pytest", *subset, *for_pytest]]:
+        print(f"== {' '.join(check)}", flush=True)
+        failed |= subprocess.run([python, "-m", *check], cwd=root, env=environment(), check=False).returncode != 0
+    return int(failed)
+
+
+def _development(command: str) -> tuple[Path, Path]:
+    root = checkout()
+    if root is None:
+        raise SettingsError(f"`{command}` needs a clone of the repository: run ./wayline {command} there")
+    return root, install_python(development=True)

@@ -1,0 +1,65 @@
+"""Checksummed downloads that resume."""
+
+import hashlib
+import http.client
+import shutil
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from wayline.errors import ServiceError
+from wayline.runtime.installs import locked
+
+ATTEMPTS = 4
+TIMEOUT_S = 120
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def download(url: str, sha256: str, target: Path, mirror_setting: str) -> Path:
+    """Fetch `url` to `target`, which appears only once its checksum is right."""
+    if target.exists():
+        return target
+    partial = target.with_name(target.name + ".part")
+    with locked(target.with_name(target.name + ".lock")):
+        problem = ""
+        for attempt in range(ATTEMPTS):
+            if target.exists():
+                return target
+            try:
+                _append_rest(url, partial)
+            except (OSError, http.client.HTTPException) as error:
+                problem = str(error)
+                if isinstance(error, urllib.error.HTTPError) and error.code in {401, 403, 404}:
+                    break
+                time.sleep(attempt)
+                continue
+            if (found := sha256_of(partial)) == sha256:
+                return partial.replace(target)
+            problem = f"its sha256 is {found}, and {sha256} is pinned"
+            partial.unlink()
+    raise ServiceError(f"cannot download {target.name}: {problem}. Check the network, or set {mirror_setting}.")
+
+
+def _append_rest(url: str, partial: Path) -> None:
+    have = partial.stat().st_size if partial.exists() else 0
+    request = urllib.request.Request(url, headers={"User-Agent": "wayline"})
+    if have:
+        request.add_header("Range", f"bytes={have}-")
+    try:
+        response = urllib.request.urlopen(request, timeout=TIMEOUT_S)
+    except urllib.error.HTTPError as error:
+        if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return
+        raise
+    with response, partial.open("ab" if response.status == http.HTTPStatus.PARTIAL_CONTENT else "wb") as file:
+        shutil.copyfileobj(response, file, 1 << 16)
+        if getattr(response, "length", 0):
+            raise ConnectionError("the connection closed early")

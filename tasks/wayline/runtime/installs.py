@@ -1,0 +1,53 @@
+"""Installation steps that happen once, also when they are interrupted or started twice."""
+
+import hashlib
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from wayline.errors import ServiceError
+
+
+def short_hash(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock that the system releases however the process ends."""
+    import fcntl  # Absent on Windows, which must get as far as the message about platforms.
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def once(marker: Path, title: str, install: Callable[[], None]) -> None:
+    """Run `install` unless it has finished before. The marker is written last, inside what was installed."""
+    if marker.exists():
+        return
+    with locked(marker.parent.with_name(marker.parent.name + ".lock")):
+        if marker.exists():
+            return
+        say(f"Installing {title} in {marker.parent}")
+        started = time.monotonic()
+        install()
+        marker.touch()
+        say(f"Installed {title} ({time.monotonic() - started:.0f} s)")
+
+
+def run_installer(command: Sequence[str | Path], env: Mapping[str, str]) -> None:
+    """Run an installer with its progress on standard error, which keeps exported data clean."""
+    if subprocess.run(command, env=env, stdout=2, stdin=subprocess.DEVNULL, check=False).returncode:
+        raise ServiceError(
+            f"{Path(command[0]).name} failed, as shown above. Check the network and the free disk space, "
+            "then repeat the command: what is already downloaded is kept."
+        )

@@ -1,0 +1,1 @@
+"""Starts and stops the embedded PostgreSQL, Spark and Airflow of one home."""

@@ -1,0 +1,102 @@
+"""The embedded Airflow: its settings, its database, and the three processes behind the UI."""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from wayline.home import shipped
+from wayline.runtime.installs import say
+from wayline.services import postgres, processes, state
+
+API_SERVER, SCHEDULER = "airflow-api-server", "airflow-scheduler"
+# `airflow standalone` would also open log servers, on every interface.
+COMMANDS = {
+    API_SERVER: ["api-server"],
+    SCHEDULER: ["scheduler", "--skip-serve-logs"],
+    "airflow-dag-processor": ["dag-processor"],
+}
+USER = "admin"
+# Variables that the user has set take the place of these.
+DEFAULTS = {
+    "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+    "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
+    "AIRFLOW__CORE__PARALLELISM": "4",
+    "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+    "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "120",
+    "AIRFLOW__API__INSTANCE_NAME": "wayline",
+    "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
+    "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "150",
+    "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
+}
+
+
+def url() -> str:
+    return f"http://{state.LOOPBACK}:{state.recall(f'{API_SERVER}.port')}"
+
+
+def password() -> str:
+    return state.secret("airflow-login")
+
+
+def environment() -> dict[str, str]:
+    home = state.folder("airflow")
+    port = state.port(API_SERVER, running=bool(processes.running(API_SERVER)), preferred=8080)
+    state.write_private(home / "passwords.json", json.dumps({USER: password()}))
+    return {key: os.environ.get(key, value) for key, value in DEFAULTS.items()} | {
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW_CONFIG": str(home / "airflow.cfg"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(shipped("dags")),
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(home / "passwords.json"),
+        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{url()}/execution/",
+        "AIRFLOW__CORE__FERNET_KEY": base64.urlsafe_b64encode(bytes.fromhex(state.secret("fernet-key"))).decode(),
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": postgres.url("airflow").replace("://", "+psycopg://", 1),
+        "AIRFLOW__API__HOST": state.LOOPBACK,
+        "AIRFLOW__API__PORT": str(port),
+        "AIRFLOW__API__SECRET_KEY": state.secret("api-key"),
+        "AIRFLOW__API_AUTH__JWT_SECRET": state.secret("jwt-key"),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+    }
+
+
+def migrate(env: Mapping[str, str]) -> None:
+    marker = state.folder(postgres.NAME) / f"airflow-{version('apache-airflow')}.migrated"
+    if marker.exists():
+        return
+    say("Preparing Airflow's database")
+    with processes.log_file("airflow-migrate").open("wb") as log:
+        result = subprocess.run(_airflow("db", "migrate"), env=env, stdout=log, stderr=log, check=False)
+    if result.returncode:
+        raise processes.failure("airflow-migrate", "failed")
+    marker.touch()
+
+
+def start(env: Mapping[str, str]) -> None:
+    for name, arguments in COMMANDS.items():
+        if not processes.running(name):
+            processes.start(name, _airflow(*arguments), env)
+    processes.wait_until(API_SERVER, lambda: _is_healthy("metadatabase"))
+    processes.wait_until(SCHEDULER, lambda: _is_healthy("scheduler"))
+
+
+def stop() -> None:
+    processes.stop(list(COMMANDS))
+
+
+def _airflow(*arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-m", "airflow", *arguments]
+
+
+def _is_healthy(part: str) -> bool:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(f"{url()}/api/v2/monitor/health", timeout=10) as response:
+            return bool(json.load(response)[part]["status"] == "healthy")
+    except OSError:
+        return False

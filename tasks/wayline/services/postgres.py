@@ -1,0 +1,117 @@
+"""The embedded PostgreSQL server, which holds the published tables and Airflow's own database."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import psycopg
+from psycopg import sql
+
+from wayline.errors import ServiceError
+from wayline.home import cache_dir, is_root, shipped
+from wayline.runtime.programs import install_postgres
+from wayline.services import processes, state
+
+NAME = "postgres"
+USER = "wayline"
+DATABASES = ("wayline", "airflow")
+
+
+def url(database: str) -> str:
+    return f"postgresql://{USER}:{state.secret(NAME)}@{state.LOOPBACK}:{state.recall(f'{NAME}.port')}/{database}"
+
+
+def start() -> None:
+    if not processes.running(NAME):
+        _launch(install_postgres(_program_folder()))
+    processes.wait_until(NAME, _accepts_logins)
+    with psycopg.connect(url("postgres"), autocommit=True) as connection:
+        present = {name for (name,) in connection.execute("SELECT datname FROM pg_database")}
+        for database in set(DATABASES) - present:
+            connection.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(database)))
+
+
+def stop() -> None:
+    processes.stop([NAME], signal.SIGINT)  # PostgreSQL's fast shutdown
+
+
+def _launch(prefix: Path) -> None:
+    folder = state.folder(NAME)
+    env = {"PATH": os.defpath, "LC_ALL": "C", "PROJ_DATA": str(prefix / "share" / "proj"), "PROJ_NETWORK": "OFF"}
+    with _server_account(folder) as (seen_as, account):
+        if not (folder / "data").exists():
+            _create_cluster(prefix, folder, seen_as, env, account)
+        _remove_stale_pid_file(folder / "data" / "postmaster.pid")
+        defaults = (shipped("config") / "postgresql.conf").read_text().splitlines()
+        settings = [line.replace(" ", "") for line in defaults if line and not line.startswith("#")]
+        settings += [f"listen_addresses={state.LOOPBACK}", f"port={state.port(NAME, running=False)}"]
+        command = [str(prefix / "bin" / "postgres"), "-D", f"{seen_as}/data", *(f"--{item}" for item in settings)]
+        processes.start(NAME, command, env, **account)
+
+
+def _create_cluster(prefix: Path, folder: Path, seen_as: str, env: dict[str, str], account: dict[str, Any]) -> None:
+    shutil.rmtree(folder / "new", ignore_errors=True)
+    password = folder / "password"
+    state.write_private(password, state.secret(NAME))
+    os.chown(password, folder.stat().st_uid, -1)
+    options = [f"--username={USER}", f"--pwfile={seen_as}/password", "--auth=scram-sha-256", "-E", "UTF8", "--no-locale"]
+    command = [str(prefix / "bin" / "initdb"), "-D", f"{seen_as}/new", *options]
+    result = subprocess.run(command, env=env, cwd="/", capture_output=True, text=True, check=False, **account)
+    password.unlink()
+    if result.returncode:
+        raise ServiceError(f"cannot create the database in {folder}: {result.stderr.strip()}")
+    (folder / "new").rename(folder / "data")
+
+
+@contextmanager
+def _server_account(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The path by which the server reaches its folder, and the subprocess options that set its user.
+
+    PostgreSQL refuses root, so root runs it as `nobody`. That user gets the folder as an open descriptor,
+    and so needs no right to enter the folders above it.
+    """
+    if not is_root():
+        yield str(folder), {}
+        return
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [], "pass_fds": [descriptor]}
+        yield f"/proc/self/fd/{descriptor}", account
+    finally:
+        os.close(descriptor)
+
+
+def _program_folder() -> Path:
+    """The cache, unless `nobody` would have to run the programs from it and cannot get there."""
+    cache = cache_dir()
+    if is_root() and not all(folder.stat().st_mode & 0o001 for folder in (cache, *cache.parents) if folder.exists()):
+        return Path("/var/cache/wayline-postgres")
+    return cache
+
+
+def _remove_stale_pid_file(path: Path) -> None:
+    """After a crash the pid may belong to another process, which PostgreSQL would take for itself."""
+    if path.exists():
+        with suppress(psutil.Error, ValueError, OSError):
+            if Path(psutil.Process(int(path.read_text().split("\n")[0])).cwd()) == path.parent:
+                return
+        path.unlink()
+
+
+def _accepts_logins() -> bool:
+    try:
+        psycopg.connect(url("postgres"), connect_timeout=5).close()
+    except psycopg.OperationalError as error:
+        if "password authentication failed" in str(error):
+            raise ServiceError(f"the password in {state.folder('services')} does not open the database") from None
+        return False
+    return True

@@ -1,0 +1,80 @@
+"""What a home remembers about its services: passwords, ports and processes."""
+
+import json
+import os
+import secrets
+import socket
+from pathlib import Path
+from typing import Any
+
+from wayline.errors import SettingsError
+from wayline.home import home_dir
+
+LOOPBACK = "127.0.0.1"
+
+
+def folder(name: str) -> Path:
+    """A folder in the home. A new home is private to its owner, since it holds passwords and positions."""
+    try:
+        home_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+        (home_dir() / name).mkdir(exist_ok=True)
+    except OSError as error:
+        raise SettingsError(f"cannot use {home_dir()} ({error.strerror}). Set WAYLINE_HOME to a folder you own.") from None
+    return home_dir() / name
+
+
+def recall(name: str) -> Any:
+    try:
+        return json.loads((home_dir() / "services" / f"{name}.json").read_text())
+    except FileNotFoundError:
+        return None
+
+
+def remember(name: str, value: Any) -> None:
+    write_private(folder("services") / f"{name}.json", json.dumps(value))
+
+
+def forget(name: str) -> None:
+    (home_dir() / "services" / f"{name}.json").unlink(missing_ok=True)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file whole, readable by its owner alone."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def secret(name: str) -> str:
+    if (value := recall(f"{name}.secret")) is None:
+        value = secrets.token_hex(32 if name.endswith("key") else 12)
+        remember(f"{name}.secret", value)
+    return str(value)
+
+
+def port(name: str, running: bool, preferred: int = 0) -> int:
+    """A service keeps its port, so that saved connections go on working, unless something else has taken it."""
+    known = recall(f"{name}.port")
+    if known and running:
+        return int(known)
+    chosen = _free(known or preferred) or _free(0)
+    remember(f"{name}.port", chosen)
+    return chosen
+
+
+def accepts(number: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, number)) == 0
+
+
+def _free(number: int) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((LOOPBACK, number))
+        except OSError:
+            return 0
+        return int(probe.getsockname()[1])
