@@ -1,0 +1,1 @@
+"""Turns the files that users have into typed Arrow batches and layers."""

@@ -1,0 +1,174 @@
+"""Opens a file down to its plain members, through any compression and archives, told by their content."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, Self
+
+import pyarrow as pa
+
+from wayline.errors import InputError
+from wayline.reading.paths import is_clutter
+
+_HEAD_BYTES = 1 << 16
+_DEEPEST = 6
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, pa.ArrowException)
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+
+
+@dataclass(frozen=True)
+class Member:
+    """A stream of bytes within the file called `file`.
+
+    `name` is its path inside an archive, or ''. `path` is set when the bytes are on disk as they are.
+    """
+
+    file: str
+    name: str
+    stream: io.BufferedReader
+    path: Path | None = None
+
+    @property
+    def label(self) -> str:
+        """What errors call it."""
+        return _label(self.file, self.name)
+
+    @property
+    def head(self) -> bytes:
+        """The first bytes, as long as nothing has been read."""
+        return self.stream.peek(_HEAD_BYTES)
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """The bytes with random access, through an unnamed temporary file if need be."""
+        if self.path is not None:
+            with self.path.open("rb") as file:
+                yield file
+        else:
+            with tempfile.TemporaryFile() as spool:
+                shutil.copyfileobj(self.stream, spool)
+                spool.seek(0)
+                yield spool
+
+
+def members(path: Path, name: str) -> Iterator[Member]:
+    """Each plain member in turn. One can be read only until the next is asked for."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{name} cannot be opened: {error.strerror}. Check source.path.") from None
+    with file:
+        yield from _unwrap(Member(name, "", _guarded(file, name), path), 0)
+
+
+@contextmanager
+def reporting_damage(label: str) -> Iterator[None]:
+    """Turn a decoder's failure into an error that names the file."""
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"{label} is truncated or damaged ({error}). Fetch or export it again.") from None
+
+
+def _label(file: str, name: str) -> str:
+    return f"{name} in {file}" if name else file
+
+
+class _Guard(io.RawIOBase):
+    """Reports damage wherever the stream is read from."""
+
+    def __init__(self, source: IO[bytes], label: str) -> None:
+        self._source, self._label = source, label
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with reporting_damage(self._label):
+            return self._source.readinto(buffer)  # type: ignore[attr-defined]
+
+
+def _guarded(source: IO[bytes], label: str) -> io.BufferedReader:
+    return io.BufferedReader(_Guard(source, label), _HEAD_BYTES)
+
+
+def _unwrap(member: Member, depth: int) -> Iterator[Member]:
+    if depth > _DEEPEST:
+        raise InputError(f"{member.label} is packed more than {_DEEPEST} levels deep. Unpack it first.")
+    head = member.head
+    for magic, decompress in _COMPRESSIONS.items():
+        if re.match(magic, head):
+            with decompress(member.stream) as stream:
+                yield from _unwrap(replace(member, stream=_guarded(stream, member.label), path=None), depth + 1)
+            return
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        entries = _zip_entries(member)
+    elif head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
+        entries = _tar_entries(member)
+    else:
+        yield member
+        return
+
+    empty = True
+    for entry, stream in entries:
+        empty = False
+        name = "/".join(filter(None, (member.name, entry.removeprefix("./"))))
+        yield from _unwrap(Member(member.file, name, _guarded(stream, _label(member.file, name))), depth + 1)
+    if empty:
+        raise InputError(f"{member.label} is an archive with no data files in it. Check source.path.")
+
+
+def _zip_entries(member: Member) -> Iterator[tuple[str, IO[bytes]]]:
+    with member.seekable() as file, reporting_damage(member.label), zipfile.ZipFile(file) as archive:
+        if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
+            raise InputError(f"{member.label} is a spreadsheet or an office document. Save it as CSV.")
+        for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+            if entry.is_dir() or is_clutter(entry.filename):
+                continue
+            try:
+                stream = archive.open(entry)
+            except (RuntimeError, NotImplementedError):
+                raise InputError(
+                    f"{entry.filename} in {member.label} is encrypted or packed by an unusual method. Unpack it first."
+                ) from None
+            with stream:
+                yield entry.filename, stream
+
+
+class _StrictEntry(tarfile.TarInfo):
+    """tarfile takes a missing or broken header for the end of the archive. Only the end marker should be."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(str(error)) from None
+
+
+def _tar_entries(member: Member) -> Iterator[tuple[str, IO[bytes]]]:
+    with reporting_damage(member.label), tarfile.open(fileobj=member.stream, mode="r|", tarinfo=_StrictEntry) as tar:
+        for entry in tar:
+            if entry.isfile() and not is_clutter(entry.name) and (stream := tar.extractfile(entry)):
+                yield entry.name, stream
+    # A compression around the archive checks its sum only at its very end.
+    while member.stream.read(_HEAD_BYTES):
+        pass

@@ -1,0 +1,100 @@
+"""What a dataset wants from a file, and the settings that steer the reading."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import pyarrow as pa
+
+from wayline.errors import SettingsError
+
+
+class Kind(Enum):
+    """How a column's values are to be understood."""
+
+    ID = "id"
+    TEXT = "text"
+    INSTANT = "instant"
+    NUMBER = "number"
+    INTEGER = "integer"
+    DATE = "date"
+    CLOCK = "clock"
+    FLAG = "flag"
+
+
+ARROW_TYPES = {
+    Kind.ID: pa.string(),
+    Kind.TEXT: pa.string(),
+    Kind.INSTANT: pa.timestamp("us", "UTC"),
+    Kind.NUMBER: pa.float64(),
+    Kind.INTEGER: pa.int64(),
+    Kind.DATE: pa.date32(),
+    Kind.CLOCK: pa.int32(),
+    Kind.FLAG: pa.bool_(),
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of the result, and the names it goes by in files.
+
+    `aliases` are in order of preference. `name` comes before them unless it is listed among them.
+    `fallbacks` are columns that stand in, row by row, where the chosen one is unset.
+    `aliases_beside` pairs a name too vague to trust by itself with a column that vouches for it.
+    """
+
+    name: str
+    kind: Kind
+    aliases: tuple[str, ...] = ()
+    required: bool = False
+    fallbacks: tuple[str, ...] = ()
+    aliases_beside: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The dataset's time zone and its `source.<name>` settings. None means: work it out from the file."""
+
+    timezone: str
+    columns: Mapping[str, str] = field(default_factory=dict)
+    keep_columns: Sequence[str] = ()
+    ignore_offset: bool = False
+    time_format: str | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise SettingsError(f"timezone {self.timezone!r} is unknown. Use a name like America/New_York.") from None
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+            except LookupError:
+                raise SettingsError(
+                    f"source.encoding {self.encoding!r} is unknown. Use a name like utf-8 or windows-1250."
+                ) from None
+        if self.delimiter in ("\\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        mark = self.delimiter
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'):
+            raise SettingsError(f"source.delimiter is {mark!r}. Use one character, like ';', or 'tab'.")
+        if self.decimal not in (None, ".", ","):
+            raise SettingsError(f"source.decimal is {self.decimal!r}. Use '.' or ','.")
+
+
+def batch_schema(fields: Sequence[Field], keep_columns: Sequence[str] = ()) -> pa.Schema:
+    """The schema of every batch that `read_file` yields for these fields."""
+    return pa.schema(
+        [
+            *((wanted.name, ARROW_TYPES[wanted.kind]) for wanted in fields),
+            ("source_row", pa.int64()),
+            ("malformed", pa.bool_()),
+            *((f"keep_{i}", pa.string()) for i in range(len(keep_columns))),
+        ]
+    )

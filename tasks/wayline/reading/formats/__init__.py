@@ -1,0 +1,34 @@
+"""File formats. Each is a module with `recognises(head)` and `read(member, fields, options)`.
+
+A format finds its column names, has them matched, and yields the columns as they are in the file.
+Conversion is shared. To add a format, write such a module and list it in `_FORMATS`.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from wayline.errors import InputError
+from wayline.reading.containers import Member
+from wayline.reading.fields import Field, ReadOptions
+from wayline.reading.formats import delimited, parquet, realtime
+from wayline.reading.formats.raw import RawRows
+
+# Delimited text has no signature, so it comes last.
+_FORMATS = (
+    (parquet.recognises, parquet.read),
+    (realtime.recognises, realtime.read),
+    (delimited.recognises, delimited.read),
+)
+
+
+def read_member(member: Member, fields: Sequence[Field], options: ReadOptions) -> Iterator[RawRows]:
+    """The member's rows, in whichever format its first bytes show."""
+    head = member.head
+    if not head:
+        raise InputError(f"{member.label} is empty. Fetch it again, or leave it out of source.path.")
+    for recognises, read in _FORMATS:
+        if recognises(head):
+            return read(member, fields, options)
+    raise InputError(
+        f"{member.label} is not CSV, Parquet or binary GTFS-Realtime: it starts with {head[:24]!r}. "
+        "Convert it, or leave it out of source.path."
+    )

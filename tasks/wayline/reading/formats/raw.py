@@ -1,0 +1,22 @@
+"""What every format hands over."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from wayline.reading.columns import Matching
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """Unconverted values of the columns in `matching.needed`, by position. Malformed rows are all null.
+
+    `comma_likely` says that the file's dialect goes with decimal commas.
+    """
+
+    matching: Matching
+    columns: dict[int, pa.Array]
+    source_row: np.ndarray
+    malformed: np.ndarray
+    comma_likely: bool = False

@@ -1,0 +1,111 @@
+"""Finds the files that `source.path` means, and the dates that their names claim."""
+
+import glob
+import re
+from calendar import monthrange
+from datetime import date
+from itertools import takewhile
+from pathlib import Path
+
+from wayline.errors import InputError
+
+_NOT_DATA = re.compile(
+    r"(read_?me|licen[cs]e|copying)([-_. ].*)?|.*\.md|notice(\.txt)?|_success|_(common_)?metadata|thumbs\.db"
+    r"|desktop\.ini|~\$.*",
+    re.IGNORECASE,
+)
+_YEAR, _MONTH, _DAY = r"((?:19[89]|20\d)\d)", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_DAY_FORMS = re.compile(
+    "".join(rf"(?<!\d){_YEAR}[{mark}]{_MONTH}[{mark}]{_DAY}(?!\d)|" for mark in ("-/", "_", "."))
+    + rf"(?<![^\W_]){_YEAR}{_MONTH}{_DAY}(?:T\d{{2,6}}Z?|(?:[01]\d|2[0-3])[0-5]\d[0-5]\dZ?)?(?![^\W_])"
+    r"|year=(\d{4})/month=(\d\d?)/day=(\d\d?)(?!\d)"
+)
+_MONTH_FORMS = re.compile(rf"(?<![^\W_])(?<!(?<!\d)\d\d[-.]\d\d[-.]){_YEAR}-{_MONTH}(?![^\W_]|[-_./]\d\d?(?!\d))")
+_LAST_DAY = re.compile(r"(?:-|_?to_?)(\d\d)\.[a-z]")
+_ID_BEFORE = re.compile(r"(?<![a-z])(id|no|nr|bus|vehicle|device|user|taxi|cab|trip|unit)[-_= ]$", re.IGNORECASE)
+_RANGE_JOINT = re.compile(r"(?:[-_T ][\d:-]{4,8}Z?)?[-_. ]*(?:to|until|through|thru|end)?[-_. ]*", re.IGNORECASE)
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a relative path is hidden, a README, a licence or something that a tool left behind."""
+    parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
+    hidden = any(part.startswith(".") or part in ("__MACOSX", "_temporary") for part in parts)
+    return hidden or not parts or bool(_NOT_DATA.fullmatch(parts[-1]))
+
+
+def find_files(pattern: str, base: Path) -> list[tuple[str, Path]]:
+    """The (name, path) of each data file under a file, folder or glob, sorted by name.
+
+    Relative patterns start at `base`. Names are relative to the folder, or to the glob's fixed part.
+    """
+    given = Path(pattern).expanduser()
+    target = base / given
+    if target.is_file():
+        return [(target.name, target)]
+    if target.is_dir():
+        root, found = target, _files_under(target)
+    else:
+        fixed = list(takewhile(lambda part: not glob.has_magic(part), given.parts))
+        root, rest = base.joinpath(*fixed), "/".join(given.parts[len(fixed) :])
+        if not rest:
+            raise InputError(f"{target} does not exist. Check source.path; a relative one starts at {base}.")
+        hits = {root / hit for hit in glob.iglob(rest, root_dir=root, recursive=True)}  # noqa: PTH207
+        found = [path for hit in hits for path in (_files_under(hit) if hit.is_dir() else [hit])]
+    named = {path.relative_to(root).as_posix(): path for path in found}
+    files = sorted((name, path) for name, path in named.items() if not is_clutter(name))
+    if not files:
+        raise InputError(f"No data files were found at {target}. Check source.path; a relative one starts at {base}.")
+    return files
+
+
+def _files_under(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be listed: {error.strerror}. Check its permissions.")
+
+    files: list[Path] = []
+    seen = set()
+    for parent, folders, names in folder.walk(on_error=refuse, follow_symlinks=True):
+        if parent.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(parent.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [parent / name for name in names]
+    return files
+
+
+def period_in_name(name: str) -> tuple[date, date] | None:
+    """The first and last date that a file's name claims, or None when in doubt.
+
+    Reads 2026-02-16, 20260216, 2026/02/16, year=2026/month=2/day=16, 2025-11, and two of them as a range.
+    Folders may narrow it down, as in 2026-02/2026-02-16.csv, but dates that disagree mean nothing.
+    """
+    name = name.replace("\\", "/")
+    found = []
+    for match in _DAY_FORMS.finditer(name):
+        if match[0].isdigit() and _ID_BEFORE.search(name[: match.start()]):
+            continue
+        try:
+            day = date(*(int(part) for part in match.groups() if part))
+        except ValueError:
+            return None
+        if (suffix := _LAST_DAY.match(name, match.end())) and int(suffix[1]) > day.day:
+            return None  # 2026-02-16-20.csv may be an hour or the last of five days.
+        found.append((match.start(), match.end(), day, day))
+    without_days = _DAY_FORMS.sub(lambda match: "#" * len(match[0]), name)
+    for match in _MONTH_FORMS.finditer(without_days):
+        year, month = int(match[1]), int(match[2])
+        found.append((match.start(), match.end(), date(year, month, 1), date(year, month, monthrange(year, month)[1])))
+
+    periods: list[tuple[date, date]] = []
+    previous_end = None
+    for start, end, first, last in sorted(found):
+        if previous_end is not None and _RANGE_JOINT.fullmatch(name[previous_end:start]) and periods[-1][0] <= first:
+            periods[-1], previous_end = (periods[-1][0], max(last, periods[-1][1])), None
+        else:
+            periods.append((first, last))
+            previous_end = end
+    if not periods:
+        return None
+    first, last = periods[-1]
+    return (first, last) if all(outer[0] <= first and last <= outer[1] for outer in periods) else None

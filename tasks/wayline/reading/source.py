@@ -1,0 +1,182 @@
+"""Reads one input file as typed batches, whatever its format, packing and spelling."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline.errors import InputError
+from wayline.reading import values
+from wayline.reading.columns import Binding
+from wayline.reading.containers import members
+from wayline.reading.fields import ARROW_TYPES, Field, Kind, ReadOptions, batch_schema
+from wayline.reading.formats import read_member
+from wayline.reading.formats.raw import RawRows
+from wayline.reading.values.arrays import matches, on_distinct, only
+from wayline.reading.values.day_order import DayOrder, DayOrderError
+
+_UNSET_TIME = r"0(?:[.,]0*)?|-1|(?:1970-01-01|1969-12-31).*"
+_NAMED_UTC = re.compile(r"(?:(?<![A-Za-z])(?i:utc|gmt)|(?<=[a-z])(?:Utc|UTC|Gmt|GMT))(?![A-Za-z]| ?[-+]\d)")
+_TIME_OF_DAY = r"\s*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm]|Z|[-+][\d:]+)?\s*"
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What was done to one chunk.
+
+    `columns` maps each field found to its column. `counts` has only what occurred: `unreadable:<field>`,
+    `fallback:<field>`, `repeated_hour`, `skipped_hour`. `absolute_times` is whether any time was an epoch
+    or was known to be in UTC or at an offset from it.
+    """
+
+    columns: dict[str, str]
+    ignored_columns: tuple[str, ...]
+    counts: dict[str, int]
+    absolute_times: bool
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of one file. `member` is its path inside a zip or tar, and '' otherwise."""
+
+    member: str
+    batch: pa.RecordBatch
+    notes: Notes
+
+
+def read_file(path: Path, fields: Sequence[Field], options: ReadOptions, *, name: str | None = None) -> Iterator[Chunk]:
+    """Yield the file's rows in the form of `batch_schema`. Errors call the file `name`.
+
+    Damage shows only when it is reached, so use no chunk as final until the iterator has ended.
+    """
+    name = name or str(path)
+    order = DayOrder(options.day_first, lambda: _date_columns(path, name, fields, options))
+    for member in members(path, name):
+        for raw in read_member(member, fields, options):
+            yield _Conversion(raw, options, order, member.label).chunk(member.name, fields)
+
+
+def _date_columns(path: Path, name: str, fields: Sequence[Field], options: ReadOptions) -> Iterator[pa.Array]:
+    dated = [field.name for field in fields if field.kind in (Kind.INSTANT, Kind.DATE)]
+    for member in members(path, name):
+        for raw in read_member(member, fields, options):
+            for binding in filter(None, map(raw.matching.bindings.get, dated)):
+                date = _date_part(raw, binding)
+                for at in (binding.column if date is None else date, *binding.fallbacks):
+                    if pa.types.is_string(raw.columns[at].type):
+                        yield raw.columns[at]
+
+
+def _date_part(raw: RawRows, binding: Binding) -> int | None:
+    """The column of dates to go with a column that holds only times of day."""
+    if binding.date is None:
+        return None
+    sample = values.as_text(raw.columns[binding.column].drop_null()[:100])
+    return binding.date if matches(sample, _TIME_OF_DAY).true_count else None
+
+
+def _is_unset(column: pa.Array, kind: Kind) -> pa.Array:
+    """Whether each value says nothing, as opposed to something that cannot be read."""
+    if kind in (Kind.ID, Kind.TEXT):
+        return values.parse_text(column).is_null()
+    return values.is_missing(column)
+
+
+class _Conversion:
+    """Converts one piece of a file, and gathers the notes on it."""
+
+    def __init__(self, raw: RawRows, options: ReadOptions, order: DayOrder, label: str) -> None:
+        self._raw, self._options, self._order, self._label = raw, options, order, label
+        self._counts: Counter[str] = Counter()
+        self._columns: dict[str, str] = {}
+        self._used = set(raw.matching.kept)
+        self._absolute = False
+
+    def chunk(self, member: str, fields: Sequence[Field]) -> Chunk:
+        raw = self._raw
+        arrays = [
+            *(self._field(field) for field in fields),
+            pa.array(raw.source_row, pa.int64()),
+            pa.array(raw.malformed),
+            *(values.as_text(raw.columns[at]) for at in raw.matching.kept),
+        ]
+        batch = pa.RecordBatch.from_arrays(arrays, schema=batch_schema(fields, self._options.keep_columns))
+        ignored = tuple(name for at, name in enumerate(raw.matching.names) if name and at not in self._used)
+        return Chunk(member, batch, Notes(self._columns, ignored, dict(+self._counts), self._absolute))
+
+    def _field(self, field: Field) -> pa.Array:
+        raw, names = self._raw, self._raw.matching.names
+        binding = raw.matching.bindings.get(field.name)
+        if binding is None:
+            return pa.nulls(len(raw.source_row), ARROW_TYPES[field.kind])
+        column = raw.columns[binding.column]
+        self._columns[field.name] = names[binding.column]
+        self._used.update((binding.column, *binding.fallbacks))
+        for twin in binding.twins:
+            if not values.parse_ids(column).equals(values.parse_ids(raw.columns[twin])):
+                raise InputError(
+                    f"{self._label}: the columns {names[binding.column]!r} and {names[twin]!r} could both be "
+                    f"{field.name}, and they differ. Choose one with source.columns.{field.name}, or rename one."
+                )
+        if (date := _date_part(raw, binding)) is not None:
+            self._used.add(date)
+            self._columns[field.name] = f"{names[date]} + {names[binding.column]}"
+            days = pc.replace_substring_regex(values.parse_ids(raw.columns[date]), r"[ T]00:00:00(\.0+)?$", "")
+            column = pc.binary_join_element_wise(days, values.parse_text(column), " ")
+
+        result = self._convert(column, field)
+        if not result.null_count:
+            return result
+        unreadable = pc.invert(_is_unset(only(column, result.is_null()), field.kind))
+        for at in binding.fallbacks:
+            vacant = pc.and_not(result.is_null(), unreadable)
+            if field.kind is Kind.INSTANT:
+                suspects = values.as_text(only(column, result.is_null()))
+                vacant = pc.or_(vacant, on_distinct(suspects, lambda text: matches(text, _UNSET_TIME)).fill_null(False))
+            if vacant.true_count:
+                spare = self._convert(raw.columns[at].take(only(pa.arange(0, len(vacant)), vacant)), field)
+                self._counts[f"fallback:{field.name}"] += len(spare) - spare.null_count
+                result = pc.coalesce(result, spare)
+        self._counts[f"unreadable:{field.name}"] += pc.and_(unreadable, result.is_null()).true_count
+        return result
+
+    def _convert(self, column: pa.Array, field: Field) -> pa.Array:
+        options = self._options
+        try:
+            match field.kind:
+                case Kind.ID:
+                    return values.parse_ids(column)
+                case Kind.TEXT:
+                    return values.parse_text(column)
+                case Kind.NUMBER:
+                    return values.parse_numbers(column, options.decimal, comma_likely=self._raw.comma_likely)
+                case Kind.INTEGER:
+                    return values.parse_integers(column, options.decimal)
+                case Kind.DATE:
+                    return values.parse_dates(column, self._order)
+                case Kind.CLOCK:
+                    return values.parse_clocks(column)
+                case Kind.FLAG:
+                    return values.parse_flags(column)
+                case Kind.INSTANT:
+                    return self._instants(column, self._columns[field.name])
+        except DayOrderError as error:
+            raise InputError(f"{self._label}, column {self._columns[field.name]!r}: {error}") from None
+
+    def _instants(self, column: pa.Array, name: str) -> pa.Array:
+        options = self._options
+        named_utc = not options.ignore_offset and _NAMED_UTC.search(name) is not None
+        instants = values.parse_instants(
+            column,
+            "UTC" if named_utc else options.timezone,
+            ignore_offset=options.ignore_offset,
+            time_format=options.time_format,
+            day_first=self._order,
+        )
+        self._counts.update(repeated_hour=instants.repeated_hour, skipped_hour=instants.skipped_hour)
+        self._absolute |= instants.absolute or named_utc
+        return instants.times

@@ -1,0 +1,84 @@
+"""The fields of a vehicle position, and what feeds call them.
+
+Names are matched regardless of case, spaces and punctuation, so `vehicle_timestamp` covers `vehicle.timestamp`.
+Names ending in `_vlr`, `_tta`, `_rta`, `_vab` and `_br` are from the 17-field record of Cao and Wachowicz.
+"""
+
+from wayline.reading.fields import Field, Kind
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+def _realtime(path: str) -> tuple[str, ...]:
+    """A VehiclePosition field, flattened from the entity, from the message or from the vehicle."""
+    return f"vehicle.{path}", f"entity.vehicle.{path}", path
+
+
+# Only these layouts are known to give `speed` in metres a second.
+_METRIC_LAYOUTS = _names("location_ping_id trip_id_performed feed_timestamp header_timestamp current_stop_sequence")
+
+FIELDS = (
+    Field(
+        "vehicle_id",
+        Kind.ID,
+        (
+            *_realtime("vehicle.id"),
+            *_names("vehicle_id vehicle_id_vlr vehicle_id_vab vehicle_id_vlr_ta vehicle_ref veh_id vid bus_id"),
+            *_names("vehicle_number vehicle_no bus_number bus_no fleet_number vehicle bus unit_id device_id"),
+        ),
+        required=True,
+        fallbacks=(*_realtime("vehicle.label"), "entity_id"),
+        aliases_beside=(("id", "vehicle.position.latitude"),),
+    ),
+    Field(
+        "time",
+        Kind.INSTANT,
+        (
+            *_names("vehicle.timestamp entity.vehicle.timestamp event_timestamp location_timestamp position_timestamp"),
+            *_names("recorded_at_time gps_timestamp timestamp timestamp_utc datetime datetime_utc event_time gps_time"),
+            *_names("recorded_at reported_at report_time time time_utc local_time tmstmp ts epoch unix_time"),
+        ),
+        required=True,
+        fallbacks=_names("header.timestamp feed_timestamp feed.header.timestamp"),
+    ),
+    Field(
+        "lat",
+        Kind.NUMBER,
+        (*_realtime("position.latitude"), *_names("latitude vehicle_latitude vehicle_lat gps_latitude gps_lat")),
+        required=True,
+    ),
+    Field(
+        "lon",
+        Kind.NUMBER,
+        (
+            *_realtime("position.longitude"),
+            *_names("longitude lng long vehicle_longitude vehicle_lon gps_longitude gps_lon gps_lng"),
+        ),
+        required=True,
+    ),
+    Field(
+        "trip_id",
+        Kind.ID,
+        (
+            *_realtime("trip.trip_id"),
+            *_names("trip_id_scheduled gtfs_trip_id trip_id trip_id_tta trip_id_br actual_trip_id trip"),
+        ),
+        fallbacks=("trip_id_performed",),
+    ),
+    Field(
+        "route_id",
+        Kind.ID,
+        (*_realtime("trip.route_id"), *_names("gtfs_route_id route_id_rta route_id_vlr route line_id line_ref rt")),
+    ),
+    Field("direction_id", Kind.INTEGER, _realtime("trip.direction_id")),
+    Field("start_date", Kind.DATE, (*_realtime("trip.start_date"), "service_date", "operating_date")),
+    Field("start_time", Kind.CLOCK, (*_realtime("trip.start_time"), "trip_start")),
+    Field(
+        "speed_mps",
+        Kind.NUMBER,
+        _realtime("position.speed"),
+        aliases_beside=tuple(("speed", witness) for witness in _METRIC_LAYOUTS),
+    ),
+)
