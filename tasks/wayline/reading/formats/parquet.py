@@ -40,6 +40,7 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
                 batch, source_row = batch.filter(filled), source_row[filled]
             columns = {at: plain(_column(batch, leaves[at])) for at in matching.needed}
             for at, column in columns.items():
+                column.validate(full=True)
                 if matching.names[at] in in_utc and pa.types.is_timestamp(column.type):
                     columns[at] = column.cast(pa.timestamp(column.type.unit, "UTC"))
             if len(batch):
