@@ -70,11 +70,16 @@ def migrate(env: Mapping[str, str]) -> None:
     if marker.exists():
         return
     say("Preparing Airflow's database")
-    with processes.log_file("airflow-migrate").open("wb") as log:
-        result = subprocess.run(_airflow("db", "migrate"), env=env, stdout=log, stderr=log, check=False)
-    if result.returncode:
-        raise processes.failure("airflow-migrate", "failed")
+    command("airflow-migrate", ["db", "migrate"], env)
     marker.touch()
+
+
+def command(name: str, arguments: list[str], env: Mapping[str, str]) -> None:
+    """Run Airflow's own CLI, with its output in the log called `name`."""
+    with processes.log_file(name).open("wb") as log:
+        result = subprocess.run(_airflow(*arguments), env=env, stdout=log, stderr=log, check=False)
+    if result.returncode:
+        raise processes.failure(name, "failed")
 
 
 def start(env: Mapping[str, str]) -> None:

@@ -61,7 +61,14 @@ def _create_cluster(prefix: Path, folder: Path, seen_as: str, env: dict[str, str
     password = folder / "password"
     state.write_private(password, state.secret(NAME))
     os.chown(password, folder.stat().st_uid, -1)
-    options = [f"--username={USER}", f"--pwfile={seen_as}/password", "--auth=scram-sha-256", "-E", "UTF8", "--no-locale"]
+    options = [
+        f"--username={USER}",
+        f"--pwfile={seen_as}/password",
+        "--auth=scram-sha-256",
+        "-E",
+        "UTF8",
+        "--no-locale",
+    ]
     command = [str(prefix / "bin" / "initdb"), "-D", f"{seen_as}/new", *options]
     result = subprocess.run(command, env=env, cwd="/", capture_output=True, text=True, check=False, **account)
     password.unlink()

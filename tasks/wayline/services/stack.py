@@ -42,10 +42,9 @@ def using(need: Need) -> Iterator[dict[str, str]]:
                     _stop()
 
 
-def up() -> dict[str, str]:
-    with using(Need.SCHEDULER) as env:
-        state.remember("up", _external_settings())
-    return env
+def keep_up() -> None:
+    """Within `using`: leave the services running until `down`."""
+    state.remember("up", external_settings())
 
 
 def down() -> None:
@@ -62,7 +61,7 @@ def is_up() -> bool:
 def _start(need: Need) -> dict[str, str]:
     if not is_up():
         state.forget("up")
-    external = _external_settings()
+    external = external_settings()
     env = environment() | external | {"WAYLINE_HOME": str(home_dir()), "WAYLINE_CACHE": str(cache_dir())}
     master = external.get(addresses.SPARK, "local[*]")
     own_spark = need >= Need.PIPELINE and not master.startswith("sc://")
@@ -92,13 +91,14 @@ def _stop() -> None:
     postgres.stop()
 
 
-def _external_settings() -> dict[str, str]:
+def external_settings() -> dict[str, str]:
     """While the services are up, the settings that they were started with hold for every command."""
     given = {name: os.environ[name] for name in EXTERNAL if os.environ.get(name)}
     if addresses.LAKE in given:
         given[addresses.LAKE] = addresses.lake_uri()
-    if (started_with := state.recall("up")) is None:
+    if not is_up():
         return given
+    started_with = state.recall("up")
     for name, value in given.items():
         if started_with.get(name) != value:
             raise SettingsError(f"the services are up with another {name}. Run `wayline down` first.")

@@ -19,7 +19,9 @@ def folder(name: str) -> Path:
         home_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
         (home_dir() / name).mkdir(exist_ok=True)
     except OSError as error:
-        raise SettingsError(f"cannot use {home_dir()} ({error.strerror}). Set WAYLINE_HOME to a folder you own.") from None
+        raise SettingsError(
+            f"cannot use {home_dir()} ({error.strerror}). Set WAYLINE_HOME to a folder you own."
+        ) from None
     return home_dir() / name
 
 
@@ -41,7 +43,7 @@ def forget(name: str) -> None:
 def write_private(path: Path, text: str) -> None:
     """Replace a file whole, readable by its owner alone."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:  # noqa: PTH123
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())

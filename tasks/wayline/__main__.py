@@ -1,0 +1,6 @@
+"""`python -m wayline`: the command line, in the current environment."""
+
+from wayline.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""The cleaning rules that hold for any moving object: missing values, impossible places, duplicates and jumps."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from wayline import keys
+from wayline.compiled import compiled
+from wayline.geodesy import Flags, Floats, Ints, chord_m, to_space
+
+KEPT = -1
+# Two fixes this close never make a jump, however little time lies between them.
+JUMP_SLACK_M = 200.0
+# Accepting a sudden move as real costs as much as rejecting this many fixes. So up to 3 stray fixes are rejected at
+# the start or end of a trace, and up to 6 in the middle; an object that stays at the new place has really moved.
+RELOCATION_COST = 3.25
+LOOK_BACK = 8
+# Nothing can be said about speed across a longer silence, so the fixes on its two sides are judged apart.
+SILENCE_S = 1800
+
+
+class Reason(enum.IntEnum):
+    """A row that breaks several rules is rejected for the first."""
+
+    MALFORMED_ROW = 0
+    MISSING_TIME = 1
+    OUTSIDE_PERIOD = 2
+    MISSING_VEHICLE = 3
+    MISSING_OBJECT = 4
+    MISSING_POSITION = 5
+    IMPOSSIBLE_POSITION = 6
+    LOW_ACCURACY = 7
+    DUPLICATE = 8
+    JUMP = 9
+    MISSING_TRIP = 10
+    INCOMPLETE_TRIP = 11
+
+
+REASON_NAMES = tuple(reason.name.lower() for reason in Reason)
+
+
+@dataclass(frozen=True)
+class Screened:
+    reason: Ints
+    """For each row, a `Reason` or `KEPT`."""
+    kept: Ints
+    """The rows kept, by date, object and time."""
+
+
+def impossible(lon: Floats, lat: Floats) -> Flags:
+    """Off the globe, or the (0, 0) that receivers send when they have no fix."""
+    return (np.abs(lon) > 180) | (np.abs(lat) > 90) | ((np.abs(lon) < 1e-4) & (np.abs(lat) < 1e-4))
+
+
+def row_faults(rows: pa.Table, object_column: str, missing_object: Reason) -> Ints:
+    """The rules that need no other row. `malformed` and `stray` are columns that ingest adds."""
+    lon, lat = keys.floats(rows["lon"]), keys.floats(rows["lat"])
+    rules = {
+        Reason.MALFORMED_ROW: keys.flags(rows["malformed"]),
+        Reason.MISSING_TIME: keys.flags(rows["time"].is_null()),
+        Reason.OUTSIDE_PERIOD: keys.flags(rows["stray"]),
+        missing_object: keys.flags(rows[object_column].is_null()),
+        Reason.MISSING_POSITION: np.isnan(lon) | np.isnan(lat),
+        Reason.IMPOSSIBLE_POSITION: impossible(lon, lat),
+    }
+    return np.select(list(rules.values()), [int(reason) for reason in rules], KEPT)
+
+
+def screen(
+    rows: pa.Table, faults: Ints, object_column: str, preference: Sequence[str], max_speed_mps: float
+) -> Screened:
+    """Reject duplicates and then jumps, among the rows without a fault, for each date and object.
+
+    Of rows with one object and time, the survivor is the least by the columns in `preference`, nulls last.
+    Rows marked `borrowed` belong to a neighbouring date: they take part in choosing survivors and in nothing else.
+    """
+    reason = faults.copy()
+    day, objects, time = keys.integers(rows["date"]), keys.ranks(rows[object_column])[0], keys.integers(rows["time"])
+    sound = np.flatnonzero(reason == KEPT)
+    sound = sound[keys.order_by(day[sound], objects[sound], time[sound])]
+    copies = keys.bounds(day[sound], objects[sound], time[sound])
+    if len(copies) - 1 < len(sound):
+        values = np.stack([_sortable(rows[column]) for column in preference], axis=1)
+        reason[sound] = Reason.DUPLICATE
+        sound = _survivors(copies, sound, values)
+        reason[sound] = KEPT
+    sound = sound[~keys.flags(rows["borrowed"])[sound]]
+
+    seconds = time[sound] / keys.MICROSECONDS
+    silences = np.cumsum(np.diff(seconds, prepend=seconds[:1]) > SILENCE_S)
+    points = to_space(keys.floats(rows["lon"])[sound], keys.floats(rows["lat"])[sound])
+    plausible = _plausible(keys.bounds(day[sound], objects[sound], silences), points, seconds, float(max_speed_mps))
+    reason[sound[~plausible]] = Reason.JUMP
+    return Screened(reason, sound[plausible])
+
+
+def _sortable(column: keys.Column) -> Floats:
+    if pa.types.is_string(column.type):
+        rank = keys.ranks(column)[0]
+        return np.where(rank < 0, np.inf, rank)
+    if pa.types.is_date32(column.type):
+        column = column.cast(pa.int32())
+    values = keys.floats(column)
+    return np.where(np.isnan(values), np.inf, values)
+
+
+@compiled
+def _survivors(copies: Ints, order: Ints, values: Floats) -> Ints:
+    chosen = np.empty(len(copies) - 1, np.int64)
+    for group in range(len(chosen)):
+        best = order[copies[group]]
+        for place in range(copies[group] + 1, copies[group + 1]):
+            row = order[place]
+            for column in range(values.shape[1]):
+                if values[row, column] != values[best, column]:
+                    if values[row, column] < values[best, column]:
+                        best = row
+                    break
+        chosen[group] = best
+    return chosen
+
+
+@compiled
+def _plausible(traces: Ints, points: Floats, seconds: Floats, max_speed_mps: float) -> Flags:
+    """Keep the largest subset of each trace that can be travelled; of equally large ones, the shortest path."""
+    keep = np.zeros(len(seconds), np.bool_)
+    score, previous = np.empty(len(seconds)), np.empty(len(seconds), np.int64)
+    for trace in range(len(traces) - 1):
+        first, best = traces[trace], traces[trace]
+        for i in range(first, traces[trace + 1]):
+            score[i], previous[i] = 1.0, -1
+            if i > first and score[best] - RELOCATION_COST > 0:
+                score[i], previous[i] = score[best] - RELOCATION_COST + 1, best
+            for j in range(i - 1, max(first, i - LOOK_BACK) - 1, -1):
+                if score[j] + 1 > score[i]:
+                    distance = chord_m(points, i, points, j)
+                    candidate = score[j] + 1 - distance * 1e-9
+                    reach = JUMP_SLACK_M + max_speed_mps * (seconds[i] - seconds[j])
+                    if distance <= reach and candidate > score[i]:
+                        score[i], previous[i] = candidate, j
+            if score[i] > score[best]:
+                best = i
+        while best >= 0:
+            keep[best] = True
+            best = previous[best]
+    return keep

@@ -1,0 +1,46 @@
+"""The list of commands, and the way in which they all end."""
+
+import os
+import signal
+import sys
+
+import psycopg
+import typer
+
+from wayline import __version__
+from wayline.cli import demo, export, run, services
+from wayline.errors import WaylineError
+
+app = typer.Typer(
+    help="Raw positions of buses, people and taxis to validated PostGIS tables with lineage.",
+    epilog="In a clone of the repository, ./wayline also takes `test` and `bench`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, run.run, export.export, services.up, services.down, services.status):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    if version:
+        print(f"wayline {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    # These unwind like Ctrl-C does, so that the services which the command started are stopped.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="wayline")
+    except WaylineError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except psycopg.OperationalError as error:
+        sys.exit(f"Error: lost the database: {str(error).splitlines()[0]}")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

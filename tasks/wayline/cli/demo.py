@@ -1,0 +1,58 @@
+"""`demo`: a small synthetic city, through every kind of pipeline."""
+
+import shlex
+from datetime import date
+
+from rich.table import Table
+from rich.text import Text
+
+from wayline import addresses
+from wayline.cli.run import console, run_dataset
+from wayline.database.connection import Connection, connect
+from wayline.datasets.files import load_dataset
+from wayline.home import checkout
+from wayline.services import stack, state
+
+FIRST_DATE = date(2026, 3, 2)
+RESULTS = {
+    "transit": {
+        "Rows of the synthetic bus feed": """
+            SELECT outcome, reason, sum(rows)::bigint AS rows FROM row_counts WHERE dataset = %s AND stage = 'clean'
+            GROUP BY 1, 2 ORDER BY outcome = 'rejected', 3 DESC, 2""",
+        "Pings in context": """
+            SELECT motion_class AS class, count(*) AS pings, count(DISTINCT stop_id) AS stops,
+                   count(DISTINCT street_id) AS streets, count(DISTINCT intersection_id) AS intersections
+            FROM pings WHERE dataset = %s AND motion_class IS NOT NULL GROUP BY 1 ORDER BY 2 DESC""",
+    },
+}
+
+
+def demo() -> None:
+    """Generate a small synthetic city, run it, and show the results."""
+    from wayline.synthetic.city import City
+    from wayline.synthetic.transit import TransitPlan, write_transit
+
+    folder, city = state.folder("demo"), City()
+    console.print(f"Writing a synthetic city to {folder}")
+    files = [write_transit(city, TransitPlan(FIRST_DATE), folder).dataset_file]
+    with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
+        for dataset in map(load_dataset, files):
+            console.print()
+            run_dataset(dataset, None, env)
+            for title, query in RESULTS[dataset.kind].items():
+                _show(database, title, query, dataset.name)
+    command = "./wayline" if checkout() else "wayline"
+    console.print(f"\nNext:\n  {command} export {shlex.quote(str(files[0]))} pings -o pings.geojson")
+    console.print(f"  {command} up    # the Airflow UI, and the address of PostGIS")
+
+
+def _show(database: Connection, title: str, query: str, dataset: str) -> None:
+    cursor = database.execute(query, [dataset])
+    rows, table = cursor.fetchall(), Table(box=None, padding=(0, 0, 0, 2))
+    for i, column in enumerate(cursor.description or ()):
+        is_text = any(isinstance(row[i], str) for row in rows)
+        table.add_column(column.name, justify="left" if is_text else "right")
+    for row in rows:
+        table.add_row(*(Text(value or "" if isinstance(value, str | None) else f"{value:,}") for value in row))
+    console.print(f"\n{title}", style="bold")
+    console.print(table)

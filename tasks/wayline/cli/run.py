@@ -1,0 +1,97 @@
+"""`run`: a dataset's DAG, with its progress."""
+
+import time
+from collections.abc import Mapping
+from datetime import date
+
+from rich.console import Console
+from rich.text import Text
+
+from wayline import addresses
+from wayline.cli import options
+from wayline.database.connection import Connection, connect
+from wayline.database.migrations import migrate
+from wayline.datasets.files import load_dataset
+from wayline.datasets.registry import register
+from wayline.datasets.settings import Dataset
+from wayline.errors import WaylineError
+from wayline.home import home_dir
+from wayline.orchestration import dag_runs
+from wayline.quality.suites import load_suites
+from wayline.services import stack
+
+POLL_S = 0.4
+WARNINGS_SHOWN = 10
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def run(
+    file: options.DatasetFile, day: options.Day = None, first: options.First = None, last: options.Last = None
+) -> None:
+    """Run a dataset's DAG. With no date, for every date in the input."""
+    period, dataset = options.period(day, first, last), load_dataset(file)
+    load_suites(dataset)
+    with stack.using(stack.Need.PIPELINE) as env:
+        run_dataset(dataset, period, env)
+
+
+def run_dataset(dataset: Dataset, period: tuple[date, date] | None, env: Mapping[str, str]) -> None:
+    from wayline.pipeline.ledger import problems
+
+    register(dataset)
+    conf = {"from": str(period[0]), "to": str(period[1])} if period else {}
+    with connect(env[addresses.DATABASE]) as database:
+        migrate(database)
+        console.print(f"Running {dataset.dag_id}", style="bold")
+        with dag_runs.started(dataset, conf, env) as dag_run:
+            succeeded, run_id = _follow(database, dataset, dag_run)
+        if run_id:
+            _print_outcome(database, dataset, run_id)
+        if not succeeded:
+            causes = (problems(database, run_id) if run_id else []) or ["it stopped early"]
+            raise WaylineError("\n".join([f"{dataset.dag_id} failed.", *causes, f"Logs: {dag_run.logs}"]))
+
+
+def _follow(database: Connection, dataset: Dataset, dag_run: dag_runs.DagRun) -> tuple[bool, str | None]:
+    """Print each task as it ends. Returns whether the run succeeded, and its id in wayline."""
+    query = """
+        SELECT run_id, task, attempts, t.state, message, extract(epoch FROM t.finished_at - t.started_at)
+        FROM runs LEFT JOIN run_tasks t USING (run_id)
+        WHERE dataset = %s AND airflow_run_id = %s ORDER BY t.finished_at
+    """
+    shown, run_id = set(), None
+    with console.status("") as status:
+        while True:
+            succeeded, running = dag_run.succeeded(), []
+            for row in database.execute(query, [dataset.name, dag_run.id]).fetchall():
+                run_id, task, attempt, state, message, seconds = row
+                if state == "running":
+                    running.append(task)
+                elif task and (task, attempt) not in shown:
+                    shown.add((task, attempt))
+                    line = f"  {task:<15} {seconds or 0:6.1f} s  {message if state == 'success' else 'failed'}"
+                    console.print(line, style=None if state == "success" else "red")
+            if succeeded is not None:
+                return succeeded, run_id
+            status.update(Text(", ".join(running) or "Airflow"))
+            time.sleep(POLL_S)
+
+
+def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
+    warnings = database.execute(
+        "SELECT date, check_name, observed, expected, concat_ws(' ', description, detail) FROM quality_results"
+        " WHERE run_id = %s AND NOT success AND severity = 'warning'"
+        " AND date IN (SELECT date FROM published_days WHERE run_id = %s) ORDER BY 1, 2",
+        [run_id, run_id],
+    ).fetchall()
+    for day, check, observed, expected, text in warnings[:WARNINGS_SHOWN]:
+        value = "failed" if observed is None else f"is {observed:,.6g}"
+        console.print(f"Warning for {day}: {check} {value}, expected {expected}. {text}", style="yellow")
+    if len(warnings) > WARNINGS_SHOWN:
+        console.print(f"{len(warnings) - WARNINGS_SHOWN:,} more warnings are in the table quality_results.")
+    query = "SELECT state, count(*), min(date), max(date) FROM run_days WHERE run_id = %s GROUP BY 1 ORDER BY 3"
+    for state, count, first, last in database.execute(query, [run_id]):
+        if title := {"published": "Published", "no_service": "No service on"}.get(state):
+            console.print(f"{title} {first if count == 1 else f'{count} dates, {first} to {last}'}.", style="bold")
+    for index in sorted((home_dir() / "data_docs" / dataset.name / run_id).glob("*/index.html")):
+        console.print(f"Data Docs: {index}")

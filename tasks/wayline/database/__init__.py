@@ -1,0 +1,1 @@
+"""PostGIS: migrations, bulk loading and export."""

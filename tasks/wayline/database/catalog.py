@@ -1,0 +1,58 @@
+"""What the database says about a table. The migrations are the only place where tables are defined."""
+
+from dataclasses import dataclass
+
+from wayline.database.connection import Connection
+
+DATE_COLUMNS = ("service_date", "date")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    types: dict[str, str]
+    """Every column's type, in the table's order."""
+    generated: frozenset[str]
+    key: tuple[str, ...]
+    is_partitioned: bool
+
+    @property
+    def date_column(self) -> str | None:
+        return next((column for column in DATE_COLUMNS if column in self.types), None)
+
+
+def describe(connection: Connection, name: str) -> Table:
+    rows = connection.execute(
+        """
+        SELECT a.attname, t.typname, a.attgenerated <> '', c.relkind = 'p', array_position(k.conkey, a.attnum)
+        FROM pg_class c
+        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+        JOIN pg_type t ON t.oid = a.atttypid
+        LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
+        WHERE c.oid = quote_ident(%s)::regclass
+        ORDER BY a.attnum
+        """,
+        [name],
+    ).fetchall()
+    return Table(
+        name=name,
+        types={row[0]: row[1] for row in rows},
+        generated=frozenset(row[0] for row in rows if row[2]),
+        key=tuple(row[0] for row in sorted((row for row in rows if row[4]), key=lambda row: row[4])),
+        is_partitioned=rows[0][3],
+    )
+
+
+def dataset_tables(connection: Connection) -> list[str]:
+    """The tables and views whose rows belong to a dataset."""
+    rows = connection.execute(
+        """
+        SELECT c.relname
+        FROM pg_class c
+        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'dataset'
+        WHERE c.relkind IN ('r', 'p', 'v')
+          AND c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'wayline_migrations'::regclass)
+        ORDER BY 1
+        """
+    )
+    return [name for (name,) in rows]

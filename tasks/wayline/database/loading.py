@@ -1,0 +1,65 @@
+"""Arrow batches into PostgreSQL, by binary COPY."""
+
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pgpq import ArrowToPostgresBinaryEncoder
+from psycopg import sql
+
+from wayline.database.catalog import Table
+from wayline.database.connection import Connection
+
+ARROW_TYPES = {
+    "bool": pa.bool_(),
+    "date": pa.date32(),
+    "float4": pa.float32(),
+    "float8": pa.float64(),
+    "geometry": pa.binary(),  # WKB
+    "int2": pa.int16(),
+    "int4": pa.int32(),
+    "int8": pa.int64(),
+    "jsonb": pa.string(),
+    "text": pa.string(),
+    "timestamptz": pa.timestamp("us", "UTC"),
+}
+JSONB_VERSION = "\x01"
+
+
+def copy_in(
+    connection: Connection,
+    table: Table,
+    batches: Iterable[pa.RecordBatch],
+    constants: Mapping[str, object],
+    into: sql.Identifier | None = None,
+) -> int:
+    """Fill every column of `table` from `constants` or, by name, from the batches. Returns the number of rows."""
+    types = {column: kind for column, kind in table.types.items() if column not in table.generated}
+    schema = pa.schema({column: ARROW_TYPES[kind] for column, kind in types.items()})
+    encoder = ArrowToPostgresBinaryEncoder(schema)
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
+        into or sql.Identifier(table.name), sql.SQL(", ").join(map(sql.Identifier, types))
+    )
+    rows = 0
+    with connection.cursor().copy(statement) as copy:
+        copy.write(encoder.write_header())
+        for batch in batches:
+            columns = [
+                pa.repeat(pa.scalar(constants[name], ARROW_TYPES[kind]), len(batch))
+                if name in constants
+                else _converted(batch[name], kind)
+                for name, kind in types.items()
+            ]
+            copy.write(encoder.write_batch(pa.record_batch(columns, schema=schema)))
+            rows += len(batch)
+        copy.write(encoder.finish())
+    return rows
+
+
+def _converted(column: pa.Array, kind: str) -> pa.Array:
+    column = column.cast(ARROW_TYPES[kind])
+    if kind == "jsonb":
+        return pc.binary_join_element_wise(JSONB_VERSION, column, "")
+    if kind == "text" and (text := column.buffers()[2]) and b"\0" in text.to_pybytes():
+        return pc.replace_substring(column, "\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL's text has no NUL.
+    return column

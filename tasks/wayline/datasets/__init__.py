@@ -1,0 +1,1 @@
+"""Dataset files: their settings, their reading, and the list of those that have a DAG."""

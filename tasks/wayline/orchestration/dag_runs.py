@@ -1,0 +1,93 @@
+"""Starts a DAG run and follows it: through the scheduler while the services are up, and otherwise in a child."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from wayline.datasets.settings import Dataset
+from wayline.errors import ServiceError, SettingsError
+from wayline.services import airflow, processes, stack
+
+
+@dataclass(frozen=True)
+class DagRun:
+    id: str
+    succeeded: Callable[[], bool | None]
+    """None while it is running."""
+    logs: str
+
+
+@contextmanager
+def started(dataset: Dataset, conf: Mapping[str, Any], env: Mapping[str, str]) -> Iterator[DagRun]:
+    instant = datetime.now(UTC)
+    start = _scheduled if stack.is_up() else _in_child
+    with start(dataset, instant, f"manual__{instant.isoformat()}", conf, env) as run:
+        yield run
+
+
+def reload_dags(env: Mapping[str, str]) -> None:
+    """Have Airflow see new dataset files now, rather than within half a minute."""
+    airflow.command("airflow-reload", ["dags", "reserialize"], env)
+
+
+@contextmanager
+def _in_child(
+    dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]
+) -> Iterator[DagRun]:
+    log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
+    arguments = [dataset.kind, dataset.dag_id, instant.isoformat(), json.dumps(conf)]
+    with log.open("ab") as output:
+        command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
+        child = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        yield DagRun(run_id, lambda: None if child.poll() is None else child.returncode == 0, str(log))
+    finally:
+        child.kill()
+        child.wait()
+
+
+@contextmanager
+def _scheduled(
+    dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]
+) -> Iterator[DagRun]:
+    with httpx.Client(base_url=airflow.url(), timeout=120, trust_env=False) as client:
+
+        def call(method: str, path: str, body: Any = None, missing_ok: bool = False) -> Any:
+            try:
+                response = client.request(method, path, json=body)
+                if response.status_code in {401, 403} and path != "/auth/token":
+                    login = call("POST", "/auth/token", {"username": airflow.USER, "password": airflow.password()})
+                    client.headers["Authorization"] = f"Bearer {login['access_token']}"
+                    response = client.request(method, path, json=body)
+                return None if missing_ok and response.status_code == 404 else response.raise_for_status().json()
+            except httpx.HTTPError as error:
+                raise ServiceError(f"Airflow did not answer as expected: {str(error).splitlines()[0]}") from None
+
+        dag_path = f"/api/v2/dags/{dataset.dag_id}"
+        run_path = f"{dag_path}/dagRuns/{quote(run_id)}"
+        dag = call("GET", dag_path, missing_ok=True)
+        if dag is None or dag["is_stale"]:
+            reload_dags(env)
+        elif dag["is_paused"]:
+            raise SettingsError(f"the DAG {dataset.dag_id} is paused. Switch it on at {airflow.url()}.")
+        call("POST", f"{dag_path}/dagRuns", {"dag_run_id": run_id, "logical_date": None, "conf": conf})
+
+        def succeeded() -> bool | None:
+            if not processes.running(airflow.SCHEDULER):
+                raise processes.failure(airflow.SCHEDULER, "has stopped")
+            return {"success": True, "failed": False}.get(call("GET", run_path)["state"])
+
+        try:
+            yield DagRun(run_id, succeeded, f"{airflow.url()}/dags/{dataset.dag_id}/runs/{quote(run_id)}")
+        except KeyboardInterrupt:
+            with suppress(ServiceError):
+                call("PATCH", run_path, {"state": "failed"})
+            raise

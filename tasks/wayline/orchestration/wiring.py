@@ -1,0 +1,82 @@
+"""What every kind's DAG is built from. Parsing a DAG imports no step, so it stays quick."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import DAG, Param, TriggerRule, get_current_context, task
+from airflow.sdk.exceptions import AirflowFailException
+
+from wayline.datasets.settings import Dataset
+from wayline.errors import InputError, SettingsError
+from wayline.orchestration.dates import period_of
+
+RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=5)}
+
+
+@contextmanager
+def pipeline(dataset: Dataset) -> Iterator[tuple[Any, Callable[..., Any]]]:
+    """Yield the DAG's first task and a maker of steps. On leaving, a last task is put after all of them.
+
+    `step("module:function", **arguments)` makes a task named after the function. Only the run's id passes
+    between tasks; their data is in the lake.
+    """
+
+    @task
+    def start() -> str:
+        from wayline.pipeline import ledger
+
+        context = get_current_context()
+        with _no_retry_on_bad_input():
+            return ledger.begin(dataset, period_of(context["params"]), context["run_id"])
+
+    @task(do_xcom_push=False)
+    def perform(run: str, name: str, function: str, arguments: dict[str, Any]) -> None:
+        from wayline.pipeline import ledger
+
+        with _no_retry_on_bad_input():
+            print(ledger.perform(run, name, function, **arguments))
+
+    @task(trigger_rule=TriggerRule.ALL_DONE)
+    def finish(run: str | None) -> None:
+        from wayline.pipeline import ledger
+
+        if run is None:
+            raise AirflowFailException("the run did not start")
+        with _no_retry_on_bad_input():
+            ledger.finish(run)
+
+    def step(function: str, **arguments: Any) -> Any:
+        name = function.partition(":")[2]
+        return perform.override(task_id=name)(run, name, function, arguments)
+
+    with DAG(
+        dataset.dag_id,
+        schedule=None,
+        start_date=datetime(1970, 1, 1, tzinfo=UTC),
+        catchup=False,
+        default_args=RETRIES,
+        params={
+            "date": _date_param("Date", "One local date. Leave all three empty for every date in the input."),
+            "from": _date_param("From", "The first date of a range."),
+            "to": _date_param("To", "The last date of that range."),
+        },
+        tags={"wayline", dataset.kind},
+    ) as dag:
+        run: Any = start()
+        yield run, step
+        leaves = dag.leaves
+        finish(run).set_upstream(leaves)  # type: ignore[arg-type]
+
+
+def _date_param(title: str, description: str) -> Param:
+    return Param(None, type=["null", "string"], format="date", title=title, description=description)
+
+
+@contextmanager
+def _no_retry_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, SettingsError) as error:
+        raise AirflowFailException(str(error)) from None

@@ -1,0 +1,145 @@
+"""Ingest: parse the source's files, each once for its content, and work out the run's dates."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+from wayline import __version__
+from wayline.database.connection import lock
+from wayline.datasets.files import suggestion
+from wayline.datasets.settings import fingerprint
+from wayline.errors import InputError, SettingsError
+from wayline.pipeline.area import Area
+from wayline.pipeline.hashes import content_hashes
+from wayline.pipeline.raw import Layout, parse_file
+from wayline.pipeline.run import Run
+from wayline.reading.paths import find_files, period_in_name
+
+MAX_THREADS = 4
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str
+    path: Path
+    sha256: str
+    raw: str = ""
+    """Its rows in the lake."""
+    members: Sequence[dict[str, Any]] = ()
+    error: str | None = None
+
+
+def ingest(
+    run: Run[Any], layout: Layout, area: Area | None = None, expects_rows: Callable[[date], bool] = lambda day: True
+) -> str:
+    """Add the run's dates, and note for each which files hold its rows.
+
+    `expects_rows` says whether a date without rows is a failure. An InputError from it fails that date.
+    """
+    files = _parse_source(run, layout)
+    inputs: dict[date, list[dict[str, Any]]] = defaultdict(list)
+    faults: dict[date, str] = {}
+    for file in files:
+        if file.error:
+            faults |= dict.fromkeys(_dates_of_broken(file), file.error)
+        for member in file.members:
+            misplaced = area and member["centre"] and area.misplaced(member["name"], *member["centre"])
+            for text, (rows, *times) in member["days"].items():
+                inputs[date.fromisoformat(text)].append(_input_row(file, member, rows, times))
+                if misplaced:
+                    faults[date.fromisoformat(text)] = misplaced
+    days = dates_between(*run.period) if run.period else sorted(inputs.keys() | faults.keys())
+    if not days:
+        raise InputError(f"{run.dataset.source.path} has no rows")
+    run.add_days(days)
+    for day in days:
+        try:
+            if day in faults:
+                raise InputError(faults[day])
+            expected = expects_rows(day)
+            if day in inputs:
+                run.write("day_inputs", day, [row["lineage"] for row in inputs[day]])
+            elif expected:
+                held = f"; its rows are from {min(inputs)} to {max(inputs)}" if inputs else ""
+                raise InputError(f"{run.dataset.source.path} has no rows on this date{held}")
+            else:
+                run.end_day(day, "no_service", "no service is scheduled, and there are no rows")
+        except InputError as error:
+            run.end_day(day, "failed", str(error))
+    near = {day + timedelta(shift) for day in days for shift in range(-2, 3)}
+    run.save("raw", {str(day): [row["raw"] for row in inputs[day]] for day in sorted(near & inputs.keys())})
+    live = run.days()
+    rows = sum(row["raw"]["rows"] for day in live for row in inputs[day])
+    dropped = sorted({name for file in files for m in file.members for name in m["notes"]["dropped_columns"] if name})
+    summary = f"{rows:,} rows on {counted(len(live), 'date')}"
+    return summary + (f"; columns not used: {', '.join(dropped)}" if dropped else "")
+
+
+def dates_between(first: date, last: date) -> list[date]:
+    return [first + timedelta(days) for days in range((last - first).days + 1)]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def input_row(role: str, path: Path, sha256: str) -> dict[str, Any]:
+    """The lineage of a file other than the source's, for `day_inputs`."""
+    file = {"role": role, "source_file": path.name, "path": str(path.resolve()), "sha256": sha256}
+    return file | dict.fromkeys(["source_file_id", "rows", "notes"])
+
+
+def _input_row(file: SourceFile, member: dict[str, Any], rows: int, times: list[int]) -> dict[str, Any]:
+    own = {"source_file": member["name"], "source_file_id": member["id"], "rows": rows}
+    return {
+        "lineage": input_row("source", file.path, file.sha256) | own | {"notes": json.dumps(member["notes"])},
+        "raw": {"path": file.raw, "rows": rows, "times": times},
+    }
+
+
+def _dates_of_broken(file: SourceFile) -> list[date]:
+    """A file that cannot be read stops the dates in its name. With none there, it could belong to any date."""
+    period = period_in_name(file.name)
+    if period is None:
+        raise InputError(file.error)
+    return dates_between(*period)
+
+
+def _parse_source(run: Run[Any], layout: Layout) -> list[SourceFile]:
+    dataset = run.dataset
+    known = [field.name for field in layout.fields]
+    if unknown := [name for name in dataset.source.columns if name not in known]:
+        raise SettingsError(f"source.columns.{unknown[0]} is not a field. {suggestion(unknown[0], known)}")
+    found = find_files(dataset.source.path, dataset.file.parent)
+    hashes = content_hashes([path for _, path in found], f"{dataset.name}/source")
+    files = [SourceFile(name, path, sha256) for (name, path), sha256 in zip(found, hashes, strict=True)]
+    settings = fingerprint(dataset.source.model_dump(mode="json", exclude={"path"}), dataset.zone, dataset.kind)
+    # Runs of several dates at once wait here for the first, and then find its work done.
+    with run.database.transaction(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        lock(run.database, "ingest", dataset.name)
+        return list(pool.map(lambda file: _parsed(run, file, layout, settings), files))
+
+
+def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str) -> SourceFile:
+    stem = f"_raw/{file.sha256[:24]}-{fingerprint(file.name, settings, __version__)[:12]}"
+
+    def prepared_with(manifest: dict[str, Any]) -> str:
+        days = {date.fromisoformat(day) for member in manifest["members"] for day in member["days"]}
+        return fingerprint(layout.prepared_with(sorted(days)))
+
+    manifest = run.lake.read_json(f"{stem}.json") if run.lake.exists(f"{stem}.json") else None
+    if manifest is None or manifest["prepared_with"] != prepared_with(manifest):
+        raw = f"{stem}-{run.id}.parquet"  # Another run may still be reading the earlier one.
+        try:
+            manifest = parse_file(run.lake, raw, file.name, file.path, run.dataset, layout)
+        except InputError as error:
+            return SourceFile(file.name, file.path, file.sha256, error=str(error))
+        manifest |= {"raw": raw, "prepared_with": prepared_with(manifest)}
+        run.lake.write_json(f"{stem}.json", manifest)
+    return SourceFile(file.name, file.path, file.sha256, manifest["raw"], manifest["members"])

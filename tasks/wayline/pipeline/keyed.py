@@ -1,0 +1,72 @@
+"""Reduce by key, in bulk: Spark brings each key's rows together, and a kernel walks many whole keys at once.
+
+Memory is bounded by the size of a partition, which is chosen here from row counts that are known beforehand.
+A partition holds whole dates, or a share of one date's keys, so a year is one job and each date has few files.
+The workers write the kernel's tables to the lake themselves: sending them back through the JVM would cost more
+than computing them.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sf
+
+from wayline.pipeline import spark
+from wayline.pipeline.partitions import DayKernel, PartitionJob
+from wayline.pipeline.run import Run
+
+PARTITION_ROWS = 1_000_000
+SMALLEST_PARTITION_ROWS = 100_000
+
+
+def reduce_by_key(
+    run: Run[Any],
+    frame: DataFrame,
+    key: Sequence[str],
+    rows: Mapping[date, int],
+    kernel: DayKernel,
+    tables: Sequence[str],
+    partition_rows: int | None = None,
+) -> None:
+    """Call `kernel(day, rows)` on groups of whole keys, and store the `tables` that it returns under that date.
+
+    `frame` has a column `date`, and `rows` gives about how many rows it has on each.
+    """
+    run.clear(tables, rows)
+    if not rows:
+        return
+    total = sum(rows.values())
+    if partition_rows is None:
+        even = math.ceil(total / spark.cores()) if total > SMALLEST_PARTITION_ROWS else 0
+        partition_rows = min(max(even, SMALLEST_PARTITION_ROWS), PARTITION_ROWS)
+    places = plan_partitions(rows, partition_rows)
+    count = max(first + width for first, width in places.values())
+    first, width = (by_date({day: place[i] for day, place in places.items()}) for i in (0, 1))
+    partition = (first + sf.pmod(sf.xxhash64(*key), width)).cast("int")
+    job = PartitionJob(run.lake, run.id, run.task, kernel)
+    frame.repartitionById(count, partition).mapInArrow(job, "rows long").collect()
+
+
+def plan_partitions(rows: Mapping[date, int], partition_rows: int) -> dict[date, tuple[int, int]]:
+    """For each date, its first partition and the number that it spreads over. Small dates share one."""
+    places, count, room = {}, 0, 0
+    for day, size in sorted(rows.items()):
+        if count and size <= room:
+            places[day], room = (count - 1, 1), room - size
+        else:
+            width = max(1, math.ceil(size / partition_rows))
+            places[day], count, room = (count, width), count + width, max(0, partition_rows - size)
+    return places
+
+
+def by_date(values: Mapping[date, int], column: str = "date") -> Column:
+    """Each row's value, looked up by its date in a literal array; null for other dates."""
+    first = min(values)
+    table: list[int | None] = [None] * ((max(values) - first).days + 1)
+    for day, value in values.items():
+        table[(day - first).days] = value
+    array = ", ".join("NULL" if value is None else f"{value:d}L" for value in table)
+    return sf.expr(f"get(array({array}), datediff({column}, DATE '{first.isoformat()}'))")

@@ -1,0 +1,233 @@
+"""Turns one input file into one Parquet file of dated rows, with a manifest of what it holds."""
+
+import json
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from wayline import keys
+from wayline.cleaning import impossible
+from wayline.datasets.settings import Dataset, fingerprint
+from wayline.errors import InputError
+from wayline.geodesy import Flags, Ints
+from wayline.lake import Lake
+from wayline.pipeline.stray_dates import real_dates
+from wayline.reading.fields import Field, ReadOptions
+from wayline.reading.paths import period_in_name
+from wayline.reading.source import Chunk, read_file
+
+EPOCH = date(1970, 1, 1)
+UNDATED = np.iinfo(np.int32).min
+ROW_GROUP = 1 << 18
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one kind of dataset reads its source."""
+
+    fields: Sequence[Field]
+    time: str = "time"
+    position: tuple[str, str] = ("lon", "lat")
+    prepare: Callable[[pa.Table], pa.Table] = lambda rows: rows
+    """Standardises a batch. It may add the column `date`; otherwise that is the local date of `time`."""
+    prepared_with: Callable[[Sequence[date]], Any] = lambda days: None
+    """What `prepare` depends on for rows of these dates, as JSON. The file is parsed again when it changes."""
+
+
+@dataclass
+class _Member:
+    """A file, or one file in an archive."""
+
+    name: str
+    id: int
+    period: tuple[date, date] | None
+    rows: Counter[tuple[int, bool]] = field(default_factory=Counter)
+    """By day number, and by whether the row lies within `period`."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    centre: list[float] | None = None
+
+
+def parse_file(lake: Lake, target: str, name: str, path: Path, dataset: Dataset, layout: Layout) -> dict[str, Any]:
+    """Write `target` and return its manifest.
+
+    Which dates are stray is known only at the end of the file, so the rows wait in a temporary file until then.
+    """
+    members: dict[str, _Member] = {}
+    order: list[_Member] = []
+    with tempfile.TemporaryFile() as spool:
+        writer = None
+        for chunk in read_file(path, layout.fields, read_options(dataset), name=name):
+            if chunk.member not in members:
+                members[chunk.member] = _new_member(name, chunk.member, target, dataset)
+            member = members[chunk.member]
+            rows = _dated(chunk, member, dataset, layout)
+            writer = writer or pa.ipc.new_stream(spool, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
+            for batch in rows.combine_chunks().to_batches():
+                writer.write_batch(batch)
+                order.append(member)
+        spans: dict[tuple[int, int], list[int]] = {}
+        if writer and order:
+            writer.close()
+            spool.seek(0)
+            verdicts = {member.id: _verdict(member, dataset) for member in members.values()}
+            batches = zip(order, pa.ipc.open_stream(spool), strict=True)
+            settled = (_settled(batch, member, *verdicts[member.id], layout, spans) for member, batch in batches)
+            _write(lake, target, settled)
+    days: dict[int, dict[str, list[int]]] = defaultdict(dict)
+    for (member_id, day), span in sorted(spans.items()):
+        days[member_id][str(EPOCH + timedelta(day))] = span
+    return {
+        "members": [
+            {
+                "name": m.name,
+                "id": m.id,
+                "centre": m.centre,
+                "notes": m.notes | {"counts": m.counts},
+                "days": days[m.id],
+            }
+            for m in members.values()
+        ]
+    }
+
+
+def read_options(dataset: Dataset) -> ReadOptions:
+    names = set(ReadOptions.__dataclass_fields__) - {"timezone"}
+    return ReadOptions(dataset.zone, **dataset.source.model_dump(include=names))
+
+
+def local_dates(time: keys.Column, zone: str) -> keys.Column:
+    return pc.local_timestamp(time.cast(pa.timestamp("us", zone))).cast(pa.date32())
+
+
+def _new_member(file: str, inside: str, target: str, dataset: Dataset) -> _Member:
+    name, stated = f"{file}/{inside}" if inside else file, dataset.source.period
+    period = (stated.first, stated.last) if stated else period_in_name(inside) or period_in_name(file)
+    # 48 bits, so that the id is exact as a floating-point number too.
+    return _Member(name, int(fingerprint(target.partition("-")[0], name)[:12], 16), period)
+
+
+def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> pa.Table:
+    rows = layout.prepare(_with_extra(pa.table(chunk.batch), dataset.source.keep_columns))
+    if "date" not in rows.column_names:
+        rows = rows.append_column("date", local_dates(rows[layout.time], dataset.zone))
+    day = keys.integers(rows["date"], UNDATED)
+    inside = day != UNDATED
+    if member.period:
+        inside = _within(day, member.period)
+        if not dataset.source.period and not inside.all():
+            # A name may give calendar dates, local or in UTC, where the rows have service dates.
+            for zone in [dataset.zone, "UTC"] if chunk.notes.absolute_times else [dataset.zone]:
+                inside |= _within(keys.integers(local_dates(rows[layout.time], zone), UNDATED), member.period)
+    for code in pc.value_counts(pa.array(day * 2 + inside)).to_pylist():
+        member.rows[code["values"] // 2, bool(code["values"] % 2)] += code["counts"]
+    member.notes = {"columns": chunk.notes.columns, "dropped_columns": list(chunk.notes.ignored_columns)}
+    member.counts.update(chunk.notes.counts)
+    if member.centre is None:
+        member.centre = _centre(*(keys.floats(rows[column][:10_000]) for column in layout.position))
+    return rows.append_column("inside", pa.array(inside))
+
+
+def _centre(lon: Any, lat: Any) -> list[float] | None:
+    """Where the file is, as it claims: a swap of the two columns must still show."""
+    given = np.isfinite(lon + lat) & ~impossible(lon / 2, lat / 2)
+    return [float(np.median(lon[given])), float(np.median(lat[given]))] if given.any() else None
+
+
+def _within(day: Ints, period: tuple[date, date]) -> Flags:
+    return (day >= (period[0] - EPOCH).days) & (day <= (period[1] - EPOCH).days)
+
+
+def _with_extra(rows: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Fold the user's own columns into one of JSON, so that their names are never identifiers."""
+    if not names:
+        return rows.append_column("extra", pa.nulls(len(rows), pa.string()))
+    pieces: list[Any] = []
+    for i, name in enumerate(names):
+        rank, values = keys.ranks(rows[f"keep_{i}"])
+        text = pc.binary_join_element_wise('"', values, '"', "")
+        special = pc.match_substring_regex(values, r'["\\\x00-\x1f]')
+        escaped = [json.dumps(value.replace("\0", "")) for value in values.filter(special).to_pylist()]
+        text = pc.replace_with_mask(text, special, pa.array(escaped, pa.string()))
+        pieces += ["," * bool(i) + json.dumps(name) + ":", keys.labels(rank, text).fill_null("null")]
+    kept = [f"keep_{i}" for i in range(len(names))]
+    return rows.drop_columns(kept).append_column("extra", pc.binary_join_element_wise("{", *pieces, "}", ""))
+
+
+def _verdict(member: _Member, dataset: Dataset) -> tuple[Ints, bool, int]:
+    """The file's real dates, whether its period holds, and the date against which its other rows are counted."""
+    dated = {key: count for key, count in member.rows.items() if key[0] != UNDATED}
+    inside = sum(count for (_, within), count in dated.items() if within)
+    # A date in the name that most rows contradict is something else, such as the day of an export.
+    use_period = bool(dataset.source.period) or 2 * inside >= sum(dated.values())
+    rows: Counter[date] = Counter()
+    for (day, within), count in dated.items():
+        if within or not use_period:
+            rows[EPOCH + timedelta(day)] += count
+    real = set(rows) if member.period and use_period else real_dates(rows)
+    if real:
+        home = max(sorted(real), key=lambda day: rows[day])
+    elif member.period:
+        home = member.period[0]
+    else:
+        raise InputError(
+            f"{member.name}: no row has a readable time in column {member.notes['columns'].get('time', '')!r}. "
+            "Name the right column in source.columns, or give source.time_format."
+        )
+    return np.array([(day - EPOCH).days for day in real], np.int64), use_period, (home - EPOCH).days
+
+
+def _settled(
+    batch: pa.RecordBatch,
+    member: _Member,
+    real: Ints,
+    use_period: bool,
+    home: int,
+    layout: Layout,
+    spans: dict[tuple[int, int], list[int]],
+) -> pa.Table:
+    """Give stray and undated rows the home date, and add [rows, first time, last time] of each date to `spans`."""
+    day = keys.integers(batch["date"], UNDATED)
+    stray = ~np.isin(day, real) | (use_period & ~keys.flags(batch["inside"]))
+    day = np.where(stray, home, day)
+    time = pc.if_else(pa.array(stray), None, batch[layout.time].cast(pa.int64()))
+    found = pa.table({"day": day, "time": time}).group_by("day", use_threads=False)
+    for row in found.aggregate([([], "count_all"), ("time", "min"), ("time", "max")]).to_pylist():
+        count, *times = spans.get((member.id, row["day"]), [0])
+        times += [value for value in (row["time_min"], row["time_max"]) if value is not None]
+        spans[member.id, row["day"]] = [count + row["count_all"], *([min(times), max(times)] if times else [])]
+    rows = pa.table(batch).drop_columns(["date", "inside"])
+    rows = rows.append_column("source_file_id", pa.repeat(pa.scalar(member.id, pa.int64()), len(rows)))
+    return rows.append_column("stray", pa.array(stray)).append_column(
+        "date", pa.array(day.astype(np.int32), pa.date32())
+    )
+
+
+def _write(lake: Lake, target: str, tables: Iterator[pa.Table]) -> None:
+    """Rows are sorted by date within a few million, so that reading one date skips most row groups."""
+    first = next(tables)
+    text = [column.name for column in first.schema if pa.types.is_string(column.type)]
+    options = {"use_dictionary": [*text, "date", "source_file_id"], "write_statistics": ["date"]}
+    with lake.creating(target) as stream, pq.ParquetWriter(stream, first.schema, **options) as writer:
+
+        def flush(waiting: list[pa.Table]) -> None:
+            rows = pa.concat_tables(waiting)
+            writer.write_table(rows if len(pc.unique(rows["date"])) == 1 else rows.sort_by("date"), ROW_GROUP)
+
+        waiting, count = [first], len(first)
+        for table in tables:
+            if count >= 8 * ROW_GROUP:
+                flush(waiting)
+                waiting, count = [], 0
+            waiting.append(table)
+            count += len(table)
+        flush(waiting)

@@ -1,0 +1,77 @@
+"""One task's view of a run: its settings, its dates, and its tables in the lake."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+
+from wayline.database.connection import Connection
+from wayline.datasets.settings import Dataset
+from wayline.lake import Lake, day_folder, task_of
+
+
+@dataclass(frozen=True)
+class Run[D: Dataset]:
+    id: str
+    task: str
+    dataset: D
+    period: tuple[date, date] | None
+    """The dates asked for; None for every date in the input."""
+    lake: Lake
+    database: Connection
+
+    def days(self) -> list[date]:
+        """The dates that are still on their way to being published."""
+        query = "SELECT date FROM run_days WHERE run_id = %s AND state = 'running' ORDER BY date"
+        return [day for (day,) in self.database.execute(query, [self.id])]
+
+    def add_days(self, days: Iterable[date]) -> None:
+        self.database.execute(
+            "INSERT INTO run_days (dataset, run_id, date) SELECT %s, %s, unnest(%s::date[]) ON CONFLICT DO NOTHING",
+            [self.dataset.name, self.id, list(days)],
+        )
+
+    def end_day(self, day: date, state: str, message: str | None = None) -> None:
+        """Take a date out of the run, while the others go on."""
+        self.database.execute(
+            "UPDATE run_days SET state = %s, task = %s, message = %s WHERE run_id = %s AND date = %s",
+            [state, self.task, message and message.replace("\0", ""), self.id, day],
+        )
+
+    def parts(self, table: str, days: Iterable[date]) -> list[str]:
+        return [part for day in days for part in self.lake.parts(table, day, self.id)]
+
+    def write(self, table: str, day: date, rows: pa.Table | list[dict[str, Any]], part: int = 0) -> None:
+        """Store a small table, as this task's part of it."""
+        data = pa.Table.from_pylist(rows) if isinstance(rows, list) else rows
+        if len(data):
+            self.lake.write(f"{day_folder(table, day, self.id)}/{self.task}-{part}.parquet", data)
+
+    def read(self, table: str, day: date) -> list[dict[str, Any]]:
+        """The rows of a small table."""
+        return [row for batch in self.lake.batches(self.parts(table, [day])) for row in batch.to_pylist()]
+
+    def count(self, table: str, days: Iterable[date]) -> int:
+        return sum(map(self.lake.count, self.parts(table, days)))
+
+    def clear(self, tables: Iterable[str], days: Iterable[date]) -> None:
+        """Remove what an earlier attempt at this task wrote."""
+        days = list(days)
+        for table in tables:
+            for part in self.parts(table, days):
+                if task_of(part) == self.task:
+                    self.lake.remove(part)
+
+    def save(self, name: str, value: Any) -> None:
+        """Leave a small JSON value for later tasks of the run."""
+        self.lake.write_json(f"_runs/{self.id}/{name}.json", value)
+
+    def load(self, name: str) -> Any:
+        return self.lake.read_json(f"_runs/{self.id}/{name}.json")
+
+    def count_rows(self, day: date, stage: str, read: int, kept: int, rejected: Mapping[str, int]) -> None:
+        outcomes = [("read", None, read), ("kept", None, kept), *(("rejected", *item) for item in rejected.items())]
+        columns = ("outcome", "reason", "rows")
+        self.write("row_counts", day, [{"stage": stage, **dict(zip(columns, row, strict=True))} for row in outcomes])

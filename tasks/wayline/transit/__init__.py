@@ -1,0 +1,1 @@
+"""Transit datasets: vehicle positions set against a GTFS schedule."""

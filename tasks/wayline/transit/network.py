@@ -1,0 +1,85 @@
+"""One GTFS version and one street layer, as the arrays that the kernels read."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.spatial import KDTree
+
+from wayline import keys
+from wayline.geodesy import Floats, Ints
+from wayline.lake import Lake
+from wayline.transit.paths import Paths
+
+
+class Patterns(NamedTuple):
+    """The distinct ways in which trips serve stops. Pattern p has the calls `start[p]:start[p + 1]`."""
+
+    path: Ints
+    start: Ints
+    stop: Ints
+    """Row of `Network.stops`."""
+    stop_sequence: Ints
+    points: Floats
+    along_m: Floats
+
+
+class Cells(NamedTuple):
+    """Each path cut into equal pieces. Path p has the cells `start[p]:start[p + 1]`."""
+
+    start: Ints
+    street: Ints
+    """Row of `Network.streets`, or -1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    trips: pa.Table
+    """trip_id, route_id, direction_id, frequency_based, pattern."""
+    stops: pa.Table
+    """stop_id."""
+    shapes: pa.Table
+    """shape_id and from_stops, for each path."""
+    streets: pa.Table
+    """street_id, street_name."""
+    intersections: pa.Table
+    """intersection_id, and x, y and z in space."""
+    paths: Paths
+    patterns: Patterns
+    cells: Cells
+
+    def trip_rows(self, trip_id: keys.Column) -> Ints:
+        """Each id's row in `trips`, or -1."""
+        return keys.integers(pc.index_in(trip_id, value_set=self.trips["trip_id"]))
+
+    @cached_property
+    def intersection_tree(self) -> KDTree:
+        return KDTree(np.stack([keys.floats(self.intersections[axis]) for axis in "xyz"], axis=1))
+
+
+def save_network(network: Network, lake: Lake, folder: str) -> None:
+    """Each part is one Parquet file. The last field is written last, and marks the folder complete."""
+    for field in fields(Network):
+        part = getattr(network, field.name)
+        if not isinstance(part, pa.Table):
+            lists = {name: pa.array(array.ravel()) for name, array in part._asdict().items()}
+            part = pa.table({name: pa.ListArray.from_arrays([0, len(flat)], flat) for name, flat in lists.items()})
+        lake.write(f"{folder}/{field.name}.parquet", part)
+
+
+def has_network(lake: Lake, folder: str) -> bool:
+    return lake.exists(f"{folder}/{fields(Network)[-1].name}.parquet")
+
+
+@lru_cache(maxsize=4)
+def open_network(lake: Lake, folder: str) -> Network:
+    """A folder's name is a hash of all that it was made from, so a worker may keep what it has read."""
+    parts: dict[str, Any] = {field.name: lake.read(f"{folder}/{field.name}.parquet") for field in fields(Network)}
+    for name, kind in (("paths", Paths), ("patterns", Patterns), ("cells", Cells)):
+        arrays = {column: np.array(parts[name][column][0].values) for column in kind._fields}
+        spatial = {"points", "block_centres"}
+        parts[name] = kind(**{key: array.reshape(-1, 3) if key in spatial else array for key, array in arrays.items()})
+    return Network(**parts)

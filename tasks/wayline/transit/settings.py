@@ -1,0 +1,57 @@
+"""Settings of a transit dataset. The defaults are those of the published method."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+
+from wayline.datasets.settings import PATH_ALONE, Dataset, Positive, Section, Source, Texts
+from wayline.gtfs.files import agency_timezone
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error})") from None
+    if groups != 1:
+        raise ValueError("put one pair of brackets around the part that the GTFS has, as in 'MTA_(.*)'")
+    return pattern
+
+
+class Positions(Source):
+    trip_id_pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None
+
+
+class Streets(Section):
+    path: str
+    name_column: str | None = None
+    crs: str | None = None
+    layer: str | None = None
+
+
+class Cleaning(Section):
+    max_missing_s: Positive = 500.0
+    interval_s: Positive | None = None
+    """Seconds between a vehicle's reports. None takes the median of each service date."""
+    incomplete_trips: Literal["flag", "drop"] = "flag"
+    max_speed_mps: Positive = 50.0
+
+
+class Context(Section):
+    move_m: Positive = 15.0
+    stop_radius_m: Positive = 30.0
+    route_buffer_m: Positive = 30.0
+    cell_m: Positive = 10.0
+    intersection_radius_m: Positive = 30.0
+
+
+class Settings(Dataset):
+    source: Annotated[Positions, PATH_ALONE]
+    gtfs: Texts = []
+    streets: Annotated[Streets | None, PATH_ALONE] = None
+    cleaning: Cleaning = Cleaning()
+    context: Context = Context()
+
+    def default_zone(self) -> str | None:
+        return agency_timezone(self.resolve(self.gtfs[0])) if self.gtfs else None

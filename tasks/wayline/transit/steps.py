@@ -1,0 +1,93 @@
+"""The transit steps between the reference data and the gates: ingest, clean and contextualize."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline.errors import SettingsError
+from wayline.gtfs.service_day import assign_service_dates
+from wayline.pipeline import clean as cleaning
+from wayline.pipeline import ingest as ingesting
+from wayline.pipeline import spark
+from wayline.pipeline.keyed import reduce_by_key
+from wayline.pipeline.raw import Layout
+from wayline.pipeline.run import Run
+from wayline.transit.kernels import CleanKernel, ContextKernel
+from wayline.transit.layout import FIELDS
+from wayline.transit.reference import area_of, reference_of
+from wayline.transit.settings import Settings
+
+
+def ingest(run: Run[Settings]) -> str:
+    reference, pattern = reference_of(run), run.dataset.source.trip_id_pattern
+    schedule = reference.schedule
+
+    def prepare(rows: pa.Table) -> pa.Table:
+        rows = rows.combine_chunks()
+        if pattern:
+            rows = rows.set_column(rows.column_names.index("trip_id"), "trip_id", _extracted(rows["trip_id"], pattern))
+        columns = (rows[name].combine_chunks() for name in ("trip_id", "start_date", "time"))
+        return rows.append_column("date", assign_service_dates(schedule, run.dataset.zone, *columns))
+
+    def versions_near(days: Sequence[date]) -> list[str | None]:
+        near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
+        return [feed and feed.sha256 for feed in map(schedule.feed_on, near)]
+
+    def has_service(day: date) -> bool:
+        return not schedule.feeds or len(schedule.require_feed(day).trips_on(day)) > 0
+
+    area = area_of(schedule.feeds[-1]) if schedule.feeds else None
+    summary = ingesting.ingest(run, Layout(FIELDS, prepare=prepare, prepared_with=versions_near), area, has_service)
+    for day in run.days():
+        version = reference.on(day)
+        run.write("day_inputs", day, version["inputs"], part=1)
+        run.write("day_versions", day, [{"layer": key, "version": value} for key, value in version["layers"].items()])
+    return summary
+
+
+def clean(run: Run[Settings]) -> str:
+    settings, days = run.dataset.cleaning, run.days()
+    kernel = CleanKernel(
+        run.lake, _networks(run), cleaning.file_names(run), settings, dict.fromkeys(days, settings.interval_s)
+    )
+    cleaning.run_rules(run, ["vehicle_id"], kernel, kernel.TABLES)
+    intervals = {day: settings.interval_s or _median_gap_s(run, day) for day in days}
+    if settings.incomplete_trips == "drop" and not settings.interval_s:  # Only now is the interval known.
+        cleaning.run_rules(run, ["vehicle_id"], replace(kernel, intervals_s=intervals), kernel.TABLES)
+    run.save("intervals", {str(day): interval for day, interval in intervals.items()})
+    return cleaning.account(run, "clean_pings")
+
+
+def contextualize(run: Run[Settings]) -> str:
+    settings, days = run.dataset, run.days()
+    intervals = {date.fromisoformat(day): interval for day, interval in run.load("intervals").items()}
+    kernel = ContextKernel(run.lake, _networks(run), settings.context, intervals, settings.cleaning.max_missing_s)
+    rows = {day: run.count("clean_pings", [day]) for day in days}
+    if (frame := spark.read_table(run, "clean_pings", days)) is not None:
+        reduce_by_key(run, frame, ["trip_id_performed"], rows, kernel, kernel.TABLES)
+    return f"{run.count('pings', days):,} pings"
+
+
+def _networks(run: Run[Settings]) -> dict[date, str]:
+    reference = reference_of(run)
+    return {day: reference.on(day)["network"] for day in run.days()}
+
+
+def _median_gap_s(run: Run[Settings], day: date) -> float | None:
+    gaps = run.read("ping_gaps", day)
+    if not gaps:
+        return None
+    values, weights = ([row[name] for row in gaps] for name in ("gap_s", "count"))
+    return max(float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf")), 0.1)
+
+
+def _extracted(trip_id: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    """The bracketed part of the ids that match the whole pattern. Others stay as they are."""
+    try:
+        return pc.replace_substring_regex(trip_id, f"^(?:{pattern})$", r"\1")
+    except pa.ArrowInvalid as error:
+        raise SettingsError(f"source.trip_id_pattern cannot be used: {error}") from None
