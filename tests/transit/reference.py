@@ -70,6 +70,8 @@ def follow(trip, places, route, settings):
         passes = passes_near(place, route.line)
         expected_m = along_m + (haversine_m(places[i - 1], place) if i else 0)
         offset_m, along_m = min(passes, key=lambda foot: abs(foot.along_m - expected_m))
+        if i and (row["time"] - trip[i - 1]["time"]).total_seconds() > 60:
+            offset_m, along_m = pass_leading_on(place, places[i:], route.line)
 
         if offset_m <= settings.route_buffer_m:
             row["street_name"] = route.streets[int(along_m // settings.cell_m)]
@@ -95,6 +97,16 @@ def time_visits(trip):
         standing = [row for row in visit if row["motion_class"] == "stopover"]
         for row in standing:
             row["arrival_time"], row["departure_time"] = standing[0]["time"], standing[-1]["time"]
+
+
+def pass_leading_on(place, later, line):
+    """After a silence only what follows tells the pass. A bus that never moves again is on the last."""
+    passes = passes_near(place, line)
+    ahead = next((other for other in later if haversine_m(place, other) > 30), None)
+    if ahead is None:
+        return passes[-1]
+    step_m, reached = haversine_m(place, ahead), passes_near(ahead, line)
+    return min(passes, key=lambda foot: min(abs(end.along_m - foot.along_m - step_m) for end in reached))
 
 
 def passes_near(place, line):
