@@ -18,10 +18,17 @@ MAX_CANDIDATES = 8
 SAME_PASS_M = 20.0
 """Candidates this close along the path are one."""
 FARTHER_M = 60.0
-"""A pass this much farther from the place than the nearest is no candidate."""
+"""A pass this much farther from the place than the nearest is no candidate for a ping.
+
+A stop keeps its far passes: were its nearest out of order, it would drag the stops after it along the path.
+"""
 NOISE_M = 10.0
 STANDING_M = 15.0
 SKIP_COST, TURN_BACK_COST = 12.0, 30.0
+NEW_LAP_M = 300.0
+"""Falling this much further back along the path than the bus has moved starts another lap."""
+TERMINAL_M = 30.0
+"""A waiting bus may stand this much nearer to one end of a loop and still belong to the other."""
 
 
 class Paths(NamedTuple):
@@ -89,11 +96,12 @@ def _match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Float
     longest = np.diff(edges).max() if len(edges) > 1 else 0
     along, offset = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES))
     cost, back = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES), np.int64)
-    count, place = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    count, place, chosen = np.empty(longest, np.int64), np.empty(longest, np.int64), np.empty(longest, np.int64)
+    farther_m = np.inf if ordered else FARTHER_M
     for k in range(len(path)):
         n = 0
         for i in range(edges[k], edges[k + 1] if path[k] >= 0 else edges[k]):
-            count[n] = _candidates(paths, path[k], points, i, reach_m[k], along, offset, n)
+            count[n] = _candidates(paths, path[k], points, i, reach_m[k], farther_m, along, offset, n)
             if count[n] == 0:
                 continue
             nearest = 0
@@ -113,16 +121,46 @@ def _match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Float
             place[n] = i
             n += 1
         if n:
-            c = int(np.argmin(cost[n - 1, : count[n - 1]]))
-            for m in range(n - 1, -1, -1):
-                out.along_m[place[m]], out.offset_m[place[m]] = along[m, c], offset[m, c]
-                c = back[m, c]
+            chosen[n - 1] = np.argmin(cost[n - 1, : count[n - 1]])
+            for m in range(n - 1, 0, -1):
+                chosen[m - 1] = back[m, chosen[m]]
+            if not ordered:
+                _settle_layovers(chosen[:n], along, offset, count, points, place)
+            for m in range(n):
+                out.along_m[place[m]], out.offset_m[place[m]] = along[m, chosen[m]], offset[m, chosen[m]]
+
+
+@compiled
+def _settle_layovers(chosen: Ints, along: Floats, offset: Floats, count: Ints, points: Floats, place: Ints) -> None:
+    """Where pings run off the end of a loop and on to its start, give the wait between to the lap driven further.
+
+    A bus may sign on to a trip before it reaches the terminal, or sign off after leaving it again. The change of
+    laps costs the same anywhere in the wait, so the costs alone would leave the trip's departure or arrival to noise.
+    """
+    n = len(chosen)
+    for wrap in range(1, n):
+        end_m, start_m = along[wrap - 1, chosen[wrap - 1]], along[wrap, chosen[wrap]]
+        if end_m - start_m < chord_m(points, place[wrap], points, place[wrap - 1]) + NEW_LAP_M:
+            continue
+        step = -1 if along[n - 1, chosen[n - 1]] - start_m > end_m - along[0, chosen[0]] else 1
+        for m in range(wrap - 1 if step < 0 else wrap, -1 if step < 0 else n, step):
+            straight = chord_m(points, place[m], points, place[m - step])
+            best, least = -1, SKIP_COST
+            for c in range(count[m]):
+                advance = step * (along[m, c] - along[m - step, chosen[m - step]])
+                cost = _step_cost(advance, straight, False)
+                if cost < least and advance >= -STANDING_M and offset[m, c] <= offset[m, chosen[m]] + TERMINAL_M:
+                    best, least = c, cost
+            if best < 0:
+                break
+            chosen[m] = best
 
 
 @compiled
 def _step_cost(advance_m: float, straight_m: float, ordered: bool) -> float:
     if ordered:  # A path cannot be shorter than the straight line, nor run backwards.
-        return max(0.0, straight_m - advance_m) + (1000.0 if advance_m < -SAME_PASS_M else 0.0)
+        # The limit keeps a stop that lies far off the path from pushing its neighbours away.
+        return min(max(0.0, straight_m - advance_m), 2 * FARTHER_M) + (1000.0 if advance_m < -SAME_PASS_M else 0.0)
     return min(abs(advance_m - straight_m) / (2 * NOISE_M), SKIP_COST if advance_m >= 0 else TURN_BACK_COST)
 
 
@@ -137,7 +175,15 @@ def _place_cost(farther_m: float, straight_m: float, ordered: bool) -> float:
 
 @compiled
 def _candidates(
-    paths: Paths, path: int, points: Floats, i: int, reach_m: float, along: Floats, offset: Floats, n: int
+    paths: Paths,
+    path: int,
+    points: Floats,
+    i: int,
+    reach_m: float,
+    farther_m: float,
+    along: Floats,
+    offset: Floats,
+    n: int,
 ) -> int:
     """Fill row n of `along` and `offset` with the local minima of the distance from `points[i]` to the path."""
     vertices, first, last = paths.points, paths.start[path], paths.start[path + 1] - 1
@@ -171,7 +217,7 @@ def _candidates(
                 along[n, slot], offset[n, slot], count = here, distance, max(count, slot + 1)
     limit, kept = np.inf, 0
     for c in range(count):
-        limit = min(limit, offset[n, c] + FARTHER_M)
+        limit = min(limit, offset[n, c] + farther_m)
     for c in range(count):
         if offset[n, c] <= limit:
             along[n, kept], offset[n, kept] = along[n, c], offset[n, c]
