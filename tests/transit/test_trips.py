@@ -1,0 +1,110 @@
+from datetime import date
+from itertools import permutations
+
+import pytest
+
+from tests.gtfs.synthetic import FREQUENCIES
+from tests.transit.small_town import cleaned, in_context, ping, reasons, straight_route
+
+
+@pytest.fixture(scope="module")
+def network(tmp_path_factory):
+    return straight_route(tmp_path_factory.mktemp("gtfs"))
+
+
+def performed(result):
+    return result.pings.sort_by("source_row")["trip_id_performed"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("seconds", "interval_s", "is_incomplete"),
+    [
+        ([0, 500], 5, False),
+        ([0, 505], 5, True),
+        ([0, 502], 5, False),
+        ([0, 503], 5, True),
+        ([0, 255, 510], 5, True),
+        ([0, 1, 2, 507], 5, True),
+        (range(0, 3000, 30), 30, False),
+        (range(0, 3000, 30), 5, True),
+        (range(0, 3000, 44), 30, False),
+    ],
+)
+def test_a_trip_lacking_500_s_is_flagged_or_dropped(network, seconds, interval_s, is_incomplete):
+    records = [ping(second, 0) for second in seconds]
+    assert in_context(records, network, interval_s)["incomplete"].to_pylist() == [is_incomplete] * len(records)
+    result = cleaned([*records, ping(9000, 0, trip_id="next")], network, interval_s, incomplete_trips="drop")
+    assert reasons(result.reason) == ["incomplete_trip" if is_incomplete else "kept"] * len(records) + ["kept"]
+    assert len(result.pings) == reasons(result.reason).count("kept")
+
+
+def test_gaps_are_counted_within_trips(network):
+    records = [ping(0, 0), ping(5, 0), ping(10, 0), ping(40, 0), ping(99, 0, trip_id="next")]
+    assert cleaned(records, network).gaps.to_pydict() == {"gap_s": [5, 30], "count": [2, 1]}
+
+
+def test_three_snapshots_of_one_timestamp_are_one_ping(network):
+    result = cleaned([ping(0, 0)] * 3 + [ping(0, 0, vehicle_id="other")], network)
+    assert reasons(result.reason) == ["kept", "duplicate", "duplicate", "kept"]
+
+
+def test_the_surviving_copy_does_not_depend_on_the_order_of_arrival(network):
+    copies = [ping(0, 0, trip_id=None), ping(0, 9, speed_mps=1), ping(0, 5), ping(0, 5, speed_mps=7)]
+    for order in permutations(copies):
+        assert cleaned(order, network).pings["speed_mps"].to_pylist() == [7]
+
+
+def test_a_ping_given_to_two_dates_survives_on_exactly_one(network):
+    copies = [ping(0, 0, start_date=date(2026, 3, 1)), ping(0, 0, start_date=date(2026, 3, 2))]
+    kept = [len(cleaned([own, other | {"borrowed": True}], network).pings) for own, other in permutations(copies)]
+    assert kept == [1, 0]
+
+
+def test_a_missing_route_is_filled_and_a_missing_trip_or_vehicle_rejected(network):
+    records = [
+        ping(0, 0, route_id="not the GTFS route"),
+        ping(10, 0, trip_id="U"),
+        ping(20, 0, trip_id="V"),
+        ping(30, 0, trip_id="V", route_id="9"),
+        ping(40, 0, trip_id=None),
+        ping(50, 0, vehicle_id=None),
+    ]
+    result = cleaned(records, network)
+    assert reasons(result.reason) == ["kept"] * 4 + ["missing_trip", "missing_vehicle"]
+    assert result.pings["route_id"].to_pylist() == ["R", "N/A", "9", "9"]
+    assert result.trips.to_pydict() == {"trip_id": ["T", "U", "V"], "in_gtfs": [True, False, False]}
+
+
+def test_a_column_outside_the_schema_goes_no_further(network):
+    assert not {"malformed", "stray", "borrowed"} & set(cleaned([ping(0, 0)], network).pings.column_names)
+
+
+def test_runs_of_a_frequency_based_trip_are_trips_of_their_own(tmp_path):
+    network = straight_route(tmp_path, frequencies=FREQUENCIES + "T,08:00:00,10:00:00,600,0\n")
+    records = [
+        ping(0, 0, start_time=28800),
+        ping(10, 0),
+        ping(600, 0, start_time=29400, vehicle_id="other"),
+        ping(1200, 0, start_time=30000),
+    ]
+    assert performed(cleaned(records, network)) == ["T:bus@28800", "T:bus@28800", "T:other@29400", "T:bus@30000"]
+
+
+def test_a_revised_start_time_does_not_split_a_scheduled_trip(network):
+    records = [ping(0, 0, start_time=28800), ping(10, 0, start_time=28860)]
+    assert performed(cleaned(records, network)) == ["T:bus"] * 2
+
+
+def test_different_ids_never_name_one_trip_performed(network):
+    ids = [("007", "1"), ("7", "1"), ("NA", "1"), ("1E2", "1"), ("a:b", "c"), ("a", "b:c"), ("a%3Ab", "c")]
+    records = [ping(i, 0, trip_id=trip, vehicle_id=vehicle) for i, (trip, vehicle) in enumerate(ids)]
+    assert len(set(performed(cleaned(records, network)))) == len(ids)
+
+
+@pytest.mark.parametrize("records", [[], [ping(0, 0, time=None), ping(0, 0, trip_id=None)]])
+@pytest.mark.parametrize("incomplete_trips", ["flag", "drop"])
+def test_no_usable_row_gives_empty_tables_with_the_usual_schemas(network, records, incomplete_trips):
+    result, usual = cleaned(records, network, incomplete_trips=incomplete_trips), cleaned([ping(0, 0)], network)
+    assert reasons(result.reason) == ["missing_time", "missing_trip"][: len(records)]
+    for name in ("pings", "trips", "gaps"):
+        assert getattr(result, name) == getattr(usual, name).schema.empty_table()
