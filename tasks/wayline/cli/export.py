@@ -53,7 +53,7 @@ def export(
         database.execute("SELECT set_config('timezone', %s, false)", [dataset.zone])
         selection = select(database, dataset, table, period)
         with destination(output) as stream:
-            write[form](database, selection, stream)  # type: ignore[operator]
+            write[form](database, selection, stream)
 
 
 @contextmanager

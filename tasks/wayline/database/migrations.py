@@ -24,7 +24,8 @@ def migrate(connection: Connection, folder: Path | None = None) -> list[str]:
     with connection.transaction():
         lock(connection, "migrations")
         [(ledger,)] = connection.execute("SELECT to_regclass('wayline_migrations')")
-        applied = dict(connection.execute("SELECT name, sha256 FROM wayline_migrations").fetchall()) if ledger else {}
+        rows = connection.execute("SELECT name, sha256 FROM wayline_migrations").fetchall() if ledger else []
+        applied: dict[str, str] = dict(rows)
         if unknown := sorted(set(applied) - set(files)):
             raise SettingsError(f"the database is newer than this wayline: it has {unknown[-1]}. Upgrade wayline.")
         if edited := [name for name in applied if applied[name] != hashes[name]]:

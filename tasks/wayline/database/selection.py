@@ -1,5 +1,6 @@
 """The query that reads one dataset's rows of a table or view, in a fixed order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -19,7 +20,7 @@ class Selection:
     rest: sql.Composable
     """From FROM to ORDER BY."""
 
-    def query(self, expressions: dict[str, sql.Composable]) -> sql.Composed:
+    def query(self, expressions: Mapping[str, sql.Composable]) -> sql.Composed:
         return sql.SQL("SELECT {} {}").format(sql.SQL(", ").join(expressions.values()), self.rest)
 
 

@@ -67,7 +67,7 @@ def pipeline(dataset: Dataset) -> Iterator[tuple[Any, Callable[..., Any]]]:
         run: Any = start()
         yield run, step
         leaves = dag.leaves
-        finish(run).set_upstream(leaves)  # type: ignore[arg-type]
+        finish(run).set_upstream(leaves)
 
 
 def _date_param(title: str, description: str) -> Param:

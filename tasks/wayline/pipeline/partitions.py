@@ -1,6 +1,6 @@
 """What a Spark worker does with one partition. Kept light, since every worker imports it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -20,7 +20,7 @@ class PartitionJob:
     task: str
     kernel: DayKernel
 
-    def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """A repeated Spark task gets the same rows and replaces the same files."""
         context = TaskContext.get()
         name = f"{self.task}-{context.partitionId() if context else 0}.parquet"

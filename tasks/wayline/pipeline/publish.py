@@ -17,6 +17,7 @@ from wayline.database.days import DayWriter, prepare_partition
 from wayline.database.loading import copy_in
 from wayline.lake import task_of
 from wayline.pipeline.ingest import counted
+from wayline.pipeline.layers import FOLDER, layer_path
 from wayline.pipeline.run import Run
 
 EVERY_KIND = ("row_counts", "rejects", "day_inputs", "day_versions")
@@ -39,11 +40,6 @@ def publish(run: Run[Any], tables: Sequence[str]) -> str:
     _drop_unused_layers(run)
     listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table])
     return f"{counted(len(days), 'date')}: {listed or 'no rows'}"
-
-
-def layer_path(layer: str, version: str) -> str:
-    """Where a reference layer waits in the lake. A date uses it by naming it in its `day_versions`."""
-    return f"_layers/{layer}/{version}.parquet"
 
 
 def _replace_day(run: Run[Any], day: date, tables: Sequence[Table]) -> Counter[str]:
@@ -89,7 +85,7 @@ def _drop_unused_layers(run: Run[Any]) -> None:
     )
     with run.database.transaction():
         if try_lock(run.database, "layers", run.dataset.name):
-            for layer in run.lake.names("_layers"):
+            for layer in run.lake.names(FOLDER):
                 run.database.execute(
                     statement.format(sql.Identifier(layer)), {"dataset": run.dataset.name, "layer": layer}
                 )

@@ -87,13 +87,13 @@ def _check_measures(run: Run[Any], validator: Validator, suite: Suite, measures:
     table["date"] = [str(day) for day in measures]
     wanted = {"result_format": "COMPLETE", "unexpected_index_column_names": ["date"]}
     for found in validator.validate(suite, MEASURES, table, wanted):
-        column = found.expectation_config.kwargs.get("column")  # type: ignore[union-attr]
+        column = found.expectation_config.kwargs.get("column", "")  # type: ignore[union-attr]
         listed = found.result.get("unexpected_index_list")
         failed = {row["date"] for row in listed or ()}
         if found.result.get("unexpected_count", 0) > len(failed):  # The list is cut short at 200 rows.
             middle = len(measures) // 2
             for half in (list(measures)[:middle], list(measures)[middle:]):
-                name = found.expectation_config.meta["name"]  # type: ignore[union-attr,index]
+                name = found.expectation_config.meta["name"]  # type: ignore[union-attr]
                 again = _check_measures(run, validator, suite, {day: measures[day] for day in half})
                 yield from (result for result in again if result.check == name)
             continue

@@ -61,7 +61,7 @@ class Validator:
         for result in results.results:
             # An expectation that raises would look like one that the data failed.
             if problem := _exception(result.exception_info or {}):
-                check = result.expectation_config.meta["name"]  # type: ignore[union-attr,index]
+                check = result.expectation_config.meta["name"]  # type: ignore[union-attr]
                 raise SettingsError(f"{suite.file}: check {check} cannot be evaluated: {problem}")
         return list(results.results)
 

@@ -28,7 +28,7 @@ def find_intersections(meetings: pa.Table, streets: Lines, to_degrees: Callable[
     found = found.sort_values("arms", kind="stable").drop_duplicates(["point", "street"])
     found["name"] = pd.Series(streets.name[found["street"]], found.index).fillna("")
     points = found.groupby("point").agg(x=("x", "mean"), y=("y", "mean"), arms=("arms", "sum"), names=("name", set))
-    points = points[(points["arms"] >= 3) & [len(names) > 1 or "" in names for names in points["names"]]]
+    points = points[(points["arms"] >= 3) & points["names"].map(lambda names: len(names) > 1 or "" in names)]
     if points.empty:
         return SCHEMA.empty_table()
     named = [sorted(names - {""}) for names in points["names"]]

@@ -61,17 +61,13 @@ class Network:
 
 
 def save_network(network: Network, lake: Lake, folder: str) -> None:
-    """Each part is one Parquet file. The last field is written last, and marks the folder complete."""
+    """Each part is one Parquet file."""
     for field in fields(Network):
         part = getattr(network, field.name)
         if not isinstance(part, pa.Table):
             lists = {name: pa.array(array.ravel()) for name, array in part._asdict().items()}
             part = pa.table({name: pa.ListArray.from_arrays([0, len(flat)], flat) for name, flat in lists.items()})
         lake.write(f"{folder}/{field.name}.parquet", part)
-
-
-def has_network(lake: Lake, folder: str) -> bool:
-    return lake.exists(f"{folder}/{fields(Network)[-1].name}.parquet")
 
 
 @lru_cache(maxsize=4)

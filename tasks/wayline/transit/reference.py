@@ -1,6 +1,5 @@
 """Loads the GTFS versions and the streets into the lake, once for each content."""
 
-import math
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -21,11 +20,11 @@ from wayline.pipeline import spark
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
 from wayline.pipeline.ingest import counted, input_row
-from wayline.pipeline.publish import layer_path
+from wayline.pipeline.layers import layer_path, store_layer
 from wayline.pipeline.run import Run
 from wayline.reading.layers import Lines, read_lines
 from wayline.transit.intersections import find_intersections
-from wayline.transit.network import Network, has_network, save_network
+from wayline.transit.network import Network, save_network
 from wayline.transit.patterns import build_network, cell_ends, route_shapes
 from wayline.transit.settings import Settings, Streets
 from wayline.transit.street_joins import Plane, meeting_points, streets_of_cells
@@ -58,9 +57,10 @@ def reference_of(run: Run[Settings]) -> Reference:
 
 def load_reference(run: Run[Settings]) -> str:
     settings, lake = run.dataset, run.lake
-    streets = settings.streets and input_row(
-        "streets", path := settings.resolve(settings.streets.path), layer_hash(path)
-    )
+    streets, streets_sha256 = [], None
+    if settings.streets:
+        streets_sha256 = layer_hash(settings.resolve(settings.streets.path))
+        streets.append(input_row("streets", settings.resolve(settings.streets.path), streets_sha256))
     versions: list[dict[str, Any]] = []
     for path in map(settings.resolve, settings.gtfs):
         sha256 = feed_sha256(path)
@@ -68,12 +68,11 @@ def load_reference(run: Run[Settings]) -> str:
         if not is_saved(lake.locate(folder), lake.filesystem):
             save_feed(load_feed(path), lake.locate(folder), lake.filesystem)
         feed = open_feed(lake.locate(folder), lake.filesystem)
-        version = {"feed": folder, "inputs": [input_row("gtfs", path, sha256), *filter(None, [streets])]}
+        version = {"feed": folder, "inputs": [input_row("gtfs", path, sha256), *streets]}
         wanted = not run.period or (feed.first_date <= run.period[1] and run.period[0] <= feed.last_date)
-        versions.append(version | (_prepare(run, feed, streets and streets["sha256"]) if wanted else {}))
+        versions.append(version | (_prepare(run, feed, streets_sha256) if wanted else {}))
     if not versions:
-        inputs = list(filter(None, [streets]))
-        versions.append({"feed": None, "inputs": inputs} | _prepare(run, None, streets and streets["sha256"]))
+        versions.append({"feed": None, "inputs": streets} | _prepare(run, None, streets_sha256))
     run.save("reference", versions)
     layers = {item for version in versions for item in version.get("layers", {}).items()}
     sizes = {layer: lake.count(layer_path(layer, version)) for layer, version in sorted(layers)}
@@ -87,36 +86,29 @@ def area_of(feed: Feed) -> Area:
 
 
 def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) -> dict[str, Any]:
-    settings, lake = run.dataset, run.lake
-    layers, box = {}, None
-    if feed:
-        layers |= dict.fromkeys(["stops", "route_shapes"], feed.version)
-        cells = feed.stops[["lon", "lat"]].to_numpy() / AREA_GRID_DEGREES
-        corners = [*(math.floor(n - 0.5) for n in cells.min(axis=0)), *(math.ceil(n + 0.5) for n in cells.max(axis=0))]
-        box = [corner * AREA_GRID_DEGREES for corner in corners]
-    if settings.streets:
-        version = fingerprint(streets_sha256, settings.streets.model_dump(exclude={"path"}), box)[:12]
-        layers |= dict.fromkeys(["streets", "intersections"], version)
-    context = settings.context
-    folder = f"_networks/{fingerprint(layers, context.cell_m, context.route_buffer_m, code_version())[:16]}"
-    if not has_network(lake, folder):
+    settings, lake, context = run.dataset, run.lake, run.dataset.context
+    streets = settings.streets and [streets_sha256, settings.streets.model_dump(exclude={"path"})]
+    made_from = fingerprint(feed and feed.sha256, streets, context.cell_m, context.route_buffer_m, code_version())
+    folder = f"_networks/{made_from[:16]}"
+    if not lake.exists(f"{folder}/layers.json"):
         network, tables = build_network(feed, context.cell_m), {}
         if feed:
             tables["stops"] = pa.Table.from_pandas(feed.stops, preserve_index=False)
             tables["route_shapes"] = route_shapes(feed, network)
         if settings.streets:
-            network = _with_streets(network, _read_streets(settings, settings.streets, feed, box), settings, tables)
-        for layer, table in tables.items():
-            lake.write(layer_path(layer, layers[layer]), table)
+            network = _with_streets(network, _read_streets(settings, settings.streets, feed), settings, tables)
         save_network(network, lake, folder)
-    return {"network": folder, "layers": layers}
+        lake.write_json(f"{folder}/layers.json", {name: store_layer(lake, name, rows) for name, rows in tables.items()})
+    return {"network": folder, "layers": lake.read_json(f"{folder}/layers.json")}
 
 
-def _read_streets(settings: Settings, source: Streets, feed: Feed | None, box: list[float] | None) -> Lines:
+def _read_streets(settings: Settings, source: Streets, feed: Feed | None) -> Lines:
     path = settings.resolve(source.path)
     lines = read_lines(path, name_column=source.name_column, crs=source.crs, layer=source.layer)
-    if feed is None or box is None:
+    if feed is None:
         return lines
+    cells = feed.stops[["lon", "lat"]].to_numpy() / AREA_GRID_DEGREES
+    box = np.r_[np.floor(cells.min(axis=0) - 0.5), np.ceil(cells.max(axis=0) + 0.5)] * AREA_GRID_DEGREES
     inside = shapely.intersects(lines.geometry, shapely.box(*box))
     if not inside.any():
         lon, lat = np.median(shapely.get_coordinates(lines.geometry), axis=0)

@@ -14,6 +14,7 @@ from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline import spark
 from wayline.pipeline.keyed import reduce_by_key
+from wayline.pipeline.layers import use_layers
 from wayline.pipeline.raw import Layout
 from wayline.pipeline.run import Run
 from wayline.transit.kernels import CleanKernel, ContextKernel
@@ -35,7 +36,7 @@ def ingest(run: Run[Settings]) -> str:
 
     def versions_near(days: Sequence[date]) -> list[str | None]:
         near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
-        return [feed and feed.sha256 for feed in map(schedule.feed_on, near)]
+        return [feed.sha256 if feed else None for feed in map(schedule.feed_on, near)]
 
     def has_service(day: date) -> bool:
         return not schedule.feeds or len(schedule.require_feed(day).trips_on(day)) > 0
@@ -45,7 +46,7 @@ def ingest(run: Run[Settings]) -> str:
     for day in run.days():
         version = reference.on(day)
         run.write("day_inputs", day, version["inputs"], part=1)
-        run.write("day_versions", day, [{"layer": key, "version": value} for key, value in version["layers"].items()])
+        use_layers(run, day, version["layers"])
     return summary
 
 

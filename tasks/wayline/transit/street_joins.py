@@ -72,14 +72,16 @@ def streets_of_cells(
     degrees, owner = shapely.get_coordinates(streets.geometry, return_index=True)
     vertices, first = plane.project(degrees), np.flatnonzero(owner[1:] == owner[:-1])
     unnamed = np.equal(streets.name, None)[owner[first]]  # type: ignore[call-overload]
-    pieces = _segments(spark, vertices[first], vertices[first + 1], street=owner[first], unnamed=unnamed)
+    # Where one street is drawn under two names, the shorter line has the local name and the longer a road number.
+    length = shapely.length(streets.geometry)[owner[first]]
+    pieces = _segments(spark, vertices[first], vertices[first + 1], street=owner[first], unnamed=unnamed, length=length)
     pieces = pieces.withColumn("piece", sf.expr("ST_MakeLine(ST_Point(x0, y0), ST_Point(x1, y1))"))
 
     near = cells.join(sf.broadcast(pieces), sf.expr(f"ST_DWithin(centre, piece, {float(buffer_m)})"))
     near = near.withColumn("alignment", sf.expr("least(abs(dx * cell_dx + dy * cell_dy), 1)"))
     score = f"round(ST_Distance(centre, piece) + {ANGLE_M} * sin(acos(alignment)) + IF(unnamed, {UNNAMED_M}, 0), 1)"
     chosen = near.where(sf.col("alignment") >= MIN_ALIGNMENT).groupBy("cell")
-    found = chosen.agg(sf.expr(f"min(struct({score}, street)).street AS street")).toArrow()
+    found = chosen.agg(sf.expr(f"min(struct({score}, length, street)).street AS street")).toArrow()
     street = np.full(len(distinct), -1)
     street[keys.integers(found["cell"])] = keys.integers(found["street"])
     return street[cell_of.ravel()]

@@ -1,0 +1,97 @@
+"""What the benchmarks share: a scratch home with real services, timing, and the table of figures."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from wayline import addresses
+from wayline.database.connection import connect
+from wayline.datasets.files import load_dataset
+from wayline.lake import Lake
+from wayline.pipeline import ledger
+from wayline.pipeline.run import Run
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    measured: str
+    target: str = ""
+    met: bool = True
+
+
+@dataclass(frozen=True)
+class Timing:
+    cold_s: float
+    warm_s: float
+    """The best of the repeats after the first."""
+    peak_gb: float
+
+    def __str__(self) -> str:
+        return f"{self.warm_s:.2f} s warm, {self.cold_s:.2f} s cold, {self.peak_gb:.1f} GB"
+
+
+@dataclass
+class Bench:
+    folder: Path
+    figures: list[Figure] = field(default_factory=list)
+
+    def note(self, what: str, measured: object, target: str = "", met: bool = True) -> None:
+        self.figures.append(Figure(what, str(measured), target, bool(met)))
+        print(f"  {what}: {measured}" + (f" (target {target}: {'met' if met else 'MISSED'})" if target else ""), flush=True)
+
+    def time(self, what: str, work: Callable[[], object], repeats: int = 2) -> Timing:
+        seconds = []
+        with peak_memory() as peak:
+            for _ in range(1 + repeats):
+                started = time.perf_counter()
+                work()
+                seconds.append(time.perf_counter() - started)
+        timing = Timing(seconds[0], min(seconds[1:] or seconds), peak[0] / 1e9)
+        self.note(what, timing)
+        return timing
+
+    def at_most(self, what: str, ours_s: float, theirs_s: float, ratio: float) -> None:
+        self.note(what, f"{ours_s / theirs_s:.2f}x its time", f"at most {ratio:g}x", ours_s <= ratio * theirs_s)
+
+    def faster(self, what: str, ours_s: float, theirs_s: float, ratio: float = 1) -> None:
+        self.note(what, f"{theirs_s / ours_s:.2f}x as fast", f"at least {ratio:g}x", theirs_s >= ratio * ours_s)
+
+
+def open_run(file: Path, task: str, days: list[date]) -> Run[Any]:
+    """A run outside Airflow, for timing one step."""
+    dataset = load_dataset(file)
+    run = Run(ledger.begin(dataset, None, "benchmark"), task, dataset, None, Lake(addresses.lake_uri(), dataset.name), connect())
+    run.add_days(days)
+    return run
+
+
+@contextmanager
+def peak_memory() -> Iterator[list[int]]:
+    """The highest memory of this process and all that it started, services included. Shared pages count once."""
+    peak, done = [0], threading.Event()
+
+    def sample() -> None:
+        while True:
+            total = 0
+            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+                with suppress(psutil.Error):
+                    total += process.memory_full_info().pss
+            peak[0] = max(peak[0], total)
+            if done.wait(1):
+                return
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        thread.join()

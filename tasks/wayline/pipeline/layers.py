@@ -1,0 +1,28 @@
+"""Reference layers in the lake. A date uses one by naming its version in `day_versions`."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+
+from wayline.lake import Lake
+from wayline.pipeline.run import Run
+
+FOLDER = "_layers"
+
+
+def layer_path(layer: str, version: str) -> str:
+    return f"{FOLDER}/{layer}/{version}.parquet"
+
+
+def store_layer(lake: Lake, layer: str, table: pa.Table) -> str:
+    """Returns the version, a hash of the rows: it changes when they do, and only then."""
+    version = hashlib.sha256(repr([column.to_pylist() for column in table.columns]).encode()).hexdigest()[:12]
+    lake.write(layer_path(layer, version), table)
+    return version
+
+
+def use_layers(run: Run[Any], day: date, versions: Mapping[str, str]) -> None:
+    run.write("day_versions", day, [{"layer": layer, "version": version} for layer, version in versions.items()])

@@ -1,0 +1,74 @@
+"""One set of real services, in a home of its own, for all the tests that ask for it."""
+
+import os
+import uuid
+
+import pytest
+from psycopg import sql
+
+from wayline import addresses
+from wayline.services.stack import EXTERNAL
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """No test may touch the user's own home, database or lake."""
+    for name in EXTERNAL:
+        os.environ.pop(name, None)
+    os.environ["WAYLINE_HOME"] = str(folder := tmp_path_factory.mktemp("home"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def user_environment(home):
+    """The variables of a user's shell, without the addresses that `services` adds to this process."""
+    return dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def services(user_environment):
+    from wayline.services import stack
+
+    with stack.using(stack.Need.PIPELINE) as env:
+        os.environ.update(env)
+        yield env
+        stack.down()
+
+
+@pytest.fixture(scope="session")
+def database(services):
+    from wayline.database.connection import connect
+    from wayline.database.migrations import migrate
+
+    with connect() as connection:
+        migrate(connection)
+        yield connection
+
+
+@pytest.fixture
+def empty_database(database):
+    """The URL of a new database on the same server."""
+    name = f"test_{uuid.uuid4().hex}"
+    database.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+    return f"{addresses.database_url().rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture(scope="session")
+def spark(services):
+    from wayline.pipeline.spark import session
+
+    return session()
+
+
+@pytest.fixture(scope="session")
+def pipeline(database, user_environment):
+    from tests.driving import Pipeline
+
+    return Pipeline(database, user_environment)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "services" in item.fixturenames:
+            item.add_marker(pytest.mark.services)

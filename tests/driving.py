@@ -1,0 +1,80 @@
+"""Runs real DAGs and commands for the tests, and reads what they published."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pandas as pd
+import yaml
+
+from tests.shared_data import ROOT
+from wayline.database.catalog import describe
+from wayline.datasets.files import load_dataset
+from wayline.datasets.registry import register
+from wayline.pipeline.ledger import problems
+
+
+@dataclass
+class Outcome:
+    ok: bool
+    run_id: str
+    problems: str
+    days: dict
+    tasks: dict
+
+
+class Pipeline:
+    def __init__(self, database, user_environment):
+        self.database = database
+        self.user_environment = user_environment
+
+    def run(self, file, first=None, last=None, **conf):
+        """Run the dataset's DAG in this process, which saves importing Airflow again."""
+        from wayline.orchestration.in_process import run_dag
+
+        dataset = load_dataset(file)
+        register(dataset)
+        conf |= {"from": str(first), "to": str(last or first)} if first else {}
+        ok = run_dag(dataset.kind, dataset.dag_id, datetime.now(UTC), conf)
+        query = "SELECT run_id FROM runs WHERE dataset = %s ORDER BY started_at DESC LIMIT 1"
+        [(run_id,)] = self.rows(query, dataset.name)
+        return Outcome(
+            ok,
+            run_id,
+            "\n".join(problems(self.database, run_id)),
+            dict(self.rows("SELECT date::text, state FROM run_days WHERE run_id = %s", run_id)),
+            dict(self.rows("SELECT task, state FROM run_tasks WHERE run_id = %s", run_id)),
+        )
+
+    def publish(self, file, first=None, last=None, **conf):
+        outcome = self.run(file, first, last, **conf)
+        assert outcome.ok, outcome.problems
+        return outcome
+
+    def rows(self, query, *parameters):
+        return self.database.execute(query, parameters or None).fetchall()
+
+    def table(self, name, dataset, keep=()):
+        """A dataset's rows in a fixed order, without the columns that name the dataset and the run."""
+        types = describe(self.database, name).types
+        columns = [column for column in types if column not in {"dataset", "run_id"} or column in keep]
+        listed = ", ".join(f'"{column}"' for column in columns)
+        found = self.rows(f"SELECT {listed} FROM {name} WHERE dataset = %s ORDER BY {listed}", dataset)
+        return pd.DataFrame(found, columns=columns)
+
+    def command(self, *arguments, **variables):
+        return wayline(*arguments, env=self.user_environment | variables)
+
+
+def wayline(*arguments, env=None):
+    command = [sys.executable, ROOT / "wayline", *map(str, arguments)]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False, timeout=900)
+
+
+def dataset_file(folder, base=None, **settings):
+    """Write a dataset file named after the dataset, starting from the file `base` if there is one."""
+    values = (yaml.safe_load(base.read_text()) if base else {}) | settings
+    path = folder / f"{values['name']}.yaml"
+    path.write_text(yaml.safe_dump({key: value for key, value in values.items() if value is not None}))
+    return path

@@ -1,0 +1,59 @@
+from datetime import date
+
+import pytest
+
+from wayline.datasets.settings import Dataset
+from wayline.errors import InputError
+from wayline.lake import Lake
+from wayline.pipeline.area import Area
+from wayline.pipeline.keyed import plan_partitions
+from wayline.pipeline.raw import Layout, parse_file
+from wayline.transit.layout import FIELDS
+
+
+def parse(tmp_path, name, times, **source):
+    (tmp_path / name).write_text("vehicle_id,lat,lon,time\n" + "".join(f"v,1,1,{time}\n" for time in times))
+    dataset = Dataset(name="d", kind="transit", timezone="America/New_York", source={"path": name, **source})
+    lake = Lake(str(tmp_path), "lake")
+    [member] = parse_file(lake, "raw.parquet", name, tmp_path / name, dataset, Layout(FIELDS))["members"]
+    rows = lake.read("raw.parquet").sort_by("source_row")
+    return {day: span[0] for day, span in member["days"].items()}, rows["stray"].to_pylist()
+
+
+def test_rows_outside_the_period_in_the_name_count_against_the_file(tmp_path):
+    times = ["2025-11-01 10:00", "2025-11-02 10:00", "2025-11-02 11:00", "2025-10-31 23:50", "soon"]
+    assert parse(tmp_path, "trips_2025-11.csv", times) == ({"2025-11-01": 1, "2025-11-02": 4}, [0, 0, 0, 1, 1])
+
+
+def test_a_file_named_for_a_utc_date_keeps_the_local_evening_before(tmp_path):
+    times = ["2025-11-05T01:00Z", "2025-11-05T12:00Z", "2025-11-05T13:00Z"]
+    assert parse(tmp_path, "2025-11-05.csv", times) == ({"2025-11-04": 1, "2025-11-05": 2}, [0, 0, 0])
+
+
+def test_a_name_that_most_rows_contradict_is_no_period(tmp_path):
+    assert parse(tmp_path, "export_2026-01-20.csv", ["2025-11-05 10:00"]) == ({"2025-11-05": 1}, [0])
+
+
+def test_a_stated_period_always_holds(tmp_path):
+    times = ["2025-11-05 10:00", "2025-11-05 11:00", "2025-11-06 10:00"]
+    assert parse(tmp_path, "a.csv", times, period="2025-11-06") == ({"2025-11-06": 3}, [1, 1, 0])
+
+
+def test_a_file_without_one_readable_time_is_an_error(tmp_path):
+    with pytest.raises(InputError, match=r"a\.csv: no row has a readable time in column 'time'"):
+        parse(tmp_path, "a.csv", ["soon", "later"])
+
+
+@pytest.mark.parametrize(
+    ("lon", "lat", "words"),
+    [(34.1, -118.2, "swapped"), (118.2, 34.1, "longitudes have the wrong sign"), (-118.2, -34.1, "latitudes")],
+)
+def test_a_misplaced_file_is_explained(lon, lat, words):
+    area = Area("stops", -118.5, 33.8, -118.0, 34.3)
+    assert words in area.misplaced("a.csv", lon, lat)
+    assert area.misplaced("a.csv", -118.9, 34.0) is None
+
+
+def test_small_dates_share_a_partition_and_a_large_one_is_spread():
+    rows = {date(2026, 1, day): size for day, size in enumerate([40, 50, 20, 250, 10], 1)}
+    assert list(plan_partitions(rows, 100).values()) == [(0, 1), (0, 1), (1, 1), (2, 3), (5, 1)]

@@ -1,0 +1,221 @@
+"""The transit DAG on real Airflow, Spark, Great Expectations and PostGIS."""
+
+import gzip
+import hashlib
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from tests.driving import dataset_file
+from tests.shared_data import ROOT, shared
+from wayline.home import code_version
+from wayline.pipeline import ledger
+from wayline.quality.gate import data_docs
+from wayline.synthetic.city import City
+from wayline.synthetic.transit import TransitPlan, write_transit
+
+# The clocks go forward on the second date.
+DAYS = [date(2026, 3, 7), date(2026, 3, 8)]
+NAME = "synthetic_transit"
+
+
+@pytest.fixture(scope="module")
+def truth(tmp_path_factory):
+    return write_transit(City(blocks=8), TransitPlan(DAYS[0], days=2), tmp_path_factory.mktemp("city [1]"))
+
+
+@pytest.fixture(scope="module")
+def published(pipeline, truth):
+    return pipeline.publish(truth.dataset_file)
+
+
+def variant(truth, rows, file_name="2026-03-07.csv", **settings):
+    """The same dataset, reading other positions."""
+    folder = truth.dataset_file.parent
+    rows.to_csv(folder / file_name, index=False)
+    source = {"path": file_name, **settings.pop("source", {})}
+    return dataset_file(folder, truth.dataset_file, source=source, **settings)
+
+
+def first_day(truth):
+    return pd.read_csv(truth.dataset_file.parent / "positions/2026-03-07.csv.gz", dtype=str, keep_default_na=False)
+
+
+def test_every_planted_fault_is_found_with_its_file_and_row(pipeline, truth, published):
+    found = pipeline.table("rejects", NAME)[["source_file", "source_row", "reason", "date"]]
+    planted = truth.faults[truth.faults["reason"] != "duplicate"][
+        ["source_file", "source_row", "reason", "service_date"]
+    ]
+    assert planted["reason"].nunique() == 7
+    assert set(found.itertuples(index=False, name=None)) == set(planted.itertuples(index=False, name=None))
+
+
+def test_counts_reconcile_with_the_files_and_the_table(pipeline, truth, published):
+    counts = pipeline.table("row_counts", NAME).query("stage == 'clean'")
+    total = counts.groupby("outcome")["rows"].sum()
+    assert total["read"] == truth.rows == total["kept"] + total["rejected"]
+    assert counts.query("reason == 'duplicate'")["rows"].sum() == truth.duplicates
+    assert total["kept"] == len(pipeline.table("pings", NAME))
+
+
+def test_trips_keep_their_service_date_and_their_flags(pipeline, truth, published):
+    trips = pipeline.table("pings", NAME).groupby(["service_date", "trip_id"])
+    expected = truth.trips.set_index(["service_date", "trip_id"]).sort_index()
+    assert trips["incomplete"].all().to_dict() == expected["incomplete"].to_dict()
+    assert (trips["motion_class"].count() > 0).to_dict() == expected["in_gtfs"].to_dict()
+    off_route = trips["street_name"].agg(lambda names: "wrong street segment" in set(names))
+    assert off_route.to_dict() == expected["detour"].to_dict()
+
+
+@pytest.mark.parametrize(
+    ("layer", "key"),
+    [
+        ("stops", "stop_id"),
+        ("route_shapes", "shape_id"),
+        ("streets", "street_id"),
+        ("intersections", "intersection_id"),
+    ],
+)
+def test_pings_join_to_the_reference_layers(pipeline, published, layer, key):
+    [(named, joined, farthest_m)] = pipeline.rows(
+        f"""SELECT count(*), count(l.{key}), max(ST_Distance(p.geom::geography, l.geom::geography))
+        FROM pings p JOIN day_versions v ON (v.dataset, v.date, v.layer) = (p.dataset, p.service_date, %s)
+        LEFT JOIN {layer} l ON (l.dataset, l.version, l.{key}) = (p.dataset, v.version, p.{key})
+        WHERE p.dataset = %s AND p.{key} IS NOT NULL AND p.street_name <> 'wrong street segment'""",
+        layer,
+        NAME,
+    )
+    assert named == joined > 100
+    assert farthest_m < 45
+
+
+def test_lineage_names_the_run_the_task_and_each_file(pipeline, truth, published):
+    lineage = pipeline.table("lineage", NAME, keep=["run_id"])
+    pings = lineage[(lineage["table_name"] == "pings") & (lineage["date"] == DAYS[0])]
+    files = {"source": "positions/2026-03-07.csv.gz", "gtfs": "gtfs.zip", "streets": "streets.osm.pbf"}
+    folder = truth.dataset_file.parent
+    hashes = {role: hashlib.sha256((folder / name).read_bytes()).hexdigest() for role, name in files.items()}
+    assert dict(zip(pings["role"], pings["sha256"], strict=True)) == hashes
+    assert set(pings["task"]) == {"contextualize"}
+    assert set(pings["code_version"]) == {code_version()}
+    assert set(pings["rows"]) == {(pipeline.table("pings", NAME)["service_date"] == DAYS[0]).sum()}
+
+
+def test_a_ping_leads_to_its_line(pipeline, truth, published):
+    [(name, row, vehicle, lat)] = pipeline.rows(
+        """SELECT source_file, source_row, vehicle_id, lat FROM pings p JOIN day_inputs i
+        ON (i.dataset, i.date, i.source_file_id) = (p.dataset, p.service_date, p.source_file_id)
+        WHERE p.dataset = %s ORDER BY time OFFSET 500 LIMIT 1""",
+        NAME,
+    )
+    line = gzip.decompress((truth.dataset_file.parent / "positions" / name).read_bytes()).decode().split("\n")[row - 1]
+    assert vehicle in line
+    assert str(lat) in line
+
+
+def test_results_are_stored_and_data_docs_built(pipeline, published):
+    results = pipeline.rows("SELECT check_name, observed FROM quality_results WHERE run_id = %s", published.run_id)
+    assert 0.9 < dict(results)["near_route"] < 1
+    for gate in ("gate_clean", "gate_results"):
+        assert "Success" in (data_docs(NAME, published.run_id) / gate / "index.html").read_text()
+
+
+def test_single_days_and_single_tasks_run_again_give_the_same_rows(pipeline, truth, published):
+    tables = ["pings", "rejects", "row_counts", "day_inputs", "day_versions", "stops", "intersections"]
+    before = {name: pipeline.table(name, NAME) for name in tables}
+    again = pipeline.publish(truth.dataset_file, DAYS[1], force=True)
+    pipeline.database.execute("UPDATE run_days SET task = 'clean' WHERE run_id = %s", [again.run_id])
+    ledger.perform(again.run_id, "clean", "wayline.transit.steps:clean")
+    ledger.perform(again.run_id, "publish", "wayline.pipeline.publish:publish", tables=["pings"])
+    for name in tables:
+        pd.testing.assert_frame_equal(pipeline.table(name, NAME), before[name])
+    assert (
+        dict(pipeline.rows("SELECT date, run_id FROM published_days WHERE dataset = %s", NAME))[DAYS[1]] == again.run_id
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "task", "words"),
+    [
+        (lambda rows: rows.drop(columns="latitude"), "ingest", ["2026-03-07.csv", "lat", "source.columns"]),
+        (lambda rows: rows.head(0), "ingest", ["2026-03-07.csv", "no rows"]),
+        (lambda rows: rows.rename(columns={"latitude": "longitude", "longitude": "latitude"}), "ingest", ["swapped"]),
+        (
+            lambda rows: rows.assign(trip_id="bus_" + rows["trip_id"]),
+            "gate_clean",
+            ["trips_in_gtfs is 0, expected at least 0.5", "'bus_", "gtfs.zip has", "trip_id_pattern"],
+        ),
+        (
+            lambda rows: rows.assign(latitude=pd.to_numeric(rows["latitude"], errors="coerce") + 0.1),
+            "gate_results",
+            ["near_route is 0, expected at least 0.5"],
+        ),
+    ],
+    ids=["missing column", "no rows", "swapped", "unknown trips", "far from the route"],
+)
+def test_bad_input_names_its_cause_and_leaves_the_published_day(pipeline, truth, published, spoil, task, words):
+    before = pipeline.table("pings", NAME, keep=["run_id"])
+    outcome = pipeline.run(variant(truth, spoil(first_day(truth))), DAYS[0])
+    assert not outcome.ok
+    assert outcome.tasks[task] == "failed"
+    assert "publish" not in outcome.tasks
+    assert [word for word in words if word not in outcome.problems] == []
+    pd.testing.assert_frame_equal(pipeline.table("pings", NAME, keep=["run_id"]), before)
+
+
+def test_settings_map_trip_ids_drop_trips_and_keep_columns(pipeline, truth, published):
+    rows = first_day(truth)
+    rows["trip_id"] = rows["trip_id"].str.strip().map(lambda trip: trip and f"bus_{trip}")
+    rows['it\'s; "odd" 100%'] = '=1+"1"\\'
+    source = {"trip_id_pattern": "bus_(.*)", "keep_columns": [rows.columns[-1]]}
+    file = variant(truth, rows, name="mapped", source=source, cleaning={"incomplete_trips": "drop"}, streets=None)
+    pipeline.publish(file)
+    pings, whole = pipeline.table("pings", "mapped"), pipeline.table("pings", NAME)
+    whole = whole[whole["service_date"] == DAYS[0]]
+    assert set(pings["trip_id"]) == set(whole[~whole["incomplete"]]["trip_id"])
+    assert (pipeline.table("rejects", "mapped")["reason"] == "incomplete_trip").sum() == whole["incomplete"].sum() > 0
+    assert pings["extra"][0] == {rows.columns[-1]: '=1+"1"\\'}
+
+
+def test_a_copy_on_another_service_date_is_still_a_duplicate(pipeline, truth):
+    rows = first_day(truth).query("trip_id != '' and vehicle_id != '' and timestamp.str.fullmatch('177\\\\d{7}')")
+    late = rows.sort_values("timestamp").drop_duplicates(["vehicle_id", "timestamp"]).tail(30)
+    both = pd.concat([late, late.assign(trip_id="zz-unknown")])
+    checks = {name: {"severity": "off"} for name in ("any_rows", "trips_in_gtfs")}
+    file = variant(truth, both, "late.csv", name="copies", streets=None, quality={"checks": checks})
+    assert pipeline.publish(file).days == {"2026-03-07": "published", "2026-03-08": "published"}
+    assert len(pipeline.table("pings", "copies")) == len(late)
+    duplicates = pipeline.table("row_counts", "copies").query("reason == 'duplicate'")
+    assert duplicates[["date", "rows"]].to_numpy().tolist() == [[DAYS[1], len(late)]]
+
+
+def test_one_bad_date_does_not_stop_the_others(pipeline, truth):
+    outcome = pipeline.run(variant(truth, first_day(truth), name="partly", streets=None), DAYS[0], date(2026, 3, 20))
+    assert not outcome.ok
+    assert [day for day, state in outcome.days.items() if state == "published"] == ["2026-03-07"]
+    assert "2026-03-08: 2026-03-07.csv has no rows on this date" in outcome.problems
+    assert "No GTFS version covers 2026-03-20: gtfs.zip covers 2026-03-07 to" in outcome.problems
+
+
+def test_wmata(pipeline):
+    shared("wmata")
+    pipeline.publish(ROOT / "config/datasets/wmata.yaml")
+    counts = pipeline.table("row_counts", "wmata").query("stage == 'clean'").groupby("outcome")["rows"].sum()
+    assert counts["read"] == 20_777 == counts["kept"] + counts.get("rejected", 0)
+    assert counts["kept"] >= 0.9 * 20_777
+    pings = pipeline.table("pings", "wmata")
+    assert set(pings["motion_class"]) == {"running", "passing", "suspension", "stopover"}
+    assert {"U St NW", "Georgia Ave NW", "wrong street segment"} <= set(pings["street_name"])
+    assert pings.groupby("trip_id_performed")["incomplete"].all().agg(["sum", "size"]).tolist() == [7, 133]
+    assert (pings["arrival_time"].notna() == (pings["motion_class"] == "stopover")).all()
+    assert pings["intersection_id"].nunique() > 100
+
+
+def test_m20_takes_its_streets_from_openstreetmap(pipeline):
+    shared("m20")
+    pipeline.publish(ROOT / "config/datasets/m20.yaml")
+    pings = pipeline.table("pings", "m20").sort_values("time")
+    assert pings["time"].iloc[0] == pd.Timestamp("2016-06-02 17:04:55Z")
+    assert list(pings["street_name"].unique()[-2:]) == ["Hudson Street", "8th Avenue"]
+    assert pings["stop_sequence"].dropna().is_monotonic_increasing
