@@ -13,7 +13,7 @@ FIRST = date(2026, 1, 5)
 
 
 def measure(bench: Bench) -> None:
-    plan = TransitPlan(FIRST, days=24, routes=30, trips_per_route=27, duplicate_share=0, file_format="parquet")
+    plan = TransitPlan(FIRST, days=36, routes=30, trips_per_route=27, duplicate_share=0, file_format="parquet")
     days = [FIRST + timedelta(i) for i in range(plan.days)]
     run = open_run(write_transit(City(blocks=16), plan, bench.folder).dataset_file, "contextualize", days)
     for step in (reference.load_reference, steps.ingest, steps.clean):

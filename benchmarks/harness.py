@@ -45,7 +45,10 @@ class Bench:
 
     def note(self, what: str, measured: object, target: str = "", met: bool = True) -> None:
         self.figures.append(Figure(what, str(measured), target, bool(met)))
-        print(f"  {what}: {measured}" + (f" (target {target}: {'met' if met else 'MISSED'})" if target else ""), flush=True)
+        print(
+            f"  {what}: {measured}" + (f" (target {target}: {'met' if met else 'MISSED'})" if target else ""),
+            flush=True,
+        )
 
     def time(self, what: str, work: Callable[[], object], repeats: int = 2) -> Timing:
         seconds = []
@@ -68,7 +71,14 @@ class Bench:
 def open_run(file: Path, task: str, days: list[date]) -> Run[Any]:
     """A run outside Airflow, for timing one step."""
     dataset = load_dataset(file)
-    run = Run(ledger.begin(dataset, None, "benchmark"), task, dataset, None, Lake(addresses.lake_uri(), dataset.name), connect())
+    run = Run(
+        ledger.begin(dataset, None, "benchmark"),
+        task,
+        dataset,
+        None,
+        Lake(addresses.lake_uri(), dataset.name),
+        connect(),
+    )
     run.add_days(days)
     return run
 

@@ -1,6 +1,7 @@
 """One set of real services, in a home of its own, for all the tests that ask for it."""
 
 import os
+import sys
 import uuid
 
 import pytest
@@ -32,6 +33,8 @@ def services(user_environment):
     with stack.using(stack.Need.PIPELINE) as env:
         os.environ.update(env)
         yield env
+        if airflow := sys.modules.get("airflow.settings"):
+            airflow.dispose_orm()
         stack.down()
 
 

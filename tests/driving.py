@@ -12,6 +12,7 @@ from tests.shared_data import ROOT
 from wayline.database.catalog import describe
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
+from wayline.home import home_dir
 from wayline.pipeline.ledger import problems
 
 
@@ -37,6 +38,8 @@ class Pipeline:
         register(dataset)
         conf |= {"from": str(first), "to": str(last or first)} if first else {}
         ok = run_dag(dataset.kind, dataset.dag_id, datetime.now(UTC), conf)
+        # Every run parses all registered datasets.
+        (home_dir() / "datasets" / f"{dataset.name}.yaml").unlink()
         query = "SELECT run_id FROM runs WHERE dataset = %s ORDER BY started_at DESC LIMIT 1"
         [(run_id,)] = self.rows(query, dataset.name)
         return Outcome(

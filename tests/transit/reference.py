@@ -1,7 +1,7 @@
 """The seven steps of contextualization, one ping at a time, sharing no code with the kernel.
 
-Where a route passes one place twice, this takes the pass that best continues from the previous ping. That is enough
-for a bus that reports every few seconds from its first stop on. The kernel weighs the whole trip instead.
+Where a route passes one place twice, it takes the cheapest sequence of passes over the whole trip, found by
+carrying every partial sequence along. It does not cover a bus that signs on before the end of its previous lap.
 """
 
 import math
@@ -27,7 +27,7 @@ Route = namedtuple("Route", "line calls streets direction_id from_stops")
 
 
 def reference_pings(pings, network, settings):
-    """A dict for each ping, by trip performed and time. `at_turn` marks those whose direction cannot be told."""
+    """A dict for each ping, by trip performed and time."""
     rows = sorted(pings.to_pylist(), key=lambda row: (row["trip_id_performed"], row["time"]))
     crossings = {
         row["intersection_id"]: degrees((row["x"], row["y"], row["z"])) for row in network.intersections.to_pylist()
@@ -36,7 +36,7 @@ def reference_pings(pings, network, settings):
         trip = list(group)
         places = [(row["lon"], row["lat"]) for row in trip]
         for i, (row, place) in enumerate(zip(trip, places, strict=True)):
-            row.update({name: None for name in COMPARED if name not in row}, at_turn=False)
+            row.update({name: None for name in COMPARED if name not in row})
             row["motion"] = "move" if i and haversine_m(places[i - 1], place) > settings.move_m else "stop"
             row["direction"] = DIRECTIONS.get(row["direction_id"])
             distance, name = min(((haversine_m(place, at), n) for n, at in crossings.items()), default=(math.inf, None))
@@ -57,7 +57,7 @@ def assert_same_context(table, reference):
         f"{expected['trip_id_performed']} ping {expected['trip_index']}: {name} is {row[name]}, not {expected[name]}"
         for row, expected in zip(rows, reference, strict=True)
         for name in COMPARED
-        if row[name] != expected[name] and not (name == "direction" and expected["at_turn"])
+        if row[name] != expected[name]
     ]
     assert not differences, "\n".join([f"{len(differences)} differences", *differences[:20]])
 
@@ -66,15 +66,11 @@ def follow(trip, places, route, settings):
     first, last = route.calls[0], route.calls[-1]
     midpoint_m, is_loop = (first.along_m + last.along_m) / 2, haversine_m(first.place, last.place) <= 100
     along_m = 0.0
-    for i, (row, place) in enumerate(zip(trip, places, strict=True)):
-        passes = passes_near(place, route.line)
-        expected_m = along_m + (haversine_m(places[i - 1], place) if i else 0)
-        offset_m, along_m = min(passes, key=lambda foot: abs(foot.along_m - expected_m))
-        if i and (row["time"] - trip[i - 1]["time"]).total_seconds() > 60:
-            offset_m, along_m = pass_leading_on(place, places[i:], route.line)
-
-        if offset_m <= settings.route_buffer_m:
-            row["street_name"] = route.streets[int(along_m // settings.cell_m)]
+    for row, place, foot in zip(trip, places, cheapest_passes(trip, places, route.line), strict=True):
+        offset_m, along_m = foot or (math.inf, along_m)
+        feet = [Foot(offset_m, along_m), *sorted(passes_near(place, route.line))]
+        if inside := [foot for foot in feet if foot.offset_m <= settings.route_buffer_m]:
+            row["street_name"] = route.streets[int(inside[0].along_m // settings.cell_m)]
         elif not route.from_stops:
             row["street_name"] = "wrong street segment"
 
@@ -87,9 +83,7 @@ def follow(trip, places, route, settings):
 
         row["direction"] = DIRECTIONS.get(route.direction_id, row["direction"])
         if is_loop or row["direction"] is None:
-            row["direction"] = "outbound" if along_m < midpoint_m else "return"
-            # Within a few bus lengths of a U-turn, one position fits both legs.
-            row["at_turn"] = len(passes) > 1 and abs(along_m - midpoint_m) < 30
+            row["direction"] = "outbound" if along_m <= midpoint_m - 0.5 else "return"
 
 
 def time_visits(trip):
@@ -99,32 +93,53 @@ def time_visits(trip):
             row["arrival_time"], row["departure_time"] = standing[0]["time"], standing[-1]["time"]
 
 
-def pass_leading_on(place, later, line):
-    """After a silence only what follows tells the pass. A bus that never moves again is on the last."""
-    passes = passes_near(place, line)
-    ahead = next((other for other in later if haversine_m(place, other) > 30), None)
-    if ahead is None:
-        return passes[-1]
-    step_m, reached = haversine_m(place, ahead), passes_near(ahead, line)
-    return min(passes, key=lambda foot: min(abs(end.along_m - foot.along_m - step_m) for end in reached))
+def cheapest_passes(trip, places, line):
+    """For each place its foot on the line, or None out of reach."""
+    sequences, previous, then = [(0.0, None, [])], None, trip[0]["time"]
+    for row, place in zip(trip, places, strict=True):
+        passes = passes_near(place, line)
+        if not passes:
+            sequences = [(cost, last, [*feet, None]) for cost, last, feet in sequences]
+            continue
+        straight_m, longer = haversine_m(previous, place) if previous else math.inf, []
+        for foot in passes:
+            farther_m = foot.offset_m - min(passes).offset_m
+            own = (max(0, farther_m - 10) + 0.1 * farther_m) / 10 * (1 if straight_m > 15 else 0.02)
+            own += foot.along_m * 1e-6
+            step = foot, straight_m, (row["time"] - then).total_seconds()
+            options = [(cost + own + step_cost(last, *step), feet) for cost, last, feet in sequences]
+            cost, feet = min(options, key=lambda option: option[0])
+            longer.append((cost, foot, [*feet, foot]))
+        sequences, previous, then = longer, place, row["time"]
+    return min(sequences, key=lambda sequence: sequence[0])[2]
+
+
+def step_cost(last, foot, straight_m, elapsed_s):
+    if last is None:
+        return 0
+    advance_m = foot.along_m - last.along_m
+    misfit_m = abs(advance_m - straight_m)
+    return min(misfit_m / (20 + elapsed_s), 12) if advance_m >= 0 else min(misfit_m / 20, 30)
 
 
 def passes_near(place, line):
-    """The closest point of each stretch of the line that is about as near as the nearest."""
-    feet, start_m = [], 0.0
-    for a, b in pairwise(line):
+    """The points at which the line stops approaching the place and starts to leave it."""
+    feet, start_m, shares = [], 0.0, [1]
+    for number, (a, b) in enumerate(pairwise(line), 2):
         (ax, ay), (bx, by), length_m = flat(a, place), flat(b, place), haversine_m(a, b)
         share = -(ax * (bx - ax) + ay * (by - ay)) / (math.dist((ax, ay), (bx, by)) ** 2 or 1)
         share = min(max(share, 0), 1)
-        feet.append(Foot(math.hypot(ax + share * (bx - ax), ay + share * (by - ay)), start_m + share * length_m))
+        foot = Foot(math.hypot(ax + share * (bx - ax), ay + share * (by - ay)), start_m + share * length_m)
+        turns = 0 < share < 1 or (share == 0 and shares[-1] == 1) or (share == 1 and number == len(line))
+        if turns and foot.offset_m <= 150:
+            same_pass = feet and foot.along_m - feet[-1].along_m <= 20
+            if not same_pass:
+                feet.append(foot)
+            elif foot.offset_m < feet[-1].offset_m - 0.01:
+                feet[-1] = foot
+        shares.append(share)
         start_m += length_m
-    nearest_m = min(feet).offset_m
-    feet = [foot for foot in feet if foot.offset_m <= nearest_m + 10]
-    return [
-        foot
-        for foot in feet
-        if not any(abs(other.along_m - foot.along_m) <= 20 and other.offset_m < foot.offset_m - 1e-3 for other in feet)
-    ]
+    return [foot for foot in feet if foot.offset_m <= min(feet).offset_m + 60]
 
 
 def route_of(trip_id, network):

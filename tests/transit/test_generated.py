@@ -9,7 +9,7 @@ from wayline.transit.context import WRONG_STREET, contextualize, trace
 from wayline.transit.settings import Context
 
 
-@pytest.fixture(scope="module", params=[1, 2, 3, 4])
+@pytest.fixture(scope="module", params=[1, 2, 3, 4, 5, 6])
 def day(request, tmp_path_factory):
     return *generated_trips(tmp_path_factory.mktemp("city"), request.param), generated_truth(request.param)
 
@@ -28,7 +28,6 @@ def beside_truth(day):
 def test_kernel_equals_the_reference_in_any_row_order(day):
     pings, network, _ = day
     reference = reference_pings(pings, network, Context())
-    assert sum(row["at_turn"] for row in reference) < 0.05 * len(reference)
     rows = np.arange(len(pings))
     for order in (rows, rows[::-1], np.random.default_rng(0).permutation(rows)):
         assert_same_context(in_context(pings.take(order), network), reference)

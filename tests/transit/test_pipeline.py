@@ -17,12 +17,15 @@ from wayline.synthetic.transit import TransitPlan, write_transit
 
 # The clocks go forward on the second date.
 DAYS = [date(2026, 3, 7), date(2026, 3, 8)]
-NAME = "synthetic_transit"
+NAME = "buses"
 
 
 @pytest.fixture(scope="module")
 def truth(tmp_path_factory):
-    return write_transit(City(blocks=8), TransitPlan(DAYS[0], days=2), tmp_path_factory.mktemp("city [1]"))
+    folder = tmp_path_factory.mktemp("city [1]")
+    found = write_transit(City(blocks=8), TransitPlan(DAYS[0], days=2), folder)
+    dataset_file(folder, found.dataset_file, name=NAME).replace(found.dataset_file)
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -191,11 +194,11 @@ def test_a_copy_on_another_service_date_is_still_a_duplicate(pipeline, truth):
 
 
 def test_one_bad_date_does_not_stop_the_others(pipeline, truth):
-    outcome = pipeline.run(variant(truth, first_day(truth), name="partly", streets=None), DAYS[0], date(2026, 3, 20))
+    outcome = pipeline.run(variant(truth, first_day(truth), name="partly", streets=None), DAYS[0], date(2026, 3, 10))
     assert not outcome.ok
     assert [day for day, state in outcome.days.items() if state == "published"] == ["2026-03-07"]
     assert "2026-03-08: 2026-03-07.csv has no rows on this date" in outcome.problems
-    assert "No GTFS version covers 2026-03-20: gtfs.zip covers 2026-03-07 to" in outcome.problems
+    assert "No GTFS version covers 2026-03-10: gtfs.zip covers 2026-03-07 to" in outcome.problems
 
 
 def test_wmata(pipeline):

@@ -1,5 +1,6 @@
 """The Spark session, and lake tables as DataFrames."""
 
+import atexit
 import socket
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -34,6 +35,8 @@ def session() -> SparkSession:
 def _session(url: str) -> SparkSession:
     spark = SparkSession.builder.remote(url).create()
     spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=4000)])
+    # At exit the client would call the server about a cache that we never use, and wait if the server has gone.
+    atexit.unregister(spark.client._cleanup_ml_cache)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
     return spark
 
@@ -52,7 +55,7 @@ def read_table(run: Run[Any], table: str, days: Iterable[date]) -> DataFrame | N
 
 @cache
 def _cores(url: str) -> int:
-    plan = _session(url).range(1 << 20).selectExpr("max(spark_partition_id()) + 1 AS cores")
+    plan = _session(url).range(1 << 20).selectExpr("spark_partition_id() AS p").selectExpr("max(p) + 1 AS cores")
     return int(plan.collect()[0].cores)
 
 

@@ -75,6 +75,11 @@ class Validator:
                 self._suites[suite.file] = self._context.suites.add(built)
             except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
                 raise SettingsError(f"{suite.file}: {error.__cause__ or error}") from None
+            # Great Expectations drops an expectation that it cannot build, and only logs it.
+            kept = {item.meta["name"] for item in built.expectations if item.meta}
+            for item in suite.expectations:
+                if item["meta"]["name"] not in kept:
+                    raise SettingsError(f"{suite.file}: {item['type']} is unknown, or does not take {item['kwargs']}")
         return self._suites[suite.file]
 
 

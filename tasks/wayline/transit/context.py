@@ -51,7 +51,7 @@ def trace(pings: pa.Table, network: Network, settings: Context) -> Traces:
     shapeless = look_up(keys.flags(network.shapes["from_stops"]), path, False)
     reach_m = np.maximum(np.where(shapeless, SHAPELESS_REACH_M, REACH_M), settings.route_buffer_m)
     points = to_space(keys.floats(pings["lon"]), keys.floats(pings["lat"]))
-    matched = match(network.paths, edges, path, reach_m, points, ordered=False)
+    matched = match(network.paths, edges, path, reach_m, points, time[order] / keys.MICROSECONDS)
     return Traces(pings, edges, trip, pattern, path, time[order], points, matched)
 
 
@@ -130,7 +130,8 @@ def _directions(traces: Traces, network: Network, of_trip: Ints) -> Ints:
     is_loop = np.linalg.norm(patterns.points[first] - patterns.points[last], axis=1) <= LOOP_M
     midpoint_m = look_up((patterns.along_m[first] + patterns.along_m[last]) / 2, traces.pattern, np.nan)[of_trip]
     by_midpoint = look_up(is_loop, traces.pattern, False)[of_trip] | ((stated < 0) & (traces.trip >= 0)[of_trip])
-    return np.where(by_midpoint, _progress(traces.edges, traces.match.along_m) >= midpoint_m, stated)
+    # A ping beyond a turning point is matched to the point itself, where rounding must not decide.
+    return np.where(by_midpoint, _progress(traces.edges, traces.match.along_m) > midpoint_m - 0.5, stated)
 
 
 def _intersections(traces: Traces, network: Network, settings: Context) -> Ints:

@@ -24,6 +24,9 @@ A stop keeps its far passes: were its nearest out of order, it would drag the st
 """
 NOISE_M = 10.0
 STANDING_M = 15.0
+WINDING_MPS = 1.0
+EARLIER_PASS = 1e-6
+"""Cost of a metre along the path: with nothing else to go by, a place is on the earlier pass."""
 SKIP_COST, TURN_BACK_COST = 12.0, 30.0
 NEW_LAP_M = 300.0
 """Falling this much further back along the path than the bus has moved starts another lap."""
@@ -81,18 +84,29 @@ def points_along(paths: Paths, path: int, along_m: Floats) -> Floats:
     return np.stack([np.interp(along_m, paths.along_m[own], axis) for axis in paths.points[own].T], axis=1)
 
 
-def match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, *, ordered: bool) -> Match:
+def match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, seconds: Floats | None) -> Match:
     """Match sequence k, `points[edges[k]:edges[k + 1]]`, to `path[k]`, if that is not negative.
 
-    With `ordered` the places are a trip's stops, which cannot go backwards. Otherwise they are pings, which can.
+    With `seconds` the places are pings. Without, they are a trip's stops, which cannot go backwards.
     """
     result = Match(*(np.full(len(points), np.nan) for _ in Match._fields))
-    _match(paths, edges, path, reach_m, points, ordered, result)
+    _match(
+        paths,
+        edges,
+        path,
+        reach_m,
+        points,
+        np.zeros(len(points)) if seconds is None else seconds,
+        seconds is None,
+        result,
+    )
     return result
 
 
 @compiled
-def _match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, ordered: bool, out: Match) -> None:
+def _match(
+    paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, seconds: Floats, ordered: bool, out: Match
+) -> None:
     longest = np.diff(edges).max() if len(edges) > 1 else 0
     along, offset = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES))
     cost, back = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES), np.int64)
@@ -110,14 +124,15 @@ def _match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Float
                     nearest = c
             out.nearest_m[i], out.nearest_along_m[i] = offset[n, nearest], along[n, nearest]
             straight = chord_m(points, i, points, place[n - 1]) if n else np.inf
+            elapsed = seconds[i] - seconds[place[n - 1]] if n else 0.0
             for c in range(count[n]):
-                # With nothing else to go by, a trip starts on the earlier pass.
-                cost[n, c], back[n, c] = np.inf if n else along[n, c] * 1e-6, 0
+                cost[n, c], back[n, c] = np.inf if n else 0.0, 0
                 for b in range(count[n - 1] if n else 0):
-                    total = cost[n - 1, b] + _step_cost(along[n, c] - along[n - 1, b], straight, ordered)
+                    total = cost[n - 1, b] + _step_cost(along[n, c] - along[n - 1, b], straight, elapsed, ordered)
                     if total < cost[n, c]:
                         cost[n, c], back[n, c] = total, b
                 cost[n, c] += _place_cost(offset[n, c] - offset[n, nearest], straight, ordered)
+                cost[n, c] += EARLIER_PASS * (along[n, c] - along[n, nearest])
             place[n] = i
             n += 1
         if n:
@@ -148,7 +163,7 @@ def _settle_layovers(chosen: Ints, along: Floats, offset: Floats, count: Ints, p
             best, least = -1, SKIP_COST
             for c in range(count[m]):
                 advance = step * (along[m, c] - along[m - step, chosen[m - step]])
-                cost = _step_cost(advance, straight, False)
+                cost = _step_cost(advance, straight, 0.0, False)
                 if cost < least and advance >= -STANDING_M and offset[m, c] <= offset[m, chosen[m]] + TERMINAL_M:
                     best, least = c, cost
             if best < 0:
@@ -157,11 +172,14 @@ def _settle_layovers(chosen: Ints, along: Floats, offset: Floats, count: Ints, p
 
 
 @compiled
-def _step_cost(advance_m: float, straight_m: float, ordered: bool) -> float:
+def _step_cost(advance_m: float, straight_m: float, elapsed_s: float, ordered: bool) -> float:
     if ordered:  # A path cannot be shorter than the straight line, nor run backwards.
         # The limit keeps a stop that lies far off the path from pushing its neighbours away.
         return min(max(0.0, straight_m - advance_m), 2 * FARTHER_M) + (1000.0 if advance_m < -SAME_PASS_M else 0.0)
-    return min(abs(advance_m - straight_m) / (2 * NOISE_M), SKIP_COST if advance_m >= 0 else TURN_BACK_COST)
+    if advance_m < 0:
+        return min((straight_m - advance_m) / (2 * NOISE_M), TURN_BACK_COST)
+    # The longer the bus was unseen, the more its way may differ from the straight line.
+    return min(abs(advance_m - straight_m) / (2 * NOISE_M + WINDING_MPS * elapsed_s), SKIP_COST)
 
 
 @compiled
@@ -213,7 +231,7 @@ def _candidates(
                 slot = count - 1
             elif count == MAX_CANDIDATES:
                 slot = int(np.argmax(offset[n]))
-            if slot == count or distance < offset[n, slot]:
+            if slot == count or distance < offset[n, slot] - 0.01:  # Of two equals, the earlier.
                 along[n, slot], offset[n, slot], count = here, distance, max(count, slot + 1)
     limit, kept = np.inf, 0
     for c in range(count):

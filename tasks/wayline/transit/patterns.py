@@ -112,7 +112,7 @@ def _find_patterns(
 def _place_stops(paths: Paths, calls: Sequence[tuple[int, Ints, Ints]], places: Floats) -> Patterns:
     path, start = np.array([call[0] for call in calls], np.int64), offsets([len(call[1]) for call in calls])
     stop, sequence = (np.concatenate([np.empty(0, np.int64), *(call[i] for call in calls)]) for i in (1, 2))
-    along = match(paths, start, path, np.full(len(path), np.inf), places[stop], ordered=True).along_m
+    along = match(paths, start, path, np.full(len(path), np.inf), places[stop], seconds=None).along_m
     for first, end in pairwise(start):
         along[first:end] = np.maximum.accumulate(along[first:end])
     return Patterns(path, start, stop, sequence, places[stop], along)
