@@ -6,9 +6,10 @@ from wayline.orchestration.wiring import pipeline
 TABLES = ["pings"]
 
 for dataset in registered("transit"):
-    with pipeline(dataset) as (start, step):
+    with pipeline(dataset) as tasks:
+        step = tasks.step
         (
-            start
+            tasks.start
             >> step("wayline.transit.reference:load_reference")
             >> step("wayline.transit.steps:ingest")
             >> step("wayline.transit.steps:clean")

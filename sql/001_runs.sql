@@ -56,6 +56,7 @@ CREATE TABLE runs (
     code_version text NOT NULL,
     state text NOT NULL DEFAULT 'running' CHECK (state IN ('running', 'success', 'failed')),
     started_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    turn_at timestamptz,
     finished_at timestamptz
 );
 CREATE INDEX ON runs (dataset, airflow_run_id);
@@ -73,6 +74,7 @@ CALL wayline_internal.describe('runs', 'One row for each run of a dataset''s DAG
     'code_version: Release of wayline, and a hash of its code, SQL and suites.',
     'state: running, success or failed.',
     'started_at: When the first task started.',
+    'turn_at: Where dates depend on each other, runs take turns. When this one got its turn.',
     'finished_at: When the last task ended.');
 
 CREATE TABLE run_tasks (
@@ -100,13 +102,15 @@ CREATE TABLE run_days (
     state text NOT NULL DEFAULT 'running',
     task text,
     message text,
-    PRIMARY KEY (run_id, date)
+    neighbour boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (run_id, date, neighbour)
 );
 CREATE INDEX ON run_days (dataset, date);
 CALL wayline_internal.describe('run_days', 'What became of each date in each run.',
     'state: running, published, no_service, blocked (by a quality gate) or failed.',
     'task: The task that decided the state.',
-    'message: Why the date was not published.');
+    'message: Why the date was not published.',
+    'neighbour: True for a date that was not asked for, but whose stays or moves the run changes.');
 
 CREATE TABLE quality_results (
     dataset text NOT NULL,
@@ -172,12 +176,14 @@ CREATE TABLE day_tables (
     table_name text NOT NULL,
     task text NOT NULL,
     rows bigint NOT NULL,
+    lake_only boolean NOT NULL,
     PRIMARY KEY (dataset, date, table_name, task)
 );
 CALL wayline_internal.describe('day_tables', 'How many rows each task gave each table of a published date.',
     'table_name: The published table.',
     'task: The task that computed the rows.',
-    'rows: Rows published.');
+    'rows: Rows published.',
+    'lake_only: True for a table that stays in the lake, in the folder of this date and run.');
 
 CREATE TABLE day_versions (
     dataset text NOT NULL,
@@ -231,7 +237,8 @@ SELECT t.dataset, t.date, t.run_id, t.table_name, t.rows, t.task, r.dag_id, r.ai
        r.code_version, i.role, i.source_file, i.sha256, i.rows AS source_rows
 FROM day_tables t
 JOIN runs r USING (run_id)
-JOIN day_inputs i ON (i.dataset, i.date) = (t.dataset, t.date);
+JOIN day_inputs i ON (i.dataset, i.date) = (t.dataset, t.date)
+WHERE NOT t.lake_only;
 CALL wayline_internal.describe('lineage', 'Each published table and date, with its run, task and input files.',
     'table_name: The published table.',
     'rows: Rows that the task gave the table.',

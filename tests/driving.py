@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -12,8 +13,8 @@ from tests.shared_data import ROOT
 from wayline.database.catalog import describe
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
-from wayline.home import home_dir
-from wayline.pipeline.ledger import problems
+from wayline.home import home_dir, shipped
+from wayline.pipeline import ledger
 
 
 @dataclass
@@ -35,17 +36,15 @@ class Pipeline:
         from wayline.orchestration.in_process import run_dag
 
         dataset = load_dataset(file)
-        register(dataset)
         conf |= {"from": str(first), "to": str(last or first)} if first else {}
-        ok = run_dag(dataset.kind, dataset.dag_id, datetime.now(UTC), conf)
-        # Every run parses all registered datasets.
-        (home_dir() / "datasets" / f"{dataset.name}.yaml").unlink()
+        with registered_alone(dataset):
+            ok = run_dag(dataset.kind, dataset.dag_id, datetime.now(UTC), conf)
         query = "SELECT run_id FROM runs WHERE dataset = %s ORDER BY started_at DESC LIMIT 1"
         [(run_id,)] = self.rows(query, dataset.name)
         return Outcome(
             ok,
             run_id,
-            "\n".join(problems(self.database, run_id)),
+            "\n".join(ledger.problems(self.database, run_id)),
             dict(self.rows("SELECT date::text, state FROM run_days WHERE run_id = %s", run_id)),
             dict(self.rows("SELECT task, state FROM run_tasks WHERE run_id = %s", run_id)),
         )
@@ -54,6 +53,21 @@ class Pipeline:
         outcome = self.run(file, first, last, **conf)
         assert outcome.ok, outcome.problems
         return outcome
+
+    def steps(self, file, first=None, last=None):
+        """Perform the steps of the dataset's DAG in its order, without the seconds that Airflow adds to a run."""
+        from airflow.dag_processing.dagbag import DagBag
+
+        dataset = load_dataset(file)
+        with registered_alone(dataset):
+            dag = DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id]
+        run_id = ledger.begin(dataset, first and (first, last or first), "test")
+        for task in dag.topological_sort():
+            if task.python_callable.__name__ == "perform":
+                _, name, function, arguments = task.op_args
+                ledger.perform(run_id, name, function, **arguments)
+        ledger.finish(run_id)
+        return run_id
 
     def rows(self, query, *parameters):
         return self.database.execute(query, parameters or None).fetchall()
@@ -68,6 +82,16 @@ class Pipeline:
 
     def command(self, *arguments, **variables):
         return wayline(*arguments, env=self.user_environment | variables)
+
+
+@contextmanager
+def registered_alone(dataset):
+    """Every run parses all registered datasets, so the tests leave none behind."""
+    register(dataset)
+    try:
+        yield
+    finally:
+        (home_dir() / "datasets" / f"{dataset.name}.yaml").unlink()
 
 
 def wayline(*arguments, env=None):

@@ -37,6 +37,8 @@ class Reason(enum.IntEnum):
     JUMP = 9
     MISSING_TRIP = 10
     INCOMPLETE_TRIP = 11
+    ENDS_BEFORE_START = 12
+    OVERLAP = 13
 
 
 REASON_NAMES = tuple(reason.name.lower() for reason in Reason)
@@ -70,7 +72,7 @@ def row_faults(rows: pa.Table, object_column: str, missing_object: Reason) -> In
 
 
 def screen(
-    rows: pa.Table, faults: Ints, object_column: str, preference: Sequence[str], max_speed_mps: float
+    rows: pa.Table, faults: Ints, object_column: str, preference: Sequence[str], max_speed_mps: float | None
 ) -> Screened:
     """Reject duplicates and then jumps, among the rows without a fault, for each date and object.
 
@@ -88,6 +90,8 @@ def screen(
         sound = _survivors(copies, sound, values)
         reason[sound] = KEPT
     sound = sound[~keys.flags(rows["borrowed"])[sound]]
+    if max_speed_mps is None:
+        return Screened(reason, sound)
 
     seconds = time[sound] / keys.MICROSECONDS
     silences = np.cumsum(np.diff(seconds, prepend=seconds[:1]) > SILENCE_S)
@@ -103,6 +107,8 @@ def _sortable(column: keys.Column) -> Floats:
         return np.where(rank < 0, np.inf, rank)
     if pa.types.is_date32(column.type):
         column = column.cast(pa.int32())
+    elif pa.types.is_timestamp(column.type):
+        column = column.cast(pa.int64())
     values = keys.floats(column)
     return np.where(np.isnan(values), np.inf, values)
 

@@ -75,3 +75,7 @@ def labels(codes: Ints, names: pa.Array | list[str] | tuple[str, ...]) -> pa.Arr
 
 def instants(microseconds: Ints, missing: Flags | None = None) -> pa.Array:
     return pa.array(microseconds, INSTANT, mask=missing)
+
+
+def local_dates(time: Column, zone: str) -> Column:
+    return pc.local_timestamp(time.cast(pa.timestamp("us", zone))).cast(pa.date32())

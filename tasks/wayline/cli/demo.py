@@ -24,17 +24,30 @@ RESULTS = {
                    count(DISTINCT street_id) AS streets, count(DISTINCT intersection_id) AS intersections
             FROM pings WHERE dataset = %s AND motion_class IS NOT NULL GROUP BY 1 ORDER BY 2 DESC""",
     },
+    "trajectories": {
+        "Most frequent daily motifs of the synthetic residents": """
+            SELECT label AS motif, slots AS days, objects AS residents, round(100 * share)::int AS percent
+            FROM motif_ranks WHERE dataset = %s ORDER BY rank, label LIMIT 5""",
+        "Their places": """
+            SELECT coalesce(role, 'other') AS role, count(*) AS places, sum(stays)::bigint AS stays,
+                   round(sum(duration_s) / 3600)::bigint AS hours
+            FROM places WHERE dataset = %s GROUP BY 1 ORDER BY 4 DESC""",
+    },
 }
 
 
 def demo() -> None:
     """Generate a small synthetic city, run it, and show the results."""
     from wayline.synthetic.city import City
+    from wayline.synthetic.residents import ResidentsPlan, write_residents
     from wayline.synthetic.transit import TransitPlan, write_transit
 
     folder, city = state.folder("demo"), City()
     console.print(f"Writing a synthetic city to {folder}")
-    files = [write_transit(city, TransitPlan(FIRST_DATE), folder).dataset_file]
+    files = [
+        write_transit(city, TransitPlan(FIRST_DATE), folder).dataset_file,
+        write_residents(city, ResidentsPlan(FIRST_DATE), folder).dataset_file,
+    ]
     with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
         for dataset in map(load_dataset, files):
             console.print()

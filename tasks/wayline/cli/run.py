@@ -44,7 +44,12 @@ def run_dataset(dataset: Dataset, period: tuple[date, date] | None, env: Mapping
         migrate(database)
         console.print(f"Running {dataset.dag_id}", style="bold")
         with dag_runs.started(dataset, conf, env) as dag_run:
-            succeeded, run_id = _follow(database, dataset, dag_run)
+            try:
+                succeeded, run_id = _follow(database, dataset, dag_run)
+            except KeyboardInterrupt:
+                interrupted = "UPDATE runs SET state = 'failed' WHERE dataset = %s AND airflow_run_id = %s"
+                database.execute(interrupted, [dataset.name, dag_run.id])
+                raise
         if run_id:
             _print_outcome(database, dataset, run_id)
         if not succeeded:
@@ -89,7 +94,8 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
         console.print(f"Warning for {day}: {check} {value}, expected {expected}. {text}", style="yellow")
     if len(warnings) > WARNINGS_SHOWN:
         console.print(f"{len(warnings) - WARNINGS_SHOWN:,} more warnings are in the table quality_results.")
-    query = "SELECT state, count(*), min(date), max(date) FROM run_days WHERE run_id = %s GROUP BY 1 ORDER BY 3"
+    query = """SELECT state, count(*), min(date), max(date) FROM run_days
+               WHERE run_id = %s AND NOT neighbour GROUP BY 1 ORDER BY 3"""
     for state, count, first, last in database.execute(query, [run_id]):
         if title := {"published": "Published", "no_service": "No service on"}.get(state):
             console.print(f"{title} {first if count == 1 else f'{count} dates, {first} to {last}'}.", style="bold")

@@ -40,40 +40,40 @@ class DayWriter:
 
     connection: Connection
     dataset: str
-    day: date
     run_id: str
-    _new_partitions: list[tuple[str, str]] = field(default_factory=list)
+    _new_partitions: list[tuple[str, str, date]] = field(default_factory=list)
 
-    def replace(self, table: Table, batches: Iterable[pa.RecordBatch]) -> int:
+    def replace(self, table: Table, day: date, batches: Iterable[pa.RecordBatch]) -> int:
         date_column = str(table.date_column)
-        constants = {"dataset": self.dataset, date_column: self.day, "run_id": self.run_id}
+        constants = {"dataset": self.dataset, date_column: day, "run_id": self.run_id}
         target = sql.Identifier(table.name)
         if table.is_partitioned:
             branch = _branch_name(self.connection, table, self.dataset)
-            partition = f"{branch}_{self.day:%Y%m%d}"
+            partition = f"{branch}_{day:%Y%m%d}"
             target = sql.Identifier(SCHEMA, partition)
             if not _exists(self.connection, partition):
                 create = sql.SQL("CREATE TABLE {} (LIKE {} INCLUDING GENERATED INCLUDING CONSTRAINTS)")
                 self.connection.execute(create.format(target, sql.Identifier(table.name)))
                 rows = copy_in(self.connection, table, batches, constants, target)
                 self._index(table, target)
-                self._new_partitions.append((branch, partition))
+                self._new_partitions.append((branch, partition, day))
                 return rows
         delete = sql.SQL("DELETE FROM {} WHERE dataset = %s AND {} = %s").format(target, sql.Identifier(date_column))
-        self.connection.execute(delete, [self.dataset, self.day])
+        self.connection.execute(delete, [self.dataset, day])
         return copy_in(self.connection, table, batches, constants, target)
 
     def attach(self) -> None:
         """Attaching excludes other writers until the commit, so it comes last, and in one order for all."""
         statement = sql.SQL("ALTER TABLE {} ATTACH PARTITION {} FOR VALUES FROM ({}) TO ({})")
-        for names in sorted(self._new_partitions):
+        for *names, day in sorted(self._new_partitions):
             branch, partition = (sql.Identifier(SCHEMA, name) for name in names)
-            self.connection.execute(statement.format(branch, partition, self.day, self.day + timedelta(1)))
+            self.connection.execute(statement.format(branch, partition, day, day + timedelta(1)))
 
     def _index(self, table: Table, partition: sql.Identifier) -> None:
         """Build the parent's indexes now; attaching would otherwise build them under its lock."""
-        key = sql.SQL(", ").join(map(sql.Identifier, table.key))
-        self.connection.execute(sql.SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(partition, key))
+        if table.key:
+            key = sql.SQL(", ").join(map(sql.Identifier, table.key))
+            self.connection.execute(sql.SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(partition, key))
         definitions = self.connection.execute(
             "SELECT pg_get_indexdef(indexrelid) FROM pg_index"
             " WHERE indrelid = quote_ident(%s)::regclass AND NOT indisunique",

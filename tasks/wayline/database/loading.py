@@ -11,6 +11,7 @@ from wayline.database.catalog import Table
 from wayline.database.connection import Connection
 
 ARROW_TYPES = {
+    "_text": pa.list_(pa.string()),
     "bool": pa.bool_(),
     "date": pa.date32(),
     "float4": pa.float32(),

@@ -36,7 +36,10 @@ def select(connection: Connection, dataset: Dataset, name: str, period: tuple[da
         raise InputError(_nothing_published(connection, dataset.name, period))
 
     conditions = [sql.SQL("dataset = {}").format(dataset.name)]
-    if table.date_column:
+    if "last_date" in table.types and table.date_column:  # Time slots that touch the period, and undivided time.
+        first, last = period or (date.min, date.max)
+        conditions.append(sql.SQL("(date IS NULL OR date <= {} AND last_date >= {})").format(last, first))
+    elif table.date_column:
         conditions.append(sql.SQL("{} {}").format(sql.Identifier(table.date_column), within))
     elif "version" in table.types:
         used = sql.SQL("version IN (SELECT version FROM day_versions WHERE layer = {} AND {})")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -15,13 +16,19 @@ from wayline.orchestration.dates import period_of
 RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=5)}
 
 
-@contextmanager
-def pipeline(dataset: Dataset) -> Iterator[tuple[Any, Callable[..., Any]]]:
-    """Yield the DAG's first task and a maker of steps. On leaving, a last task is put after all of them.
+@dataclass(frozen=True)
+class Tasks:
+    start: Any
+    """The first task. Its result, the run's id, is all that passes between tasks; their data is in the lake."""
+    step: Callable[..., Any]
+    """`step("module:function", **arguments)` makes a task named after the function."""
+    take_turn: Callable[[], Any]
+    """Makes a task that waits, holding no worker, until no other run of the dataset is past its own."""
 
-    `step("module:function", **arguments)` makes a task named after the function. Only the run's id passes
-    between tasks; their data is in the lake.
-    """
+
+@contextmanager
+def pipeline(dataset: Dataset) -> Iterator[Tasks]:
+    """Yield the means to wire a DAG. On leaving, a last task is put after all the others."""
 
     @task
     def start() -> str:
@@ -37,6 +44,12 @@ def pipeline(dataset: Dataset) -> Iterator[tuple[Any, Callable[..., Any]]]:
 
         with _no_retry_on_bad_input():
             print(ledger.perform(run, name, function, **arguments))
+
+    @task.sensor(mode="reschedule", poke_interval=5, timeout=7 * 86400)
+    def take_turn(run: str) -> bool:
+        from wayline.pipeline import turns
+
+        return turns.take_turn(run)
 
     @task(trigger_rule=TriggerRule.ALL_DONE)
     def finish(run: str | None) -> None:
@@ -65,7 +78,7 @@ def pipeline(dataset: Dataset) -> Iterator[tuple[Any, Callable[..., Any]]]:
         tags={"wayline", dataset.kind},
     ) as dag:
         run: Any = start()
-        yield run, step
+        yield Tasks(run, step, lambda: take_turn(run))
         leaves = dag.leaves
         finish(run).set_upstream(leaves)
 

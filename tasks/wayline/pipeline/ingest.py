@@ -89,16 +89,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def input_row(role: str, path: Path, sha256: str) -> dict[str, Any]:
+def input_row(role: str, path: Path, sha256: str, notes: dict[str, Any] | None = None) -> dict[str, Any]:
     """The lineage of a file other than the source's, for `day_inputs`."""
     file = {"role": role, "source_file": path.name, "path": str(path.resolve()), "sha256": sha256}
-    return file | dict.fromkeys(["source_file_id", "rows", "notes"])
+    return file | {"source_file_id": None, "rows": None, "notes": json.dumps(notes) if notes else None}
 
 
 def _input_row(file: SourceFile, member: dict[str, Any], rows: int, times: list[int]) -> dict[str, Any]:
     own = {"source_file": member["name"], "source_file_id": member["id"], "rows": rows}
     return {
-        "lineage": input_row("source", file.path, file.sha256) | own | {"notes": json.dumps(member["notes"])},
+        "lineage": input_row("source", file.path, file.sha256, member["notes"]) | own,
         "raw": {"path": file.raw, "rows": rows, "times": times},
     }
 

@@ -7,15 +7,17 @@ than computing them.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sf
 
 from wayline.pipeline import spark
-from wayline.pipeline.partitions import DayKernel, PartitionJob
+from wayline.pipeline.partitions import DayKernel, Outputs, PartitionJob, each_day
 from wayline.pipeline.run import Run
 
 PARTITION_ROWS = 1_000_000
@@ -38,16 +40,26 @@ def reduce_by_key(
     run.clear(tables, rows)
     if not rows:
         return
-    total = sum(rows.values())
-    if partition_rows is None:
-        even = math.ceil(total / spark.cores()) if total > SMALLEST_PARTITION_ROWS else 0
-        partition_rows = min(max(even, SMALLEST_PARTITION_ROWS), PARTITION_ROWS)
-    places = plan_partitions(rows, partition_rows)
+    places = plan_partitions(rows, partition_rows or _partition_rows(sum(rows.values())))
     count = max(first + width for first, width in places.values())
     first, width = (by_date({day: place[i] for day, place in places.items()}) for i in (0, 1))
     partition = (first + sf.pmod(sf.xxhash64(*key), width)).cast("int")
-    job = PartitionJob(run.lake, run.id, run.task, kernel)
+    job = PartitionJob(run.lake, run.id, run.task, partial(each_day, kernel))
     frame.repartitionById(count, partition).mapInArrow(job, "rows long").collect()
+
+
+def reduce_across_days(
+    run: Run[Any], frame: DataFrame, key: str, rows: int, kernel: Callable[[pa.Table], Outputs], label: str
+) -> None:
+    """Like `reduce_by_key`, but a key's rows of all dates come together. `label` keeps several calls' files apart."""
+    job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel)
+    count = max(1, math.ceil(rows / _partition_rows(rows)))
+    frame.repartition(count, key).mapInArrow(job, "rows long").collect()
+
+
+def _partition_rows(total: int) -> int:
+    even = math.ceil(total / spark.cores()) if total > SMALLEST_PARTITION_ROWS else 0
+    return min(max(even, SMALLEST_PARTITION_ROWS), PARTITION_ROWS)
 
 
 def plan_partitions(rows: Mapping[date, int], partition_rows: int) -> dict[date, tuple[int, int]]:

@@ -20,6 +20,7 @@ from wayline.datasets.settings import Dataset
 from wayline.errors import InputError, WaylineError
 from wayline.home import code_version
 from wayline.lake import Lake
+from wayline.pipeline import turns
 from wayline.pipeline.run import Run
 
 PROBLEMS_SHOWN = 12
@@ -55,6 +56,7 @@ def perform(run_id: str, task: str, step: str, **arguments: Any) -> str:
     A bad date leaves the run and the others go on. The task fails when no date is left.
     """
     with connect() as database, _recorded(database, run_id, task) as summary:
+        turns.show_life(database, run_id)
         run = _open(database, run_id, task)
         reopen = "UPDATE run_days SET state = 'running', task = NULL, message = NULL WHERE run_id = %s AND task = %s"
         database.execute(reopen, [run_id, task])

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import TaskContext
 
+from wayline import keys
 from wayline.lake import Lake, day_folder
 
+type Outputs = Iterable[tuple[str, date, pa.Table]]
+"""Table name, date and rows."""
 type DayKernel = Callable[[date, pa.Table], Mapping[str, pa.Table]]
 
 
@@ -17,20 +21,33 @@ type DayKernel = Callable[[date, pa.Table], Mapping[str, pa.Table]]
 class PartitionJob:
     lake: Lake
     run_id: str
-    task: str
-    kernel: DayKernel
+    prefix: str
+    kernel: Callable[[pa.Table], Outputs]
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """A repeated Spark task gets the same rows and replaces the same files."""
         context = TaskContext.get()
-        name = f"{self.task}-{context.partitionId() if context else 0}.parquet"
+        name = f"{self.prefix}-{context.partitionId() if context else 0}.parquet"
         if not (held := list(batches)):
             return
         partition = pa.Table.from_batches(held)
-        days = pc.unique(partition["date"])
-        for day in days:
-            rows = partition if len(days) == 1 else partition.filter(pc.equal(partition["date"], day))
-            for table, result in self.kernel(day.as_py(), rows).items():
-                if len(result):
-                    self.lake.write(f"{day_folder(table, day.as_py(), self.run_id)}/{name}", result)
+        for table, day, rows in self.kernel(partition):
+            if len(rows):
+                self.lake.write(f"{day_folder(table, day, self.run_id)}/{name}", rows)
         yield pa.record_batch({"rows": [len(partition)]})
+
+
+def each_day(kernel: DayKernel, partition: pa.Table) -> Outputs:
+    for day, rows in by_day(partition):
+        for table, result in kernel(day, rows).items():
+            yield table, day, result
+
+
+def by_day(rows: pa.Table) -> Iterator[tuple[date, pa.Table]]:
+    if len(days := pc.unique(rows["date"])) == 1:
+        yield days[0].as_py(), rows
+        return
+    day = keys.integers(rows["date"])
+    order = keys.order_by(day)
+    for first, end in pairwise(keys.bounds(day[order])):
+        yield rows["date"][order[first]].as_py(), rows.take(order[first:end])

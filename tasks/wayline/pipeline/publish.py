@@ -4,14 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-import pyarrow as pa
 from psycopg import sql
 
-from wayline.database.catalog import Table, describe
+from wayline.database.catalog import describe
 from wayline.database.connection import connect, lock, try_lock
 from wayline.database.days import DayWriter, prepare_partition
 from wayline.database.loading import copy_in
@@ -24,45 +23,84 @@ EVERY_KIND = ("row_counts", "rejects", "day_inputs", "day_versions")
 MAX_THREADS = 4
 
 
+@dataclass(frozen=True)
+class Contents:
+    """What a date consists of."""
+
+    tables: Sequence[str]
+    lake_only: Sequence[str] = ()
+    """Recorded in `day_tables`, so that later runs find them. Any that is also in `tables` is emptied there."""
+
+    def without(self, names: Sequence[str]) -> "Contents":
+        return Contents(*([name for name in part if name not in names] for part in (self.tables, self.lake_only)))
+
+
 def publish(run: Run[Any], tables: Sequence[str]) -> str:
-    described = [describe(run.database, name) for name in (*tables, *EVERY_KIND)]
-    for table in described:
-        if table.is_partitioned:
-            prepare_partition(run.database, table, run.dataset.name)
+    """Publish dates that do not depend on each other, several at a time."""
+    contents = with_common(run, Contents(tables))
 
     def publish_day(day: date) -> Counter[str]:
-        with connect() as database, database.transaction():
-            return _replace_day(replace(run, database=database), day, described)
+        with connect() as database:
+            return replace_days(replace(run, database=database), {day: contents})
 
     days = run.days()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         rows: Counter[str] = sum(pool.map(publish_day, days), Counter())
-    _drop_unused_layers(run)
-    listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table])
-    return f"{counted(len(days), 'date')}: {listed or 'no rows'}"
+    drop_unused_layers(run)
+    return summary(len(days), tables, rows)
 
 
-def _replace_day(run: Run[Any], day: date, tables: Sequence[Table]) -> Counter[str]:
+def with_common(run: Run[Any], own: Contents) -> Contents:
+    """Add the tables that every kind has, and make room for the dataset in those that are partitioned."""
+    for table in (describe(run.database, name) for name in own.tables):
+        if table.is_partitioned:
+            prepare_partition(run.database, table, run.dataset.name)
+    return Contents([*own.tables, *EVERY_KIND], [*own.lake_only, "duplicates"])
+
+
+def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
+    """Replace all of `days` in one transaction. Returns the rows written to each table."""
     database, dataset = run.database, run.dataset.name
-    lock(database, "day", dataset, str(day))
-    lock(database, "layers", dataset, shared=True)
-    for layer in sorted(run.read("day_versions", day), key=lambda row: row["layer"]):
-        _add_layer(run, layer["layer"], layer["version"])
-    writer = DayWriter(database, dataset, day, run.id)
+    described = {name: describe(database, name) for name in {name for day in days.values() for name in day.tables}}
+    rows: Counter[str] = Counter()
+    with database.transaction():
+        lock(database, "layers", dataset, shared=True)
+        writer = DayWriter(database, dataset, run.id)
+        for day, contents in sorted(days.items()):
+            lock(database, "day", dataset, str(day))
+            for layer in sorted(run.read("day_versions", day), key=lambda row: row["layer"]):
+                _add_layer(run, layer["layer"], layer["version"])
+            for name in contents.tables:
+                parts = [] if name in contents.lake_only else run.parts(name, [day])
+                rows[name] += writer.replace(described[name], day, run.lake.batches(parts))
+            _record(run, day, contents)
+        writer.attach()
+    return rows
+
+
+def summary(days: int, tables: Sequence[str], rows: Mapping[str, int]) -> str:
+    listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table] and not table.endswith("_parts"))
+    return f"{counted(days, 'date')}: {listed or 'no rows'}"
+
+
+def _record(run: Run[Any], day: date, contents: Contents) -> None:
+    names, key = sorted({*contents.tables, *contents.lake_only}), [run.dataset.name, day]
     written: Counter[tuple[str, str]] = Counter()
-    totals: Counter[str] = Counter()
-    for table in tables:
-        parts = run.parts(table.name, [day])
-        totals[table.name] = writer.replace(table, run.lake.batches(parts))
-        for part in parts:
-            written[table.name, task_of(part)] += run.lake.count(part)
-    lineage = [{"table_name": table, "task": task, "rows": rows} for (table, task), rows in written.items()]
-    writer.replace(describe(database, "day_tables"), pa.Table.from_pylist(lineage).to_batches())
-    database.execute("DELETE FROM published_days WHERE dataset = %s AND date = %s", [dataset, day])
-    database.execute("INSERT INTO published_days (dataset, date, run_id) VALUES (%s, %s, %s)", [dataset, day, run.id])
+    for name in names:
+        for part in run.parts(name, [day]):
+            written[name, task_of(part)] += run.lake.count(part)
+    with run.database.cursor() as cursor:
+        cursor.execute(
+            "DELETE FROM day_tables WHERE dataset = %s AND date = %s AND table_name = ANY(%s)", [*key, names]
+        )
+        cursor.executemany(
+            "INSERT INTO day_tables (dataset, date, run_id, table_name, task, rows, lake_only)"
+            " VALUES (%s, %s, %s, %s, %s, %s, %s)",
+            [[*key, run.id, name, task, rows, name in contents.lake_only] for (name, task), rows in written.items()],
+        )
+        cursor.execute("DELETE FROM published_days WHERE dataset = %s AND date = %s", key)
+        cursor.execute("INSERT INTO published_days (dataset, date, run_id) VALUES (%s, %s, %s)", [*key, run.id])
     run.end_day(day, "published")
-    writer.attach()
-    return totals
 
 
 def _add_layer(run: Run[Any], layer: str, version: str) -> None:
@@ -77,7 +115,7 @@ def _add_layer(run: Run[Any], layer: str, version: str) -> None:
         copy_in(run.database, describe(run.database, layer), batches, {**key, "run_id": run.id})
 
 
-def _drop_unused_layers(run: Run[Any]) -> None:
+def drop_unused_layers(run: Run[Any]) -> None:
     """Remove the versions that no date joins to any more. If another run is publishing, it will."""
     statement = sql.SQL(
         "DELETE FROM {} WHERE dataset = %(dataset)s AND version NOT IN"

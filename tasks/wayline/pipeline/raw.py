@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
@@ -37,6 +37,8 @@ class Layout:
     fields: Sequence[Field]
     time: str = "time"
     position: tuple[str, str] = ("lon", "lat")
+    check_columns: Callable[[str, Mapping[str, str]], None] = lambda file, found: None
+    """Raises an InputError if the fields found in a file, each of them optional, are not enough together."""
     prepare: Callable[[pa.Table], pa.Table] = lambda rows: rows
     """Standardises a batch. It may add the column `date`; otherwise that is the local date of `time`."""
     prepared_with: Callable[[Sequence[date]], Any] = lambda days: None
@@ -69,6 +71,7 @@ def parse_file(lake: Lake, target: str, name: str, path: Path, dataset: Dataset,
         for chunk in read_file(path, layout.fields, read_options(dataset), name=name):
             if chunk.member not in members:
                 members[chunk.member] = _new_member(name, chunk.member, target, dataset)
+                layout.check_columns(members[chunk.member].name, chunk.notes.columns)
             member = members[chunk.member]
             rows = _dated(chunk, member, dataset, layout)
             writer = writer or pa.ipc.new_stream(spool, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
@@ -79,7 +82,7 @@ def parse_file(lake: Lake, target: str, name: str, path: Path, dataset: Dataset,
         if writer and order:
             writer.close()
             spool.seek(0)
-            verdicts = {member.id: _verdict(member, dataset) for member in members.values()}
+            verdicts = {member.id: _verdict(member, dataset, layout.time) for member in members.values()}
             batches = zip(order, pa.ipc.open_stream(spool), strict=True)
             settled = (_settled(batch, member, *verdicts[member.id], layout, spans) for member, batch in batches)
             _write(lake, target, settled)
@@ -105,10 +108,6 @@ def read_options(dataset: Dataset) -> ReadOptions:
     return ReadOptions(dataset.zone, **dataset.source.model_dump(include=names))
 
 
-def local_dates(time: keys.Column, zone: str) -> keys.Column:
-    return pc.local_timestamp(time.cast(pa.timestamp("us", zone))).cast(pa.date32())
-
-
 def _new_member(file: str, inside: str, target: str, dataset: Dataset) -> _Member:
     name, stated = f"{file}/{inside}" if inside else file, dataset.source.period
     period = (stated.first, stated.last) if stated else period_in_name(inside) or period_in_name(file)
@@ -119,7 +118,7 @@ def _new_member(file: str, inside: str, target: str, dataset: Dataset) -> _Membe
 def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> pa.Table:
     rows = layout.prepare(_with_extra(pa.table(chunk.batch), dataset.source.keep_columns))
     if "date" not in rows.column_names:
-        rows = rows.append_column("date", local_dates(rows[layout.time], dataset.zone))
+        rows = rows.append_column("date", keys.local_dates(rows[layout.time], dataset.zone))
     day = keys.integers(rows["date"], UNDATED)
     inside = day != UNDATED
     if member.period:
@@ -127,7 +126,7 @@ def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> p
         if not dataset.source.period and not inside.all():
             # A name may give calendar dates, local or in UTC, where the rows have service dates.
             for zone in [dataset.zone, "UTC"] if chunk.notes.absolute_times else [dataset.zone]:
-                inside |= _within(keys.integers(local_dates(rows[layout.time], zone), UNDATED), member.period)
+                inside |= _within(keys.integers(keys.local_dates(rows[layout.time], zone), UNDATED), member.period)
     for code in pc.value_counts(pa.array(day * 2 + inside)).to_pylist():
         member.rows[code["values"] // 2, bool(code["values"] % 2)] += code["counts"]
     member.notes = {"columns": chunk.notes.columns, "dropped_columns": list(chunk.notes.ignored_columns)}
@@ -163,7 +162,7 @@ def _with_extra(rows: pa.Table, names: Sequence[str]) -> pa.Table:
     return rows.drop_columns(kept).append_column("extra", pc.binary_join_element_wise("{", *pieces, "}", ""))
 
 
-def _verdict(member: _Member, dataset: Dataset) -> tuple[Ints, bool, int]:
+def _verdict(member: _Member, dataset: Dataset, time: str) -> tuple[Ints, bool, int]:
     """The file's real dates, whether its period holds, and the date against which its other rows are counted."""
     dated = {key: count for key, count in member.rows.items() if key[0] != UNDATED}
     inside = sum(count for (_, within), count in dated.items() if within)
@@ -180,7 +179,7 @@ def _verdict(member: _Member, dataset: Dataset) -> tuple[Ints, bool, int]:
         home = member.period[0]
     else:
         raise InputError(
-            f"{member.name}: no row has a readable time in column {member.notes['columns'].get('time', '')!r}. "
+            f"{member.name}: no row has a readable time in column {member.notes['columns'].get(time, '')!r}. "
             "Name the right column in source.columns, or give source.time_format."
         )
     return np.array([(day - EPOCH).days for day in real], np.int64), use_period, (home - EPOCH).days

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
@@ -22,10 +23,10 @@ class Run[D: Dataset]:
     lake: Lake
     database: Connection
 
-    def days(self) -> list[date]:
-        """The dates that are still on their way to being published."""
-        query = "SELECT date FROM run_days WHERE run_id = %s AND state = 'running' ORDER BY date"
-        return [day for (day,) in self.database.execute(query, [self.id])]
+    def days(self, neighbours: bool = False) -> list[date]:
+        """The dates that are still on their way to being published; on request also those only brought up to date."""
+        query = "SELECT date FROM run_days WHERE run_id = %s AND state = 'running' AND (%s OR NOT neighbour) ORDER BY 1"
+        return [day for (day,) in self.database.execute(query, [self.id, neighbours])]
 
     def add_days(self, days: Iterable[date]) -> None:
         self.database.execute(
@@ -33,17 +34,26 @@ class Run[D: Dataset]:
             [self.dataset.name, self.id, list(days)],
         )
 
+    def set_neighbours(self, days: Iterable[date]) -> None:
+        """Published dates that this run changes. One that was asked for and has failed is both."""
+        self.database.execute("DELETE FROM run_days WHERE run_id = %s AND neighbour", [self.id])
+        self.database.execute(
+            "INSERT INTO run_days (dataset, run_id, date, neighbour) SELECT %s, %s, unnest(%s::date[]), true",
+            [self.dataset.name, self.id, list(days)],
+        )
+
     def end_day(self, day: date, state: str, message: str | None = None) -> None:
         """Take a date out of the run, while the others go on."""
         self.database.execute(
-            "UPDATE run_days SET state = %s, task = %s, message = %s WHERE run_id = %s AND date = %s",
+            "UPDATE run_days SET state = %s, task = %s, message = %s WHERE run_id = %s AND date = %s"
+            " AND state = 'running'",
             [state, self.task, message and message.replace("\0", ""), self.id, day],
         )
 
     def parts(self, table: str, days: Iterable[date]) -> list[str]:
         return [part for day in days for part in self.lake.parts(table, day, self.id)]
 
-    def write(self, table: str, day: date, rows: pa.Table | list[dict[str, Any]], part: int = 0) -> None:
+    def write(self, table: str, day: date, rows: pa.Table | list[dict[str, Any]], part: int | str = 0) -> None:
         """Store a small table, as this task's part of it."""
         data = pa.Table.from_pylist(rows) if isinstance(rows, list) else rows
         if len(data):
@@ -55,6 +65,9 @@ class Run[D: Dataset]:
 
     def count(self, table: str, days: Iterable[date]) -> int:
         return sum(map(self.lake.count, self.parts(table, days)))
+
+    def total(self, table: str, day: date, column: str) -> int:
+        return sum(pc.sum(self.lake.read(part, [column])[column]).as_py() for part in self.parts(table, [day]))
 
     def clear(self, tables: Iterable[str], days: Iterable[date]) -> None:
         """Remove what an earlier attempt at this task wrote."""

@@ -70,7 +70,7 @@ def find_stays(points: pa.Table, rule: StayRule) -> pa.Table:
 
 
 def scan(rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: StayRule) -> Scanned:
-    """Go on from `carry` through the steps. Rows with an `end_time` are stays already, at lon and lat or in a tile_id."""
+    """Go on from `carry` through the steps. Rows with an `end_time` are stays already, at a position or a tile."""
     given, skmob = "end_time" in rows.column_names, rule.convention == "scikit-mobility"
     held = _held_fixes(carry) if skmob and not given else None
     ids = [rows["object_id"], *(table["object_id"] for table in (held, carry) if table is not None)]

@@ -1,0 +1,157 @@
+"""Finds a run's stays so that days join up, whatever order they are run in.
+
+The scan goes forward only. Each known date leaves a *carry*: the open run and the previous stay of each object. A run
+takes up the carry of the last known date before its own, and goes on past its own dates for as long as the carry comes
+out different from the stored one. Unknown dates are scanned as empty.
+
+Each stay, and each *link* from the previous stay to it, remembers the span in which it was `settled`, and is filed
+under the date on which it starts. To bring a date up to date, keep its rows that were settled in spans not scanned,
+and add the new ones. The work depends on how long stays last, and not on how long the history is.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sf
+
+from wayline import keys
+from wayline.pipeline import spark
+from wayline.pipeline.history import History
+from wayline.pipeline.ingest import counted
+from wayline.pipeline.keyed import reduce_across_days
+from wayline.pipeline.run import Run
+from wayline.trajectories.kernels import CLEANED, StaysKernel
+from wayline.trajectories.scan import StayRule
+from wayline.trajectories.settings import Settings
+from wayline.trajectories.timeline import Span, latest_until, timeline
+
+BATCH_ROWS = 10_000_000
+"""A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
+FILED = ("found_stays", "links")
+
+
+def stays(run: Run[Settings]) -> str:
+    if run.dataset.source.view == "moves":
+        run.save("history", None)
+        return "the source has moves already"
+    history, own = History(run), set(run.days())
+    run.save("history", history.fingerprint())
+    run.clear([*FILED, "carry", "row_counts"], run.days(neighbours=True))
+    run.set_neighbours([])
+    scanned, affected = _Scan(run, history, own).go()
+    for day in sorted(affected):
+        for table in FILED:
+            if kept := _still_valid(history.read(table, day), scanned):
+                run.write(table, day, kept, part="kept")
+        if day not in own:
+            _adopt(run, history, day, is_scanned=any(span.first == day for span in scanned))
+    found = f"{run.count('found_stays', own):,} stays"
+    return found + (f"; {counted(len(affected - own), 'other date')} brought up to date" if affected - own else "")
+
+
+class _Scan:
+    def __init__(self, run: Run[Settings], history: History, own: set[date]) -> None:
+        self.run, self.history, self.own = run, history, own
+        self.zone, self.table = run.dataset.zone, CLEANED[run.dataset.source.view]
+        self.rule = StayRule(**run.dataset.stays.model_dump())
+        # A stay that is given may end any time after it starts.
+        self.reach_us = self.rule.max_gap_us if self.table == "points" else np.inf
+        self.known = sorted(own | set(history.days))
+        self.spans = timeline(self.known)
+        self.scanned: list[Span] = []
+
+    def go(self) -> tuple[list[Span], set[date]]:
+        """The spans scanned, and the dates whose stays or links may have changed."""
+        mine = {i for i, span in enumerate(self.spans) if span.first in self.own}
+        pending = mine | {j for i in mine for j in (i - 1, i + 1) if j >= 0 and self.spans[j].unknown}
+        affected = set(self.own)
+        while pending:
+            first = min(pending)
+            batch = self._batch(first, pending)
+            carry = self._carry(self.spans[first - 1]) if first else []
+            affected |= {span.first for span in batch if not span.unknown} | self._dates_in(carry)
+            self.run.set_neighbours(affected - self.own)  # First, so that a retry knows where to clear.
+            self._scan(batch, carry, label=str(first))
+            pending -= set(range(first, first + len(batch)))
+            if not batch[-1].unknown and not self._is_unchanged(batch[-1].first):
+                pending.add(first + len(batch))
+        return self.scanned, affected
+
+    def _batch(self, first: int, pending: set[int]) -> list[Span]:
+        """A batch ends on a known date, where the carry is stored, or on a silence that nothing crosses."""
+        batch, rows = [], 0
+        for i, span in enumerate(self.spans[first:], first):
+            batch.append(span)
+            if span.ends_every_trace(self.reach_us, self.zone):
+                break
+            if not span.unknown:
+                rows += sum(map(self.run.lake.count, self._input(span.first)))
+                if rows >= BATCH_ROWS or i + 1 not in pending:
+                    break
+        return batch
+
+    def _scan(self, batch: Sequence[Span], carry: list[str], label: str) -> None:
+        lake, frames = self.run.lake, []
+        parts = [part for span in batch if not span.unknown for part in self._input(span.first)]
+        columns = {"time": "timestamp", "lon": "double", "lat": "double"}
+        columns |= {} if self.table == "points" else {"end_time": "timestamp", "tile_id": "string"}
+        if parts:
+            frames.append(spark.read_files(lake, parts).select("object_id", *columns))
+        if carry:
+            empty = (sf.lit(None).cast(kind).alias(name) for name, kind in columns.items())
+            frames.append(spark.read_files(lake, carry).select("object_id", *empty))
+        if frames:
+            kernel = StaysKernel(lake, carry, batch, self.known, self.rule, self.zone)
+            rows = sum(map(lake.count, [*parts, *carry]))
+            reduce_across_days(self.run, reduce(DataFrame.union, frames), "object_id", rows, kernel, label)
+        self.scanned += batch
+
+    def _input(self, day: date) -> list[str]:
+        return self.run.parts(self.table, [day]) if day in self.own else self.history.parts(self.table, day)
+
+    def _carry(self, span: Span) -> list[str]:
+        if span.unknown:
+            return []
+        return (
+            self.run.parts("carry", [span.first]) if span in self.scanned else self.history.parts("carry", span.first)
+        )
+
+    def _dates_in(self, carry: list[str]) -> set[date]:
+        """The dates under which the open runs, and the links that will lead to them, are or were filed."""
+        days = set()
+        for part in carry:
+            for column in self.run.lake.read(part, ["start", "left"]).columns:
+                time = column.drop_null().cast(pa.int64()).cast(keys.INSTANT)
+                days |= set(pc.unique(keys.local_dates(time, self.zone)).to_pylist())
+        return {latest_until(known, day) for day in days for known in (self.known, self.history.days) if known}
+
+    def _is_unchanged(self, day: date) -> bool:
+        if day not in self.history.days:
+            return False
+        parts = self.run.parts("carry", [day]), self.history.parts("carry", day)
+        if not all(parts):
+            return not any(parts)
+        new, old = (pa.concat_tables(map(self.run.lake.read, own)).sort_by("object_id") for own in parts)
+        return bool(new.equals(old))
+
+
+def _still_valid(rows: pa.Table | None, scanned: Sequence[Span]) -> pa.Table | None:
+    if rows is None or "settled" not in rows.column_names:
+        return None
+    for span in scanned:
+        rows = rows.filter((pc.field("settled") < span.first) | (pc.field("settled") >= span.end))
+    return rows
+
+
+def _adopt(run: Run[Settings], history: History, day: date, is_scanned: bool) -> None:
+    """Carry over those of a neighbour's small tables that publishing will replace."""
+    counts = history.read("row_counts", day)
+    if counts is not None:
+        run.write("row_counts", day, counts.filter(pc.field("stage") == "clean"))
+    if not is_scanned and (carry := history.read("carry", day)) is not None:
+        run.write("carry", day, carry)

@@ -1,0 +1,55 @@
+"""Settings of a trajectories dataset, and those for tiles and flows that the other kinds share."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from wayline.datasets.settings import PATH_ALONE, Dataset, NotNegative, Positive, Section, Source
+from wayline.trajectories.sections import CategorySettings, Tiles, TimeSlots
+
+
+class Tiled(Dataset):
+    """A dataset that goes on to tiles, flows and motifs."""
+
+    tiles: Tiles = Tiles(h3=8)
+    time_slots: TimeSlots = TimeSlots()
+    categories: dict[str, CategorySettings] = {}
+    min_objects: Annotated[int, Field(ge=1, le=1000)] = 1
+
+    @property
+    def moves_come_from_stays(self) -> bool:
+        """If so, consecutive stays in one tile merge. A move that is given counts even within one tile."""
+        return True
+
+
+class Traces(Source):
+    view: Literal["points", "stays", "moves"] = "points"
+
+
+class Cleaning(Section):
+    # Above an airliner's speed, since people fly.
+    max_speed_mps: Positive = 300.0
+    max_accuracy_m: Positive | None = None
+
+
+class Stays(Section):
+    radius_m: Positive = 200.0
+    min_minutes: NotNegative = 20.0
+    max_gap_minutes: Positive | None = 720.0
+    convention: Literal["wayline", "scikit-mobility"] = "wayline"
+
+
+class Places(Section):
+    radius_m: Positive = 100.0
+
+
+class Settings(Tiled):
+    source: Annotated[Traces, PATH_ALONE]
+    cleaning: Cleaning = Cleaning()
+    stays: Stays = Stays()
+    places: Places = Places()
+    publish_points: bool = True
+
+    @property
+    def moves_come_from_stays(self) -> bool:
+        return self.source.view != "moves"
