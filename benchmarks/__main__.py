@@ -1,4 +1,7 @@
-"""Runs benchmarks, each in a new home, and exits 1 if one misses a target."""
+"""Runs benchmarks, each in a new home, and exits 1 if one misses a target.
+
+A benchmark is a module with `measure(bench)`. Services run meanwhile, unless it sets `NEEDS_SERVICES = False`.
+"""
 
 import argparse
 import importlib
@@ -6,13 +9,14 @@ import os
 import re
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.harness import Bench, Figure
+from benchmarks.harness import Bench, Figure, Skipped
 from wayline.services import stack
 
-NAMES = ("contextualize",)
+NAMES = ("contextualize", "diaries", "skmob_agreement")
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
@@ -23,14 +27,20 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"there is no benchmark {min(unknown)}. Choose from {', '.join(NAMES)}.")
-    missed = []
+    missed, skipped = [], []
     for name in options.names or NAMES:
         print(name, flush=True)
-        figures = _run(name)
+        try:
+            figures = _run(name)
+        except Skipped as reason:
+            print(f"  skipped: {reason}")
+            skipped.append(name)
+            continue
         missed += [f"{name}: {figure.what}" for figure in figures if not figure.met]
         if options.write and figures:
             _write(name, figures)
-    print("\n".join(["Missed:", *missed]) if missed else "All targets met.")
+    verdict = f"No target missed. Skipped: {', '.join(skipped)}." if skipped else "All targets met."
+    print("\n".join(["Missed:", *missed]) if missed else verdict)
     return bool(missed)
 
 
@@ -40,9 +50,11 @@ def _run(name: str) -> list[Figure]:
             os.environ.pop(variable, None)
         os.environ["WAYLINE_HOME"] = f"{folder}/home"
         bench = Bench(Path(folder))
-        with stack.using(stack.Need.PIPELINE) as env:
+        module = importlib.import_module(f"benchmarks.{name}")
+        services = stack.using(stack.Need.PIPELINE) if getattr(module, "NEEDS_SERVICES", True) else nullcontext({})
+        with services as env:
             os.environ.update(env)
-            importlib.import_module(f"benchmarks.{name}").measure(bench)
+            module.measure(bench)
         return bench.figures
 
 

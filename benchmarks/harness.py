@@ -18,6 +18,12 @@ from wayline.lake import Lake
 from wayline.pipeline import ledger
 from wayline.pipeline.run import Run
 
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+class Skipped(Exception):
+    """A benchmark cannot run here, for the reason given."""
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -42,6 +48,12 @@ class Timing:
 class Bench:
     folder: Path
     figures: list[Figure] = field(default_factory=list)
+
+    def shared(self, relative: str) -> Path:
+        """A path under ../shared/data. Where it is absent, the benchmark is skipped."""
+        if not (SHARED_DATA / relative).exists():
+            raise Skipped(f"../shared/data/{relative} is absent")
+        return SHARED_DATA / relative
 
     def note(self, what: str, measured: object, target: str = "", met: bool = True) -> None:
         self.figures.append(Figure(what, str(measured), target, bool(met)))
