@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import tempfile
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
@@ -51,9 +51,9 @@ def _run(name: str) -> list[Figure]:
         os.environ["WAYLINE_HOME"] = f"{folder}/home"
         bench = Bench(Path(folder))
         module = importlib.import_module(f"benchmarks.{name}")
-        services = stack.using(stack.Need.PIPELINE) if getattr(module, "NEEDS_SERVICES", True) else nullcontext({})
-        with services as env:
-            os.environ.update(env)
+        with ExitStack() as services:
+            if getattr(module, "NEEDS_SERVICES", True):
+                os.environ.update(services.enter_context(stack.using(stack.Need.PIPELINE)))
             module.measure(bench)
         return bench.figures
 
@@ -61,9 +61,9 @@ def _run(name: str) -> list[Figure]:
 def _write(name: str, figures: list[Figure]) -> None:
     rows = [f"| {f.what} | {f.measured} | {f.target}{'' if f.met else ', missed'} |" for f in figures]
     table = "\n".join(["| figure | measured | target |", "|---|---|---|", *rows])
-    between = re.compile(f"(?<=<!-- bench {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    block = re.compile(f"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in DOCS.glob("*.md"):
-        page.write_text(between.sub(lambda _: table + "\n", page.read_text()))
+        page.write_text(block.sub(lambda found: f"{found[1]}{table}\n{found[2]}", page.read_text()))
 
 
 if __name__ == "__main__":
