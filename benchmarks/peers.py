@@ -85,7 +85,7 @@ def _install_conda_python(version: str, folder: Path) -> Path:
     channel = os.environ.get("WAYLINE_CONDA_MIRROR") or programs.CONDA_FORGE
     env = {key: value for key, value in os.environ.items() if not key.startswith(("CONDA", "MAMBA"))}
     options = ["--yes", "--quiet", "--no-rc", "--root-prefix", str(scratch), "--override-channels", "-c", channel]
-    command: list[str | Path] = [programs._install_micromamba(), "create", *options, "-p", prefix, f"python={version}"]
+    command: list[str | Path] = [programs.install_micromamba(), "create", *options, "-p", prefix, f"python={version}"]
     run_installer(command, env | {"HOME": str(scratch)})
     shutil.rmtree(scratch)
     return prefix

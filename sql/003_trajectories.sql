@@ -375,7 +375,7 @@ WITH planar AS (  -- Each object's stays around its first one, in units of place
 ), homes AS (
     SELECT *, night_s > 0 AND 1 = row_number() OVER (
                PARTITION BY dataset, object_id ORDER BY night_s > 0 DESC, duration_s + night_s / 2 DESC, first_time) AS is_home,
-           days >= 2 AND duration_s >= 3 * 3600 * days AS is_regular
+           days >= 2 AND duration_s >= 5 * 3600 * days AS is_regular
     FROM summed
 )
 SELECT dataset, run_id, object_id,

@@ -133,4 +133,6 @@ def test_diaries(pipeline):
     counts = pipeline.table("row_counts", "diaries").query("stage == 'clean'").groupby("outcome")["rows"].sum()
     assert counts["read"] == 331_039 == counts["kept"] + counts["rejected"]
     assert len(pipeline.table("objects", "diaries")) == 5
-    assert pipeline.table("tile_flows", "diaries")["geom"].notna().sum() > 50
+    flows = pipeline.table("tile_flows", "diaries")
+    assert flows["outflow"].sum() == flows["inflow"].sum() == len(pipeline.table("moves", "diaries")) > 0
+    assert flows["geom"].notna().all()

@@ -77,7 +77,7 @@ def _fetch_conda(record: tuple[str, str]) -> Path:
     return _fetch(CONDA_FORGE, "WAYLINE_CONDA_MIRROR", *record)
 
 
-def _install_micromamba() -> Path:
+def install_micromamba() -> Path:
     [record] = _records(pinned_records() / "micromamba.txt")
     program = cache_dir() / f"micromamba-{short_hash(*record)}" / "micromamba"
 
@@ -97,7 +97,7 @@ def _install_prefix(name: str, title: str, parent: Path) -> Path:
     prefix = parent / f"{name}-{short_hash(lock.read_text())}"
 
     def install() -> None:
-        micromamba, records, files = _install_micromamba(), _records(lock), []
+        micromamba, records, files = install_micromamba(), _records(lock), []
         with ThreadPoolExecutor(6) as pool:
             for done, file in enumerate(pool.map(_fetch_conda, records), 1):
                 files.append(file)

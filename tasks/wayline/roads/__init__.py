@@ -1,0 +1,1 @@
+"""Road graphs and routing, on OSRM."""

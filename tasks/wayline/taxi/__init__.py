@@ -1,0 +1,1 @@
+"""Pooled taxi dispatch on real roads."""
