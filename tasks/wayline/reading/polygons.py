@@ -24,7 +24,7 @@ _JUMP = 300
 class Areas:
     """Parallel arrays, from the lowest id up: by number if all ids are integers, otherwise as text.
 
-    `notes` counts features: `repaired`, `flattened`, `merged` into another of their id, and `skipped` for having no area.
+    `notes` counts features: `repaired`, `flattened`, `merged` into another of their id, and `skipped` as without area.
     """
 
     ids: pa.Array
@@ -67,14 +67,14 @@ def tidy(ids: pa.Array, geometry: Shapes, name: str, id_setting: str) -> Areas:
     shapes = parts[edges[:-1]]
     for i in np.flatnonzero(np.diff(edges) > 1):
         shapes[i] = shapely.union_all(parts[edges[i] : edges[i + 1]])
-    used, order = len(np.unique(feature)), _lowest_first(names.to_pylist())
+    used, ranked = len(np.unique(feature)), _lowest_first(names.to_pylist())
     notes = {
         "repaired": repaired,
         "flattened": int(shapely.has_z(geometry).sum()),
         "merged": used - len(names),
         "skipped": len(geometry) - used,
     }
-    return Areas(names.take(order), multipolygons(shapes[order]), notes)
+    return Areas(names.take(ranked), multipolygons(shapes[ranked]), notes)
 
 
 def multipolygons(shapes: Shapes) -> Shapes:

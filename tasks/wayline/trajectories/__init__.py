@@ -1,1 +1,55 @@
-"""Trajectories."""
+"""Trajectories: stays, tiles, moves, flows and motifs, as a DAG and as a library (`import wayline.trajectories as wt`).
+
+The library's names are imported on first use, because parsing a DAG passes through this package and must stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_MODULES = {
+    "categories": ("Category",),
+    "library.results": ("Motifs", "Table"),
+    "library.session": ("spark_session",),
+    "library.spaces": ("Point", "PointType", "Projected", "Tile"),
+    "library.views": ("Instants", "MoveCounts", "Moves", "Stays"),
+    "scan": ("StayRule",),
+    "tessellations": ("H3", "Polygons", "Tessellation"),
+}
+
+__all__ = [
+    "H3",
+    "Category",
+    "Instants",
+    "Motifs",
+    "MoveCounts",
+    "Moves",
+    "Point",
+    "PointType",
+    "Polygons",
+    "Projected",
+    "StayRule",
+    "Stays",
+    "Table",
+    "Tessellation",
+    "Tile",
+    "spark_session",
+]
+
+if TYPE_CHECKING:
+    from wayline.trajectories.categories import Category
+    from wayline.trajectories.library.results import Motifs, Table
+    from wayline.trajectories.library.session import spark_session
+    from wayline.trajectories.library.spaces import Point, PointType, Projected, Tile
+    from wayline.trajectories.library.views import Instants, MoveCounts, Moves, Stays
+    from wayline.trajectories.scan import StayRule
+    from wayline.trajectories.tessellations import H3, Polygons, Tessellation
+else:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

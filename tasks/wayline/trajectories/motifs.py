@@ -1,8 +1,8 @@
 """Motifs, after Santana and Silva's SENDAS: the shape of an object's moves in one slot, as a label.
 
-Places are lettered by first appearance: A to Z, then A1 to Z1, A2 and so on. A label lists the ends of each move, leaves
-out an origin that is the previous destination, and puts a colon before any other: `ABA`, `AB:CD`. Two labels are equal
-exactly when renaming places turns one sequence of moves into the other.
+Places are lettered by first appearance: A to Z, then A1 to Z1, A2 and so on. A label lists the ends of each move,
+leaves out an origin that is the previous destination, and puts a colon before any other: `ABA`, `AB:CD`. Two labels
+are equal exactly when renaming places turns one sequence of moves into the other.
 """
 
 import numpy as np

@@ -124,7 +124,7 @@ class CategorySettings(Section):
         return next((label for label, span in self.spans.items() if span == "default"), None)
 
     def intervals(self) -> list[tuple[str, int, int]]:
-        """(label, from, to) in order, as seconds of the day, days since 1970, or the number of the hour, day or month."""
+        """(label, from, to) in order: seconds of the day, days since 1970, or an hour, weekday, day or month."""
         found = []
         for label, span in self.spans.items():
             if isinstance(span, Range):

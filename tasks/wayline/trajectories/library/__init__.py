@@ -1,0 +1,1 @@
+"""Trajectories as typed objects, in memory or on Spark. `wayline.trajectories` exports the public names."""

@@ -1,0 +1,145 @@
+"""Kernels between the views. They take and give tables in order of object and time, as `in_order` leaves them.
+
+A `place` is the columns that hold a position: lon and lat, or tile_id.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline import keys
+from wayline.errors import SettingsError
+from wayline.geodesy import Flags, Ints
+from wayline.trajectories.scan import MINUTE_US, StayRule
+
+type Place = tuple[str, ...]
+
+LON_LAT: Place = ("lon", "lat")
+TILE_ID: Place = ("tile_id",)
+
+
+def end_of(end: str, place: Place) -> Place:
+    """The columns of a move's origin or destination."""
+    return (end,) if place == TILE_ID else tuple(f"{end}_{name}" for name in place)
+
+
+def gap_us(max_gap_minutes: float | None) -> float:
+    if max_gap_minutes is not None and not max_gap_minutes > 0:
+        raise SettingsError(f"max_gap_minutes is {max_gap_minutes}. Use a number above 0, or None for no limit.")
+    return np.inf if max_gap_minutes is None else max_gap_minutes * MINUTE_US
+
+
+def in_order(rows: pa.Table, time: str, *, distinct: bool = False) -> pa.Table:
+    """Sort by object and time, and ties by the other columns. `distinct` keeps only the first of a tie."""
+    owner, instant = keys.ranks(rows["object_id"])[0], keys.integers(rows[time])
+    if ((owner[1:] > owner[:-1]) | ((owner[1:] == owner[:-1]) & (instant[1:] > instant[:-1]))).all():
+        return rows
+    order = keys.order_by(owner, instant)
+    edges = keys.bounds(owner[order], instant[order])
+    if len(edges) <= len(order):
+        tied = np.repeat(np.diff(edges) > 1, np.diff(edges))
+        names = dict.fromkeys(["object_id", time, *rows.column_names])
+        among = pc.sort_indices(rows.take(order[tied]), [(name, "ascending") for name in names])
+        order[tied] = order[tied][among.to_numpy()]
+    return rows.take(order[edges[:-1]] if distinct else order)
+
+
+def repeats(rows: pa.Table, *names: str) -> Flags:
+    """Whether each row has the previous row's values. A null repeats nothing."""
+    same = np.arange(len(rows)) > 0
+    for name in names if len(rows) else ():
+        same[1:] &= keys.flags(pc.equal(rows[name][1:], rows[name][:-1]))
+    return same
+
+
+def links(rows: pa.Table, start: str, end: str, max_gap_us: float) -> Flags:
+    """Whether each row follows one of the same object within the gap."""
+    return repeats(rows, "object_id") & (
+        keys.integers(rows[start]) - np.roll(keys.integers(rows[end]), 1) <= max_gap_us
+    )
+
+
+def stay_table(rows: pa.Table, start: keys.Column, end: keys.Column, place: Place, **more: object) -> pa.Table:
+    times = {"object_id": rows["object_id"], "start_time": start, "end_time": end}
+    return pa.table(times | {name: rows[name] for name in place} | more)
+
+
+def instants_as_stays(instants: pa.Table, place: Place, max_gap_us: float) -> pa.Table:
+    points, linked = np.ones(len(instants), np.int64), links(instants, "time", "time", max_gap_us)
+    return stay_table(instants, instants["time"], instants["time"], place, points=points, linked=linked)
+
+
+def stays_in_tiles(instants: pa.Table, rule: StayRule) -> pa.Table:
+    """A run of instants in one tile, or in none, is a stay if it lasts long enough. The radius plays no part."""
+    time, trace = keys.integers(instants["time"]), np.cumsum(~links(instants, "time", "time", rule.max_gap_us))
+    edges = keys.bounds(trace, keys.ranks(instants["tile_id"])[0])
+    first, last = edges[:-1], edges[1:] - 1
+    if rule.convention == "scikit-mobility":
+        following = np.minimum(edges[1:], len(time) - 1)
+        last = np.where(trace[following] == trace[first], following, last)
+        lasting = time[last] - time[first] > rule.min_minutes * MINUTE_US
+    else:
+        lasting = time[last] - time[first] >= rule.min_minutes * MINUTE_US
+    first, last = first[lasting], last[lasting]
+    linked = np.diff(trace[first], prepend=-1) == 0
+    start, end = keys.instants(time[first]), keys.instants(time[last])
+    return stay_table(instants.take(first), start, end, TILE_ID, points=np.diff(edges)[lasting], linked=linked)
+
+
+def merge_stays(stays: pa.Table) -> pa.Table:
+    edges = np.flatnonzero(np.r_[~(keys.flags(stays["linked"]) & repeats(stays, "tile_id")), True])
+    first, end = stays.take(edges[:-1]), stays["end_time"].take(edges[1:] - 1)
+    total = np.diff(np.r_[0, keys.integers(stays["points"], 0).cumsum()][edges])
+    points = pa.array(total, mask=total == 0)
+    return stay_table(first, first["start_time"], end, TILE_ID, points=points, linked=first["linked"])
+
+
+def _outcomes(stays: pa.Table, place: Place) -> dict[str, Flags]:
+    """What became of the way to each stay from the one before it."""
+    linked = keys.flags(stays["linked"])
+    outside = same = np.zeros(len(stays), bool)
+    if place == TILE_ID:
+        missing = keys.flags(stays["tile_id"].is_null())
+        outside, same = linked & (missing | np.roll(missing, 1)), linked & repeats(stays, "tile_id")
+    silence = repeats(stays, "object_id") & ~linked
+    return {"moves": linked & ~outside & ~same, "silence": silence, "outside": outside, "same_tile": same}
+
+
+def count_moves(stays: pa.Table, place: Place) -> pa.Table:
+    return pa.table({name: [int(flags.sum())] for name, flags in _outcomes(stays, place).items()})
+
+
+def moves_between(stays: pa.Table, place: Place) -> pa.Table:
+    to = np.flatnonzero(_outcomes(stays, place)["moves"])
+    columns = {
+        "object_id": stays["object_id"].take(to),
+        "departure_time": stays["end_time"].take(to - 1),
+        "arrival_time": stays["start_time"].take(to),
+    }
+    for end, rows in (("origin", to - 1), ("destination", to)):
+        columns |= {ours: stays[name].take(rows) for ours, name in zip(end_of(end, place), place, strict=True)}
+    return pa.table(columns)
+
+
+def stays_between(moves: pa.Table, place: Place, max_gap_us: float) -> pa.Table:
+    """The waits between moves, at the place of arrival. With tiles, the next move must depart from the same one."""
+    waits = links(moves, "departure_time", "arrival_time", max_gap_us)
+    waits &= keys.integers(moves["departure_time"]) >= np.roll(keys.integers(moves["arrival_time"]), 1)
+    if place == TILE_ID and len(moves):
+        waits[1:] &= keys.flags(pc.equal(moves["origin"][1:], moves["destination"][:-1]))
+    after: Ints = np.flatnonzero(waits)
+    arrivals = _instants(moves.take(after - 1), "arrival_time", end_of("destination", place), place)
+    more = {"points": pa.nulls(len(after), pa.int64()), "linked": waits[after - 1]}
+    return stay_table(arrivals, arrivals["time"], moves["departure_time"].take(after), place, **more)
+
+
+def ends_as_instants(rows: pa.Table, ends: Sequence[tuple[str, Place]], place: Place) -> pa.Table:
+    """`ends` names the time and the position of each end of a row."""
+    both = pa.concat_tables(_instants(rows, time, columns, place) for time, columns in ends)
+    return in_order(both, "time", distinct=True)
+
+
+def _instants(rows: pa.Table, time: str, columns: Place, place: Place) -> pa.Table:
+    return rows.select(["object_id", time, *columns]).rename_columns(["object_id", "time", *place])

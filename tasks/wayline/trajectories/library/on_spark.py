@@ -1,0 +1,105 @@
+"""Rows on Spark, classic or Connect. Only a Spark DataFrame from the caller leads to this module being imported.
+
+Kernels wait until a DataFrame is needed, and then run one after another in the same Python worker. So the way from
+points to flows is one shuffle by object, one pass through Python, and a sum over the partitions' flows.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sf
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from wayline.trajectories.library.rows import Kernel, Placement, Rows, with_tiles
+from wayline.trajectories.tessellations import Tessellation
+
+PARTITION_ROWS = 1_000_000
+SMALLEST_PARTITION_ROWS = 100_000
+_BATCH_ROWS = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class OnSpark:
+    """`frame`, still to be passed through `kernels`, which give `schema`."""
+
+    frame: DataFrame
+    schema: pa.Schema
+    partitions: Callable[[], int]
+    kernels: tuple[Kernel, ...] = ()
+    shuffle: bool = True
+
+    def by_object(self, kernel: Kernel) -> "OnSpark":
+        """Trying the kernel on no rows gives its schema, and raises here what would be raised in every worker."""
+        return replace(self, schema=kernel(self.schema.empty_table()).schema, kernels=(*self.kernels, kernel))
+
+    def together(self, kernel: Kernel) -> Rows:
+        return replace(self._after(self.to_spark(None).repartition(1)), shuffle=False).by_object(kernel)
+
+    def summed(self, key: Sequence[str]) -> Rows:
+        sums = (sf.sum(name).alias(name) for name in self.schema.names if name not in key)
+        return self._after(self.to_spark(None).groupBy(*key).agg(*sums).select(self.schema.names))
+
+    def at_least(self, column: str, minimum: int) -> Rows:
+        return self._after(self.to_spark(None).where(sf.col(column) >= minimum))
+
+    def joined(self, tessellation: Tessellation, places: Sequence[Placement], restore_order: Kernel) -> Rows:
+        if type(tessellation).on_spark is Tessellation.on_spark:
+            return self.by_object(partial(with_tiles, tessellation=tessellation, places=places))
+        frame, schema = self.to_spark(None), self.schema
+        for lon, lat, into in places:
+            frame, schema = tessellation.on_spark(frame, lon, lat, into), schema.append(pa.field(into, pa.string()))
+        return OnSpark(frame.select(schema.names), schema, self.partitions).by_object(restore_order)
+
+    def count(self) -> int:
+        return self.to_spark(None).count()
+
+    def to_arrow(self, order: Sequence[str]) -> pa.Table:
+        table = self.to_spark(None).toArrow().cast(self.schema)
+        return table.sort_by([(name, "ascending") for name in order]) if order else table
+
+    def to_spark(self, spark: SparkSession | None) -> DataFrame:
+        if not self.kernels:
+            return self.frame
+        frame = self.frame.repartition(self.partitions(), "object_id") if self.shuffle else self.frame
+        return frame.mapInArrow(partial(_run, self.kernels), from_arrow_schema(self.schema))
+
+    def _after(self, frame: DataFrame) -> "OnSpark":
+        return OnSpark(frame, self.schema, self.partitions)
+
+
+def from_frame(frame: DataFrame, names: dict[str, str], partitions: int | None) -> OnSpark:
+    """`names` maps the columns to take to those of the frame."""
+    chosen = frame.select(*(sf.col(f"`{theirs.replace('`', '``')}`").alias(ours) for ours, theirs in names.items()))
+    schema = pa.schema(field.with_nullable(True) for field in to_arrow_schema(chosen.schema))
+    return OnSpark(chosen, schema, cache(lambda: partitions or _partitions(chosen)))
+
+
+def _partitions(frame: DataFrame) -> int:
+    """Enough to bound each worker's memory, in whole rounds of the cluster's cores."""
+    rows = frame.count()
+    if rows <= SMALLEST_PARTITION_ROWS:
+        return 1
+    cores = frame.sparkSession.range(1 << 16).select(sf.max(sf.spark_partition_id()) + 1).collect()[0][0]
+    return min(math.ceil(rows / PARTITION_ROWS / cores) * cores, math.ceil(rows / SMALLEST_PARTITION_ROWS))
+
+
+def _run(kernels: Sequence[Kernel], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    if not (held := list(batches)):
+        return
+    table = pa.Table.from_batches(held)
+    held.clear()
+    table = table.cast(pa.schema(pa.field(field.name, _usual(field.type)) for field in table.schema))
+    for kernel in kernels:
+        table = kernel(table)
+    yield from table.to_batches(_BATCH_ROWS)
+
+
+def _usual(kind: pa.DataType) -> pa.DataType:
+    """Spark's settings decide the zone that instants are marked with, and the width of text."""
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pa.timestamp("us", "UTC")
+    return pa.string() if pa.types.is_large_string(kind) else kind

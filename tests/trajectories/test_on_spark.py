@@ -1,0 +1,58 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+import shapely
+
+import wayline.trajectories as wt
+from tests.trajectories.tables import wanderers
+from wayline.errors import InputError
+
+
+def flows_and_motifs(points, tiles):
+    parts = wt.Category.from_spans("part", "hour", {"night": {"from": 22, "to": 6}, "day": "default"})
+    stays = wt.Instants.from_points(points, timezone="Europe/Amsterdam", partitions=3).stays().tessellate(tiles)
+    moves = stays.merge().moves()
+    return stays, moves.od_flows(categories=[parts], min_objects=2), moves.motifs().ranking()
+
+
+def test_spark_equals_memory(spark):
+    points = wanderers()
+    there, here = (flows_and_motifs(data, wt.H3(8)) for data in (spark.createDataFrame(points), points))
+    for on_spark, in_memory in zip(there, here, strict=True):
+        assert in_memory.count() > 5
+        assert on_spark.to_arrow() == in_memory.to_arrow()
+    assert there[0].move_counts() == here[0].move_counts()
+
+
+def test_a_join_with_polygons_leaves_objects_whole_and_in_order(spark):
+    boxes = shapely.to_wkb([shapely.box(5.07, 52, 5.11, 53), shapely.box(5.1, 52, 5.12, 53)])
+    points, tiles = wanderers(), wt.Polygons.from_table(pa.table({"tile_id": [10, 9], "geom": boxes}))
+    there, here = (flows_and_motifs(data, tiles)[0].moves() for data in (spark.createDataFrame(points), points))
+    assert here.count() > 5
+    assert there.to_arrow() == here.to_arrow()
+
+
+def test_a_sedona_join_on_the_polygons_of_h3_gives_the_ids_of_h3(spark):
+    lon, lat = np.random.default_rng(2).uniform(-0.05, 0.05, (2, 2000))
+    lon = np.where(lon > 0, lon - 180, lon + 180)
+    tiles = wt.Polygons.from_table(wt.H3(8).polygons(wt.H3(8).tile_ids(lon, lat)))
+    borders = shapely.union_all(shapely.boundary(tiles.areas.geometry))
+    corners = shapely.get_coordinates(borders)[:200]
+    lon, lat = np.r_[lon, corners[:, 0], 0, np.nan], np.r_[lat, corners[:, 1], 0, np.nan]
+    points = pa.table({"row": [*range(len(lon) + 1)], "x": [*lon, None], "y": [*lat, None]})
+
+    frame = wt.H3(8).on_spark(spark.createDataFrame(points), "x", "y", "cell")
+    found = tiles.on_spark(frame, "x", "y", "tile").toArrow().sort_by("row")
+    assert found.column_names == ["row", "x", "y", "cell", "tile"]
+    assert found["tile"].to_pylist() == tiles.tile_ids(points["x"], points["y"]).to_pylist()
+    away = found[:2000].filter(shapely.distance(shapely.points(lon[:2000], lat[:2000]), borders) > 1e-6)
+    assert len(away) > 1900
+    assert away["tile"] == away["cell"]
+
+
+def test_local_times_need_a_zone_before_any_job_runs(spark):
+    frame = spark.sql("SELECT 1 AS uid, TIMESTAMP_NTZ '2024-06-03 02:00:00' AS time, 5.1 AS lon, 52.1 AS lat")
+    with pytest.raises(InputError, match="without an offset"):
+        wt.Instants.from_points(frame)
+    (row,) = wt.Instants.from_points(frame, timezone="Europe/Amsterdam").to_arrow().to_pylist()
+    assert (row["object_id"], row["time"].isoformat(), row["lon"]) == ("1", "2024-06-03T00:00:00+00:00", 5.1)
