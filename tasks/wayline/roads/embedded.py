@@ -1,0 +1,65 @@
+"""OSRM in this process, through its makers' bindings. They hold the GIL, so more threads would gain nothing."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import osrm
+
+from wayline.errors import InputError
+from wayline.roads.answers import Answer
+from wayline.roads.queries import Coordinates, OsrmRouter
+
+_NOTHING_FOUND = ("NoRoute", "NoSegment", "NoTable")
+
+
+class EmbeddedRouter(OsrmRouter):
+    """Routes on a graph from `build_graph`. It is pickled as the graph's path."""
+
+    # An answer takes about 60 bytes a cell while it is read.
+    block = 1500
+    max_places = 10_000
+
+    def __init__(self, graph: Path) -> None:
+        self.graph = Path(graph).absolute()
+        try:
+            self._engine = osrm.OSRM(storage_config=str(self.graph), algorithm="CH", use_shared_memory=False)
+        except RuntimeError as error:
+            raise InputError(
+                f"the road graph {self.graph} cannot be loaded ({error}). Delete its folder, and it is built again."
+            ) from None
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        return type(self), (self.graph,)
+
+    def _table(self, origins: Coordinates, destinations: Coordinates, *, waypoints: bool) -> Answer | None:
+        places = origins + destinations
+        parameters = osrm.TableParameters(
+            coordinates=places,
+            sources=range(len(origins)),
+            destinations=range(len(origins), len(places)),
+            annotations=["duration"],
+            generate_hints=False,
+        )
+        parameters.skip_waypoints = not waypoints
+        return _ask(self._engine.Table, parameters)
+
+    def _route(self, ends: Coordinates, *, geometry: bool) -> Answer | None:
+        parameters = osrm.RouteParameters(
+            coordinates=ends,
+            overview="full" if geometry else "false",
+            geometries="polyline6",
+            annotations=["duration"] if geometry else [],
+            generate_hints=False,
+        )
+        parameters.skip_waypoints = True
+        return _ask(self._engine.Route, parameters)
+
+
+def _ask(service: Callable[[Any], Answer], parameters: object) -> Answer | None:
+    try:
+        return service(parameters)
+    except RuntimeError as error:
+        if str(error).startswith(_NOTHING_FOUND):
+            return None
+        raise
