@@ -56,3 +56,13 @@ def test_local_times_need_a_zone_before_any_job_runs(spark):
         wt.Instants.from_points(frame)
     (row,) = wt.Instants.from_points(frame, timezone="Europe/Amsterdam").to_arrow().to_pylist()
     assert (row["object_id"], row["time"].isoformat(), row["lon"]) == ("1", "2024-06-03T00:00:00+00:00", 5.1)
+
+
+def test_many_rows_are_spread_over_partitions_of_whole_objects(spark):
+    frame = spark.range(1_100_000).selectExpr(
+        "id % 50 AS uid", "timestamp_seconds(id) AS time", "5 AS lon", "52 AS lat"
+    )
+    radii = wt.Instants.from_points(frame).radius_of_gyration().to_spark()
+    found = radii.selectExpr("points", "spark_partition_id() AS partition").toArrow()
+    assert found["points"].to_pylist() == [22_000] * 50
+    assert len(found["partition"].unique()) > 1

@@ -83,7 +83,8 @@ def _partitions(frame: DataFrame) -> int:
     rows = frame.count()
     if rows <= SMALLEST_PARTITION_ROWS:
         return 1
-    cores = frame.sparkSession.range(1 << 16).select(sf.max(sf.spark_partition_id()) + 1).collect()[0][0]
+    spread = frame.sparkSession.range(1 << 16).select(sf.spark_partition_id().alias("partition"))
+    cores = spread.select(sf.max("partition")).collect()[0][0] + 1
     return min(math.ceil(rows / PARTITION_ROWS / cores) * cores, math.ceil(rows / SMALLEST_PARTITION_ROWS))
 
 
