@@ -17,7 +17,10 @@ ROUNDING_M = 1e-6
 
 def index(taxis: Floats, clients: Floats, k: int) -> Ints:
     """The in-process finder."""
-    return nearest_points(in_space(taxis), in_space(clients), k)
+    k = min(k, len(taxis))
+    if k == 0 or len(clients) == 0:
+        return np.empty((len(clients), k), np.int64)
+    return TaxiTree(in_space(taxis), k).nearest(in_space(clients))
 
 
 def in_space(places: Floats) -> Floats:
@@ -25,25 +28,28 @@ def in_space(places: Floats) -> Floats:
     return to_space(places[:, 0], places[:, 1])
 
 
-def nearest_points(taxis: Floats, clients: Floats, k: int) -> Ints:
-    """`index`, for points in space."""
-    k = min(k, len(taxis))
-    found = np.empty((len(clients), k), np.int64)
-    if found.size == 0:
+class TaxiTree:
+    """A spatial index of one or more taxis, as points in space, that finds the nearest k of them."""
+
+    def __init__(self, points: Floats, k: int) -> None:
+        self.points, self._k = points, min(k, len(points))
+        self._rows = contenders(points, k)
+        self._tree = KDTree(points[self._rows], balanced_tree=False)
+
+    def nearest(self, clients: Floats) -> Ints:
+        k, rows = self._k, self._rows
+        found = np.empty((len(clients), k), np.int64)
+        unsettled, width = np.arange(len(clients)), k + 1
+        # The tree breaks ties as it likes, so the search widens until it has seen every taxi as near as the kth.
+        while len(unsettled):
+            width = min(width, len(rows))
+            metres, near = (np.reshape(values, (-1, width)) for values in self._tree.query(clients[unsettled], width))
+            near = rows[near]
+            order = np.lexsort((near, squared_chords(self.points[near], clients[unsettled, None])))
+            found[unsettled] = np.take_along_axis(near, order[:, :k], axis=1)
+            unsettled = unsettled[(metres[:, -1] <= metres[:, k - 1] + ROUNDING_M) & (width < len(rows))]
+            width *= 3
         return found
-    rows = contenders(taxis, k)
-    tree = KDTree(taxis[rows], balanced_tree=False)
-    unsettled, width = np.arange(len(clients)), k + 1
-    # The tree breaks ties as it likes, so the search widens until it has seen every taxi as near as the kth.
-    while len(unsettled):
-        width = min(width, len(rows))
-        metres, near = (np.reshape(values, (-1, width)) for values in tree.query(clients[unsettled], width))
-        near = rows[near]
-        order = np.lexsort((near, squared_chords(taxis[near], clients[unsettled, None])))
-        found[unsettled] = np.take_along_axis(near, order[:, :k], axis=1)
-        unsettled = unsettled[(metres[:, -1] <= metres[:, k - 1] + ROUNDING_M) & (width < len(rows))]
-        width *= 3
-    return found
 
 
 def contenders(taxis: Floats, k: int) -> Ints:
