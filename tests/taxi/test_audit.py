@@ -48,6 +48,7 @@ def leg(taxi_id, number, passengers, start, end, from_km, to_km):
         "passengers": passengers,
         "start_time": at(start),
         "end_time": at(end),
+        "diverted": False,
         "distance_m": 1000.0 * abs(to_km - from_km),
         "from_lon": from_km * KM,
         "from_lat": 0.0,
@@ -124,6 +125,12 @@ def test_no_trips_break_nothing(outcome):
 )
 def test_one_wrong_value_breaks_its_rule(outcome, table, row, column, value, expected):
     outcome[table][row][column] = value
+    assert broken(outcome) == expected
+
+
+@pytest.mark.parametrize(("end_s", "expected"), [(740, {}), (738, {"too_fast": 1})])
+def test_a_diverted_leg_is_forgiven_one_turn(outcome, end_s, expected):
+    outcome["legs"][5] |= {"diverted": True, "end_time": at(end_s), "to_lon": 9 * KM}
     assert broken(outcome) == expected
 
 

@@ -17,6 +17,9 @@ SAME_PLACE_M = 2.0
 """OSRM rounds places to a millionth of a degree, and moves them a little when it snaps them again."""
 ROUNDING_S = 0.5
 """OSRM rounds each stretch of road to a tenth of a second."""
+CUT_SHORT_S = 30.0
+"""For diverted legs only. OSRM times a route exactly at its manoeuvres, so a cut between two of them may misplace the
+dearest turn of the car profile: a U-turn at a signal."""
 TOP_SPEED_MPS = 140 / 3.6
 """The highest speed of OSRM's car profile."""
 _SHORTEST_HOUR_S = 1800  # where the clocks change by half an hour
@@ -58,15 +61,15 @@ def audit(
     ridden = _spans(rides, taxi[: len(rides)], ("pickup_time", "dropoff_time"), ("pickup", "dropoff"))
     driven = _spans(legs, taxi[len(rides) :], ("start_time", "end_time"), ("from", "to"))
     late = _beyond_limits(ridden, _seconds(rides["request_time"]), scenario, router, factors)
-    counts = {
+    fast = _too_fast(driven, keys.floats(legs["distance_m"]), keys.flags(legs["diverted"]), router, factors)
+    return {
         "over_seats": _over_seats(ridden, driven, scenario.capacity),
-        "two_places": _disjointed(driven).sum() + _stops_elsewhere(ridden, driven).sum(),
-        "too_fast": _too_fast(driven, keys.floats(legs["distance_m"]), router, factors).sum(),
-        "broken_limits": late.sum() + max(len(fleet) - scenario.taxis, 0),
+        "two_places": int(_disjointed(driven).sum() + _stops_elsewhere(ridden, driven).sum()),
+        "too_fast": int(fast.sum()),
+        "broken_limits": int(late.sum()) + max(len(fleet) - scenario.taxis, 0),
         "lost_requests": lost,
         "repeated_requests": repeated,
     }
-    return {rule: int(count) for rule, count in counts.items()}
 
 
 def _accounts(trips: pa.Table, rides: pa.Table, settled: Flags) -> tuple[int, int]:
@@ -122,8 +125,8 @@ def _stops_elsewhere(rides: _Spans, legs: _Spans) -> Flags:
     return ~((time <= until[stand] + SAME_TIME_S) & _same_place(place, stand_place[stand]))
 
 
-def _too_fast(legs: _Spans, length_m: Floats, router: Router, factors: TravelFactors) -> Flags:
-    least_s = np.maximum(_free_flow_s(legs, router), length_m / TOP_SPEED_MPS) - ROUNDING_S
+def _too_fast(legs: _Spans, length_m: Floats, diverted: Flags, router: Router, factors: TravelFactors) -> Flags:
+    least_s = np.maximum(_free_flow_s(legs, router) - CUT_SHORT_S * diverted, length_m / TOP_SPEED_MPS) - ROUNDING_S
     timed = np.flatnonzero(legs.end >= legs.start)
     factor = np.full(len(least_s), np.nan)
     factor[timed] = _lowest_factor(legs.start[timed], legs.end[timed], factors)
