@@ -1,0 +1,91 @@
+"""Both policies on a real Manhattan morning, and the time a batch takes at four times that demand."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from benchmarks.harness import Bench
+from wayline.roads.embedded import EmbeddedRouter
+from wayline.roads.graph import build_graph
+from wayline.roads.router import Router
+from wayline.taxi.audit import audit
+from wayline.taxi.calibration import TravelFactors, fit_factors
+from wayline.taxi.dispatch.outcome import seconds
+from wayline.taxi.settings import Cleaning, Scenario
+from wayline.taxi.simulation import simulate
+
+NEEDS_SERVICES = False
+TIMEZONE = "America/New_York"
+POOLED = Scenario(name="optimal", taxis=1000, capacity=4, max_wait_s=420, max_delay_s=840)
+HOUR_US = 3_600_000_000
+
+
+def measure(bench: Bench) -> None:
+    file = bench.shared("nyc-taxi/2013-03-01_morning.csv.gz")
+    router = EmbeddedRouter(build_graph(bench.shared("osm/manhattan.osm.pbf"), bench.folder / "graphs"))
+    trips, factors = read_trips(file, router)
+    bench.note("requests with both ends near a road, and a route", f"{len(trips):,}")
+    for policy in ("optimal", "greedy"):
+        scenario = POOLED.model_copy(update={"name": policy, "policy": policy})
+        _note_service(bench, policy, _run(bench, policy, trips, scenario, router, factors))
+    name = "optimal, folded into an hour, 3,000 taxis"
+    summary = _run(bench, name, fold(trips), POOLED.model_copy(update={"taxis": 3000}), router, factors)
+    bench.note(f"{name}: served", f"{summary['served_share']:.2%}")
+    p99_s = summary["compute_p99_s"]
+    bench.note(f"{name}: p99 batch", f"{1000 * p99_s:.0f} ms", "at most 200 ms", p99_s <= POOLED.batch_s / 10)
+
+
+def read_trips(file: Path, router: Router) -> tuple[pa.Table, TravelFactors]:
+    """The trips that can be driven, with their ends on the road, and the factors fitted to them."""
+    rows = pd.read_csv(file, parse_dates=["pickup_time", "dropoff_time"])
+    for end in (["pickup_lon", "pickup_lat"], ["dropoff_lon", "dropoff_lat"]):
+        rows = rows[(rows[end].abs() <= (180, 90)).all(axis=1)].copy()
+        rows[end], metres = router.snap(rows[end].to_numpy())
+        rows = rows[metres <= Cleaning().max_road_distance_m].copy()
+    rows["free_flow_s"], rows["direct_m"] = router.pairs(
+        rows[["pickup_lon", "pickup_lat"]].to_numpy(), rows[["dropoff_lon", "dropoff_lat"]].to_numpy()
+    )
+    rows = rows.dropna(subset="free_flow_s")
+    observed_s = (rows.pop("dropoff_time") - rows.pickup_time).dt.total_seconds().to_numpy()
+    request_time = rows.pop("pickup_time").dt.tz_localize(TIMEZONE).dt.tz_convert("UTC").dt.as_unit("us")
+    rows = rows.assign(trip_id=rows.index.astype(str), request_time=request_time, passengers=1, sampled=False)
+    trips = pa.Table.from_pandas(rows.assign(source_file_id=1, source_row=rows.index + 1, extra=None))
+    return trips, fit_factors(seconds(trips["request_time"]), observed_s, rows.free_flow_s.to_numpy(), TIMEZONE).factors
+
+
+def fold(trips: pa.Table) -> pa.Table:
+    """Every request at its own minute of the first hour."""
+    micros = trips["request_time"].cast(pa.int64()).to_numpy()
+    folded = pa.array(micros.min() // HOUR_US * HOUR_US + micros % HOUR_US, trips["request_time"].type)
+    return trips.drop_columns("request_time").append_column("request_time", folded)
+
+
+def _run(
+    bench: Bench, name: str, trips: pa.Table, scenario: Scenario, router: Router, factors: TravelFactors
+) -> dict[str, float]:
+    started = time.perf_counter()
+    outcome = simulate(trips, scenario, router, factors)
+    wall_s = time.perf_counter() - started
+    pace = np.ptp(seconds(trips["request_time"])) / wall_s
+    bench.note(f"{name}: whole run", f"{wall_s:.0f} s, {pace:.0f}x real time")
+    faults = {rule: n for rule, n in audit(trips, outcome.rides, outcome.legs, scenario, router, factors).items() if n}
+    bench.note(f"{name}: faults found by the audit", faults or "none", "none", not faults)
+    return dict(outcome.summary.to_pylist()[0])
+
+
+def _note_service(bench: Bench, policy: str, summary: dict[str, float]) -> None:
+    def note(what: str, measured: str, target: str = "", met: bool = True) -> None:
+        held = policy == "optimal"
+        bench.note(f"{policy}: {what}", measured.format(**summary), target if held else "", met or not held)
+
+    note("served", "{served_share:.2%}", "at least 99%", summary["served_share"] >= 0.99)
+    note("mean wait", "{wait_mean_s:.0f} s", "at most 175 s", summary["wait_mean_s"] <= 175)
+    extra_s = summary["extra_in_car_mean_s"]
+    note("mean extra time in the car", f"{extra_s:.0f} s", "at most 170 s", extra_s <= 170)
+    note("rides pooled", "{pooled_share:.0%}")
+    note("driving", "{loaded_km:,.0f} km loaded, {empty_km:,.0f} km empty, {saved_km:,.0f} km saved")
+    if summary["matrix_error_mean_s"] is not None:
+        note("matrix error", "mean {matrix_error_mean_s:.0f} s, p90 {matrix_error_p90_s:.0f} s")

@@ -1,0 +1,94 @@
+"""Decides one batch at a time, for a simulator or a live feed, and holds the policy to the rules."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+
+from wayline.errors import SettingsError
+from wayline.taxi.dispatch.catalogue import find_policy
+from wayline.taxi.dispatch.fleet import Fleet
+from wayline.taxi.dispatch.planner import Planner
+from wayline.taxi.dispatch.plans import Place, Plan, Request
+from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move
+
+MAX_OFF_ROAD_M = 500.0
+
+
+@dataclass(frozen=True)
+class Decision:
+    assignments: list[Assignment]
+    plans: dict[int, Plan]
+    """The new plan of each taxi that was assigned or moved."""
+    waiting: list[Request]
+    """To be offered again. Requests that are neither here nor assigned are given up."""
+
+
+class Dispatcher:
+    def __init__(self, context: Context, folder: Path = Path()) -> None:
+        """`folder` is where the path of a `file.py:Class` policy starts."""
+        self._context = context
+        self._planner = Planner(context.scenario, context.router, context.factors)
+        self.policy = find_policy(context.scenario.policy, folder)(context)
+
+    def decide(self, time_s: float, fleet: Fleet, requests: Sequence[Request]) -> Decision:
+        """The fleet must have been advanced to `time_s`. It is left as it is."""
+        offered = {request.id: request for request in requests if time_s <= self._planner.latest_s(request, True)}
+        if not offered:
+            return Decision([], {}, [])
+        batch = Batch(time_s, tuple(offered.values()), fleet, fleet.places(time_s), self._planner)
+        assignments, plans, taken = [], {}, set[int]()
+        for assignment in self._each(self.policy.assign(batch), Assignment, fleet, taken):
+            self._check(assignment, offered, fleet)
+            if plan := batch.plan(assignment):
+                assignments.append(assignment)
+                plans[int(assignment.taxi)] = plan
+            del offered[assignment.request.id]
+        if self._context.scenario.rebalance:
+            for move in self._each(self.policy.rebalance(batch, dict(plans)), Move, fleet, set(plans)):
+                if not fleet.idle[move.taxi]:
+                    raise self._broke(f"moved taxi {move.taxi}, which has riders. Move only those in fleet.idle")
+                if plan := self._planner.move(fleet.plans[move.taxi], time_s, self._on_road(move)):
+                    plans[int(move.taxi)] = plan
+        served = {assignment.request.id for assignment in assignments}
+        waiting = [request for request in batch.requests if request.id not in served] if self.policy.retries else []
+        return Decision(assignments, plans, waiting)
+
+    def _each[T: (Assignment, Move)](self, answer: object, kind: type[T], fleet: Fleet, taken: set[int]) -> list[T]:
+        if not isinstance(answer, Iterable):
+            raise self._broke(f"returned {answer!r}. Return a list of {kind.__name__}, which may be empty")
+        items = list(answer)
+        for item in items:
+            if not isinstance(item, kind):
+                raise self._broke(f"returned {item!r} where only {kind.__name__} is allowed")
+            if not isinstance(item.taxi, Integral) or not 0 <= item.taxi < len(fleet):
+                raise self._broke(f"named taxi {item.taxi!r}. Taxis are the integers from 0 to {len(fleet) - 1}")
+            if item.taxi in taken:
+                raise self._broke(f"used taxi {item.taxi} twice in one batch. Leave the second use for the next")
+            taken.add(item.taxi)
+        return items
+
+    def _check(self, assignment: Assignment, offered: dict[str, Request], fleet: Fleet) -> None:
+        request, positions = assignment.request, (assignment.pickup_at, assignment.dropoff_at)
+        if not isinstance(request, Request) or offered.get(request.id) != request:
+            raise self._broke(f"assigned {request!r} twice, or it is not one of batch.requests")
+        stops = len(fleet.plans[assignment.taxi].promised)
+        if not all(isinstance(at, Integral) for at in positions) or not 0 <= positions[0] <= positions[1] <= stops:
+            raise self._broke(
+                f"put request {request.id} at {positions} in the plan of taxi {assignment.taxi}. "
+                f"Keep 0 <= pickup_at <= dropoff_at <= {stops}, its number of promised stops"
+            )
+
+    def _on_road(self, move: Move) -> Place:
+        place = np.asarray(move.place, np.float64)
+        if place.shape == (2,) and (np.abs(place) <= (180, 90)).all():
+            snapped, metres = self._context.router.snap(place[None])
+            if metres[0] <= MAX_OFF_ROAD_M:
+                return float(snapped[0, 0]), float(snapped[0, 1])
+        raise self._broke(f"moved taxi {move.taxi} to {move.place}. Give a longitude and latitude near a road")
+
+    def _broke(self, rule: str) -> SettingsError:
+        scenario = self._context.scenario
+        return SettingsError(f"Scenario {scenario.name}: policy {scenario.policy} {rule}.")

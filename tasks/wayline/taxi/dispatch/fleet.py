@@ -1,0 +1,89 @@
+"""The state of every taxi: its plan, who is on board, and how far along its route it is."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wayline.compiled import compiled
+from wayline.geodesy import Floats, Ints
+from wayline.taxi.dispatch.plans import Plan, Stop
+
+
+class Fleet:
+    """Whoever drives the dispatcher keeps this up to date. The dispatcher and policies only read it."""
+
+    def __init__(self, places: Floats) -> None:
+        count = len(places)
+        self.plans = [Plan((lon, lat), -np.inf) for lon, lat in places.tolist()]
+        self.on_board = np.zeros(count, np.int64)
+        self.idle = np.ones(count, np.bool_)
+        """Has no rider, on board or promised."""
+        self.revision = np.zeros(count, np.int64)
+        """Rises whenever the taxi's plan changes."""
+        self.next_stop_s = np.full(count, np.inf)
+        self._origins = np.array(places, np.float64)
+        self._tracks = np.empty((0, 3))  # time, lon and lat along the present legs, one after another
+        self._spans = np.zeros((count, 2), np.int64)
+        self._used = 0
+
+    def __len__(self) -> int:
+        return len(self.plans)
+
+    def places(self, time_s: float) -> Floats:
+        """Where the taxis are, at an instant before their next stops."""
+        return _interpolate(self._origins, self._tracks, self._spans, time_s)
+
+    def follow(self, taxi: int, plan: Plan) -> None:
+        self.plans[taxi] = plan
+        self.on_board[taxi] = plan.on_board
+        self.idle[taxi] = not plan.promised
+        self.revision[taxi] += 1
+        self.next_stop_s[taxi] = plan.stops[0].leg.end_s if plan.stops else np.inf
+        self._origins[taxi] = plan.origin
+        self._spans[taxi] = 0
+        if plan.stops and (route := (leg := plan.stops[0].leg).route) and route.duration_s > 0:
+            self._make_room(len(route.points))
+            begin, self._used = self._used, self._used + len(route.points)
+            pace = (leg.end_s - leg.start_s) / route.duration_s
+            self._tracks[begin : self._used, 0] = leg.start_s + route.elapsed_s * pace
+            self._tracks[begin : self._used, 1:] = route.points
+            self._spans[taxi] = begin, self._used
+
+    def advance(self, time_s: float) -> Iterator[tuple[int, Stop, int]]:
+        """Drive on. Yields the taxi, each stop that it reaches by then, and the passengers it arrives with."""
+        for taxi in np.flatnonzero((self.next_stop_s <= time_s) & np.isfinite(self.next_stop_s)).tolist():
+            plan = self.plans[taxi]
+            while plan.stops and (stop := plan.stops[0]).leg.end_s <= time_s:
+                yield taxi, stop, plan.on_board
+                plan = Plan(stop.leg.destination, stop.leave_s, plan.on_board + stop.boarding, plan.stops[1:])
+            self.follow(taxi, plan)
+
+    def _make_room(self, points: int) -> None:
+        if self._used + points <= len(self._tracks):
+            return
+        lengths = self._spans[:, 1] - self._spans[:, 0]
+        ends = np.cumsum(lengths)
+        self._used = int(ends[-1])
+        live = np.arange(self._used) + np.repeat(self._spans[:, 1] - ends, lengths)
+        tracks = np.empty((4 * (self._used + points), 3))
+        tracks[: self._used] = self._tracks[live]
+        self._tracks, self._spans = tracks, np.column_stack([ends - lengths, ends])
+
+
+@compiled
+def _interpolate(origins: Floats, tracks: Floats, spans: Ints, time_s: float) -> Floats:
+    places = origins.copy()
+    for taxi in range(len(places)):
+        low, high = spans[taxi, 0], spans[taxi, 1] - 1
+        if high <= low or time_s <= tracks[low, 0]:
+            continue
+        while high - low > 1:
+            middle = (low + high) // 2
+            if tracks[middle, 0] < time_s:
+                low = middle
+            else:
+                high = middle
+        share = min((time_s - tracks[low, 0]) / (tracks[high, 0] - tracks[low, 0]), 1.0)
+        for axis in range(2):
+            places[taxi, axis] = tracks[low, axis + 1] + share * (tracks[high, axis + 1] - tracks[low, axis + 1])
+    return places

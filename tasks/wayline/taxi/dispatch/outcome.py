@@ -1,0 +1,157 @@
+"""What a simulation did, as tables."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wayline.geodesy import Floats
+from wayline.taxi.calibration import TravelFactors
+from wayline.taxi.dispatch.matrix import TravelMatrix
+from wayline.taxi.dispatch.plans import Leg, Stop
+from wayline.taxi.settings import Scenario
+
+INSTANT = pa.timestamp("us", "UTC")
+ENDS = ("from_lon", "from_lat", "to_lon", "to_lat")
+LEGS = pa.schema(
+    {"taxi_id": pa.string(), "leg": pa.int64(), "start_time": INSTANT, "end_time": INSTANT, "purpose": pa.string()}
+    | {"passengers": pa.int64(), "diverted": pa.bool_(), "distance_m": pa.float64()}
+    | dict.fromkeys(ENDS, pa.float64())
+    | {"geom": pa.binary()}
+)
+BATCHES = pa.schema({"batch_time": INSTANT, "requests": pa.int64(), "assigned": pa.int64(), "compute_s": pa.float64()})
+LEGS_AT_ONCE = 5_000
+WKB_LINE = struct.Struct("<BII")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rides: pa.Table
+    legs: pa.Table
+    batches: pa.Table
+    summary: pa.Table
+
+
+class Log:
+    """Collects what happens. Taxis are named from 1."""
+
+    def __init__(self, requests: pa.Table, taxis: int) -> None:
+        self._requests = requests
+        self._row_of = {name: row for row, name in enumerate(requests["request_id"].to_pylist())}
+        self._taxi = np.zeros(len(requests), np.int64)
+        self._pickup_s, self._dropoff_s = np.full((2, len(requests)), np.nan)
+        self._legs_driven = [0] * taxis
+        self._legs: list[tuple[object, ...]] = []
+        self._leg_tables: list[pa.Table] = []
+        self._batches: list[tuple[object, ...]] = []
+
+    def drove(self, taxi: int, leg: Leg, purpose: str, passengers: int, *, diverted: bool) -> None:
+        if leg.route is None:
+            return
+        line = np.concatenate([[leg.origin], leg.route.points[1:-1], [leg.destination]], dtype="<f8")
+        self._legs_driven[taxi] += 1
+        when = (str(taxi + 1), self._legs_driven[taxi], round(leg.start_s * 1e6), round(leg.end_s * 1e6))
+        where = (*leg.origin, *leg.destination, WKB_LINE.pack(1, 2, len(line)) + line.tobytes())
+        self._legs.append((*when, purpose, passengers, diverted, leg.route.distance_m, *where))
+        if len(self._legs) == LEGS_AT_ONCE:
+            self._leg_tables.append(_table(self._legs, LEGS))
+            self._legs = []
+
+    def reached(self, taxi: int, stop: Stop, passengers: int) -> None:
+        self.drove(taxi, stop.leg, stop.purpose, passengers, diverted=False)
+        if stop.request:
+            row = self._row_of[stop.request.id]
+            self._taxi[row] = taxi + 1
+            (self._pickup_s if stop.is_pickup else self._dropoff_s)[row] = stop.leg.end_s
+
+    def decided(self, time_s: float, requests: int, assigned: int, compute_s: float) -> None:
+        self._batches.append((round(time_s * 1e6), requests, assigned, compute_s))
+
+    def outcome(self, scenario: Scenario, factors: TravelFactors, matrix: TravelMatrix | None) -> Outcome:
+        rides, batches = self._rides(), _table(self._batches, BATCHES)
+        legs = pa.concat_tables([*self._leg_tables, _table(self._legs, LEGS)])
+        errors_s = _matrix_errors_s(legs, factors, matrix)
+        return Outcome(rides, legs, batches, _summary(scenario, rides, legs, batches, errors_s))
+
+    def _rides(self) -> pa.Table:
+        requests, unserved = self._requests, self._taxi == 0
+        pickup_us, dropoff_us = (np.round(np.nan_to_num(s) * 1e6) for s in (self._pickup_s, self._dropoff_s))
+        request_us = requests["request_time"].cast(pa.int64()).to_numpy()
+        delay_s = (dropoff_us - request_us) / 1e6 - requests["direct_s"].to_numpy()
+        return pa.table(
+            {
+                "request_id": requests["request_id"],
+                "status": pa.array(np.where(unserved, "unserved", "served"), pa.string()),
+                "taxi_id": pa.array(self._taxi, mask=unserved).cast(pa.string()),
+                **{name: requests[name] for name in ("passengers", "request_time")},
+                "pickup_time": pa.array(pickup_us.astype(np.int64), INSTANT, mask=unserved),
+                "dropoff_time": pa.array(dropoff_us.astype(np.int64), INSTANT, mask=unserved),
+                **{name: requests[name] for name in ("pickup_lon", "pickup_lat", "dropoff_lon", "dropoff_lat")},
+                **{name: requests[name] for name in ("direct_s", "direct_m")},
+                "wait_s": pa.array((pickup_us - request_us) / 1e6, mask=unserved),
+                "delay_s": pa.array(delay_s, mask=unserved),
+                "shared": pa.array(_shared(self._taxi, pickup_us, dropoff_us), mask=unserved),
+                **{name: requests[name] for name in ("split", "sampled", "source_file_id", "source_row", "extra")},
+            }
+        )
+
+
+def seconds(instants: pa.ChunkedArray) -> Floats:
+    return instants.cast(pa.int64()).to_numpy() / 1e6
+
+
+def _table(rows: list[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
+    return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema) if rows else schema.empty_table()
+
+
+def _shared(taxi: np.ndarray, pickup: Floats, dropoff: Floats) -> np.ndarray:
+    """Whether another request was in the same taxi for some time."""
+    rides = pd.DataFrame({"taxi": taxi, "pickup": pickup, "dropoff": dropoff})[dropoff > pickup]
+    rides = rides.sort_values(["taxi", "pickup"])
+    rides["occupied_until"] = rides.groupby("taxi").dropoff.cummax()
+    by_taxi = rides.groupby("taxi")
+    overlaps = (rides.pickup < by_taxi.occupied_until.shift()) | (by_taxi.pickup.shift(-1) < rides.dropoff)
+    return overlaps.reindex(range(len(taxi)), fill_value=False).to_numpy(bool)
+
+
+def _matrix_errors_s(legs: pa.Table, factors: TravelFactors, matrix: TravelMatrix | None) -> Floats:
+    """The matrix's time against the exact one, on the legs that were driven to their end."""
+    whole = legs.drop_columns("geom").filter(~legs["diverted"].to_numpy())
+    if matrix is None or not len(whole):
+        return np.empty(0)
+    ends, start_s = np.column_stack([whole[name].to_numpy() for name in ENDS]), seconds(whole["start_time"])
+    estimate_s = matrix.estimate(ends[:, :2], ends[:, 2:]) * factors.at(start_s)
+    errors_s = np.abs(estimate_s - (seconds(whole["end_time"]) - start_s))
+    return errors_s[np.isfinite(errors_s)]
+
+
+def _summary(scenario: Scenario, rides: pa.Table, legs: pa.Table, batches: pa.Table, errors_s: Floats) -> pa.Table:
+    served = rides.select(["wait_s", "delay_s", "shared", "direct_m"]).drop_null().to_pandas()
+    km, on_board = legs["distance_m"].to_numpy() / 1000, legs["passengers"].to_numpy()
+    loaded_km, empty_km, direct_km = km[on_board > 0].sum(), km[on_board == 0].sum(), served.direct_m.sum() / 1000
+    counts = {"taxis": scenario.taxis, "capacity": scenario.capacity, "requests": len(rides), "served": len(served)}
+    measures = {
+        "served_share": len(served) / len(rides) if len(rides) else None,
+        "wait_mean_s": served.wait_s.mean(),
+        "wait_median_s": served.wait_s.quantile(0.5),
+        "wait_p90_s": served.wait_s.quantile(0.9),
+        "delay_mean_s": served.delay_s.mean(),
+        "extra_in_car_mean_s": (served.delay_s - served.wait_s).mean(),
+        "pooled_share": served.shared.mean(),
+        "occupancy": (km * on_board).sum() / loaded_km if loaded_km else None,
+        "loaded_km": loaded_km,
+        "empty_km": empty_km,
+        "direct_km": direct_km,
+        "saved_km": direct_km - loaded_km - empty_km,
+        "compute_p99_s": batches["compute_s"].to_pandas().quantile(0.99),
+        "batch_s": scenario.batch_s,
+        "matrix_error_mean_s": pd.Series(errors_s).mean(),
+        "matrix_error_p90_s": pd.Series(errors_s).quantile(0.9),
+    }
+    return pa.table(
+        {"policy": [scenario.policy]}
+        | {name: pa.array([count], pa.int64()) for name, count in counts.items()}
+        | {name: pa.array([value], pa.float64(), from_pandas=True) for name, value in measures.items()}
+    )

@@ -1,0 +1,88 @@
+"""What a policy is given, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wayline.geodesy import Floats
+from wayline.roads.router import Router
+from wayline.taxi import nearest
+from wayline.taxi.calibration import TravelFactors
+from wayline.taxi.dispatch.fleet import Fleet
+from wayline.taxi.dispatch.matrix import TravelMatrix
+from wayline.taxi.dispatch.planner import Planner
+from wayline.taxi.dispatch.plans import Place, Plan, Request
+from wayline.taxi.settings import Scenario
+
+
+@dataclass(frozen=True)
+class Context:
+    scenario: Scenario
+    router: Router
+    factors: TravelFactors
+    finder: nearest.Finder = nearest.index
+    expected_places: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """Places whose travel times are worth knowing ahead. Requests may come from anywhere."""
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """Each position is the number of the taxi's promised stops that come first."""
+
+    request: Request
+    taxi: int
+    pickup_at: int = 0
+    dropoff_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """Sends an idle taxi to a place on a road."""
+
+    taxi: int
+    place: Place
+
+
+@dataclass(frozen=True)
+class Batch:
+    time_s: float
+    requests: Sequence[Request]
+    fleet: Fleet
+    places: Floats
+    """Where each taxi is now."""
+    planner: Planner
+    _tried: dict[Assignment, Plan | None] = field(default_factory=dict)
+
+    def plan(self, assignment: Assignment) -> Plan | None:
+        """What the taxi would drive, on exact routes, or None if it would break a limit."""
+        if assignment not in self._tried:
+            self._tried[assignment] = self.planner.insert(
+                self.fleet.plans[assignment.taxi],
+                self.time_s,
+                assignment.request,
+                assignment.pickup_at,
+                assignment.dropoff_at,
+            )
+        return self._tried[assignment]
+
+
+class Policy(ABC):
+    """One instance serves a whole run, so it may remember what it has seen."""
+
+    retries = True
+    """Whether a request that gets no taxi comes again in the next batch, until its wait is over."""
+    matrix: TravelMatrix | None = None
+    """If the policy decides on one, its error is reported."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def assign(self, batch: Batch) -> Iterable[Assignment]:
+        """At most one assignment for each request and each taxi. One that would break a limit is dropped."""
+
+    def rebalance(self, batch: Batch, plans: Mapping[int, Plan]) -> Iterable[Move]:
+        """Moves for idle taxis, other than those that have just been given `plans`."""
+        return ()
