@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayline.compiled import compiled
-from wayline.geodesy import EARTH_RADIUS_M, Floats
+from wayline.geodesy import Floats
 from wayline.roads.router import Route
 
 type Answer = Any
+
+NOTHING_FOUND = ("NoRoute", "NoSegment", "NoTable")
 
 
 def numbers(values: Answer) -> Floats:
@@ -33,7 +35,11 @@ def totals(answer: Answer) -> tuple[float, float]:
 
 
 def route(answer: Answer) -> Route:
-    """A route that was asked for with its full geometry as polyline6, and the duration of each segment."""
+    """A route that was asked for with its full geometry as polyline6, and the duration of each segment.
+
+    Segment times leave out turns and signals, which only the total includes. OSRM's steps would place them, at three
+    times the cost of a route; here they are spread along the way.
+    """
     best = answer["routes"][0]
     points = _decode(np.frombuffer(best["geometry"].encode(), np.uint8))
     segments_s = numbers(best["legs"][0]["annotation"]["duration"])
@@ -48,7 +54,7 @@ def _decode(polyline: NDArray[np.uint8]) -> Floats:
     position = np.zeros(2, np.int64)
     count = value = shift = 0
     for letter in polyline:
-        bits = np.int64(letter) - 63
+        bits = int(letter) - 63
         value |= (bits & 31) << shift
         shift += 5
         if bits < 32:
@@ -62,16 +68,17 @@ def _decode(polyline: NDArray[np.uint8]) -> Floats:
 
 @compiled
 def _lengths(points: Floats) -> Floats:
+    """The length of each segment, in degrees of latitude."""
     lengths = np.empty(len(points) - 1)
     for i in range(len(lengths)):
         east = ((points[i + 1, 0] - points[i, 0] + 180) % 360 - 180) * np.cos(np.radians(points[i, 1]))
-        lengths[i] = EARTH_RADIUS_M * np.radians(np.hypot(east, points[i + 1, 1] - points[i, 1]))
+        lengths[i] = np.hypot(east, points[i + 1, 1] - points[i, 1])
     return lengths
 
 
 @compiled
 def _running(parts: Floats, total: float) -> Floats:
-    """Running sums from 0, stretched to end at `total`: OSRM's segment times leave out turns and signals."""
+    """Running sums from 0, stretched to end at `total`."""
     sums = np.zeros(len(parts) + 1)
     for i in range(len(parts)):
         sums[i + 1] = sums[i] + parts[i]

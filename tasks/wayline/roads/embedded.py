@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import osrm
 
 from wayline.errors import InputError
-from wayline.roads.answers import Answer
+from wayline.geodesy import Floats
+from wayline.roads.answers import NOTHING_FOUND, Answer, totals
 from wayline.roads.queries import Coordinates, OsrmRouter
-
-_NOTHING_FOUND = ("NoRoute", "NoSegment", "NoTable")
 
 
 class EmbeddedRouter(OsrmRouter):
@@ -18,7 +18,7 @@ class EmbeddedRouter(OsrmRouter):
 
     # An answer takes about 60 bytes a cell while it is read.
     block = 1500
-    max_places = 10_000
+    max_places = max_pairs = 10_000
 
     def __init__(self, graph: Path) -> None:
         self.graph = Path(graph).absolute()
@@ -32,24 +32,33 @@ class EmbeddedRouter(OsrmRouter):
     def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
         return type(self), (self.graph,)
 
-    def _table(self, origins: Coordinates, destinations: Coordinates, *, waypoints: bool) -> Answer | None:
-        places = origins + destinations
+    def _table(self, places: Coordinates, sources: range, destinations: range, *, waypoints: bool) -> Answer | None:
         parameters = osrm.TableParameters(
             coordinates=places,
-            sources=range(len(origins)),
-            destinations=range(len(origins), len(places)),
+            sources=sources,
+            destinations=destinations,
             annotations=["duration"],
             generate_hints=False,
         )
         parameters.skip_waypoints = not waypoints
         return _ask(self._engine.Table, parameters)
 
-    def _route(self, ends: Coordinates, *, geometry: bool) -> Answer | None:
+    def _totals(self, origins: Coordinates, destinations: Coordinates) -> Floats:
+        parameters = osrm.RouteParameters(overview="false", generate_hints=False)
+        parameters.skip_waypoints = True
+        found = np.full((len(origins), 2), np.nan)
+        for row, ends in enumerate(zip(origins, destinations, strict=True)):
+            parameters.coordinates = ends
+            if (answer := _ask(self._engine.Route, parameters)) is not None:
+                found[row] = totals(answer)
+        return found
+
+    def _route(self, ends: Coordinates) -> Answer | None:
         parameters = osrm.RouteParameters(
             coordinates=ends,
-            overview="full" if geometry else "false",
+            overview="full",
             geometries="polyline6",
-            annotations=["duration"] if geometry else [],
+            annotations=["duration"],
             generate_hints=False,
         )
         parameters.skip_waypoints = True
@@ -60,6 +69,6 @@ def _ask(service: Callable[[Any], Answer], parameters: object) -> Answer | None:
     try:
         return service(parameters)
     except RuntimeError as error:
-        if str(error).startswith(_NOTHING_FOUND):
+        if str(error).startswith(NOTHING_FOUND):
             return None
         raise

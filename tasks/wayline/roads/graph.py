@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import re
 import shutil
+import signal
 import subprocess
 import zlib
 from importlib.metadata import PackageNotFoundError, distribution
@@ -15,6 +16,8 @@ from wayline.runtime.installs import locked, short_hash
 
 _BASE = "roads.osrm"
 _PROFILE = "share/profiles/car.lua"
+# OSRM prefers connected parts of 1,000 directed road sections or more. A map that has none needs a lower bar.
+_MAIN_NETWORK_IN_A_VILLAGE = 30
 _ADVICE = "Give `roads` an OpenStreetMap extract (PBF or XML) with the streets of the area."
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -51,16 +54,14 @@ def _build(osm: Path, folder: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
-        # OSRM tells the format by the name, and writes beside its input.
+        # OSRM tells the format by the name.
         link = draft / f"roads{_suffix(osm)}"
         link.symlink_to(osm.absolute())
-        if complaint := _run("osrm-extract", draft, "--profile", str(osrm_file(_PROFILE)), link.name):
-            if "no edges" in complaint.lower():
-                raise InputError(f"{osm} has no roads that a car can use. {_ADVICE}")
-            raise InputError(f"{osm} cannot be read as OpenStreetMap data ({complaint}). {_ADVICE}")
+        extract = ("osrm-extract", link.name, "--profile", str(osrm_file(_PROFILE)), "--output", _BASE)
+        if "SCC (0 large" in _run(osm, draft, *extract):
+            _run(osm, draft, *extract, "--small-component-size", str(_MAIN_NETWORK_IN_A_VILLAGE))
         link.unlink()
-        if complaint := _run("osrm-contract", draft, _BASE):
-            raise InputError(f"OSRM cannot build a road graph from {osm} ({complaint}). {_ADVICE}")
+        _run(osm, draft, "osrm-contract", _BASE)
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -91,10 +92,10 @@ def _suffix(osm: Path) -> str:
     raise InputError(f"{osm} is not OpenStreetMap data. {_ADVICE}")
 
 
-def _run(program: str, folder: Path, *arguments: str) -> str | None:
-    """The program's last words if it refuses its input."""
+def _run(osm: Path, folder: Path, program: str, *arguments: str) -> str:
+    """Run one of OSRM's programs, and return its log."""
     done = subprocess.run(
-        [osrm_file(f"bin/{program}"), "--verbosity", "ERROR", *arguments],
+        [osrm_file(f"bin/{program}"), *arguments],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -103,9 +104,13 @@ def _run(program: str, folder: Path, *arguments: str) -> str | None:
         errors="replace",
         check=False,
     )
+    log = _COLOURS.sub("", done.stdout)
     if done.returncode == 0:
-        return None
-    words = " ".join(_COLOURS.sub("", done.stdout).split())[-300:] or f"{program} ended with status {done.returncode}"
-    if done.returncode == -9 or "bad_alloc" in words or "No space left" in words:
+        return log
+    complaints = [line for line in log.splitlines() if "[info]" not in line]
+    words = " ".join(" ".join(complaints).split())[-300:] or f"{program} ended with status {done.returncode}"
+    if done.returncode == -signal.SIGKILL or "bad_alloc" in words or "No space left" in words:
         raise ServiceError(f"{program} was stopped ({words}). Free memory and disk space, or use a smaller extract.")
-    return words
+    if "no edges" in log.lower():
+        raise InputError(f"{osm} has no roads that a car can use. {_ADVICE}")
+    raise InputError(f"no road graph can be built from {osm} ({words}). {_ADVICE}")

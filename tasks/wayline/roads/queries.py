@@ -26,14 +26,19 @@ class OsrmRouter(ABC):
     """One request holds at most `block` x `block` cells."""
     max_places: int
     """And at most this many origins, or destinations."""
+    max_pairs: int
 
     @abstractmethod
-    def _table(self, origins: Coordinates, destinations: Coordinates, *, waypoints: bool) -> Answer | None:
+    def _table(self, places: Coordinates, sources: range, destinations: range, *, waypoints: bool) -> Answer | None:
         """The table service's answer, with the places on the road if `waypoints`; None if it finds no road."""
 
     @abstractmethod
-    def _route(self, ends: Coordinates, *, geometry: bool) -> Answer | None:
-        """The route service's answer, in the form that `answers.route` reads if `geometry`; None if no route."""
+    def _totals(self, origins: Coordinates, destinations: Coordinates) -> Floats:
+        """A row of seconds and metres for each of at most `max_pairs` pairs."""
+
+    @abstractmethod
+    def _route(self, ends: Coordinates) -> Answer | None:
+        """The route service's answer, in the form that `answers.route` reads; None if there is no route."""
 
     def snap(self, places: Floats) -> tuple[Floats, Floats]:
         """The nearest place on the main road network, and the metres to it. A place on a road stays where it is."""
@@ -42,7 +47,8 @@ class OsrmRouter(ABC):
         found = np.full((len(distinct) + 1, 2), np.nan)
         # The nearest service would also answer with roads that lead nowhere.
         for part in _parts(len(distinct), self.max_places):
-            answer = self._table(distinct[part].tolist(), _OPPOSITE_ENDS, waypoints=True)
+            asked = distinct[part].tolist()
+            answer = self._table(asked + _OPPOSITE_ENDS, range(len(asked)), range(1), waypoints=True)
             if answer is not None:
                 found[part] = answers.locations(answer["sources"])
         snapped = found[rows]
@@ -59,7 +65,8 @@ class OsrmRouter(ABC):
         height = min(self.max_places, max(self.block, cells // max(len(ends), 1)), max(len(starts), 1))
         for down in _parts(len(starts), height):
             for across in _parts(len(ends), min(self.max_places, cells // height)):
-                answer = self._table(starts[down].tolist(), ends[across].tolist(), waypoints=False)
+                places, first_end = starts[down].tolist() + ends[across].tolist(), down.stop - down.start
+                answer = self._table(places, range(first_end), range(first_end, len(places)), waypoints=False)
                 if answer is not None:
                     seconds[down, across] = answers.matrix(answer["durations"])
         return seconds[np.ix_(rows, columns)]
@@ -67,16 +74,15 @@ class OsrmRouter(ABC):
     def pairs(self, origins: Floats, destinations: Floats) -> tuple[Floats, Floats]:
         distinct, rows = _distinct(np.hstack([_as_places(origins), _as_places(destinations)]))
         found = np.full((len(distinct) + 1, 2), np.nan)
-        for row, ends in enumerate(distinct.reshape(-1, 2, 2)):
-            if (answer := self._route(ends.tolist(), geometry=False)) is not None:
-                found[row] = answers.totals(answer)
+        for part in _parts(len(distinct), self.max_pairs):
+            found[part] = self._totals(distinct[part, :2].tolist(), distinct[part, 2:].tolist())
         return found[rows, 0], found[rows, 1]
 
     def route(self, origin: Floats, destination: Floats) -> Route | None:
         ends = _rounded(np.array([origin, destination], np.float64)).tolist()
         if not all(abs(lon) <= 180 and abs(lat) <= 90 for lon, lat in ends):
             return None
-        answer = self._route(ends, geometry=True)
+        answer = self._route(ends)
         return None if answer is None else answers.route(answer)
 
 

@@ -9,9 +9,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wayline.geodesy import Floats, Ints
+from wayline.errors import InputError
+from wayline.geodesy import Flags, Floats, Ints
 
 HOURS = 24
+# Trips outside these bounds, such as a meter left running or a round trip, are neither fitted nor scored.
+PLAUSIBLE_S = (10, 6 * 3600)
+PLAUSIBLE_RATIO = (0.2, 20)
+HOLD_OUT_ONE_IN = 5
+# An hour with this many trips gets a factor halfway between its own and the whole day's.
+BORROWED_TRIPS = 20
+
+SCHEMA = pa.schema(
+    {
+        "hour": pa.int32(),
+        "factor": pa.float64(),
+        "trips_fitted": pa.int64(),
+        "trips_held_out": pa.int64(),
+        "mae_s": pa.float64(),
+        "median_abs_pct_error": pa.float64(),
+        "free_flow_mae_s": pa.float64(),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,77 @@ class TravelFactors:
         if isinstance(time, np.ndarray):
             return np.array(self.by_hour)[_local_hours(time, self.timezone)]
         return self.by_hour[datetime.fromtimestamp(int(time // 1), ZoneInfo(self.timezone)).hour]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    factors: TravelFactors
+    table: pa.Table
+    """A row for each hour. Its errors are those of the held-out trips; `median_abs_pct_error` is in percent."""
+
+
+def fit_factors(request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats, timezone: str) -> Calibration:
+    """Fit each hour's factor as the median ratio of real to free-flow time, leaving a fifth of the trips out."""
+    time, observed, free_flow = _plausible(request_time, observed_s, free_flow_s)
+    if len(time) == 0:
+        raise InputError(
+            f"none of the {len(request_time):,} trips has a plausible duration, so `travel_time_factor: auto` has "
+            "nothing to fit. Set `travel_time_factor` to a number: 1 is OSRM's own time, and city traffic is about 2."
+        )
+    held_out = _held_out(time, observed)
+    if held_out.all():
+        held_out = ~held_out
+    hours = _local_hours(time[~held_out], timezone)
+    log_ratios = np.log(observed / free_flow)[~held_out]
+    fitted = np.bincount(hours, minlength=HOURS)
+    own = np.array([np.median(log_ratios[hours == hour]) if fitted[hour] else 0 for hour in range(HOURS)])
+    blended = (fitted * own + BORROWED_TRIPS * np.median(log_ratios)) / (fitted + BORROWED_TRIPS)
+    factors = TravelFactors(timezone, tuple(np.exp(blended)))
+    return Calibration(factors, _errors(factors, fitted, time[held_out], observed[held_out], free_flow[held_out]))
+
+
+def describe_factors(
+    factors: TravelFactors, request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats
+) -> pa.Table:
+    """The table of a `Calibration` for factors that were given, so that every trip counts as held out."""
+    return _errors(factors, np.zeros(HOURS, np.int64), *_plausible(request_time, observed_s, free_flow_s))
+
+
+def _plausible(request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats) -> tuple[Floats, Floats, Floats]:
+    time, observed, free_flow = (np.asarray(values, np.float64) for values in (request_time, observed_s, free_flow_s))
+    with np.errstate(all="ignore"):
+        usable = np.isfinite(time) & _within(observed / free_flow, *PLAUSIBLE_RATIO)
+    usable &= _within(observed, *PLAUSIBLE_S) & _within(free_flow, *PLAUSIBLE_S)
+    return time[usable], observed[usable], free_flow[usable]
+
+
+def _within(values: Floats, low: float, high: float) -> Flags:
+    return (values >= low) & (values <= high)
+
+
+def _held_out(time: Floats, observed: Floats) -> Flags:
+    """Chosen by a hash of each trip's own times (SplitMix64's finaliser), so that row order does not matter."""
+    mixed = (np.rint(time).astype(np.int64) * (PLAUSIBLE_S[1] + 1) + np.rint(observed).astype(np.int64)).view(np.uint64)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
+    return mixed % HOLD_OUT_ONE_IN == 0
+
+
+def _errors(factors: TravelFactors, fitted: Ints, time: Floats, observed: Floats, free_flow: Floats) -> pa.Table:
+    # Sums depend on the order of their terms in the last digit.
+    order = np.lexsort((free_flow, observed))
+    hours, observed, free_flow = _local_hours(time[order], factors.timezone), observed[order], free_flow[order]
+    rows = []
+    for hour, factor in enumerate(factors.by_hour):
+        real, free = observed[hours == hour], free_flow[hours == hour]
+        row = {"hour": hour, "factor": factor, "trips_fitted": fitted[hour], "trips_held_out": len(real)}
+        if len(real):
+            error = np.abs(free * factor - real)
+            row["mae_s"] = error.mean()
+            row["median_abs_pct_error"] = 100 * np.median(error / real)
+            row["free_flow_mae_s"] = np.abs(free - real).mean()
+        rows.append(row)
+    return pa.Table.from_pylist(rows, SCHEMA)
 
 
 def _local_hours(time: Floats | Ints, timezone: str) -> Ints:

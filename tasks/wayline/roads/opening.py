@@ -1,0 +1,21 @@
+"""The choice between a routing server and the embedded engine."""
+
+from pathlib import Path
+
+from wayline.errors import SettingsError
+from wayline.roads.router import Router
+
+
+def open_router(url: str | None, graph: Path | None) -> Router:
+    """The server at `url` if one is given, whether or not it answers, and otherwise the engine on `graph`."""
+    if url:
+        from wayline.roads.remote import RemoteRouter
+
+        return RemoteRouter(url)
+    if graph is None:
+        raise SettingsError(
+            "there are no roads. Set `roads` to an OpenStreetMap file, or WAYLINE_OSRM_URL to a server."
+        )
+    from wayline.roads.embedded import EmbeddedRouter
+
+    return EmbeddedRouter(graph)

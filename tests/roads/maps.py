@@ -1,0 +1,26 @@
+"""Small synthetic maps whose right answers are plain to see."""
+
+import osmium
+
+STEP = 0.002
+
+
+def write_ways(path, ways, highway="residential"):
+    """Write two-way roads, given as lists of (lon, lat). They meet where they share a point."""
+    nodes = {place: number for number, place in enumerate(dict.fromkeys(p for way in ways for p in way), start=1)}
+    with osmium.SimpleWriter(path) as writer:
+        for place, number in nodes.items():
+            writer.add_node(osmium.osm.mutable.Node(id=number, location=place))
+        for number, way in enumerate(ways, start=1):
+            writer.add_way(osmium.osm.mutable.Way(id=number, nodes=[nodes[p] for p in way], tags={"highway": highway}))
+    return path
+
+
+def grid(west=0.0, lines=5):
+    rows = [[(west + x * STEP, y * STEP) for x in range(lines)] for y in range(lines)]
+    return rows + [list(column) for column in zip(*rows, strict=True)]
+
+
+def write_town(path):
+    """Equal grids from longitudes 0 and 1 with no road between them, and a cut-off lane inside a block of the first."""
+    return write_ways(path, [*grid(), *grid(west=1.0), [(0.0006, 0.0005), (0.0014, 0.0005)]])
