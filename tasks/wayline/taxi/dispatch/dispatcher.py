@@ -47,10 +47,11 @@ class Dispatcher:
                 plans[int(assignment.taxi)] = plan
             del offered[assignment.request.id]
         if self._context.scenario.rebalance:
-            for move in self._each(self.policy.rebalance(batch, dict(plans)), Move, fleet, set(plans)):
+            moves = self._each(self.policy.rebalance(batch, dict(plans)), Move, fleet, set(plans))
+            for move, place in zip(moves, self._on_road(moves), strict=True):
                 if not fleet.idle[move.taxi]:
                     raise self._broke(f"moved taxi {move.taxi}, which has riders. Move only those in fleet.idle")
-                if plan := self._planner.move(fleet.plans[move.taxi], time_s, self._on_road(move)):
+                if plan := self._planner.move(fleet.plans[move.taxi], time_s, place):
                     plans[int(move.taxi)] = plan
         served = {assignment.request.id for assignment in assignments}
         waiting = [request for request in batch.requests if request.id not in served] if self.policy.retries else []
@@ -81,13 +82,15 @@ class Dispatcher:
                 f"Keep 0 <= pickup_at <= dropoff_at <= {stops}, its number of promised stops"
             )
 
-    def _on_road(self, move: Move) -> Place:
-        place = np.asarray(move.place, np.float64)
-        if place.shape == (2,) and (np.abs(place) <= (180, 90)).all():
-            snapped, metres = self._context.router.snap(place[None])
-            if metres[0] <= MAX_OFF_ROAD_M:
-                return float(snapped[0, 0]), float(snapped[0, 1])
-        raise self._broke(f"moved taxi {move.taxi} to {move.place}. Give a longitude and latitude near a road")
+    def _on_road(self, moves: list[Move]) -> list[Place]:
+        if not moves:
+            return []
+        places = np.array([move.place if np.shape(move.place) == (2,) else (np.nan, np.nan) for move in moves], float)
+        snapped, metres = self._context.router.snap(places)
+        for move, off_road_m in zip(moves, metres, strict=True):
+            if not off_road_m <= MAX_OFF_ROAD_M:
+                raise self._broke(f"moved taxi {move.taxi} to {move.place}. Give a longitude and latitude near a road")
+        return [(lon, lat) for lon, lat in snapped.tolist()]
 
     def _broke(self, rule: str) -> SettingsError:
         scenario = self._context.scenario

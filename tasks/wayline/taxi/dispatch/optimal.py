@@ -14,7 +14,7 @@ from wayline.taxi.dispatch.rebalancing import Rebalancer
 from wayline.taxi.dispatch.schedules import Schedules
 
 UNSERVED_COST = 1e9
-SURPRISE = 60.0
+SURPRISE = 150.0
 """A choice is reopened if its exact cost is this much above the estimate for another taxi."""
 ROUNDS = 3
 REFUSED_FOR_S = 30.0
@@ -33,7 +33,7 @@ class Optimal(Policy):
         self._refused_until: dict[tuple[str, int], float] = {}
 
     def assign(self, batch: Batch) -> list[Assignment]:
-        costs, choices = self._estimate(batch)
+        costs, choices = self.estimate(batch)
         self._refused_until = {pair: end_s for pair, end_s in self._refused_until.items() if end_s > batch.time_s}
         rows = {request.id: row for row, request in enumerate(batch.requests)}
         for request_id, taxi in self._refused_until:
@@ -44,7 +44,7 @@ class Optimal(Policy):
             fresh = [pair for pair in match(costs, choices[:, :, 0]) if pair not in exact]
             for row, rank in fresh:
                 assignment = exact[row, rank] = Assignment(batch.requests[row], *choices[row, rank].tolist())
-                costs[row, rank] = _exact_cost(batch, assignment) - SURPRISE
+                costs[row, rank] = exact_cost(batch, assignment) - SURPRISE
                 if costs[row, rank] == np.inf:
                     self._refused_until[assignment.request.id, assignment.taxi] = batch.time_s + REFUSED_FOR_S
             if not fresh:
@@ -57,7 +57,7 @@ class Optimal(Policy):
     def rebalance(self, batch: Batch, plans: Mapping[int, Plan]) -> list[Move]:
         return self._rebalancer.moves(batch, plans)
 
-    def _estimate(self, batch: Batch) -> tuple[Floats, Ints]:
+    def estimate(self, batch: Batch) -> tuple[Floats, Ints]:
         scenario, requests = self.context.scenario, batch.requests
         anchors = self._schedules.anchors([r.pickup for r in requests] + [r.dropoff for r in requests])
         wanted = insertion.Wanted(
@@ -80,9 +80,12 @@ class Optimal(Policy):
 
 def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:
     """The cells that serve the most rows at the least cost, with no row or taxi twice. Infinite ones are barred."""
-    rows, ranks = np.nonzero(np.isfinite(costs))
-    if not len(rows):
-        return []
+    possible = np.isfinite(costs)
+    rows = np.flatnonzero(possible.any(axis=1))
+    ranks = costs[rows].argmin(axis=1)
+    if len(set(taxis[rows, ranks].tolist())) == len(rows):
+        return list(zip(rows.tolist(), ranks.tolist(), strict=True))
+    rows, ranks = np.nonzero(possible)
     row_of = np.unique(rows, return_inverse=True)[1]
     column_of = np.unique(taxis[rows, ranks], return_inverse=True)[1]
     cells = np.full((row_of[-1] + 1, column_of.max() + 1), -1)
@@ -92,7 +95,7 @@ def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:
     return list(zip(rows[chosen].tolist(), ranks[chosen].tolist(), strict=True))
 
 
-def _exact_cost(batch: Batch, assignment: Assignment) -> float:
+def exact_cost(batch: Batch, assignment: Assignment) -> float:
     if not (new := batch.plan(assignment)):
         return np.inf
     request, old = assignment.request, batch.fleet.plans[assignment.taxi]

@@ -88,8 +88,8 @@ class Planner:
         """
         for ahead_s in TURN_OFF_AFTER_S:
             part = leg.until(now_s + ahead_s) if now_s + ahead_s < leg.end_s else leg
-            seconds, _ = self._router.pairs(np.array([part.origin]), np.array([part.destination]))
-            earliest_s = leg.start_s + float(seconds[0]) * self.factor(leg.start_s)
+            route = self._router.route(np.array(part.origin), np.array(part.destination))
+            earliest_s = leg.start_s + route.duration_s * self.factor(leg.start_s) if route else math.inf
             if earliest_s <= part.end_s + MAX_TURN_OFF_LAG_S:
                 return replace(part, end_s=max(part.end_s, earliest_s))
         return None

@@ -19,6 +19,7 @@ class Schedules:
         self._matrix = matrix
         self._anchor_of: dict[Place, int] = {}
         self._fleet: Fleet | None = None
+        self._known: Floats = matrix.anchors
 
     def anchors(self, places: list[Place]) -> Ints:
         if len(self._anchor_of) > MAX_REMEMBERED_PLACES:
@@ -50,7 +51,6 @@ class Schedules:
         self._revision = np.full(len(fleet), -1)
         self._anchored_at = np.full((len(fleet), 2), np.inf)
         self._matrix.cover(np.array([plan.origin for plan in fleet.plans]))
-        self._known = self._matrix.anchors
 
     def _write(self, fleet: Fleet, taxi: int) -> None:
         plan = fleet.plans[taxi]
