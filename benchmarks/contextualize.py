@@ -27,7 +27,9 @@ def measure(bench: Bench) -> None:
         keyed = frame.repartition("date", "trip_id_performed").sortWithinPartitions("date", "trip_id_performed", "time")
         keyed.write.mode("overwrite").parquet(str(bench.folder / "bare"))
 
-    ours = bench.time("contextualize", lambda: steps.contextualize(run))
+    ours = bench.time("contextualize", lambda: steps.contextualize(run, with_visits=False))
+    timed = bench.time("the same with stop visits", lambda: steps.contextualize(run))
     theirs = bench.time("bare shuffle, sort and write", bare)
     bench.note("pings out", f"{run.count('pings', days):,}", "as many as went in", run.count("pings", days) == rows)
     bench.at_most("contextualize beside the bare job", ours.warm_s, theirs.warm_s, 3)
+    bench.at_most("with stop visits beside without", timed.warm_s, ours.warm_s, 2)

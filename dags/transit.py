@@ -3,18 +3,22 @@
 from wayline.datasets.registry import registered
 from wayline.orchestration.wiring import pipeline
 
-TABLES = ["pings"]
+TABLES = ["pings", "stop_visits", "trips_performed", "scheduled_trips", "stop_radius"]
+TABLES += ["stays", "moves", "day_tiles", "od_flow_parts", "tile_flow_parts", "motif_parts"]
 
 for dataset in registered("transit"):
     with pipeline(dataset) as tasks:
         step = tasks.step
         (
             tasks.start
-            >> step("wayline.transit.reference:load_reference")
+            >> [step("wayline.transit.reference:load_reference"), step("wayline.trajectories.flow_steps:load_tiles")]
             >> step("wayline.transit.steps:ingest")
             >> step("wayline.transit.steps:clean")
             >> step("wayline.transit.gates:gate_clean")
             >> step("wayline.transit.steps:contextualize")
+            >> step("wayline.transit.steps:measure_service")
+            >> step("wayline.trajectories.flow_steps:tessellate")
+            >> [step("wayline.trajectories.flow_steps:flows"), step("wayline.trajectories.flow_steps:motifs")]
             >> step("wayline.transit.gates:gate_results")
             >> step("wayline.pipeline.publish:publish", tables=TABLES)
         )

@@ -63,7 +63,10 @@ class Pipeline:
             dag = DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id]
         run_id = ledger.begin(dataset, first and (first, last or first), "test")
         for task in dag.topological_sort():
-            if task.python_callable.__name__ == "perform":
+            if task.task_id == "simulate":
+                for index in range(len(dataset.scenarios)):
+                    ledger.perform(run_id, f"simulate.{index}", "wayline.taxi.steps:simulate", index=index)
+            elif task.python_callable.__name__ == "perform":
                 _, name, function, arguments = task.op_args
                 ledger.perform(run_id, name, function, **arguments)
         ledger.finish(run_id)

@@ -1,4 +1,4 @@
-# Checks on stays, flows and motifs.
+# Checks on stays.
 meta: {gate: gate_results}
 expectations:
   - type: expect_column_values_to_be_between
@@ -6,13 +6,3 @@ expectations:
     description: An object starts one stay at a time.
     kwargs: {column: repeated_stays, max_value: 0}
     severity: critical
-  - type: expect_column_values_to_be_between
-    meta: {name: flows_add_up}
-    description: Outflows, inflows and motifs must each add up to the moves.
-    kwargs: {column: moves_unaccounted, max_value: 0}
-    severity: critical
-  - type: expect_column_values_to_be_between
-    meta: {name: usual_outside_tiles}
-    description: The share of stays, or of trips, that lie in no tile.
-    kwargs: {column: outside_tiles_share, max_value: 0.2}
-    severity: warning

@@ -8,6 +8,7 @@ from wayline.home import home_dir
 DATABASE = "WAYLINE_DATABASE_URL"
 SPARK = "WAYLINE_SPARK_MASTER"
 LAKE = "WAYLINE_LAKE"
+OSRM = "WAYLINE_OSRM_URL"
 
 
 def database_url() -> str:
@@ -21,6 +22,11 @@ def spark_url() -> str:
 def lake_uri() -> str:
     given = os.environ.get(LAKE) or str(home_dir() / "lake")
     return given.rstrip("/") if "://" in given else os.path.abspath(os.path.expanduser(given))  # noqa: PTH100, PTH111
+
+
+def osrm_url() -> str | None:
+    """None for the embedded engine."""
+    return os.environ.get(OSRM) or None
 
 
 def _required(variable: str, meaning: str) -> str:

@@ -39,6 +39,9 @@ class Reason(enum.IntEnum):
     INCOMPLETE_TRIP = 11
     ENDS_BEFORE_START = 12
     OVERLAP = 13
+    UNKNOWN_ZONE = 14
+    OFF_NETWORK = 15
+    NO_ROUTE = 16
 
 
 REASON_NAMES = tuple(reason.name.lower() for reason in Reason)

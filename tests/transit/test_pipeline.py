@@ -9,6 +9,7 @@ import pytest
 
 from tests.driving import dataset_file
 from tests.shared_data import ROOT, shared
+from tests.transit.tides import tides_faults
 from wayline.home import code_version
 from wayline.pipeline import ledger
 from wayline.quality.gate import data_docs
@@ -125,10 +126,9 @@ def test_results_are_stored_and_data_docs_built(pipeline, published):
 
 
 def test_single_days_and_single_tasks_run_again_give_the_same_rows(pipeline, truth, published):
-    tables = ["pings", "rejects", "row_counts", "day_inputs", "day_versions", "stops", "intersections"]
+    tables = ["pings", "stop_visits", "od_flows", "rejects", "row_counts", "day_inputs", "day_versions", "stops", "intersections"]
     before = {name: pipeline.table(name, NAME) for name in tables}
-    again = pipeline.publish(truth.dataset_file, DAYS[1], force=True)
-    pipeline.database.execute("UPDATE run_days SET task = 'clean' WHERE run_id = %s", [again.run_id])
+    again = pipeline.publish(truth.dataset_file, DAYS[1])
     ledger.perform(again.run_id, "clean", "wayline.transit.steps:clean")
     ledger.perform(again.run_id, "publish", "wayline.pipeline.publish:publish", tables=["pings"])
     for name in tables:
@@ -173,7 +173,7 @@ def test_settings_map_trip_ids_drop_trips_and_keep_columns(pipeline, truth, publ
     rows['it\'s; "odd" 100%'] = '=1+"1"\\'
     source = {"trip_id_pattern": "bus_(.*)", "keep_columns": [rows.columns[-1]]}
     file = variant(truth, rows, name="mapped", source=source, cleaning={"incomplete_trips": "drop"}, streets=None)
-    pipeline.publish(file)
+    pipeline.steps(file)
     pings, whole = pipeline.table("pings", "mapped"), pipeline.table("pings", NAME)
     whole = whole[whole["service_date"] == DAYS[0]]
     assert set(pings["trip_id"]) == set(whole[~whole["incomplete"]]["trip_id"])
@@ -201,9 +201,14 @@ def test_one_bad_date_does_not_stop_the_others(pipeline, truth):
     assert "No GTFS version covers 2026-03-10: gtfs.zip covers 2026-03-07 to" in outcome.problems
 
 
-def test_wmata(pipeline):
+@pytest.fixture(scope="module")
+def wmata(pipeline):
     shared("wmata")
-    pipeline.publish(ROOT / "config/datasets/wmata.yaml")
+    pipeline.publish(file := ROOT / "config/datasets/wmata.yaml")
+    return file
+
+
+def test_wmata(pipeline, wmata):
     counts = pipeline.table("row_counts", "wmata").query("stage == 'clean'").groupby("outcome")["rows"].sum()
     assert counts["read"] == 20_777 == counts["kept"] + counts.get("rejected", 0)
     assert counts["kept"] >= 0.9 * 20_777
@@ -215,9 +220,52 @@ def test_wmata(pipeline):
     assert pings["intersection_id"].nunique() > 100
 
 
+def test_wmata_has_times_at_its_stops_in_valid_tides(pipeline, wmata):
+    [(passed, timed)] = pipeline.rows(
+        """SELECT count(*), count(actual_arrival_time) FROM stop_visits v
+        JOIN (SELECT trip_id_performed, min(along_m) AS first, max(along_m) AS last FROM pings
+              WHERE dataset = 'wmata' GROUP BY 1) AS p USING (trip_id_performed)
+        WHERE v.dataset = 'wmata' AND v.along_m BETWEEN first AND last"""
+    )
+    assert timed >= 0.95 * passed > 5000
+    visits = pipeline.table("stop_visits", "wmata").sort_values(["trip_id_performed", "trip_stop_sequence"]).dropna(subset="method")
+    for _, trip in visits.groupby("trip_id_performed"):
+        assert pd.Series(trip[["actual_arrival_time", "actual_departure_time"]].to_numpy().ravel()).is_monotonic_increasing
+    statuses = pipeline.table("scheduled_trips", "wmata")["status"].value_counts()
+    assert statuses["outside_coverage"] > statuses["observed"] == 132
+    for table in ("stop_visits", "trips_performed", "vehicle_locations"):
+        exported = pipeline.command("export", wmata, table, "--format", "tides").stdout
+        assert tides_faults(exported, shared(f"tides/{table}.schema.json")) == []
+
+
+def test_service_measures_follow_from_the_visits(pipeline, truth, published):
+    visits, true = pipeline.table("stop_visits", NAME), truth.visits.rename(columns={"trip_id": "trip_id_scheduled"})
+    keys = ["service_date", "trip_id_scheduled", "scheduled_stop_sequence"]
+    both = visits.dropna(subset="method").merge(true.rename(columns={"stop_sequence": keys[2]}), on=keys)
+    errors = (both["actual_departure_time"].map(pd.Timestamp.timestamp) - both["departure"]).abs()
+    assert len(both) > 0.95 * len(visits)
+    assert (errors <= 10).mean() > 0.95
+    assert visits["delay_s"].abs().max() < 900  # An hour would mean a mistake over the change of clocks.
+
+    punctual, counted = pipeline.table("on_time_performance", NAME), visits[visits["timepoint"]]["delay_s"]
+    assert (punctual["on_time"].sum(), punctual["visits"].sum()) == (counted.between(-60, 300).sum(), counted.count())
+    delivered = pipeline.table("service_delivered", NAME)
+    unseen = pipeline.table("scheduled_trips", NAME).query("status != 'observed'")
+    assert len(unseen) == (~truth.trips["in_gtfs"]).sum() == len(DAYS)
+    assert delivered["scheduled"].sum() - delivered["observed"].sum() == unseen["in_coverage"].sum()
+    speeds = pipeline.table("segment_speeds", NAME)
+    assert speeds["trips"].sum() == visits["running_s"].count()
+    assert speeds["speed_mps"].between(1, 15).all()
+    regular = pipeline.table("regularity", NAME)
+    assert regular["left_out"].sum() > 0 < regular["excess_wait_s"].count()
+    assert 5 < pipeline.table("dwell_times", NAME)["mean_dwell_s"].mean() < 40
+    assert pipeline.table("stop_radius", NAME)["suggested_radius_m"].between(5, 25).all()
+    assert pipeline.table("od_flows", NAME)["outflow"].sum() == len(pipeline.table("moves", NAME)) > 0
+
+
 def test_m20_takes_its_streets_from_openstreetmap(pipeline):
     shared("m20")
-    pipeline.publish(ROOT / "config/datasets/m20.yaml")
+    pipeline.steps(ROOT / "config/datasets/m20.yaml")
     pings = pipeline.table("pings", "m20").sort_values("time")
     assert pings["time"].iloc[0] == pd.Timestamp("2016-06-02 17:04:55Z")
     assert list(pings["street_name"].unique()[-2:]) == ["Hudson Street", "8th Avenue"]

@@ -23,6 +23,10 @@ RESULTS = {
             SELECT motion_class AS class, count(*) AS pings, count(DISTINCT stop_id) AS stops,
                    count(DISTINCT street_id) AS streets, count(DISTINCT intersection_id) AS intersections
             FROM pings WHERE dataset = %s AND motion_class IS NOT NULL GROUP BY 1 ORDER BY 2 DESC""",
+        "Times at its stops": """
+            SELECT route_id AS route, count(delay_s) AS timed, round(avg(uncertainty_s))::int AS "uncertainty s",
+                   round(avg(delay_s))::int AS "mean delay s"
+            FROM stop_visits WHERE dataset = %s GROUP BY 1 ORDER BY 1""",
     },
     "trajectories": {
         "Most frequent daily motifs of the synthetic residents": """
@@ -33,6 +37,13 @@ RESULTS = {
                    round(sum(duration_s) / 3600)::bigint AS hours
             FROM places WHERE dataset = %s GROUP BY 1 ORDER BY 4 DESC""",
     },
+    "taxi": {
+        "Two dispatch policies on the same synthetic demand": """
+            SELECT policy, taxis, round(100 * served_share)::int AS "served %%", round(wait_mean_s)::int AS "wait s",
+                   round(delay_mean_s)::int AS "delay s", round(100 * pooled_share)::int AS "pooled %%",
+                   round(saved_km)::int AS "saved km"
+            FROM scenario_results WHERE dataset = %s ORDER BY served_share DESC""",
+    },
 }
 
 
@@ -40,6 +51,7 @@ def demo() -> None:
     """Generate a small synthetic city, run it, and show the results."""
     from wayline.synthetic.city import City
     from wayline.synthetic.residents import ResidentsPlan, write_residents
+    from wayline.synthetic.taxis import DemandPlan, write_demand
     from wayline.synthetic.transit import TransitPlan, write_transit
 
     folder, city = state.folder("demo"), City()
@@ -47,6 +59,7 @@ def demo() -> None:
     files = [
         write_transit(city, TransitPlan(FIRST_DATE), folder).dataset_file,
         write_residents(city, ResidentsPlan(FIRST_DATE), folder).dataset_file,
+        write_demand(city, DemandPlan(FIRST_DATE), folder).dataset_file,
     ]
     with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
         for dataset in map(load_dataset, files):

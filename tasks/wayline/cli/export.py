@@ -23,6 +23,7 @@ class Format(enum.StrEnum):
     CSV = "csv"
     PARQUET = "parquet"
     GEOJSON = "geojson"
+    TIDES = "tides"
 
 
 def export(
@@ -43,8 +44,11 @@ def export(
     )
     if form == Format.PARQUET and output is None and sys.stdout.isatty():
         raise SettingsError("Parquet is not text. Name a file with -o.")
+    if form == Format.TIDES and table not in exports.TIDES_TABLES:
+        raise SettingsError(f"TIDES has no table {table!r}. Use one of: {', '.join(exports.TIDES_TABLES)}.")
     write = {
         Format.CSV: exports.write_csv,
+        Format.TIDES: exports.write_tides,
         Format.PARQUET: exports.write_parquet,
         Format.GEOJSON: exports.write_geojson,
     }

@@ -1,4 +1,4 @@
-"""Writes a selection as CSV, GeoJSON or GeoParquet, streaming."""
+"""Writes a selection as CSV, TIDES, GeoJSON or GeoParquet, streaming."""
 
 import json
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from wayline.database.connection import Connection
 from wayline.database.loading import ARROW_TYPES
 from wayline.database.selection import Selection
 
+TIDES_TABLES = ("stop_visits", "trips_performed", "vehicle_locations")
 BATCH_ROWS = 50_000
 # Spreadsheets run a cell that starts like this as a formula. A plain number is harmless.
 FORMULA = r"^(?!-?[0-9]+(\.[0-9]+)?$)[-=+@\t\r]"
@@ -31,6 +32,16 @@ def write_csv(connection: Connection, selection: Selection, stream: BinaryIO, ex
     for query in (header, selection.query(expressions)):
         with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(query)) as copy:
             stream.writelines(copy)
+
+
+def write_tides(connection: Connection, selection: Selection, stream: BinaryIO) -> None:
+    """CSV with exactly the standard's columns, its text unchanged, and times in UTC."""
+    names = [name for name in selection.columns if name not in {"dataset", "run_id"}]
+    columns = {name: selection.columns[name] for name in names[: names.index("schedule_relationship") + 1]}
+    for name, (value, kind) in columns.items():
+        if kind == "timestamptz":
+            columns[name] = sql.SQL("(to_json({} AT TIME ZONE 'UTC') #>> '{{}}') || 'Z'").format(value), "text"
+    write_csv(connection, Selection(columns, selection.rest), stream, exact=True)
 
 
 def write_geojson(connection: Connection, selection: Selection, stream: BinaryIO) -> None:

@@ -22,6 +22,8 @@ class Tasks:
     """The first task. Its result, the run's id, is all that passes between tasks; their data is in the lake."""
     step: Callable[..., Any]
     """`step("module:function", **arguments)` makes a task named after the function."""
+    for_each: Callable[[str, str], Any]
+    """`for_each("scenarios", "module:function")` makes a mapped task, with the `index` of each item of that setting."""
     take_turn: Callable[[], Any]
     """Makes a task that waits, holding no worker, until no other run of the dataset is past its own."""
 
@@ -45,6 +47,14 @@ def pipeline(dataset: Dataset) -> Iterator[Tasks]:
         with _no_retry_on_bad_input():
             print(ledger.perform(run, name, function, **arguments))
 
+    @task
+    def count_items(run: str, setting: str, name: str) -> list[dict[str, Any]]:
+        from wayline.pipeline import ledger
+
+        # Mapping over nothing would skip all the tasks that follow.
+        indexes = range(max(1, len(ledger.settings_of(run)[setting])))
+        return [{"name": f"{name}.{index}", "arguments": {"index": index}} for index in indexes]
+
     @task.sensor(mode="reschedule", poke_interval=5, timeout=7 * 86400)
     def take_turn(run: str) -> bool:
         from wayline.pipeline import turns
@@ -64,6 +74,11 @@ def pipeline(dataset: Dataset) -> Iterator[Tasks]:
         name = function.partition(":")[2]
         return perform.override(task_id=name)(run, name, function, arguments)
 
+    def for_each(setting: str, function: str) -> Any:
+        name = function.partition(":")[2]
+        items = count_items.override(task_id=setting)(run, setting, name)
+        return perform.override(task_id=name).partial(run=run, function=function).expand_kwargs(items)
+
     with DAG(
         dataset.dag_id,
         schedule=None,
@@ -78,7 +93,7 @@ def pipeline(dataset: Dataset) -> Iterator[Tasks]:
         tags={"wayline", dataset.kind},
     ) as dag:
         run: Any = start()
-        yield Tasks(run, step, lambda: take_turn(run))
+        yield Tasks(run, step, for_each, lambda: take_turn(run))
         leaves = dag.leaves
         finish(run).set_upstream(leaves)
 

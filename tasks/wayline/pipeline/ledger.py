@@ -71,6 +71,12 @@ def perform(run_id: str, task: str, step: str, **arguments: Any) -> str:
     return summary[0]
 
 
+def settings_of(run_id: str) -> dict[str, Any]:
+    with connect() as database:
+        [(settings,)] = database.execute("SELECT settings FROM runs WHERE run_id = %s", [run_id])
+    return dict(settings)
+
+
 def finish(run_id: str) -> None:
     """Close the run, and fail if any task or any date did."""
     with connect() as database:

@@ -63,6 +63,11 @@ class Run[D: Dataset]:
         """The rows of a small table."""
         return [row for batch in self.lake.batches(self.parts(table, [day])) for row in batch.to_pylist()]
 
+    def table(self, table: str, day: date) -> pa.Table | None:
+        """A date's rows of a table that fits in memory, or None if it has none."""
+        parts = self.parts(table, [day])
+        return pa.concat_tables(map(self.lake.read, parts), promote_options="permissive") if parts else None
+
     def count(self, table: str, days: Iterable[date]) -> int:
         return sum(map(self.lake.count, self.parts(table, days)))
 

@@ -14,7 +14,7 @@ from wayline.runtime.installs import locked, say
 from wayline.runtime.python import environment
 from wayline.services import airflow, postgres, processes, spark, state
 
-EXTERNAL = (addresses.DATABASE, addresses.SPARK, addresses.LAKE)
+EXTERNAL = (addresses.DATABASE, addresses.SPARK, addresses.LAKE, addresses.OSRM)
 
 
 class Need(enum.IntEnum):

@@ -17,7 +17,7 @@ type Crossing = tuple[int, int]  # column from the west, row from the south
 
 SPEED_LIMIT_KMH = 40
 MAIN_SPEED_LIMIT_KMH = 50
-_MAIN_STREET_EVERY = 4
+MAIN_STREET_EVERY = 4
 _IRREGULARITY = 0.06  # how far a crossing may lie from its place on the grid, in blocks
 _ROW_WORDS = ("Quarry", "Orchard", "Foundry", "Meadow", "Lantern", "Granary", "Canal", "Market", "Pebble", "Windmill")
 _COLUMN_WORDS = ("Maple", "Cedar", "Birch", "Spruce", "Walnut", "Poplar", "Chestnut", "Larch", "Sycamore", "Elm")
@@ -98,7 +98,7 @@ def write_osm(city: City, path: Path) -> None:
         for node_id, x, y in zip(node_ids.flat, lon.flat, lat.flat, strict=True):
             writer.add_node(osmium.osm.mutable.Node(id=int(node_id), location=(float(x), float(y))))
         for index, (name, nodes) in enumerate(zip(street_names(city), [*node_ids.T, *node_ids], strict=True)):
-            main = index % (city.blocks + 1) % _MAIN_STREET_EVERY == 0
+            main = index % (city.blocks + 1) % MAIN_STREET_EVERY == 0
             tags = {
                 "highway": "secondary" if main else "residential",
                 "name": name,

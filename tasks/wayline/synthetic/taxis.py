@@ -20,8 +20,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from wayline.errors import SettingsError
 from wayline.synthetic.city import (
-    _MAIN_STREET_EVERY,
     MAIN_SPEED_LIMIT_KMH,
+    MAIN_STREET_EVERY,
     SPEED_LIMIT_KMH,
     City,
     crossing_positions,
@@ -149,7 +149,7 @@ def _blocks(city: City) -> _Blocks:
     avenues = np.arange(len(crossings)).reshape(city.blocks + 1, -1)
     streets = np.vstack([avenues.T, avenues])
     ends = np.stack([streets[:, :-1], streets[:, 1:]], axis=-1).reshape(-1, 2)
-    main = np.arange(len(streets)) % (city.blocks + 1) % _MAIN_STREET_EVERY == 0
+    main = np.arange(len(streets)) % (city.blocks + 1) % MAIN_STREET_EVERY == 0
     kmh = np.repeat(np.where(main, MAIN_SPEED_LIMIT_KMH, SPEED_LIMIT_KMH), city.blocks)
     return _Blocks(crossings, ends, np.linalg.norm(crossings[ends[:, 1]] - crossings[ends[:, 0]], axis=1) * 3.6 / kmh)
 

@@ -95,6 +95,7 @@ def contextualize(
         "along_m": pa.array(found.along_m.round(1).astype(np.float32), from_pandas=True),
         "off_route_m": pa.array(found.nearest_m.round(1).astype(np.float32), from_pandas=True),
         "near_route": pa.array(near_route, mask=~known),
+        "call": call.astype(np.int32),
         "incomplete": lacking[of_trip],
     }
     carried = traces.pings.drop_columns(["direction_id", "start_time"])

@@ -1,7 +1,7 @@
 """What Spark's workers run on each date's share of a transit feed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 import pyarrow as pa
@@ -10,8 +10,10 @@ from wayline.lake import Lake
 from wayline.pipeline.rejects import reject_tables
 from wayline.transit.context import contextualize, trace
 from wayline.transit.network import open_network
-from wayline.transit.settings import Cleaning, Context
+from wayline.transit.settings import Cleaning, Context, Visits
 from wayline.transit.trips import clean_pings
+from wayline.transit.visits.stop_radius import stand_distances
+from wayline.transit.visits.tables import Day, visit_tables
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,24 @@ class CleanKernel:
 
 @dataclass(frozen=True)
 class ContextKernel:
-    TABLES = ("pings",)
+    """Takes whole routes, since stop times draw on a route's other trips. Without `days` it gives `pings` alone."""
+
+    TABLES = ("pings", "stop_visits", "trips_performed", "found_stays", "links", "stand_distances")
 
     lake: Lake
     networks: Mapping[date, str]
     settings: Context
     intervals_s: Mapping[date, float | None]
     max_missing_s: float
+    days: Mapping[date, Day] | None = None
+    visits: Visits = field(default_factory=Visits)
 
     def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
         network = open_network(self.lake, self.networks[day])
         traces = trace(rows, network, self.settings)
-        return {"pings": contextualize(traces, network, self.settings, self.intervals_s[day], self.max_missing_s)}
+        pings = contextualize(traces, network, self.settings, self.intervals_s[day], self.max_missing_s)
+        tables = {"pings": pings.drop_columns("call")}
+        if self.days is not None:
+            tables |= visit_tables(traces, pings, network, self.days[day], self.visits)
+            tables["stand_distances"] = stand_distances(traces, pings, network)
+        return tables

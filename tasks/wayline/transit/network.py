@@ -13,6 +13,7 @@ from wayline import keys
 from wayline.geodesy import Floats, Ints
 from wayline.lake import Lake
 from wayline.transit.paths import Paths
+from wayline.transit.timetable import Timetable
 
 
 class Patterns(NamedTuple):
@@ -38,7 +39,11 @@ class Cells(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Network:
     trips: pa.Table
-    """trip_id, route_id, direction_id, frequency_based, pattern."""
+    """trip_id, route_id, direction_id, frequency_based, block_id, route_type, pattern."""
+    runs: pa.Table
+    """trip, service_id, start_s, end_s: see `timetable`."""
+    calls: pa.Table
+    """segment_id, for each call of the patterns."""
     stops: pa.Table
     """stop_id."""
     shapes: pa.Table
@@ -50,6 +55,7 @@ class Network:
     paths: Paths
     patterns: Patterns
     cells: Cells
+    timetable: Timetable
 
     def trip_rows(self, trip_id: keys.Column) -> Ints:
         """Each id's row in `trips`, or -1."""
@@ -74,7 +80,7 @@ def save_network(network: Network, lake: Lake, folder: str) -> None:
 def open_network(lake: Lake, folder: str) -> Network:
     """A folder's name is a hash of all that it was made from, so a worker may keep what it has read."""
     parts: dict[str, Any] = {field.name: lake.read(f"{folder}/{field.name}.parquet") for field in fields(Network)}
-    for name, kind in (("paths", Paths), ("patterns", Patterns), ("cells", Cells)):
+    for name, kind in (("paths", Paths), ("patterns", Patterns), ("cells", Cells), ("timetable", Timetable)):
         arrays = {column: np.array(parts[name][column][0].values) for column in kind._fields}
         spatial = {"points", "block_centres"}
         parts[name] = kind(**{key: array.reshape(-1, 3) if key in spatial else array for key, array in arrays.items()})

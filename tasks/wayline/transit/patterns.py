@@ -14,10 +14,12 @@ from wayline.geodesy import Floats, Ints, to_degrees, to_space
 from wayline.gtfs.feed import Feed
 from wayline.transit.network import Cells, Network, Patterns
 from wayline.transit.paths import Paths, build_paths, match, offsets, points_along
+from wayline.transit.timetable import build_timetable
 
 TEXT = pa.string()
 TRIPS = pa.schema(
     {"trip_id": TEXT, "route_id": TEXT, "direction_id": pa.int8(), "frequency_based": pa.bool_(), "pattern": pa.int64()}
+    | {"block_id": TEXT, "route_type": pa.int64()}
 )
 
 
@@ -31,11 +33,17 @@ def build_network(feed: Feed | None, cell_m: float) -> Network:
         stop_ids = list(feed.stops["stop_id"])
         places = to_space(feed.stops["lon"].to_numpy(), feed.stops["lat"].to_numpy())
         pattern_of = _find_patterns(feed, places, lines, calls)
-        trips = pa.Table.from_pandas(feed.trips.assign(pattern=feed.trips["trip_id"].map(pattern_of)), TRIPS)
+        route_type = feed.trips["route_id"].map(feed.routes.set_index("route_id")["route_type"])
+        added = {"pattern": feed.trips["trip_id"].map(pattern_of), "route_type": route_type}
+        trips = pa.Table.from_pandas(feed.trips.assign(**added), TRIPS)
     paths = build_paths(list(lines.values()))
     lengths = paths.along_m[paths.start[1:] - 1]
     cell_start = offsets((lengths // cell_m).astype(np.int64) + 1)
+    patterns, (timetable, runs) = _place_stops(paths, calls, places), build_timetable(feed)
     return Network(
+        runs=runs,
+        timetable=timetable,
+        calls=pa.table({"segment_id": _segment_ids(patterns, stop_ids)}),
         trips=trips.replace_schema_metadata(),
         stops=pa.table({"stop_id": pa.array(stop_ids, TEXT)}),
         shapes=pa.table(
@@ -47,7 +55,7 @@ def build_network(feed: Feed | None, cell_m: float) -> Network:
         streets=pa.schema({"street_id": TEXT, "street_name": TEXT}).empty_table(),
         intersections=pa.schema({"intersection_id": TEXT, **dict.fromkeys("xyz", pa.float64())}).empty_table(),
         paths=paths,
-        patterns=_place_stops(paths, calls, places),
+        patterns=patterns,
         cells=Cells(cell_start, np.full(cell_start[-1], -1)),
     )
 
@@ -82,6 +90,40 @@ def route_shapes(feed: Feed, network: Network) -> pa.Table:
             "geom": pa.array(shapely.to_wkb(lines[path]), pa.binary()),
         }
     )
+
+
+def segments(network: Network) -> pa.Table:
+    """The published layer: each way from one stop to the next, once."""
+    paths, patterns, ids = network.paths, network.patterns, network.calls["segment_id"]
+    code, first = np.unique(keys.ranks(ids)[0], return_index=True)
+    ends, lines = first[code >= 0], []
+    for call, path in zip(ends, patterns.path[keys.run_numbers(patterns.start)[ends]], strict=True):
+        vertices, (begin, end) = (
+            paths.along_m[paths.start[path] : paths.start[path + 1]],
+            patterns.along_m[call - 1 : call + 1],
+        )
+        along_m = np.r_[begin, vertices[(vertices > begin) & (vertices < end)], end]
+        lines.append(shapely.linestrings(*to_degrees(points_along(paths, path, along_m))).wkb)
+    stop_ids = network.stops["stop_id"]
+    return pa.table(
+        {
+            "segment_id": ids.take(ends),
+            "from_stop_id": stop_ids.take(patterns.stop[ends - 1]),
+            "to_stop_id": stop_ids.take(patterns.stop[ends]),
+            "length_m": (patterns.along_m[ends] - patterns.along_m[ends - 1]).round(1),
+            "geom": pa.array(lines, pa.binary()),
+        }
+    )
+
+
+def _segment_ids(patterns: Patterns, stop_ids: Sequence[str]) -> pa.Array:
+    """Routes share a segment where they join the same two stops by a way of the same length, to 10 m."""
+    ids: list[str | None] = [None] * len(patterns.stop)
+    for call in np.setdiff1d(np.arange(len(ids)), patterns.start):
+        ends = (stop_ids[stop] for stop in patterns.stop[call - 1 : call + 1])
+        length = round((patterns.along_m[call] - patterns.along_m[call - 1]) / 10)
+        ids[call] = hashlib.sha256("\0".join([*ends, str(length)]).encode()).hexdigest()[:12]
+    return pa.array(ids, TEXT)
 
 
 def _find_patterns(

@@ -25,7 +25,7 @@ from wayline.pipeline.run import Run
 from wayline.reading.layers import Lines, read_lines
 from wayline.transit.intersections import find_intersections
 from wayline.transit.network import Network, save_network
-from wayline.transit.patterns import build_network, cell_ends, route_shapes
+from wayline.transit.patterns import build_network, cell_ends, route_shapes, segments
 from wayline.transit.settings import Settings, Streets
 from wayline.transit.street_joins import Plane, meeting_points, streets_of_cells
 
@@ -95,6 +95,7 @@ def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) 
         if feed:
             tables["stops"] = pa.Table.from_pandas(feed.stops, preserve_index=False)
             tables["route_shapes"] = route_shapes(feed, network)
+            tables["segments"] = segments(network)
         if settings.streets:
             network = _with_streets(network, _read_streets(settings, settings.streets, feed), settings, tables)
         save_network(network, lake, folder)

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from wayline.datasets.settings import PATH_ALONE, Dataset, Positive, Section, Source, Texts
+from wayline.datasets.settings import PATH_ALONE, NotNegative, Positive, Section, Source, Texts
 from wayline.gtfs.files import agency_timezone
+from wayline.trajectories.settings import Tiled
 
 
 def _check_pattern(pattern: str) -> str:
@@ -46,12 +47,26 @@ class Context(Section):
     intersection_radius_m: Positive = 30.0
 
 
-class Settings(Dataset):
+class Visits(Section):
+    max_gap_s: Positive = 300.0
+    """Stops passed during a longer silence get no times."""
+
+
+class OnTime(Section):
+    early_s: NotNegative = 60.0
+    late_s: NotNegative = 300.0
+    timepoints_only: bool = True
+
+
+class Settings(Tiled):
     source: Annotated[Positions, PATH_ALONE]
     gtfs: Texts = []
     streets: Annotated[Streets | None, PATH_ALONE] = None
     cleaning: Cleaning = Cleaning()
     context: Context = Context()
+    stop_visits: Visits = Visits()
+    on_time: OnTime = OnTime()
+    bunching_share: Positive = 0.25
 
     def default_zone(self) -> str | None:
         return agency_timezone(self.resolve(self.gtfs[0])) if self.gtfs else None

@@ -1,6 +1,7 @@
-"""The transit steps between the reference data and the gates: ingest, clean and contextualize."""
+"""The transit steps between the reference data and the gates: ingest, clean, contextualize and measure."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline.errors import SettingsError
-from wayline.gtfs.service_day import assign_service_dates
+from wayline.gtfs.service_day import assign_service_dates, day_origin
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline import spark
@@ -19,8 +20,12 @@ from wayline.pipeline.raw import Layout
 from wayline.pipeline.run import Run
 from wayline.transit.kernels import CleanKernel, ContextKernel
 from wayline.transit.layout import FIELDS
+from wayline.transit.network import open_network
 from wayline.transit.reference import area_of, reference_of
+from wayline.transit.service import scheduled_trips
 from wayline.transit.settings import Settings
+from wayline.transit.visits.stop_radius import suggest_radius
+from wayline.transit.visits.tables import Day
 
 
 def ingest(run: Run[Settings]) -> str:
@@ -63,14 +68,43 @@ def clean(run: Run[Settings]) -> str:
     return cleaning.account(run, "clean_pings")
 
 
-def contextualize(run: Run[Settings]) -> str:
+def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
+    """Give the pings their context and, in the same pass, time the stops."""
     settings, days = run.dataset, run.days()
     intervals = {date.fromisoformat(day): interval for day, interval in run.load("intervals").items()}
     kernel = ContextKernel(run.lake, _networks(run), settings.context, intervals, settings.cleaning.max_missing_s)
+    if with_visits:
+        kernel = replace(kernel, days=_service_days(run, intervals), visits=settings.stop_visits)
     rows = {day: run.count("clean_pings", [day]) for day in days}
     if (frame := spark.read_table(run, "clean_pings", days)) is not None:
-        reduce_by_key(run, frame, ["trip_id_performed"], rows, kernel, kernel.TABLES)
-    return f"{run.count('pings', days):,} pings"
+        reduce_by_key(run, frame, ["route_id"], rows, kernel, kernel.TABLES)
+    return f"{run.count('pings', days):,} pings, {run.count('found_stays', days):,} stops timed"
+
+
+def measure_service(run: Run[Settings]) -> str:
+    """What needs all of a date's routes: the trips that were not seen, and the stop radius."""
+    networks, statuses, radii = _networks(run), Counter[str](), []
+    for day, own in _service_days(run, {}).items():
+        if (performed := run.table("trips_performed", day)) is None:
+            continue
+        trips = scheduled_trips(open_network(run.lake, networks[day]), own.services, performed, own.origin_s, own.zone)
+        run.write("scheduled_trips", day, trips)
+        statuses.update(trips["status"].to_pylist())
+        counts = run.read("stand_distances", day)
+        radius = suggest_radius(np.bincount([row["metres"] for row in counts], [row["stands"] for row in counts]))
+        run.write("stop_radius", day, [radius])
+        radii += filter(None, [radius["suggested_radius_m"]])
+    summary = f"{statuses['observed']:,} scheduled trips observed, {statuses['not_observed']:,} not"
+    return summary + (f"; a stop radius of {np.median(radii):.0f} m suits this network" if radii else "")
+
+
+def _service_days(run: Run[Settings], intervals_s: Mapping[date, float | None]) -> dict[date, Day]:
+    schedule, zone, days = reference_of(run).schedule, run.dataset.zone, {}
+    for day in run.days():
+        feed = schedule.feed_on(day)
+        origin_s, services = (day_origin(day, feed.timezone), feed.services_on(day)) if feed else (0, frozenset())
+        days[day] = Day(origin_s, zone, services, intervals_s.get(day) or 0.0)
+    return days
 
 
 def _networks(run: Run[Settings]) -> dict[date, str]:

@@ -1,0 +1,53 @@
+# Checks on routing and on the simulated scenarios.
+meta: {gate: gate_results}
+expectations:
+  - type: expect_column_values_to_be_between
+    meta: {name: outside_tiles}
+    description: The share of trips with an end in no tile.
+    kwargs: {column: outside_tiles_share, max_value: 0.5}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: on_network}
+    description: The share of trips that are off the roads or have no route.
+    kwargs: {column: unroutable_share, max_value: 0.95}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: usual_on_network}
+    description: The share of trips that are off the roads or have no route.
+    kwargs: {column: unroutable_share, max_value: 0.2}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: travel_time_error}
+    description: The median error of travel times, in percent, on trips left out of the fit.
+    kwargs: {column: travel_time_error_pct, max_value: 35}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: seats}
+    description: No taxi carries more people than it has seats.
+    kwargs: {column: over_seats, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: one_place}
+    description: No taxi is in two places at once.
+    kwargs: {column: two_places, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: road_speed}
+    description: No taxi is faster than the roads allow.
+    kwargs: {column: too_fast, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: limits}
+    description: No rider waits or is delayed past the limits.
+    kwargs: {column: broken_limits, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: no_request_lost}
+    description: Every request is served or marked unserved.
+    kwargs: {column: lost_requests, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: no_request_twice}
+    description: No request is served twice.
+    kwargs: {column: repeated_requests, max_value: 0}
+    severity: critical

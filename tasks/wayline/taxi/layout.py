@@ -1,0 +1,54 @@
+"""The fields of a taxi trip, and their names in the layouts that New York's TLC has used since 2009."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline.errors import InputError
+from wayline.reading.fields import Field, Kind
+
+ENDS = ("pickup", "dropoff")
+
+
+def _end(end: str, old: str, short: str) -> tuple[Field, ...]:
+    times = [f"{prefix}{end}_datetime" for prefix in ("tpep_", "lpep_", "trip_", "")]
+    times += [
+        f"trip_{old}_timestamp",
+        f"{old}_time",
+        *(["request_datetime", "request_time"] if end == "pickup" else []),
+    ]
+    return (
+        Field(f"{end}_time", Kind.INSTANT, tuple(times), required=end == "pickup"),
+        Field(f"{end}_lon", Kind.NUMBER, (f"{end}_longitude", f"{end}_lng", f"{old}_lon", f"{end}_centroid_longitude")),
+        Field(f"{end}_lat", Kind.NUMBER, (f"{end}_latitude", f"{old}_lat", f"{end}_centroid_latitude")),
+        Field(f"{end}_zone", Kind.ID, (f"{short}_location_id", f"{end}_location_id", f"{end}_zone_id")),
+    )
+
+
+FIELDS = (
+    Field("request_time", Kind.INSTANT, ("request_datetime",)),
+    *_end("pickup", "start", "pu"),
+    *_end("dropoff", "end", "do"),
+    Field("passengers", Kind.INTEGER, ("passenger_count",)),
+)
+
+
+def with_request_time(rows: pa.Table) -> pa.Table:
+    """Most layouts record no request, and the pickup stands in for it."""
+    return rows.set_column(0, "request_time", pc.coalesce(rows["request_time"], rows["pickup_time"]))
+
+
+def require_places(has_zones: bool, file: str, found: Mapping[str, str]) -> None:
+    for end in ENDS:
+        if f"{end}_lon" in found and f"{end}_lat" in found:
+            continue
+        if f"{end}_zone" not in found:
+            raise InputError(
+                f"{file} has no columns for {end}_lon and {end}_lat, nor for {end}_zone. Name them in source.columns."
+            )
+        if not has_zones:
+            raise InputError(
+                f"{file} gives zones in {found[f'{end}_zone']}, and no coordinates. "
+                "Add their polygons to the dataset file, as `zones: {path: taxi_zones.zip, id_column: LocationID}`."
+            )

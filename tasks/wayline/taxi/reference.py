@@ -1,0 +1,75 @@
+"""A taxi dataset's roads and zones."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import osmium
+import pyarrow as pa
+
+from wayline import addresses
+from wayline.errors import SettingsError
+from wayline.home import cache_dir
+from wayline.pipeline.area import Area
+from wayline.pipeline.hashes import layer_hash
+from wayline.pipeline.ingest import input_row
+from wayline.pipeline.run import Run
+from wayline.reading.polygons import read_polygons
+from wayline.roads.graph import build_graph
+from wayline.roads.opening import open_router
+from wayline.roads.router import Router
+from wayline.taxi.settings import Settings
+from wayline.trajectories.flow_steps import tessellation
+from wayline.trajectories.tessellations import Polygons
+
+NODES_SAMPLED = 20_000
+_ANYWHERE = np.zeros((1, 2))
+
+
+def build_roads(run: Run[Settings]) -> str:
+    """Build the graph, unless the cache has it or an external server does the routing."""
+    roads, note = run.dataset.roads, dict[str, Any](graph=None, inputs=[])
+    if not run.dataset.scenarios:
+        summary = "no scenarios, so no roads"
+    elif addresses.osrm_url():
+        open_router(addresses.osrm_url(), None).snap(_ANYWHERE)
+        summary = "an external OSRM server"
+    elif roads is None:
+        raise SettingsError(
+            f"{run.dataset.file}: roads is missing. Name an OpenStreetMap file, or set {addresses.OSRM}."
+        )
+    else:
+        path = run.dataset.resolve(roads)
+        note["inputs"] = [input_row("roads", path, layer_hash(path))]
+        note["graph"] = str(build_graph(path, cache_dir() / "graphs"))
+        summary = f"OSRM graph of {path.name}"
+    run.save("roads", note)
+    return summary
+
+
+def router_of(run: Run[Settings]) -> Router:
+    graph = run.load("roads")["graph"]
+    return open_router(None, Path(graph)) if graph else open_router(addresses.osrm_url(), None)
+
+
+def road_area(run: Run[Settings]) -> Area | None:
+    """Roughly where the roads are, from the first of their nodes."""
+    if not run.load("roads")["graph"]:
+        return None
+    try:
+        nodes = osmium.FileProcessor(run.dataset.resolve(str(run.dataset.roads)), osmium.osm.NODE)
+        lon, lat = zip(*((node.lon, node.lat) for node in islice(nodes, NODES_SAMPLED) if node.is_node()), strict=True)  # type: ignore[union-attr]
+    except RuntimeError:  # osmium goes by the name of the file, which the graph's builder does not.
+        return None
+    return Area("roads", min(lon), min(lat), max(lon), max(lat))
+
+
+def zones_of(run: Run[Settings]) -> pa.Table | None:
+    """tile_id and geom of the zones: those given, or else the tiles if they are polygons."""
+    if zones := run.dataset.zones:
+        path = run.dataset.resolve(zones.path)
+        return Polygons(
+            read_polygons(path, zones.id_column, crs=zones.crs, layer=zones.layer, setting="zones")
+        ).polygons()
+    return tessellation(run).polygons() if run.load("tiles") else None
