@@ -51,7 +51,7 @@ CREATE TABLE runs (
     first_date date,
     last_date date,
     dataset_file text NOT NULL,
-    settings jsonb NOT NULL,
+    settings json NOT NULL,  -- jsonb would lose the order of categories and of their spans.
     settings_hash text NOT NULL,
     code_version text NOT NULL,
     state text NOT NULL DEFAULT 'running' CHECK (state IN ('running', 'success', 'failed')),

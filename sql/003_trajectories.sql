@@ -197,7 +197,8 @@ CREATE OR REPLACE FUNCTION wayline_internal.distinct_count(items text[]) RETURNS
 LANGUAGE sql IMMUTABLE AS $$ SELECT count(DISTINCT item) FROM unnest(items) AS item $$;
 
 CREATE VIEW dataset_settings AS
-SELECT DISTINCT ON (dataset) dataset, run_id, timezone, coalesce((settings ->> 'min_objects')::int, 1) AS min_objects, settings
+SELECT DISTINCT ON (dataset) dataset, run_id, timezone, coalesce((settings ->> 'min_objects')::int, 1) AS min_objects,
+       settings::jsonb AS settings
 FROM runs WHERE run_id IN (SELECT run_id FROM published_days)
 ORDER BY dataset, started_at DESC;
 CALL wayline_internal.describe('dataset_settings', 'The settings of each dataset''s latest published run, which its views follow.',

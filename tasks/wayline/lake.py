@@ -6,7 +6,7 @@ remove what an earlier attempt left.
 
 import json
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -79,6 +79,9 @@ class Lake:
     def read(self, path: str, columns: list[str] | None = None) -> pa.Table:
         with self._parquet(path) as file:
             return file.read(columns)
+
+    def read_all(self, paths: Sequence[str]) -> pa.Table | None:
+        return pa.concat_tables(map(self.read, paths), promote_options="permissive") if paths else None
 
     def schema(self, path: str) -> pa.Schema:
         with self._parquet(path) as file:

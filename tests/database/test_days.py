@@ -27,7 +27,9 @@ def connections(empty_database):
 
 def write(connection, numbers):
     writer = DayWriter(connection, DATASET, "run")
-    writer.replace(describe(connection, "marks"), DAY, [pa.record_batch({"n": numbers, "note": ["a\0b"] * len(numbers)})])
+    writer.replace(
+        describe(connection, "marks"), DAY, [pa.record_batch({"n": numbers, "note": ["a\0b"] * len(numbers)})]
+    )
     writer.attach()
 
 

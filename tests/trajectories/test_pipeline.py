@@ -101,8 +101,12 @@ def test_moves_enter_further_down_and_count_within_one_tile(pipeline, tmp_path):
         "2024-01-01 11:00,2024-01-01 10:05,52,5,52,5\n"
     )
     source = {"path": "moves.csv", "view": "moves"}
-    pipeline.steps(dataset_file(tmp_path, name="bikes", kind="trajectories", timezone="UTC", source=source))
+    file = dataset_file(tmp_path, name="bikes", kind="trajectories", timezone="UTC", source=source)
+    with file.open("a") as text:
+        text.write("categories: {zz: {of: month, spans: {winter: [1], any: [1]}}, a: {of: day, spans: {d: default}}}")
+    pipeline.steps(file)
     flows = pipeline.table("tile_flows", "bikes")
+    assert set(flows["category"]) == {"winter/d"}
     assert flows[["date", "outflow", "inflow"]].to_numpy().tolist() == [
         [date(2024, 1, 1), 2, 1],
         [date(2024, 1, 2), 0, 1],

@@ -126,7 +126,17 @@ def test_results_are_stored_and_data_docs_built(pipeline, published):
 
 
 def test_single_days_and_single_tasks_run_again_give_the_same_rows(pipeline, truth, published):
-    tables = ["pings", "stop_visits", "od_flows", "rejects", "row_counts", "day_inputs", "day_versions", "stops", "intersections"]
+    tables = [
+        "pings",
+        "stop_visits",
+        "od_flows",
+        "rejects",
+        "row_counts",
+        "day_inputs",
+        "day_versions",
+        "stops",
+        "intersections",
+    ]
     before = {name: pipeline.table(name, NAME) for name in tables}
     again = pipeline.publish(truth.dataset_file, DAYS[1])
     ledger.perform(again.run_id, "clean", "wayline.transit.steps:clean")
@@ -228,9 +238,15 @@ def test_wmata_has_times_at_its_stops_in_valid_tides(pipeline, wmata):
         WHERE v.dataset = 'wmata' AND v.along_m BETWEEN first AND last"""
     )
     assert timed >= 0.95 * passed > 5000
-    visits = pipeline.table("stop_visits", "wmata").sort_values(["trip_id_performed", "trip_stop_sequence"]).dropna(subset="method")
+    visits = (
+        pipeline.table("stop_visits", "wmata")
+        .sort_values(["trip_id_performed", "trip_stop_sequence"])
+        .dropna(subset="method")
+    )
     for _, trip in visits.groupby("trip_id_performed"):
-        assert pd.Series(trip[["actual_arrival_time", "actual_departure_time"]].to_numpy().ravel()).is_monotonic_increasing
+        assert pd.Series(
+            trip[["actual_arrival_time", "actual_departure_time"]].to_numpy().ravel()
+        ).is_monotonic_increasing
     statuses = pipeline.table("scheduled_trips", "wmata")["status"].value_counts()
     assert statuses["outside_coverage"] > statuses["observed"] == 132
     for table in ("stop_visits", "trips_performed", "vehicle_locations"):

@@ -11,7 +11,7 @@ DATE_COLUMNS = ("service_date", "date")
 class Table:
     name: str
     types: dict[str, str]
-    """Every column's type, in the table's order."""
+    """Every column's type, in the table's order. json counts as jsonb."""
     generated: frozenset[str]
     key: tuple[str, ...]
     is_partitioned: bool
@@ -36,7 +36,7 @@ def describe(connection: Connection, name: str) -> Table:
     ).fetchall()
     return Table(
         name=name,
-        types={row[0]: row[1] for row in rows},
+        types={row[0]: "jsonb" if row[1] == "json" else row[1] for row in rows},
         generated=frozenset(row[0] for row in rows if row[2]),
         key=tuple(row[0] for row in sorted((row for row in rows if row[4]), key=lambda row: row[4])),
         is_partitioned=rows[0][3],

@@ -127,7 +127,7 @@ class Dataset(Section):
         return None
 
     def settings_hash(self) -> str:
-        return fingerprint(self.model_dump(mode="json"))
+        return fingerprint(self.model_dump_json())
 
 
 def fingerprint(*values: Any) -> str:

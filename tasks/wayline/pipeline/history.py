@@ -40,5 +40,4 @@ class History:
         return parts
 
     def read(self, table: str, day: date) -> pa.Table | None:
-        parts = self.parts(table, day)
-        return pa.concat_tables(map(self._run.lake.read, parts), promote_options="default") if parts else None
+        return self._run.lake.read_all(self.parts(table, day))

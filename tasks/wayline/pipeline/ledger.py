@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
-from psycopg.types.json import Jsonb
+from psycopg.types.json import Json
 
 from wayline import addresses
 from wayline.database.connection import Connection, connect
@@ -39,7 +39,7 @@ def begin(dataset: Dataset, period: tuple[date, date] | None, airflow_run_id: st
         "first_date": period and period[0],
         "last_date": period and period[1],
         "dataset_file": str(dataset.file),
-        "settings": Jsonb(dataset.model_dump(mode="json")),
+        "settings": Json(dataset.model_dump(mode="json")),
         "settings_hash": dataset.settings_hash(),
         "code_version": code_version(),
     }
@@ -58,8 +58,11 @@ def perform(run_id: str, task: str, step: str, **arguments: Any) -> str:
     with connect() as database, _recorded(database, run_id, task) as summary:
         turns.show_life(database, run_id)
         run = _open(database, run_id, task)
-        reopen = "UPDATE run_days SET state = 'running', task = NULL, message = NULL WHERE run_id = %s AND task = %s"
-        database.execute(reopen, [run_id, task])
+        database.execute(  # A task that runs again decides afresh.
+            "UPDATE run_days SET state = 'running', task = NULL, message = NULL"
+            " WHERE run_id = %s AND (task = %s OR state = 'published')",
+            [run_id, task],
+        )
         states = _states(database, run_id)
         if states and "running" not in states:
             summary.append("nothing to do")

@@ -20,6 +20,8 @@ from wayline.pipeline.layers import FOLDER, layer_path
 from wayline.pipeline.run import Run
 
 EVERY_KIND = ("row_counts", "rejects", "day_inputs", "day_versions")
+INCIDENTAL = {"day_tiles", "od_flow_parts", "tile_flow_parts", "motif_parts", "stop_radius", "travel_time_factors"}
+"""Left out of a run's summary."""
 MAX_THREADS = 4
 
 
@@ -79,7 +81,7 @@ def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
 
 
 def summary(days: int, tables: Sequence[str], rows: Mapping[str, int]) -> str:
-    listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table] and not table.endswith("_parts"))
+    listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table] and table not in INCIDENTAL)
     return f"{counted(days, 'date')}: {listed or 'no rows'}"
 
 

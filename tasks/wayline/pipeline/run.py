@@ -65,8 +65,7 @@ class Run[D: Dataset]:
 
     def table(self, table: str, day: date) -> pa.Table | None:
         """A date's rows of a table that fits in memory, or None if it has none."""
-        parts = self.parts(table, [day])
-        return pa.concat_tables(map(self.lake.read, parts), promote_options="permissive") if parts else None
+        return self.lake.read_all(self.parts(table, [day]))
 
     def count(self, table: str, days: Iterable[date]) -> int:
         return sum(map(self.lake.count, self.parts(table, days)))

@@ -37,6 +37,8 @@ class Layer:
     path: Path
     attributes: pa.Table
     geometry: NDArray[np.object_]
+    flattened: int
+    """How many features had heights."""
 
     def column(self, name: str, setting: str) -> pa.ChunkedArray:
         """Return the attribute that `setting` names, in whatever letter case the layer has it."""
@@ -106,8 +108,9 @@ def open_layer(path: Path, *, kind: Kind, crs: str | None, layer: str | None, se
             f"{path} cannot be read as a map layer ({error}). "
             f"Set `{setting}` to a complete shapefile, GeoJSON, GeoPackage or GeoParquet file."
         ) from error
-    geometry = shapely.force_2d(shapely.from_wkb(table[column].to_numpy(), on_invalid="fix"))
-    return Layer(path, table.drop_columns(column), _to_lon_lat(geometry, crs or declared, path, setting))
+    stored = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")
+    geometry = _to_lon_lat(shapely.force_2d(stored), crs or declared, path, setting)
+    return Layer(path, table.drop_columns(column), geometry, int(shapely.has_z(stored).sum()))
 
 
 def single_parts(geometry: NDArray[np.object_]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:

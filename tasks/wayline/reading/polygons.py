@@ -39,7 +39,7 @@ def read_polygons(
     source = layers.open_layer(path, kind="Polygon", crs=crs, layer=layer, setting=setting)
     ids = parse_ids(source.column(id_column, f"{setting}.id_column"))
     areas = tidy(ids, source.geometry, str(path), f"{setting}.id_column")
-    return Areas(areas.ids, areas.geometry, areas.notes | {"flattened": _with_heights(path, layer, setting)})
+    return Areas(areas.ids, areas.geometry, areas.notes | {"flattened": source.flattened})
 
 
 def tidy(ids: pa.Array, geometry: Shapes, name: str, id_setting: str) -> Areas:
@@ -117,12 +117,3 @@ def _lowest_first(ids: list[str]) -> list[int]:
     if all(re.fullmatch(r"[-+]?[0-9]+", tile) for tile in ids):
         return sorted(range(len(ids)), key=lambda i: int(ids[i]))
     return list(range(len(ids)))
-
-
-def _with_heights(path: Path, layer: str | None, setting: str) -> int:
-    """An opened layer is flat already, so this looks at the features as they are stored."""
-    if path.suffix.lower() in (".parquet", ".geoparquet"):
-        table, column, _ = layers._read_geoparquet(path)
-    else:
-        table, column, _ = layers._read_ogr(*layers._choose_layer(path, "Polygon", layer, setting))
-    return int(shapely.has_z(shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")).sum())

@@ -19,6 +19,7 @@ from wayline.reading.polygons import read_polygons
 from wayline.roads.graph import build_graph
 from wayline.roads.opening import open_router
 from wayline.roads.router import Router
+from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.settings import Settings
 from wayline.trajectories.flow_steps import tessellation
 from wayline.trajectories.tessellations import Polygons
@@ -30,6 +31,8 @@ _ANYWHERE = np.zeros((1, 2))
 def build_roads(run: Run[Settings]) -> str:
     """Build the graph, unless the cache has it or an external server does the routing."""
     roads, note = run.dataset.roads, dict[str, Any](graph=None, inputs=[])
+    for scenario in run.dataset.scenarios:  # A wrong name should not have to wait for the simulation.
+        find_policy(scenario.policy, run.dataset.file.parent)
     if not run.dataset.scenarios:
         summary = "no scenarios, so no roads"
     elif addresses.osrm_url():

@@ -18,7 +18,7 @@ from wayline.home import code_version
 from wayline.pipeline import spark
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import input_row
+from wayline.pipeline.ingest import counted, input_row
 from wayline.pipeline.keyed import reduce_by_key
 from wayline.pipeline.layers import layer_path, store_layer, use_layers
 from wayline.pipeline.partitions import DayKernel
@@ -85,7 +85,7 @@ def tessellate(run: Run[Tiled]) -> str:
             use_layers(run, day, {LAYER: loaded["version"]})
             run.write("day_inputs", day, [loaded["input"]])
     outside = sum(row["outside"] for day in days for row in run.read("stay_counts", day))
-    return f"{run.count('moves', days):,} moves" + (f"; {outside:,} stays in no tile" if outside else "")
+    return f"{run.count('moves', days):,} moves" + (f"; {counted(outside, 'stay')} in no tile" if outside else "")
 
 
 def flows(run: Run[Tiled]) -> str:

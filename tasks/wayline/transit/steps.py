@@ -83,7 +83,7 @@ def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
 
 def measure_service(run: Run[Settings]) -> str:
     """What needs all of a date's routes: the trips that were not seen, and the stop radius."""
-    networks, statuses, radii = _networks(run), Counter[str](), []
+    networks, statuses, radii = _networks(run), Counter[str](), list[int]()
     for day, own in _service_days(run, {}).items():
         if (performed := run.table("trips_performed", day)) is None:
             continue

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.geodesy import Ints
+from wayline.geodesy import Floats
 from wayline.transit.context import Traces
 from wayline.transit.network import Network
 
@@ -28,7 +28,7 @@ def stand_distances(traces: Traces, pings: pa.Table, network: Network) -> pa.Tab
     )
 
 
-def suggest_radius(stands: Ints) -> dict[str, int | None]:
+def suggest_radius(stands: Floats) -> dict[str, int | None]:
     """Buses stand in traffic at any distance from a stop. The stands above that level are the ones at stops."""
     level = stands[BACKGROUND_FROM_M:].mean()
     at_stops = np.cumsum(stands[:BACKGROUND_FROM_M] - level)
