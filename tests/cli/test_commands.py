@@ -1,6 +1,7 @@
 """The launcher and its commands, as a user calls them."""
 
 import csv
+import hashlib
 import io
 import json
 import zipfile
@@ -32,7 +33,9 @@ def export(pipeline, file, *arguments):
 
 
 def test_demo_prints_results_and_is_in_airflows_history(demo, services):
-    assert all(word in demo[0] for word in ["synthetic", "stopover", "Published 2026-03-02", "Data Docs"])
+    assert all(
+        word in demo[0] for word in ["synthetic", "stopover", "ABA", "greedy", "Published 2026-03-02", "Data Docs"]
+    )
     with psycopg.connect(services["WAYLINE_DATABASE_URL"].rpartition("/")[0] + "/airflow") as airflow:
         query = "SELECT state FROM dag_run WHERE dag_id = 'transit_synthetic_transit' ORDER BY id DESC LIMIT 1"
         assert airflow.execute(query).fetchall() == [("success",)]
@@ -59,6 +62,12 @@ def test_text_that_a_spreadsheet_would_run_is_exported_as_text(pipeline, tmp_pat
     pipeline.publish(file)
     [row] = csv.DictReader(io.StringIO(export(pipeline, file, "pings")))
     assert [row[name] for name in ("vehicle_id", "trip_id", "route_id", "'=note")] == ["-5", "'@t", "'-a", "'=1+1"]
+
+
+def test_lineage_walks_from_a_view_to_the_hash_of_each_input(pipeline, demo):
+    result = pipeline.command("lineage", demo[1] / "transit.yaml", "od_flows", "--date", "2026-03-02")
+    sha256 = hashlib.sha256((demo[1] / "positions/2026-03-02.csv.gz").read_bytes()).hexdigest()
+    assert all(text in result.stdout for text in ["in od_flow_parts, by flows", "contextualize", sha256]), result.stderr
 
 
 def test_export_says_what_there_is(pipeline, demo):

@@ -13,6 +13,7 @@ import pytest
 from tests.driving import dataset_file
 from tests.trajectories.test_scan import wandering
 from wayline.datasets.files import load_dataset
+from wayline.errors import InputError
 from wayline.pipeline import ledger, turns
 from wayline.trajectories import days as joining
 from wayline.trajectories.scan import StayRule, find_stays
@@ -101,6 +102,23 @@ def test_a_changed_day_changes_its_neighbours_and_no_others(pipeline, tmp_path):
     same_tables(pipeline, "changed", "fresh")
     touched = pipeline.rows("SELECT date FROM published_days WHERE run_id = %s ORDER BY 1", run_id)
     assert touched == [(DAYS[1],), (DAYS[2],), (DAYS[3],)]
+
+
+def test_a_blocked_date_keeps_its_published_fixes_and_still_joins_up(pipeline, tmp_path):
+    times = pd.date_range(DAYS[0], periods=48, freq="h", tz="UTC")
+    points = pd.DataFrame({"object_id": "a", "time": times, "lat": 52.0, "lon": 5.0})
+    file = dataset_file(tmp_path, name="spoilt", kind="trajectories", timezone="UTC", source="points.csv")
+    points.to_csv(tmp_path / "points.csv", index=False)
+    pipeline.steps(file, DAYS[0])
+    points.loc[:20, "lat"] = 999
+    points.to_csv(tmp_path / "points.csv", index=False)
+    with pytest.raises(InputError, match="2024-10-24: blocked by gate_clean"):
+        pipeline.steps(file)
+    assert list(pipeline.table("stays", "spoilt")["points"]) == [48]
+    assert list(pipeline.table("row_counts", "spoilt").query("stage == 'clean' and outcome == 'kept'")["rows"]) == [
+        24,
+        24,
+    ]
 
 
 def test_given_stays_in_tiles_join_up_across_dates_without_rows(pipeline, tmp_path):

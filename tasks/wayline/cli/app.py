@@ -8,7 +8,7 @@ import psycopg
 import typer
 
 from wayline import __version__
-from wayline.cli import demo, export, run, services
+from wayline.cli import demo, export, lineage, run, services
 from wayline.errors import WaylineError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, run.run, export.export, services.up, services.down, services.status):
+for command in (demo.demo, run.run, export.export, lineage.lineage, services.up, services.down, services.status):
     app.command()(command)
 
 

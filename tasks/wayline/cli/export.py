@@ -28,7 +28,7 @@ class Format(enum.StrEnum):
 
 def export(
     file: options.DatasetFile,
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="A table or view, such as pings.", show_default=False)],
+    table: options.TableName,
     day: options.Day = None,
     first: options.First = None,
     last: options.Last = None,

@@ -56,3 +56,22 @@ def dataset_tables(connection: Connection) -> list[str]:
         """
     )
     return [name for (name,) in rows]
+
+
+def base_tables(connection: Connection, name: str) -> list[str]:
+    """The relation itself, and all that it reads if it is a view."""
+    rows = connection.execute(
+        """
+        WITH RECURSIVE used (oid) AS (
+            SELECT quote_ident(%s)::regclass::oid
+            UNION
+            SELECT d.refobjid FROM used
+            JOIN pg_rewrite r ON r.ev_class = used.oid
+            JOIN pg_depend d ON (d.classid, d.objid) = ('pg_rewrite'::regclass, r.oid)
+            WHERE d.refclassid = 'pg_class'::regclass
+        )
+        SELECT relname FROM pg_class JOIN used USING (oid)
+        """,
+        [name],
+    )
+    return [table for (table,) in rows]

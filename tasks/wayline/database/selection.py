@@ -24,17 +24,21 @@ class Selection:
         return sql.SQL("SELECT {} {}").format(sql.SQL(", ").join(expressions.values()), self.rest)
 
 
-def select(connection: Connection, dataset: Dataset, name: str, period: tuple[date, date] | None) -> Selection:
+def require_published(connection: Connection, dataset: str, name: str, period: tuple[date, date] | None) -> None:
     if name not in (names := dataset_tables(connection)):
         raise SettingsError(f"there is no table {name!r}. {suggestion(name, names)}")
+    # Tables with a row for every attempt say something about dates that were never published.
+    known = "run_days" if name in {"runs", "run_days", "quality_results"} else "published_days"
+    query = f"SELECT FROM {known} WHERE dataset = %s AND date BETWEEN %s AND %s LIMIT 1"
+    if not connection.execute(query, [dataset, *(period or (date.min, date.max))]).rowcount:
+        raise InputError(_nothing_published(connection, dataset, period))
+
+
+def select(connection: Connection, dataset: Dataset, name: str, period: tuple[date, date] | None) -> Selection:
+    require_published(connection, dataset.name, name, period)
     table = describe(connection, name)
     within = sql.SQL("BETWEEN {} AND {}").format(*(period or (date.min, date.max)))
     scope = sql.SQL("dataset = {} AND date {}").format(dataset.name, within)
-    # Tables with a row for every attempt say something about dates that were never published.
-    known = "run_days" if name in {"runs", "run_days", "quality_results"} else "published_days"
-    if not connection.execute(sql.SQL("SELECT FROM {} WHERE {} LIMIT 1").format(sql.Identifier(known), scope)).rowcount:
-        raise InputError(_nothing_published(connection, dataset.name, period))
-
     conditions = [sql.SQL("dataset = {}").format(dataset.name)]
     if "last_date" in table.types and table.date_column:  # Time slots that touch the period, and undivided time.
         first, last = period or (date.min, date.max)

@@ -15,6 +15,7 @@ def install_python(development: bool = False) -> Path:
     venv = cache_dir() / f"python-{short_hash(tools.name, (locks / 'python.txt').read_text())}"
     python = venv / "bin" / "python"
     env = os.environ | {"UV_CACHE_DIR": str(cache_dir() / "uv"), "UV_NO_CONFIG": "1"}
+    env.setdefault("UV_SYSTEM_CERTS", "1")  # Trust what the other downloads trust.
     env.setdefault("UV_HTTP_TIMEOUT", "300")
     if index := env.get("PIP_INDEX_URL"):
         env.setdefault("UV_DEFAULT_INDEX", index)

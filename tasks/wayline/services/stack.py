@@ -31,7 +31,7 @@ def using(need: Need) -> Iterator[dict[str, str]]:
     with (state.folder("services") / "users.lock").open("a") as users:
         try:
             with _changing():
-                if _is_alone(users) and spark.is_outdated():
+                if need >= Need.PIPELINE and _is_alone(users) and spark.is_outdated():
                     spark.stop()
                 fcntl.flock(users, fcntl.LOCK_SH)
                 env = _start(Need.SCHEDULER if is_up() and need > Need.DATABASE else need)

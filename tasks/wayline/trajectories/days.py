@@ -150,6 +150,8 @@ def _still_valid(rows: pa.Table | None, scanned: Sequence[Span]) -> pa.Table | N
 
 def _adopt(run: Run[Settings], history: History, day: date, is_scanned: bool) -> None:
     """Carry over those of a neighbour's small tables that publishing will replace."""
+    for part in run.parts("row_counts", [day]):  # The date may also have been asked for, and been blocked.
+        run.lake.remove(part)
     counts = history.read("row_counts", day)
     if counts is not None:
         run.write("row_counts", day, counts.filter(pc.field("stage") == "clean"))

@@ -1,0 +1,57 @@
+"""`lineage`: where a published date of a table came from."""
+
+from datetime import date
+from typing import Annotated
+
+import typer
+
+from wayline import addresses
+from wayline.cli import options
+from wayline.database.catalog import base_tables
+from wayline.database.connection import Connection, connect
+from wayline.database.migrations import migrate
+from wayline.database.selection import require_published
+from wayline.datasets.files import load_dataset
+from wayline.errors import SettingsError
+from wayline.services import stack
+
+
+def lineage(
+    file: options.DatasetFile,
+    table: options.TableName,
+    day: Annotated[str, typer.Option("--date", metavar="DATE", help="The local date.", show_default=False)],
+) -> None:
+    """Show the run, tasks, settings, code and input files behind one date of a table or view."""
+    period, dataset = options.period(day, None, None), load_dataset(file)
+    if period is None:
+        raise SettingsError("give --date, as in --date 2026-02-16")
+    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
+        migrate(database)
+        with database.transaction():
+            database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            require_published(database, dataset.name, table, period)
+            print("\n".join(_lines(database, dataset.name, table, period[0])))
+
+
+def _lines(database: Connection, dataset: str, table: str, day: date) -> list[str]:
+    key, lines = [dataset, day], [f"{table} of {dataset} on {day}"]
+    parts = database.execute(
+        "SELECT run_id, table_name, rows, task FROM day_tables"
+        " WHERE dataset = %s AND date = %s AND table_name = ANY(%s) AND NOT lake_only ORDER BY 1, 2, 4",
+        [*key, base_tables(database, table)],
+    ).fetchall()
+    latest = database.execute("SELECT run_id FROM published_days WHERE dataset = %s AND date = %s", key).fetchall()
+    for run_id in sorted({part[0] for part in parts or latest}):
+        [(dag, airflow_run, file, settings, code)] = database.execute(
+            "SELECT dag_id, airflow_run_id, dataset_file, settings_hash, code_version FROM runs WHERE run_id = %s",
+            [run_id],
+        )
+        tasks = database.execute("SELECT task FROM run_tasks WHERE run_id = %s ORDER BY started_at", [run_id])
+        lines += [f"  run       {run_id}: {dag}, {airflow_run}"]
+        lines += [f"  rows      {rows:,} in {name}, by {task}" for own, name, rows, task in parts if own == run_id]
+        lines += [f"  tasks     {', '.join(task for (task,) in tasks)}"]
+        lines += [f"  settings  {file}, sha256 {settings}", f"  code      {code}"]
+    query = "SELECT role, source_file, rows, sha256 FROM day_inputs WHERE dataset = %s AND date = %s ORDER BY 1, 2"
+    for role, name, rows, sha256 in database.execute(query, key):
+        lines.append(f"  {role:<9} {name}{'' if rows is None else f', {rows:,} rows'}, sha256 {sha256}")
+    return lines
