@@ -21,7 +21,7 @@ from wayline.transit.visits.progress import Progress, forward_runs
 OFF_ROUTE_M = 60.0
 # The half-width of the 90% interval: so many times the draws' mean deviation, plus a share of the time between pings
 # and of an observed stand, since part of that may have been a wait at the lights.
-SPREADS, OF_INTERVAL, OF_STAND = 2.2, 0.12, 0.06
+SPREADS, OF_INTERVAL, LONGEST_INTERVAL_S, OF_STAND = 2.2, 0.2, 20, 0.06
 ROUTE_TYPES = {
     0: "Tram / Streetcar / Light rail",
     1: "Subway / Metro",
@@ -63,6 +63,7 @@ def visit_tables(traces: Traces, pings: pa.Table, network: Network, day: Day, se
     is_last, trips = index == counts[of_trip] - 1, network.trips.take(pa.array(traces.trip, mask=traces.trip < 0))
     spread = np.maximum(times.arrival_spread, times.departure_spread)
     stood_s = np.where((times.status == OBSERVED) & (index > 0) & ~is_last, departure - arrival, 0)
+    floor_s = OF_INTERVAL * min(day.interval_s, LONGEST_INTERVAL_S)
     lon, lat = to_degrees(patterns.points[call])
     shown = _instants(np.where(np.isnan(departure), due_out, departure)).cast(pa.timestamp("us", day.zone))
     visits = {
@@ -82,7 +83,7 @@ def visit_tables(traces: Traces, pings: pa.Table, network: Network, day: Day, se
         "schedule_relationship": keys.labels(times.status, ("Scheduled", "Scheduled", "Missing", "Skipped", "Missing")),
         "method": keys.labels(np.where(times.status < 2, times.status, -1), ("observed", "inferred")),
         "missing_reason": keys.labels(times.status - 2, ("gap", "detour", "outside_trace")),
-        "uncertainty_s": _whole(np.ceil(SPREADS * spread + OF_INTERVAL * day.interval_s + OF_STAND * stood_s)),
+        "uncertainty_s": _whole(np.ceil(SPREADS * spread + floor_s + OF_STAND * stood_s)),
         "delay_s": _whole(np.where(is_last, arrival - due_in, departure - due_out)),
         "running_s": _whole(np.where(index > 0, arrival - np.roll(departure, 1), np.nan)),
         "segment_id": network.calls["segment_id"].take(call),
