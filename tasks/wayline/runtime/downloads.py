@@ -3,9 +3,11 @@
 import hashlib
 import http.client
 import shutil
+import ssl
 import time
 import urllib.error
 import urllib.request
+from functools import cache
 from pathlib import Path
 
 from wayline.errors import ServiceError
@@ -13,6 +15,7 @@ from wayline.runtime.installs import locked
 
 ATTEMPTS = 4
 TIMEOUT_S = 120
+SYSTEM_AUTHORITIES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 
 
 def sha256_of(path: Path) -> str:
@@ -48,13 +51,22 @@ def download(url: str, sha256: str, target: Path, mirror_setting: str) -> Path:
     raise ServiceError(f"cannot download {target.name}: {problem}. Check the network, or set {mirror_setting}.")
 
 
+@cache
+def _trust() -> ssl.SSLContext:
+    """The installed Python brings its own authorities, and would not know one that the machine's owner has added."""
+    context = ssl.create_default_context()
+    for bundle in filter(Path.exists, map(Path, SYSTEM_AUTHORITIES)):
+        context.load_verify_locations(bundle)
+    return context
+
+
 def _append_rest(url: str, partial: Path) -> None:
     have = partial.stat().st_size if partial.exists() else 0
     request = urllib.request.Request(url, headers={"User-Agent": "wayline"})
     if have:
         request.add_header("Range", f"bytes={have}-")
     try:
-        response = urllib.request.urlopen(request, timeout=TIMEOUT_S)
+        response = urllib.request.urlopen(request, timeout=TIMEOUT_S, context=_trust())
     except urllib.error.HTTPError as error:
         if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return
