@@ -9,6 +9,8 @@ from wayline.errors import SettingsError, WaylineError
 from wayline.home import checkout
 from wayline.runtime.python import environment, install_python
 
+QUICK = [f"tests/{name}" for name in ("datasets", "gtfs", "pipeline", "reading", "test_cleaning.py")]
+
 
 def main() -> None:
     command, *rest = sys.argv[1:] or ["--help"]
@@ -33,13 +35,18 @@ def main() -> None:
 
 
 def _test(arguments: list[str]) -> int:
-    """Lint, types and tests. `--quick` leaves out what needs a service; other arguments go to pytest alone."""
+    """Lint, types and tests.
+
+    `--quick` is lint and the tests of reading and cleaning; other arguments go to pytest alone.
+    """
     root, python = _development("test")
-    for_pytest = [argument for argument in arguments if argument != "--quick"]
-    checks = [] if for_pytest else [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]
-    subset = ["-m", "not services"] if "--quick" in arguments else []
+    lint = [["ruff", "check"], ["ruff", "format", "--check"]]
+    if "--quick" in arguments:
+        checks = [*lint, ["pytest", *QUICK, *(argument for argument in arguments if argument != "--quick")]]
+    else:
+        checks = [["pytest", *arguments]] if arguments else [*lint, ["mypy"], ["pytest"]]
     failed = False
-    for check in [*checks, ["pytest", *subset, *for_pytest]]:
+    for check in checks:
         print(f"== {' '.join(check)}", flush=True)
         failed |= subprocess.run([python, "-m", *check], cwd=root, env=environment(), check=False).returncode != 0
     return int(failed)
