@@ -7,7 +7,7 @@ TABLES = ["rides", "taxi_legs", "dispatch_batches", "scenario_results", "travel_
 TABLES += ["moves", "day_tiles", "od_flow_parts", "tile_flow_parts", "motif_parts"]
 
 for dataset in registered("taxi"):
-    with pipeline(dataset) as tasks:
+    with pipeline(dataset, editable=["scenarios"]) as tasks:
         step = tasks.step
         ingest = step("wayline.taxi.steps:ingest")
         cleaned = step("wayline.taxi.gates:gate_clean")

@@ -3,12 +3,13 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import psycopg
 import typer
 
 from wayline import __version__
-from wayline.cli import demo, export, lineage, run, services
+from wayline.cli import collect, demo, export, init, lineage, replay, report, run, services
 from wayline.errors import WaylineError
 
 app = typer.Typer(
@@ -20,7 +21,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, run.run, export.export, lineage.lineage, services.up, services.down, services.status):
+COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, export.export, report.report, lineage.lineage]
+COMMANDS += [collect.collect, replay.replay, services.up, services.down, services.status]
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -2,82 +2,13 @@
 
 import hashlib
 import json
-import re
-from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr
 
-NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(NAME_PATTERN, name) or ".." in name:
-        raise ValueError("use up to 63 letters, digits, '_', '-' and single dots, starting with a letter or digit")
-    return name
-
-
-def _check_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("use a time zone name such as America/New_York or UTC") from None
-    return name
-
-
-def _one_or_more(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _path_alone(value: Any) -> Any:
-    return {"path": value} if isinstance(value, str) else value
-
-
-type Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-type NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Name = Annotated[str, AfterValidator(_check_name)]
-Zone = Annotated[str, AfterValidator(_check_zone)]
-Texts = Annotated[list[str], BeforeValidator(_one_or_more)]
-PATH_ALONE = BeforeValidator(_path_alone)
-"""Lets `key: file` stand for `key: {path: file}`."""
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, serialize_by_alias=True)
-
-
-class Period(Section):
-    """Written as a date, as [first, last] or as {from: first, to: last}. Both ends count."""
-
-    first: date = Field(alias="from")
-    last: date = Field(alias="to")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_short_forms(cls, value: Any) -> Any:
-        ends = _one_or_more(value)
-        return value if isinstance(value, dict) or len(ends) not in {1, 2} else {"from": ends[0], "to": ends[-1]}
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.first > self.last:
-            raise ValueError("the first date is after the last")
-        return self
-
-
-class Source(Section):
-    path: str
-    columns: dict[str, str] = {}
-    keep_columns: Texts = []
-    ignore_offset: bool = False
-    period: Period | None = None
-    time_format: str | None = None
-    day_first: bool | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: Literal[".", ","] | None = None
+from wayline.datasets.source import Source
+from wayline.datasets.values import PATH_ALONE, Name, Section, Texts, Zone
 
 
 class Check(Section):

@@ -1,6 +1,6 @@
 """What every kind's DAG is built from. Parsing a DAG imports no step, so it stays quick."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -29,7 +29,7 @@ class Tasks:
 
 
 @contextmanager
-def pipeline(dataset: Dataset) -> Iterator[Tasks]:
+def pipeline(dataset: Dataset, editable: Sequence[str] = ()) -> Iterator[Tasks]:
     """Yield the means to wire a DAG. On leaving, a last task is put after all the others."""
 
     @task
@@ -60,6 +60,13 @@ def pipeline(dataset: Dataset) -> Iterator[Tasks]:
         from wayline.pipeline import turns
 
         return turns.take_turn(run)
+
+    @task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)
+    def report(run: str | None) -> None:
+        from wayline.pipeline import ledger
+
+        if run is not None:
+            print(ledger.look_back(run, "report", "wayline.reports.steps:report"))
 
     @task(trigger_rule=TriggerRule.ALL_DONE)
     def finish(run: str | None) -> None:
@@ -95,7 +102,7 @@ def pipeline(dataset: Dataset) -> Iterator[Tasks]:
         run: Any = start()
         yield Tasks(run, step, for_each, lambda: take_turn(run))
         leaves = dag.leaves
-        finish(run).set_upstream(leaves)
+        leaves >> report(run) >> finish(run)
 
 
 def _date_param(title: str, description: str) -> Param:

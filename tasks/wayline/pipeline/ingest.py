@@ -36,13 +36,20 @@ class SourceFile:
 
 
 def ingest(
-    run: Run[Any], layout: Layout, area: Area | None = None, expects_rows: Callable[[date], bool] = lambda day: True
+    run: Run[Any],
+    layout: Layout,
+    area: Area | None = None,
+    expects_rows: Callable[[date], bool] = lambda day: True,
+    found: Sequence[tuple[str, Path]] | None = None,
 ) -> str:
     """Add the run's dates, and note for each which files hold its rows.
 
     `expects_rows` says whether a date without rows is a failure. An InputError from it fails that date.
+    `found` gives the names and paths of the files to read, where they are not those of `source.path`.
     """
-    files = _parse_source(run, layout)
+    if found is None:
+        found = find_files(run.dataset.source.path, run.dataset.file.parent)
+    files = _parse_source(run, layout, found)
     inputs: dict[date, list[dict[str, Any]]] = defaultdict(list)
     faults: dict[date, str] = {}
     for file in files:
@@ -111,12 +118,11 @@ def _dates_of_broken(file: SourceFile) -> list[date]:
     return dates_between(*period)
 
 
-def _parse_source(run: Run[Any], layout: Layout) -> list[SourceFile]:
+def _parse_source(run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path]]) -> list[SourceFile]:
     dataset = run.dataset
     known = [field.name for field in layout.fields]
     if unknown := [name for name in dataset.source.columns if name not in known]:
         raise SettingsError(f"source.columns.{unknown[0]} is not a field. {suggestion(unknown[0], known)}")
-    found = find_files(dataset.source.path, dataset.file.parent)
     hashes = content_hashes([path for _, path in found], f"{dataset.name}/source")
     files = [SourceFile(name, path, sha256) for (name, path), sha256 in zip(found, hashes, strict=True)]
     settings = fingerprint(dataset.source.model_dump(mode="json", exclude={"path"}), dataset.zone, dataset.kind)

@@ -67,10 +67,16 @@ def perform(run_id: str, task: str, step: str, **arguments: Any) -> str:
         if states and "running" not in states:
             summary.append("nothing to do")
         else:
-            module, _, function = step.partition(":")
-            summary.append(getattr(importlib.import_module(module), function)(run, **arguments))
+            summary.append(_function(step)(run, **arguments))
             if not _states(database, run_id) & {"running", "published"} and (found := _day_problems(database, run_id)):
                 raise InputError("\n".join(found))
+    return summary[0]
+
+
+def look_back(run_id: str, task: str, step: str) -> str:
+    """Like `perform`, for a step that comes after the dates are settled and leaves their states as they are."""
+    with connect() as database, _recorded(database, run_id, task) as summary:
+        summary.append(_function(step)(_open(database, run_id, task)))
     return summary[0]
 
 
@@ -117,6 +123,11 @@ def _day_problems(database: Connection, run_id: str) -> list[str]:
     if rest := lines[PROBLEMS_SHOWN:]:
         shown.append(f"Also not published (see the run_days table): {', '.join(days for days, _ in rest)}")
     return shown
+
+
+def _function(step: str) -> Any:
+    module, _, function = step.partition(":")
+    return getattr(importlib.import_module(module), function)
 
 
 def _states(database: Connection, run_id: str) -> set[str]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wayline.datasets.settings import PATH_ALONE, Name, NotNegative, Positive, Section
+from wayline.datasets.values import PATH_ALONE, Name, NotNegative, Positive, Section
 from wayline.trajectories.settings import Tiled
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]

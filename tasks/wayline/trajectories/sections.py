@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from wayline.datasets.settings import Section
+from wayline.datasets.values import Section
 
 type Unit = Literal["time", "hour", "weekday", "day", "month", "date"]
 type Value = int | datetime.date | str

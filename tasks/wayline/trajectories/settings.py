@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from wayline.datasets.settings import PATH_ALONE, Dataset, NotNegative, Positive, Section, Source
+from wayline.datasets.settings import Dataset
+from wayline.datasets.source import Source
+from wayline.datasets.values import PATH_ALONE, NotNegative, Positive, Section
 from wayline.trajectories.sections import CategorySettings, Tiles, TimeSlots
 
 

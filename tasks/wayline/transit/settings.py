@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from wayline.datasets.settings import PATH_ALONE, NotNegative, Positive, Section, Source, Texts
+from wayline.datasets.source import Source
+from wayline.datasets.values import PATH_ALONE, NotNegative, Positive, Section, Texts
 from wayline.gtfs.files import agency_timezone
 from wayline.trajectories.settings import Tiled
 

@@ -1,0 +1,5 @@
+"""`collect`."""
+
+
+def collect() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Makes the timetable known to Airflow."""

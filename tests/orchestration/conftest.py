@@ -1,0 +1,16 @@
+"""Airflow's scheduler and UI, for the tests of this folder alone: they would compete with runs in process."""
+
+import pytest
+
+from wayline.services import airflow, stack, state
+
+
+@pytest.fixture(scope="package")
+def scheduler(pipeline):
+    """The address of the UI. `pipeline.command("up", file)` gives a dataset its DAG."""
+    result = pipeline.command("up")
+    assert result.returncode == 0, result.stderr
+    yield airflow.url()
+    state.forget("up")
+    airflow.stop()
+    assert not stack.is_up()
