@@ -28,7 +28,9 @@ class Period(Section):
 
 
 class Source(Section):
-    path: str
+    path: str | None = None
+    live: bool = False
+    """The rows come from `wayline collect` instead of files."""
     columns: dict[str, str] = {}
     keep_columns: Texts = []
     ignore_offset: bool = False
@@ -38,3 +40,9 @@ class Source(Section):
     encoding: str | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.live == (self.path is not None):
+            raise ValueError("give either path, or live: true for rows that `wayline collect` receives")
+        return self

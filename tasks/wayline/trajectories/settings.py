@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from wayline.datasets.settings import Dataset
 from wayline.datasets.source import Source
@@ -26,6 +26,13 @@ class Tiled(Dataset):
 
 class Traces(Source):
     view: Literal["points", "stays", "moves"] = "points"
+
+    @field_validator("live")
+    @classmethod
+    def _from_files(cls, live: bool) -> bool:
+        if live:
+            raise ValueError("trajectories are read from files; only transit and taxi datasets can be live")
+        return live
 
 
 class Cleaning(Section):
