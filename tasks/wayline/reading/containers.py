@@ -19,10 +19,10 @@ from typing import IO, Any, Self
 import pyarrow as pa
 
 from wayline.errors import InputError
+from wayline.reading import limits
 from wayline.reading.paths import is_clutter
 
 _HEAD_BYTES = 1 << 16
-_DEEPEST = 6
 _DAMAGE = (
     OSError,
     EOFError,
@@ -76,14 +76,15 @@ class Member:
                 yield spool
 
 
-def members(path: Path, name: str) -> Iterator[Member]:
+def members(source: Path | bytes, name: str) -> Iterator[Member]:
     """Each plain member in turn. One can be read only until the next is asked for."""
+    path, sizes = source if isinstance(source, Path) else None, _Sizes()
     try:
-        file = path.open("rb")
+        file = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
     except OSError as error:
         raise InputError(f"{name} cannot be opened: {error.strerror}. Check source.path.") from None
     with file:
-        yield from _unwrap(Member(name, "", _guarded(file, name), path), 0)
+        yield from _unwrap(Member(name, "", _guarded(file, name, sizes.add_packed), path), 0, sizes)
 
 
 @contextmanager
@@ -99,35 +100,53 @@ def _label(file: str, name: str) -> str:
     return f"{name} in {file}" if name else file
 
 
-class _Guard(io.RawIOBase):
-    """Reports damage wherever the stream is read from."""
+@dataclass
+class _Sizes:
+    """How much of the file has been read, and how much has come out of it at all levels of packing."""
 
-    def __init__(self, source: IO[bytes], label: str) -> None:
-        self._source, self._label = source, label
+    packed: int = 0
+    unpacked: int = 0
+
+    def add_packed(self, label: str, size: int) -> None:
+        self.packed += size
+
+    def add_unpacked(self, label: str, size: int) -> None:
+        self.unpacked += size
+        limits.check_expansion(label, self.packed, self.unpacked)
+
+
+class _Guard(io.RawIOBase):
+    """Reports damage, and counts bytes, wherever the stream is read from."""
+
+    def __init__(self, source: IO[bytes], label: str, count: Callable[[str, int], None]) -> None:
+        self._source, self._label, self._count = source, label, count
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         with reporting_damage(self._label):
-            return self._source.readinto(buffer)  # type: ignore[attr-defined]
+            size: int = self._source.readinto(buffer)  # type: ignore[attr-defined]
+        self._count(self._label, size)
+        return size
 
 
-def _guarded(source: IO[bytes], label: str) -> io.BufferedReader:
-    return io.BufferedReader(_Guard(source, label), _HEAD_BYTES)
+def _guarded(source: IO[bytes], label: str, count: Callable[[str, int], None]) -> io.BufferedReader:
+    return io.BufferedReader(_Guard(source, label, count), _HEAD_BYTES)
 
 
-def _unwrap(member: Member, depth: int) -> Iterator[Member]:
-    if depth > _DEEPEST:
-        raise InputError(f"{member.label} is packed more than {_DEEPEST} levels deep. Unpack it first.")
+def _unwrap(member: Member, depth: int, sizes: _Sizes) -> Iterator[Member]:
+    if depth > limits.PACKING_DEPTH:
+        raise InputError(f"{member.label} is packed more than {limits.PACKING_DEPTH} levels deep. Unpack it first.")
     head = member.head
     for magic, decompress in _COMPRESSIONS.items():
         if re.match(magic, head):
             with decompress(member.stream) as stream:
-                yield from _unwrap(replace(member, stream=_guarded(stream, member.label), path=None), depth + 1)
+                plain = _guarded(stream, member.label, sizes.add_unpacked)
+                yield from _unwrap(replace(member, stream=plain, path=None), depth + 1, sizes)
             return
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        entries = _zip_entries(member)
+        entries = _zip_entries(member, sizes)
     elif head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
         entries = _tar_entries(member)
     else:
@@ -138,15 +157,19 @@ def _unwrap(member: Member, depth: int) -> Iterator[Member]:
     for entry, stream in entries:
         empty = False
         name = "/".join(filter(None, (member.name, entry.removeprefix("./"))))
-        yield from _unwrap(Member(member.file, name, _guarded(stream, _label(member.file, name))), depth + 1)
+        plain = _guarded(stream, _label(member.file, name), sizes.add_unpacked)
+        yield from _unwrap(Member(member.file, name, plain), depth + 1, sizes)
     if empty:
         raise InputError(f"{member.label} is an archive with no data files in it. Check source.path.")
 
 
-def _zip_entries(member: Member) -> Iterator[tuple[str, IO[bytes]]]:
+def _zip_entries(member: Member, sizes: _Sizes) -> Iterator[tuple[str, IO[bytes]]]:
     with member.seekable() as file, reporting_damage(member.label), zipfile.ZipFile(file) as archive:
         if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
             raise InputError(f"{member.label} is a spreadsheet or an office document. Save it as CSV.")
+        if member.path is not None:
+            sizes.packed = member.path.stat().st_size
+        limits.check_expansion(member.label, sizes.packed, sum(entry.file_size for entry in archive.infolist()))
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if entry.is_dir() or is_clutter(entry.filename):
                 continue

@@ -48,19 +48,21 @@ class Chunk:
     notes: Notes
 
 
-def read_file(path: Path, fields: Sequence[Field], options: ReadOptions, *, name: str | None = None) -> Iterator[Chunk]:
-    """Yield the file's rows in the form of `batch_schema`. Errors call the file `name`.
+def read_file(
+    path: Path | bytes, fields: Sequence[Field], options: ReadOptions, *, name: str | None = None
+) -> Iterator[Chunk]:
+    """Yield the rows of a file, or of its bytes, in the form of `batch_schema`. Errors call the file `name`.
 
     Damage shows only when it is reached, so use no chunk as final until the iterator has ended.
     """
-    name = name or str(path)
+    name = name or (str(path) if isinstance(path, Path) else "the data")
     order = DayOrder(options.day_first, lambda: _date_columns(path, name, fields, options))
     for member in members(path, name):
         for raw in read_member(member, fields, options):
             yield _Conversion(raw, options, order, member.label).chunk(member.name, fields)
 
 
-def _date_columns(path: Path, name: str, fields: Sequence[Field], options: ReadOptions) -> Iterator[pa.Array]:
+def _date_columns(path: Path | bytes, name: str, fields: Sequence[Field], options: ReadOptions) -> Iterator[pa.Array]:
     dated = [field.name for field in fields if field.kind in (Kind.INSTANT, Kind.DATE)]
     for member in members(path, name):
         for raw in read_member(member, fields, options):

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from wayline.errors import InputError
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats import delimited, parquet, realtime
+from wayline.reading.formats import delimited, json_records, parquet, realtime
 from wayline.reading.formats.raw import RawRows
 
 # Delimited text has no signature, so it comes last.
 _FORMATS = (
     (parquet.recognises, parquet.read),
     (realtime.recognises, realtime.read),
+    (json_records.recognises, json_records.read),
     (delimited.recognises, delimited.read),
 )
 
@@ -29,6 +30,6 @@ def read_member(member: Member, fields: Sequence[Field], options: ReadOptions) -
         if recognises(head):
             return read(member, fields, options)
     raise InputError(
-        f"{member.label} is not CSV, Parquet or binary GTFS-Realtime: it starts with {head[:24]!r}. "
+        f"{member.label} is not CSV, JSON, Parquet or GTFS-Realtime: it starts with {head[:24]!r}. "
         "Convert it, or leave it out of source.path."
     )

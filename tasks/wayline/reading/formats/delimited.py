@@ -17,7 +17,7 @@ from wayline.reading.formats.records import Dialect, split_records
 _DELIMITERS = ",;\t|"
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 100
-_OTHER_TEXT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[{\[]|<[?!]|<(?:html|gpx|kml)|%PDF)', re.IGNORECASE)
+_OTHER_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\[|<[?!]|<(?:html|gpx|kml)|%PDF)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import codecs
 from collections.abc import Iterator
 
 from wayline.errors import InputError
+from wayline.reading import limits
 from wayline.reading.containers import Member
 
 BLOCK_BYTES = 8 << 20
-_LONGEST_LINE = 64 << 20
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -37,11 +37,18 @@ def wide_encoding(head: bytes) -> str | None:
     return None
 
 
+def head_text(head: bytes) -> str:
+    """A file's first bytes as text, good enough to tell its format by."""
+    return head.decode(wide_encoding(head) or "utf-8", "replace").lstrip("\ufeff \t\r\n")
+
+
+def text_blocks(member: Member, encoding: str | None) -> Iterator[str]:
+    """The text in blocks that may end anywhere."""
+    return codecs.iterdecode(_pieces(member, encoding), "utf-8-sig", "wayline-1252")
+
+
 def line_blocks(member: Member, encoding: str | None) -> Iterator[bytes]:
     """Valid UTF-8 in blocks that each end with a line feed. Undeclared bytes that are not UTF-8 are Windows-1252."""
-    wide = wide_encoding(member.head)
-    if encoding is None or (wide and codecs.lookup(encoding).name == "utf-16"):
-        encoding = wide
     carried, line_end = b"", None
     for data in _pieces(member, encoding):
         if line_end is None:
@@ -53,14 +60,17 @@ def line_blocks(member: Member, encoding: str | None) -> Iterator[bytes]:
         if cut:
             yield _valid_utf8(b"".join((carried, memoryview(data)[:cut])))
             carried = data[cut:]
-        elif len(carried := carried + data) > _LONGEST_LINE:
-            raise InputError(f"{member.label} has a line of over {_LONGEST_LINE >> 20} MB. Check that it is a table.")
+        elif len(carried := carried + data) > limits.LINE_BYTES:
+            raise InputError(f"{member.label} has a line of over {limits.LINE_BYTES >> 20} MB. Check source.path.")
     # DOS programs end a file with Ctrl-Z.
     if carried := carried.rstrip(b"\x1a"):
         yield _valid_utf8(carried + b"\n")
 
 
 def _pieces(member: Member, encoding: str | None) -> Iterator[bytes]:
+    wide = wide_encoding(member.head)
+    if encoding is None or (wide and codecs.lookup(encoding).name == "utf-16"):
+        encoding = wide
     pieces = iter(lambda: member.stream.read(BLOCK_BYTES), b"")
     if encoding is None:
         yield from pieces

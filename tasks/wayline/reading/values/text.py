@@ -58,7 +58,8 @@ def parse_ids(array: pa.Array | pa.ChunkedArray) -> pa.StringArray:
 
 
 def _tidy_ids(text: pa.Array) -> pa.Array:
-    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    # PostgreSQL cannot store a zero byte.
+    text = pc.replace_substring_regex(pc.replace_substring(text, "\0", ""), r"^(-?\d+)\.0+$", r"\1")
     return only(text, pc.not_equal(text, ""))
 
 
@@ -66,7 +67,7 @@ def parse_text(array: pa.Array | pa.ChunkedArray) -> pa.StringArray:
     """Free text, trimmed, with single spaces. Empty is null."""
 
     def tidy(text: pa.Array) -> pa.Array:
-        return only(pc.replace_substring_regex(text, r"[\s\p{Zs}]+", " "), pc.not_equal(text, ""))
+        return only(pc.replace_substring_regex(text, r"[\s\x00\p{Zs}]+", " "), pc.not_equal(text, ""))
 
     return on_distinct(as_text(array), tidy)
 

@@ -1,0 +1,19 @@
+"""Limits on input, far above real use, so that a wrong or hostile file is refused before it fills the machine."""
+
+from wayline.errors import InputError
+
+LINE_BYTES = 64 << 20
+JSON_VALUE_BYTES = 256 << 20
+JSON_KEYS = 2000
+PACKING_DEPTH = 6
+EXPANSION_RATIO = 500
+EXPANSION_FREE_BYTES = 256 << 20
+FEATURE_VERTICES = 5_000_000
+
+
+def check_expansion(label: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(EXPANSION_FREE_BYTES, EXPANSION_RATIO * packed):
+        raise InputError(
+            f"{label} unpacks to over {EXPANSION_RATIO} times its size, which tables do not. "
+            "If it is the right file, unpack it first."
+        )
