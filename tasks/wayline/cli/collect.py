@@ -1,5 +1,54 @@
-"""`collect`."""
+"""`collect`: receives a dataset's live feeds."""
+
+import logging
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from wayline import addresses
+from wayline.cli import options
+from wayline.database.connection import connect
+from wayline.database.migrations import migrate
+from wayline.datasets.files import load_dataset
+from wayline.errors import SettingsError
+from wayline.live.feeds import live_module
+from wayline.live.settings import PORT, TOKEN, Limits, given_token
+from wayline.services import stack, state
+
+SECRET = "collect"
 
 
-def collect() -> None:
-    raise NotImplementedError
+def collect(
+    file: options.DatasetFile,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = PORT,
+    max_body_mb: Annotated[
+        float, typer.Option(min=0.001, max=512, metavar="MB", help="The largest body, also after decompression.")
+    ] = Limits.body_mb,
+    max_rate: Annotated[
+        float, typer.Option(min=0.01, metavar="N", help="The most requests a second.")
+    ] = Limits.requests_per_s,
+) -> None:
+    """Receive the feed of a dataset with `source: {live: true}`, until Ctrl-C."""
+    from wayline.live.server import serving
+
+    dataset = load_dataset(file)
+    if not dataset.source.live:
+        raise SettingsError(f"{dataset.file} reads files. To collect its rows, give it `source: {{live: true}}`.")
+    feeds, limits = live_module(dataset).feeds(dataset), Limits(max_body_mb, max_rate)
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+    with stack.using(stack.Need.DATABASE) as env:
+        with connect(env[addresses.DATABASE]) as database:
+            migrate(database)
+        with serving(feeds, env[addresses.DATABASE], token(), port, limits) as url, suppress(KeyboardInterrupt):
+            if not given_token():
+                print(f"{TOKEN} is not set, so the token is the one in {state.folder('services')}/{SECRET}.secret.json")
+            routes = ", ".join(f"POST /{feed.name}" for feed in feeds)
+            print(f"Collecting {dataset.name} at {url} ({routes}, GET /health, GET /metrics)", flush=True)
+            threading.Event().wait()
+
+
+def token() -> str:
+    """The user's, or else one that the commands of this home share."""
+    return given_token() or state.secret(SECRET)

@@ -1,0 +1,121 @@
+"""Carries bodies to the database, within the limits. Nothing waits in memory for a database that is away."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+
+import psycopg
+
+from wayline.database.connection import Connection, connect
+from wayline.errors import ServiceError, WaylineError
+from wayline.live.bodies import Refusal, decompressed
+from wayline.live.feeds import Feed, Receipt
+from wayline.live.metrics import Metrics
+from wayline.live.settings import Limits
+
+WORKERS = 3
+CHECK_S = 3
+TEND_S = 3600
+log = logging.getLogger(__name__)
+
+
+class Lanes:
+    """Threads that each keep a connection, and make a new one when it has gone."""
+
+    def __init__(self, url: str, count: int) -> None:
+        self._url, self._threads = url, ThreadPoolExecutor(count)
+        self._connections: dict[int, Connection] = {}
+
+    async def run[T](self, work: Callable[[Connection], T], timeout_s: float) -> T:
+        """Work that has not begun when its time is up is dropped, so the queue is no longer than those who wait."""
+        try:
+            future = self._threads.submit(lambda: work(self._connection()))
+            return await asyncio.wait_for(asyncio.wrap_future(future), timeout_s)
+        except (ServiceError, TimeoutError, psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction):
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the database is away. Try again.") from None
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        for connection in self._connections.values():
+            connection.close()
+
+    def _connection(self) -> Connection:
+        if connection := self._connections.get(threading.get_ident()):
+            with suppress(psycopg.Error):
+                connection.execute("")
+                return connection
+            connection.close()
+        connection = self._connections[threading.get_ident()] = connect(self._url)
+        # An answer promises that the rows are on disk, whatever the server's default.
+        connection.execute(
+            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        return connection
+
+
+class Collector:
+    """Its methods run on the server's event loop."""
+
+    def __init__(self, feeds: Sequence[Feed], database_url: str, limits: Limits) -> None:
+        self.feeds, self.limits = feeds, limits
+        self.metrics = Metrics(feed.name for feed in feeds)
+        # Health has a lane of its own, so that a busy collector does not look like a broken one.
+        self._storing, self._checking = Lanes(database_url, WORKERS), Lanes(database_url, 1)
+        self._in_flight = 0
+        self._allowance, self._allowed_at = float("inf"), time.monotonic()
+        self.metrics.in_flight.set_function(lambda: self._in_flight)
+
+    @contextmanager
+    def admitting(self) -> Iterator[None]:
+        """Refuses a request before its body is read."""
+        now, rate = time.monotonic(), self.limits.requests_per_s
+        self._allowance = min(max(rate, 1), self._allowance + (now - self._allowed_at) * rate)
+        self._allowed_at = now
+        if self._allowance < 1:
+            raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, f"more than {rate:g} requests a second. Send fewer and larger.")
+        if self._in_flight >= self.limits.in_flight:
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "too many requests are waiting. Try again.")
+        self._allowance -= 1
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+
+    async def store(self, feed: Feed, body: bytes) -> Receipt:
+        """Returns once the rows are committed."""
+
+        def work(database: Connection) -> Receipt:
+            return feed.store(database, decompressed(body, self.limits.body_bytes))
+
+        started = time.monotonic()
+        try:
+            receipt = await self._storing.run(work, self.limits.wait_s)
+        except WaylineError as error:
+            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+        self.metrics.record(feed.name, receipt, time.monotonic() - started)
+        return receipt
+
+    async def database_is_up(self) -> bool:
+        up = False
+        with suppress(Refusal):
+            up = await self._checking.run(lambda database: True, CHECK_S)
+        self.metrics.database_up.set(up)
+        return up
+
+    async def keep_tending(self, tend: Callable[[Connection], None]) -> None:
+        while True:
+            try:
+                await self._storing.run(tend, TEND_S)
+            except (Refusal, psycopg.Error) as error:
+                log.warning("Housekeeping is put off for an hour: %s", error)
+            await asyncio.sleep(TEND_S)
+
+    def close(self) -> None:
+        self._storing.close()
+        self._checking.close()

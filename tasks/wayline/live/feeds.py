@@ -1,0 +1,69 @@
+"""What a kind of dataset gives the collector and `replay`.
+
+The module `wayline.<kind>.live` has `feeds(dataset) -> list[Feed]` and `replay(dataset, sender, playback) -> str`.
+"""
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from types import ModuleType
+
+from wayline.database.connection import Connection
+from wayline.datasets.settings import Dataset
+from wayline.errors import SettingsError
+from wayline.live.settings import Poll
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of a body's rows."""
+
+    stored: int = 0
+    duplicates: int = 0
+    rejected: Mapping[str, int] = field(default_factory=dict)
+    """By reason."""
+    newest: datetime | None = None
+    """The latest event time among the sound rows."""
+
+    def counts(self) -> dict[str, int]:
+        return {"stored": self.stored, "duplicates": self.duplicates, "rejected": sum(self.rejected.values())}
+
+
+@dataclass(frozen=True)
+class Feed:
+    name: str
+    """It is received at POST /<name>."""
+    store: Callable[[Connection, bytes], Receipt]
+    """Parses a decompressed body and commits its rows. An InputError refuses the body as a whole.
+
+    Several threads call it at once, each with its own connection. A sender may repeat any body.
+    """
+    poll: Poll | None = None
+    tend: Callable[[Connection], None] | None = None
+    """Housekeeping, done at the start and then every hour."""
+
+
+@dataclass(frozen=True)
+class Playback:
+    """The options of `wayline replay`."""
+
+    path: str | None = None
+    """The recording, where it is not the dataset's `source.path`. Absolute, or a URL."""
+    period: tuple[date, date] | None = None
+    rate: float | None = None
+    """Rows a second."""
+    speed: float | None = None
+    """Recorded seconds for each real one. With neither this nor `rate`, as fast as the collector takes them."""
+    batch: int = 1000
+    shuffle: bool = False
+    repeat: int = 1
+    seed: int = 1
+
+
+def live_module(dataset: Dataset) -> ModuleType:
+    name = f"wayline.{dataset.kind}.live"
+    if importlib.util.find_spec(name) is None:
+        raise SettingsError(f"{dataset.file}: a dataset of kind {dataset.kind} has no live feed")
+    return importlib.import_module(name)

@@ -1,0 +1,126 @@
+"""The collector's HTTP side: a POST route for each feed, /health and /metrics."""
+
+import asyncio
+import math
+import secrets
+import socket
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from http import HTTPStatus
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import ClientDisconnect
+
+from wayline.errors import ServiceError, SettingsError
+from wayline.live.bodies import Refusal, check_encoding, check_size, gathered
+from wayline.live.collector import Collector
+from wayline.live.feeds import Feed, Receipt
+from wayline.live.polling import Poller
+from wayline.live.settings import TOKEN, Limits
+
+LOOPBACK = "127.0.0.1"
+ADVICE = {
+    HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
+    HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": "1"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"retry-after": "1"},
+}
+
+
+@contextmanager
+def serving(
+    feeds: Sequence[Feed], database_url: str, token: str, port: int = 0, limits: Limits | None = None
+) -> Iterator[str]:
+    """Run a collector on a thread of this process, and yield its address. Port 0 takes any that is free."""
+    collector = Collector(feeds, database_url, limits or Limits())
+    app = _app(collector, token)
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise SettingsError(f"cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
+    # Accepted connections inherit this. Without it each answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=10))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        while not server.started:
+            if not thread.is_alive():
+                raise ServiceError("the collector did not start")
+            time.sleep(0.01)
+        yield f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()
+        listener.close()
+        collector.close()
+
+
+def _app(collector: Collector, token: str) -> FastAPI:
+    pollers = [Poller(collector, feed, feed.poll) for feed in collector.feeds if feed.poll]
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        chores = [collector.keep_tending(feed.tend) for feed in collector.feeds if feed.tend]
+        tasks = [asyncio.create_task(chore) for chore in (*chores, *(poller.keep_polling() for poller in pollers))]
+        yield
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    for feed in collector.feeds:
+        app.add_route(f"/{feed.name}", _receiver(collector, feed, token), methods=["POST"])
+
+    @app.get("/health")
+    async def health() -> Response:
+        up = await collector.database_is_up()
+        ages = {feed.name: collector.metrics.age_s(feed.name) for feed in collector.feeds}
+        known = {name: None if math.isnan(age) else round(age, 1) for name, age in ages.items()}
+        return JSONResponse({"status": "ok" if up else "database_away", "last_row_age_s": known}, 200 if up else 503)
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        await collector.database_is_up()
+        return Response(generate_latest(collector.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def _receiver(collector: Collector, feed: Feed, token: str) -> Callable[[Request], Awaitable[Response]]:
+    async def receive(request: Request) -> Response:
+        try:
+            _check_token(request, token)
+            counts = (receipt := await _received(collector, feed, request)).counts()
+            response = JSONResponse({"received": sum(counts.values()), **counts, "reasons": dict(receipt.rejected)})
+        except Refusal as refusal:
+            response = JSONResponse({"error": str(refusal)}, refusal.status, ADVICE.get(refusal.status))
+        except Exception:
+            collector.metrics.requests.labels(feed.name, 500).inc()
+            raise
+        collector.metrics.requests.labels(feed.name, int(response.status_code)).inc()
+        return response
+
+    return receive
+
+
+def _check_token(request: Request, token: str) -> None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secrets.compare_digest(given.strip().encode("latin-1"), token.encode()):
+        raise Refusal(HTTPStatus.UNAUTHORIZED, f"send the header Authorization: Bearer, with the collector's {TOKEN}")
+
+
+async def _received(collector: Collector, feed: Feed, request: Request) -> Receipt:
+    limits = collector.limits
+    check_encoding(request.headers.get("content-encoding", ""))
+    check_size(int(request.headers.get("content-length", 0)), limits.body_bytes)
+    with collector.admitting():
+        try:
+            body = await asyncio.wait_for(gathered(request.stream(), limits.body_bytes), limits.wait_s)
+        except (TimeoutError, ClientDisconnect):
+            raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive whole") from None
+        return await collector.store(feed, body)

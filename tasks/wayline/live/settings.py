@@ -1,0 +1,63 @@
+"""The collector's limits, its token, and the `poll` section of a source."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, model_validator
+
+from wayline.datasets.values import Positive, Section
+
+TOKEN = "WAYLINE_COLLECT_TOKEN"
+PORT = 8750
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_mb: float = 16
+    """As sent, and after decompression."""
+    requests_per_s: float = 200
+    """Also the largest burst."""
+    in_flight: int = 16
+    """Requests being received or stored, so bodies never hold more memory than this many times `body_mb`."""
+    wait_s: float = 30
+    """For a body to arrive, and again for the database to take it."""
+
+    @property
+    def body_bytes(self) -> int:
+        return int(self.body_mb * 2**20)
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in {"http", "https"} or not parts.hostname:
+        raise ValueError("use an address that starts http:// or https://")
+    return url
+
+
+def _check_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if re.search(r"(?i)auth|key|token|secret|cookie", name) and not VARIABLE.search(value):
+            raise ValueError(f"settings are recorded with every run, so write {name} as ${{A_VARIABLE}}")
+    return headers
+
+
+class Poll(Section):
+    """`${NAME}` in the address or in a header stands for that environment variable, which only the collector reads."""
+
+    url: Annotated[str, AfterValidator(_check_url)]
+    headers: Annotated[dict[str, str], AfterValidator(_check_headers)] = {}
+    every_s: Positive = 15.0
+    timeout_s: Positive = 10.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url_alone(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+
+def given_token() -> str | None:
+    return os.environ.get(TOKEN, "").strip() or None
