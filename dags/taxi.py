@@ -15,7 +15,7 @@ for dataset in registered("taxi"):
         references = [step("wayline.trajectories.flow_steps:load_tiles"), step("wayline.taxi.reference:build_roads")]
         counts = [step("wayline.trajectories.flow_steps:flows"), step("wayline.trajectories.flow_steps:motifs")]
 
-        tasks.start >> references >> ingest >> step("wayline.taxi.steps:clean") >> cleaned
+        tasks.start >> references >> ingest >> tasks.skip_unchanged() >> step("wayline.taxi.steps:clean") >> cleaned
         cleaned >> step("wayline.trajectories.flow_steps:tessellate") >> counts >> results
         (
             cleaned
@@ -23,4 +23,4 @@ for dataset in registered("taxi"):
             >> tasks.for_each("scenarios", "wayline.taxi.steps:simulate")
             >> results
         )
-        results >> step("wayline.pipeline.publish:publish", tables=TABLES)
+        results >> tasks.publish("wayline.pipeline.publish:publish", TABLES)

@@ -6,12 +6,13 @@ from wayline.orchestration.wiring import pipeline
 TABLES = ["points", "object_days", "stays", "moves", "day_tiles", "od_flow_parts", "tile_flow_parts", "motif_parts"]
 
 for dataset in registered("trajectories"):
-    with pipeline(dataset) as tasks:
+    with pipeline(dataset, lasting=["carry", "found_stays", "links", "row_counts"]) as tasks:
         step = tasks.step
         (
             tasks.start
             >> step("wayline.trajectories.flow_steps:load_tiles")
             >> step("wayline.trajectories.steps:ingest")
+            >> tasks.skip_unchanged()
             >> step("wayline.trajectories.steps:clean")
             >> step("wayline.trajectories.gates:gate_clean")
             >> tasks.take_turn()
@@ -19,5 +20,5 @@ for dataset in registered("trajectories"):
             >> step("wayline.trajectories.flow_steps:tessellate")
             >> [step("wayline.trajectories.flow_steps:flows"), step("wayline.trajectories.flow_steps:motifs")]
             >> step("wayline.trajectories.gates:gate_results")
-            >> step("wayline.trajectories.steps:publish", tables=TABLES)
+            >> tasks.publish("wayline.trajectories.steps:publish", TABLES)
         )

@@ -9,10 +9,13 @@ TABLES += ["stays", "moves", "day_tiles", "od_flow_parts", "tile_flow_parts", "m
 for dataset in registered("transit"):
     with pipeline(dataset) as tasks:
         step = tasks.step
+        reference = step("wayline.transit.reference:load_reference")
+        tiles = step("wayline.trajectories.flow_steps:load_tiles")
+        ingest = step("wayline.transit.steps:ingest")
+        tasks.start >> [reference, tiles] >> tasks.after_day_end("wayline.transit.day_end:service_end", ingest)
         (
-            tasks.start
-            >> [step("wayline.transit.reference:load_reference"), step("wayline.trajectories.flow_steps:load_tiles")]
-            >> step("wayline.transit.steps:ingest")
+            ingest
+            >> tasks.skip_unchanged()
             >> step("wayline.transit.steps:clean")
             >> step("wayline.transit.gates:gate_clean")
             >> step("wayline.transit.steps:contextualize")
@@ -20,5 +23,5 @@ for dataset in registered("transit"):
             >> step("wayline.trajectories.flow_steps:tessellate")
             >> [step("wayline.trajectories.flow_steps:flows"), step("wayline.trajectories.flow_steps:motifs")]
             >> step("wayline.transit.gates:gate_results")
-            >> step("wayline.pipeline.publish:publish", tables=TABLES)
+            >> tasks.publish("wayline.pipeline.publish:publish", TABLES)
         )

@@ -32,10 +32,11 @@ class Pipeline:
         self.user_environment = user_environment
 
     def run(self, file, first=None, last=None, **conf):
-        """Run the dataset's DAG in this process, which saves importing Airflow again."""
+        """Run the dataset's DAG in this process, which saves importing Airflow again. It is forced by default."""
         from wayline.orchestration.in_process import run_dag
 
         dataset = load_dataset(file)
+        conf.setdefault("force", True)
         conf |= {"from": str(first), "to": str(last or first)} if first else {}
         with registered_alone(dataset):
             ok = run_dag(dataset.kind, dataset.dag_id, datetime.now(UTC), conf)
@@ -54,21 +55,22 @@ class Pipeline:
         assert outcome.ok, outcome.problems
         return outcome
 
-    def steps(self, file, first=None, last=None):
+    def steps(self, file, first=None, last=None, force=True, scheduled=False):
         """Perform the steps of the dataset's DAG in its order, without the seconds that Airflow adds to a run."""
         from airflow.dag_processing.dagbag import DagBag
+
+        from wayline.orchestration.operators import Step
 
         dataset = load_dataset(file)
         with registered_alone(dataset):
             dag = DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id]
-        run_id = ledger.begin(dataset, first and (first, last or first), "test")
+        run_id = ledger.begin(dataset, first and (first, last or first), "test", force, scheduled)
         for task in dag.topological_sort():
             if task.task_id == "simulate":
                 for index in range(len(dataset.scenarios)):
                     ledger.perform(run_id, f"simulate.{index}", "wayline.taxi.steps:simulate", index=index)
-            elif task.python_callable.__name__ == "perform":
-                _, name, function, arguments = task.op_args
-                ledger.perform(run_id, name, function, **arguments)
+            elif isinstance(task, Step):
+                ledger.perform(run_id, task.name, task.function, **task.arguments)
         ledger.finish(run_id)
         return run_id
 

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Mapping
 from datetime import date
+from typing import Annotated
 
+import typer
 from rich.console import Console
 from rich.text import Text
 
@@ -22,24 +24,35 @@ from wayline.services import stack
 
 POLL_S = 0.4
 WARNINGS_SHOWN = 10
+OUTCOMES = {
+    "published": "Published",
+    "no_service": "No service on",
+    "unchanged": "Unchanged, so skipped without --force:",
+}
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def run(
-    file: options.DatasetFile, day: options.Day = None, first: options.First = None, last: options.Last = None
+    file: options.DatasetFile,
+    day: options.Day = None,
+    first: options.First = None,
+    last: options.Last = None,
+    force: Annotated[bool, typer.Option("--force", help="Also run dates that have not changed.")] = False,
 ) -> None:
     """Run a dataset's DAG. With no date, for every date in the input."""
     period, dataset = options.period(day, first, last), load_dataset(file)
     load_suites(dataset)
     with stack.using(stack.Need.PIPELINE) as env:
-        run_dataset(dataset, period, env)
+        run_dataset(dataset, period, env, force)
 
 
-def run_dataset(dataset: Dataset, period: tuple[date, date] | None, env: Mapping[str, str]) -> None:
+def run_dataset(
+    dataset: Dataset, period: tuple[date, date] | None, env: Mapping[str, str], force: bool = False
+) -> None:
     from wayline.pipeline.ledger import problems
 
     register(dataset)
-    conf = {"from": str(period[0]), "to": str(period[1])} if period else {}
+    conf = {"force": force} | ({"from": str(period[0]), "to": str(period[1])} if period else {})
     with connect(env[addresses.DATABASE]) as database:
         migrate(database)
         console.print(f"Running {dataset.dag_id}", style="bold")
@@ -97,7 +110,7 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
     query = """SELECT state, count(*), min(date), max(date) FROM run_days
                WHERE run_id = %s AND NOT neighbour GROUP BY 1 ORDER BY 3"""
     for state, count, first, last in database.execute(query, [run_id]):
-        if title := {"published": "Published", "no_service": "No service on"}.get(state):
+        if title := OUTCOMES.get(state):
             console.print(f"{title} {first if count == 1 else f'{count} dates, {first} to {last}'}.", style="bold")
     for index in sorted((home_dir() / "data_docs" / dataset.name / run_id).glob("*/index.html")):
         console.print(f"Data Docs: {index}")

@@ -1,6 +1,5 @@
 """The dataset files that have a DAG: those in WAYLINE_HOME/datasets, where `run` and `up` put links."""
 
-import logging
 import os
 from pathlib import Path
 
@@ -8,8 +7,6 @@ from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import WaylineError
 from wayline.home import home_dir
-
-log = logging.getLogger(__name__)
 
 
 def register(dataset: Dataset) -> None:
@@ -26,17 +23,26 @@ def register(dataset: Dataset) -> None:
 
 
 def registered(kind: str | None = None) -> list[Dataset]:
-    """A file that cannot be read is logged and left out, so that it takes no other dataset's DAG with it."""
+    """A file that cannot be read is left out, so that it takes no other dataset's DAG with it."""
+    return [dataset for dataset in _read()[0] if kind in {None, dataset.kind}]
+
+
+def unreadable() -> list[str]:
+    return _read()[1]
+
+
+def _read() -> tuple[list[Dataset], list[str]]:
     found: dict[str, Dataset] = {}
+    problems = []
     for path in sorted(_folder().glob("[!.]*.y*ml")):
         try:
             dataset = load_dataset(path)
         except WaylineError as error:
-            log.warning("No DAG for %s: %s", path.name, error)
+            problems.append(f"No DAG for {path}: {error}")
             continue
         if dataset.name not in found or path.stem == dataset.name:
             found[dataset.name] = dataset
-    return [dataset for dataset in found.values() if kind in {None, dataset.kind}]
+    return list(found.values()), problems
 
 
 def _folder() -> Path:

@@ -2,13 +2,20 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Name, Section, Texts, Zone
+
+
+def _check_every(every: str) -> str:
+    if not re.fullmatch(r"daily|[1-9][0-9]{0,2}m|([1-9]|1[0-2])h", every):
+        raise ValueError("use daily, or a time between refreshes of the current date, from 1m to 12h")
+    return every
 
 
 class Check(Section):
@@ -25,12 +32,31 @@ class Quality(Section):
     suites: Texts = []
 
 
+class Schedule(Section):
+    """Written as `daily`, as `5m`, or in full."""
+
+    every: Annotated[str, AfterValidator(_check_every)]
+    delay_minutes: Annotated[float, Field(ge=0, le=7 * 1440)] = 60.0
+    """How long after the end of a date its run starts."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"every": value}
+
+    @property
+    def refresh_minutes(self) -> int | None:
+        return None if self.every == "daily" else int(self.every[:-1]) * (60 if self.every.endswith("h") else 1)
+
+
 class Dataset(Section):
     name: Name
     kind: str
     timezone: Zone | None = None
     source: Annotated[Source, PATH_ALONE]
     quality: Quality = Quality()
+    schedule: Schedule | None = None
+    retention_days: Annotated[float, Field(ge=1, le=36500)] | None = None
     _file: Path = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
@@ -57,8 +83,13 @@ class Dataset(Section):
         """The time zone to use where the file gives none."""
         return None
 
+    def own_code(self) -> list[Path]:
+        """The user's files, other than data, that decide the results."""
+        return [self.resolve(suite) for suite in self.quality.suites]
+
     def settings_hash(self) -> str:
-        return fingerprint(self.model_dump_json())
+        """Of the settings that decide the results."""
+        return fingerprint(self.model_dump_json(exclude={"schedule", "retention_days"}))
 
 
 def fingerprint(*values: Any) -> str:

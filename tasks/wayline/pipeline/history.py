@@ -35,7 +35,8 @@ class History:
         parts = run.lake.parts(table, day, run_id) if run_id else []
         if sum(map(run.lake.count, parts)) != (rows or 0):
             raise InputError(
-                f"the lake no longer has {table} of {day}, which this run joins up with. Include that date."
+                f"the lake no longer has {table} of {day}, which this run joins up with. "
+                "Include that date, and force the run."
             )
         return parts
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -15,6 +15,7 @@ from wayline.database.connection import lock
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
+from wayline.pipeline import changes
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.raw import Layout, parse_file
@@ -22,6 +23,8 @@ from wayline.pipeline.run import Run
 from wayline.reading.paths import find_files, period_in_name
 
 MAX_THREADS = 4
+NEAR_DAYS = range(-2, 3)
+"""Service dates overlap in time, so cleaning a date looks at the rows of these too."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class SourceFile:
     """Its rows in the lake."""
     members: Sequence[dict[str, Any]] = ()
     error: str | None = None
+    manifest: str = ""
+
+    @property
+    def dates(self) -> set[date]:
+        return {date.fromisoformat(day) for member in self.members for day in member["days"]}
 
 
 def ingest(
@@ -64,7 +72,9 @@ def ingest(
     days = dates_between(*run.period) if run.period else sorted(inputs.keys() | faults.keys())
     if not days:
         raise InputError(f"{run.dataset.source.path} has no rows")
-    run.add_days(days)
+    sources = {day: _sources_hash(day, inputs, faults) for day in {*days, *inputs, *faults}}
+    days = sorted({*days, *changes.reopened(run, sources)})
+    run.add_days(days, [sources[day] for day in days])
     for day in days:
         try:
             if day in faults:
@@ -79,8 +89,10 @@ def ingest(
                 run.end_day(day, "no_service", "no service is scheduled, and there are no rows")
         except InputError as error:
             run.end_day(day, "failed", str(error))
-    near = {day + timedelta(shift) for day in days for shift in range(-2, 3)}
-    run.save("raw", {str(day): [row["raw"] for row in inputs[day]] for day in sorted(near & inputs.keys())})
+    near = sorted({day + timedelta(shift) for day in days for shift in NEAR_DAYS} & inputs.keys())
+    _restore(run, layout, [file for file in files if file.dates.intersection(near)])
+    run.save("raw", {str(day): [row["raw"] for row in inputs[day]] for day in near})
+    run.save("parsed", [path for file in files for path in (file.raw, file.manifest)])
     live = run.days()
     rows = sum(row["raw"]["rows"] for day in live for row in inputs[day])
     dropped = sorted({name for file in files for m in file.members for name in m["notes"]["dropped_columns"] if name})
@@ -110,6 +122,17 @@ def _input_row(file: SourceFile, member: dict[str, Any], rows: int, times: list[
     }
 
 
+def _sources_hash(day: date, inputs: Mapping[date, list[dict[str, Any]]], faults: Mapping[date, str]) -> str:
+    """Of the date's own files, and of those whose rows of other dates fall within its span of time."""
+    times = [time for row in inputs.get(day, ()) for time in row["raw"]["times"]]
+
+    def counts(shift: int, span: list[int]) -> bool:
+        return not shift or bool(times and span and span[0] <= max(times) and min(times) <= span[1])
+
+    rows = [(shift, row) for shift in NEAR_DAYS for row in inputs.get(day + timedelta(shift), ())]
+    return fingerprint(faults.get(day), [row["lineage"] for shift, row in rows if counts(shift, row["raw"]["times"])])
+
+
 def _dates_of_broken(file: SourceFile) -> list[date]:
     """A file that cannot be read stops the dates in its name. With none there, it could belong to any date."""
     period = period_in_name(file.name)
@@ -132,6 +155,15 @@ def _parse_source(run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path
         return list(pool.map(lambda file: _parsed(run, file, layout, settings), files))
 
 
+def _restore(run: Run[Any], layout: Layout, files: Sequence[SourceFile]) -> None:
+    """Parse again the files whose rows have expired from the lake."""
+    with run.database.transaction():
+        lock(run.database, "ingest", run.dataset.name)
+        for file in files:
+            if not run.lake.exists(file.raw):
+                parse_file(run.lake, file.raw, file.name, file.path, run.dataset, layout)
+
+
 def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str) -> SourceFile:
     stem = f"_raw/{file.sha256[:24]}-{fingerprint(file.name, settings, __version__)[:12]}"
 
@@ -148,4 +180,4 @@ def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str) -> S
             return SourceFile(file.name, file.path, file.sha256, error=str(error))
         manifest |= {"raw": raw, "prepared_with": prepared_with(manifest)}
         run.lake.write_json(f"{stem}.json", manifest)
-    return SourceFile(file.name, file.path, file.sha256, manifest["raw"], manifest["members"])
+    return SourceFile(file.name, file.path, file.sha256, manifest["raw"], manifest["members"], manifest=f"{stem}.json")

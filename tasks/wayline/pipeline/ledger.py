@@ -26,7 +26,13 @@ from wayline.pipeline.run import Run
 PROBLEMS_SHOWN = 12
 
 
-def begin(dataset: Dataset, period: tuple[date, date] | None, airflow_run_id: str) -> str:
+def begin(
+    dataset: Dataset,
+    period: tuple[date, date] | None,
+    airflow_run_id: str,
+    forced: bool = False,
+    scheduled: bool = False,
+) -> str:
     """Record a new run and return its id. Its tasks use the settings as they are now, whatever becomes of the file."""
     run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
     values = {
@@ -42,6 +48,8 @@ def begin(dataset: Dataset, period: tuple[date, date] | None, airflow_run_id: st
         "settings": Json(dataset.model_dump(mode="json")),
         "settings_hash": dataset.settings_hash(),
         "code_version": code_version(),
+        "forced": forced,
+        "scheduled": scheduled,
     }
     with connect() as database:
         migrate(database)
@@ -57,6 +65,9 @@ def perform(run_id: str, task: str, step: str, **arguments: Any) -> str:
     """
     with connect() as database, _recorded(database, run_id, task) as summary:
         turns.show_life(database, run_id)
+        if database.execute("SELECT FROM run_days WHERE run_id = %s AND pruned LIMIT 1", [run_id]).rowcount:
+            raise InputError("this run's files have been removed from the lake. Clear all of its tasks, or start anew.")
+        database.execute("UPDATE runs SET state = 'running', finished_at = NULL WHERE run_id = %s", [run_id])
         run = _open(database, run_id, task)
         database.execute(  # A task that runs again decides afresh.
             "UPDATE run_days SET state = 'running', task = NULL, message = NULL"
@@ -78,6 +89,25 @@ def look_back(run_id: str, task: str, step: str) -> str:
     with connect() as database, _recorded(database, run_id, task) as summary:
         summary.append(_function(step)(_open(database, run_id, task)))
     return summary[0]
+
+
+def ask(run_id: str, function: str, **arguments: Any) -> Any:
+    """Call a function on the run, and leave no record."""
+    with connect() as database:
+        return _function(function)(_open(database, run_id, ""), **arguments)
+
+
+def has_nothing_left(run_id: str) -> bool:
+    """Whether the run has dates, and needs to compute none of them."""
+    with connect() as database:
+        states = _states(database, run_id)
+    return bool(states) and not states & {"running", "published"}
+
+
+def published_by(run_id: str) -> list[date]:
+    query = "SELECT DISTINCT date FROM run_days WHERE run_id = %s AND state = 'published' ORDER BY date"
+    with connect() as database:
+        return [day for (day,) in database.execute(query, [run_id])]
 
 
 def settings_of(run_id: str) -> dict[str, Any]:

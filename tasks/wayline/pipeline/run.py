@@ -28,10 +28,12 @@ class Run[D: Dataset]:
         query = "SELECT date FROM run_days WHERE run_id = %s AND state = 'running' AND (%s OR NOT neighbour) ORDER BY 1"
         return [day for (day,) in self.database.execute(query, [self.id, neighbours])]
 
-    def add_days(self, days: Iterable[date]) -> None:
+    def add_days(self, days: Iterable[date], sources_hashes: Iterable[str] = ()) -> None:
         self.database.execute(
-            "INSERT INTO run_days (dataset, run_id, date) SELECT %s, %s, unnest(%s::date[]) ON CONFLICT DO NOTHING",
-            [self.dataset.name, self.id, list(days)],
+            "INSERT INTO run_days (dataset, run_id, date, sources_hash)"
+            " SELECT %s, %s, * FROM unnest(%s::date[], %s::text[])"
+            " ON CONFLICT (run_id, date, neighbour) DO UPDATE SET sources_hash = excluded.sources_hash",
+            [self.dataset.name, self.id, list(days), list(sources_hashes)],
         )
 
     def set_neighbours(self, days: Iterable[date]) -> None:

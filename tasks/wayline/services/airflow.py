@@ -33,7 +33,14 @@ DEFAULTS = {
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
     "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "150",
     "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
+    "AIRFLOW__OPENLINEAGE__NAMESPACE": "wayline",
+    "AIRFLOW__OPENLINEAGE__EXECUTE_IN_THREAD": "True",
 }
+# Any of these chooses an OpenLineage backend.
+LINEAGE_BACKENDS = (
+    *("AIRFLOW__OPENLINEAGE__TRANSPORT", "AIRFLOW__OPENLINEAGE__CONFIG"),
+    *("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE__TRANSPORT"),
+)
 
 
 def url() -> str:
@@ -48,7 +55,11 @@ def environment() -> dict[str, str]:
     home = state.folder("airflow")
     port = state.port(API_SERVER, running=bool(processes.running(API_SERVER)), preferred=8080)
     state.write_private(home / "passwords.json", json.dumps({USER: password()}))
-    return {key: os.environ.get(key, value) for key, value in DEFAULTS.items()} | {
+    defaults = {key: os.environ.get(key, value) for key, value in DEFAULTS.items()}
+    if not any(name.startswith(LINEAGE_BACKENDS) for name in os.environ):
+        events = {"type": "file", "log_file_path": str(state.folder("openlineage") / "events.jsonl"), "append": True}
+        defaults["AIRFLOW__OPENLINEAGE__TRANSPORT"] = json.dumps(events)
+    return defaults | {
         "AIRFLOW_HOME": str(home),
         "AIRFLOW_CONFIG": str(home / "airflow.cfg"),
         "AIRFLOW__CORE__DAGS_FOLDER": str(shipped("dags")),

@@ -1,0 +1,34 @@
+"""What the Airflow UI says about a dataset's DAG."""
+
+import re
+from collections.abc import Sequence
+
+from wayline.datasets.settings import Dataset
+
+PAGE = """\
+Takes the {kind} dataset **{name}** from its source to PostGIS. Its settings are in {file}.
+
+- **Dates** are local to {zone}. {schedule}
+- **Trigger** it with a date or a range, or with neither for every date in the input. A **backfill** has one run for
+  each date; a range in one run gives the same tables, and is quicker.
+- A date whose inputs, settings and code have not changed is skipped, unless you switch on **Force**.
+- A bad date does not stop the others, and keeps what was published for it before. The log of the task `finish` names
+  it, with the cause. Each date's verdict is in its **report**.
+
+It publishes {tables}.
+"""
+
+
+def documentation(dataset: Dataset, tables: Sequence[str]) -> str:
+    schedule = "It runs only on request."
+    if dataset.schedule and dataset.schedule.refresh_minutes:
+        schedule = f"The current date is refreshed every {dataset.schedule.refresh_minutes} minutes."
+    elif dataset.schedule:
+        schedule = "Each one is run when it has ended."
+    texts = {"name": dataset.name, "file": str(dataset.file), "zone": dataset.zone}
+    return PAGE.format(
+        kind=dataset.kind,
+        schedule=schedule,
+        tables=", ".join(f"`{table}`" for table in tables),
+        **{key: re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text) for key, text in texts.items()},
+    )

@@ -1,0 +1,75 @@
+"""The trigger form of a DAG, and the settings that a filled-in form gives a run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from airflow.sdk import Param
+
+from wayline.datasets.files import parse_dataset
+from wayline.datasets.settings import Dataset
+
+BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "enum")
+
+
+def form(dataset: Dataset, editable: Sequence[str]) -> dict[str, Any]:
+    """`editable` names settings that are lists of named items, such as scenarios."""
+    fields = {
+        "date": _date("Date", "One local date. Leave all three empty for every date in the input."),
+        "from": _date("From", "The first date of a range."),
+        "to": _date("To", "The last date of that range."),
+        "force": Param(False, type="boolean", title="Force", description="Also run dates that have not changed."),
+    }
+    for setting in editable:
+        fields |= _item_fields(dataset, setting)
+    return fields
+
+
+def edited(dataset: Dataset, editable: Sequence[str], params: Mapping[str, Any]) -> Dataset:
+    """The form changes the item that it names, or the first. With a new name, it adds a changed copy of the first."""
+    values = dataset.model_dump(mode="json")
+    for setting in editable:
+        prefix, items = _prefix(setting), values[setting]
+        given = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
+        if given := {key: value for key, value in given.items() if value not in (None, "")}:
+            named = [item for item in items if item["name"] == given.get("name", items[0]["name"])]
+            if named:
+                named[0].update(given)
+            else:
+                items.append((items[0] if items else {"name": "form"}) | given)
+    return parse_dataset(values, dataset.file)
+
+
+def _date(title: str, description: str) -> Param:
+    return Param(None, type=["null", "string"], format="date", title=title, description=description)
+
+
+def _prefix(setting: str) -> str:
+    return f"{setting.removesuffix('s')}_"
+
+
+def _item_fields(dataset: Dataset, setting: str) -> dict[str, Param]:
+    [model] = type(dataset).model_fields[setting].annotation.__args__  # type: ignore[union-attr]
+    schema, items, fields = model.model_json_schema(), [item.model_dump() for item in getattr(dataset, setting)], {}
+    for key, given in schema["properties"].items():
+        spec = schema.get("$defs", {}).get(given.get("$ref", "").rpartition("/")[2], {}) | given
+        if "type" not in spec:
+            continue
+        limits = {name: spec[name] for name in BOUNDS if name in spec}
+        # A policy may be a file of Python, so the form offers only those that the dataset file trusts.
+        if key == "policy":
+            limits["enum"] = sorted({"optimal", "greedy", *(item[key] for item in items)})
+        if spec["type"] == "boolean":  # A switch could not be left empty.
+            spec, limits = {"type": "string"}, {"enum": ["true", "false"]}
+        if "enum" in limits:
+            limits["enum"] = [None, *limits["enum"]]
+        now = ", ".join(dict.fromkeys(str(item[key]) for item in items)) or spec.get("default", "required")
+        hint = "The one to change, or a new name to add one. " if key == "name" else ""
+        fields[_prefix(setting) + key] = Param(
+            None,
+            type=["null", spec["type"]],
+            title=key,
+            description=f"{hint}In the dataset file: {now}.",
+            section=f"Change or add one of the {setting}",
+            **limits,
+        )
+    return fields

@@ -1,0 +1,67 @@
+"""What a run has read and published, as OpenLineage datasets."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import attrs
+from airflow.providers.openlineage.extractors import OperatorLineage
+from openlineage.client.event_v2 import Dataset, InputDataset, OutputDataset
+from openlineage.client.facet_v2 import (
+    RunFacet,
+    dataset_version_dataset,
+    output_statistics_output_dataset,
+    schema_dataset,
+)
+
+from wayline.database.catalog import describe
+from wayline.database.connection import Connection, connect
+
+
+@attrs.define
+class WaylineRunFacet(RunFacet):
+    runId: str
+    dataset: str
+    dates: list[str]
+    settingsHash: str
+    codeVersion: str
+
+
+def published_lineage(run_id: str) -> OperatorLineage:
+    with connect() as database:
+        [(dataset, settings, code)] = database.execute(
+            "SELECT dataset, settings_hash, code_version FROM runs WHERE run_id = %s", [run_id]
+        )
+        key = [dataset, run_id]
+        query = "SELECT date::text FROM published_days WHERE dataset = %s AND run_id = %s ORDER BY date"
+        days = [day for (day,) in database.execute(query, key)]
+        query = "SELECT DISTINCT path, sha256 FROM day_inputs WHERE dataset = %s AND run_id = %s ORDER BY 1"
+        inputs = [_file(*row) for row in database.execute(query, key)]
+        tables = database.execute(
+            "SELECT table_name, sum(rows)::bigint FROM day_tables"
+            " WHERE dataset = %s AND run_id = %s AND NOT lake_only GROUP BY 1 ORDER BY 1",
+            key,
+        ).fetchall()
+        outputs = [_table(database, name, rows, run_id) for name, rows in tables]
+    return OperatorLineage(inputs, outputs, {"wayline": WaylineRunFacet(run_id, dataset, days, settings, code)})
+
+
+def _version(version: str) -> dict[str, Any]:
+    return {"version": dataset_version_dataset.DatasetVersionDatasetFacet(version)}
+
+
+def _file(path: str, sha256: str) -> Dataset:
+    if "://" not in path:
+        return InputDataset("file", path, _version(f"sha256:{sha256}"))
+    url = urlsplit(path)
+    return InputDataset(f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path, _version(f"sha256:{sha256}"))
+
+
+def _table(database: Connection, name: str, rows: int, run_id: str) -> Dataset:
+    [(schema,)] = database.execute("SELECT current_schema()")
+    fields = [schema_dataset.SchemaDatasetFacetFields(*item) for item in describe(database, name).types.items()]
+    return OutputDataset(
+        f"postgres://{database.info.host}:{database.info.port}",
+        f"{database.info.dbname}.{schema}.{name}",
+        _version(run_id) | {"schema": schema_dataset.SchemaDatasetFacet(fields)},
+        outputFacets={"outputStatistics": output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rows)},
+    )

@@ -1,0 +1,55 @@
+"""Which dates need running: a published date is left alone until something that decides it changes."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from wayline import addresses
+from wayline.datasets.settings import fingerprint
+from wayline.home import code_version
+from wayline.pipeline.hashes import content_hashes
+from wayline.pipeline.run import Run
+
+
+def reopened(run: Run[Any], sources: Mapping[date, str]) -> list[date]:
+    """For a scheduled run, the dates whose source files are no longer those that they were last run with."""
+    query = """
+        SELECT DISTINCT ON (date) date, sources_hash FROM run_days JOIN runs USING (dataset, run_id)
+        WHERE dataset = %(dataset)s AND run_id <> %(run)s AND NOT neighbour AND sources_hash IS NOT NULL
+          AND (SELECT scheduled FROM runs WHERE run_id = %(run)s)
+        ORDER BY date, started_at DESC
+    """
+    last = run.database.execute(query, {"dataset": run.dataset.name, "run": run.id})
+    return [day for day, seen in last if sources.get(day, seen) != seen]
+
+
+def skip_unchanged(run: Run[Any]) -> str:
+    settings, database = run.dataset, run.database
+    files = content_hashes([path for path in settings.own_code() if path.is_file()], f"{settings.name}/code")
+    tiles = (run.load("tiles") or {}).get("input")
+    shared = [settings.settings_hash(), code_version(), files, tiles, bool(addresses.osrm_url())]
+    for day in (days := run.days()):
+        inputs = sorted(fingerprint(row) for row in run.read("day_inputs", day))
+        database.execute(
+            "UPDATE run_days SET inputs_hash = md5(sources_hash || %s) WHERE run_id = %s AND date = %s",
+            [fingerprint(shared, inputs), run.id, day],
+        )
+    # A neighbour's run may have changed part of the date since, so its settings and code must match too.
+    unchanged = database.execute(
+        """
+        SELECT d.date FROM run_days d
+        JOIN runs r USING (dataset, run_id)
+        JOIN published_days p ON (p.dataset, p.date) = (d.dataset, d.date)
+        JOIN runs last ON last.run_id = p.run_id
+        WHERE d.run_id = %s AND d.state = 'running' AND NOT d.neighbour AND NOT r.forced
+          AND (last.settings_hash, last.code_version) = (r.settings_hash, r.code_version)
+          AND d.inputs_hash = (
+              SELECT own.inputs_hash FROM day_tables t JOIN run_days own USING (dataset, date, run_id)
+              WHERE (t.dataset, t.date, t.table_name) = (d.dataset, d.date, 'day_inputs') AND t.task = 'ingest'
+                AND NOT own.neighbour)
+        """,
+        [run.id],
+    ).fetchall()
+    for (day,) in unchanged:
+        run.end_day(day, "unchanged", "its inputs, settings and code have not changed")
+    return f"{len(days) - len(unchanged):,} to run, {len(unchanged):,} unchanged"

@@ -1,0 +1,89 @@
+"""Removes from the lake what nothing needs any more, and what is older than the dataset's `retention_days`."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pyarrow import fs
+
+from wayline.database.connection import try_lock
+from wayline.home import home_dir
+from wayline.lake import Lake, day_folder
+from wayline.pipeline.run import Run
+
+REPLACED = timedelta(hours=1)
+"""Runs that started before a date was replaced may still be reading its old files."""
+FAILED = timedelta(days=7)
+"""So that a failed run can be looked into, and its tasks cleared."""
+
+_DUE = """
+    WITH aged AS (
+        SELECT dataset, date, run_id, d.state AS outcome, r.state, r.finished_at,
+               now() - coalesce(r.finished_at, r.started_at + %(failed)s) AS age,
+               run_id IN (SELECT run_id FROM day_tables t WHERE (t.dataset, t.date) = (d.dataset, d.date)) AS used
+        FROM run_days d JOIN runs r USING (dataset, run_id)
+        WHERE dataset = %(dataset)s AND NOT pruned AND run_id <> %(run)s
+    )
+    SELECT DISTINCT run_id, date, used FROM aged a
+    WHERE age > %(retention)s::interval OR NOT used AND CASE
+        WHEN state <> 'success' THEN age > %(failed)s
+        WHEN outcome <> 'published' THEN age > %(replaced)s
+        ELSE EXISTS (
+            SELECT FROM run_days d JOIN runs later USING (dataset, run_id)
+            WHERE (dataset, date, d.state) = (a.dataset, a.date, 'published') AND run_id <> a.run_id
+              AND later.finished_at BETWEEN a.finished_at AND now() - %(replaced)s)
+    END
+"""
+
+
+def prune(run: Run[Any], lasting: Sequence[str]) -> str:
+    """The `lasting` tables of a published date stay for good, since later runs join up with them."""
+    lake, database, days = run.lake, run.database, run.dataset.retention_days
+    retention = None if days is None else timedelta(days)
+    values = {"dataset": lake.dataset, "run": run.id, "retention": retention, "replaced": REPLACED, "failed": FAILED}
+    due = database.execute(_DUE, values).fetchall()
+    tables = [name for name in lake.names("") if not name.startswith("_")] if due else []
+    for run_id, day, used in due:
+        # The mark comes first: a run with half of its files must not be taken up again.
+        database.execute("UPDATE run_days SET pruned = true WHERE run_id = %s AND date = %s", [run_id, day])
+        for table in tables:
+            if not (used and table in lasting):
+                _remove_folder(lake, day_folder(table, day, run_id))
+    for run_id in {row[0] for row in due}:
+        if not database.execute("SELECT FROM run_days WHERE run_id = %s AND NOT pruned", [run_id]).rowcount:
+            _remove_folder(lake, f"_runs/{run_id}")
+            shutil.rmtree(home_dir() / "data_docs" / lake.dataset / run_id, ignore_errors=True)
+    return (
+        f"Removed the files of {len(due):,} dates of earlier runs, and {_prune_parsed(run, retention):,} parsed files"
+    )
+
+
+def _prune_parsed(run: Run[Any], retention: timedelta | None) -> int:
+    """Parsed copies of files that have changed or gone, and old ones. A manifest alone still gives a file's dates."""
+    lake, now = run.lake, datetime.now(UTC)
+    with run.database.transaction():
+        if not lake.exists(f"_runs/{run.id}/parsed.json") or not try_lock(run.database, "ingest", lake.dataset):
+            return 0
+        unfinished = run.database.execute(
+            "SELECT run_id FROM runs WHERE dataset = %s AND state <> 'success' AND run_id <> %s AND started_at > %s",
+            [lake.dataset, run.id, now - min(FAILED, retention or FAILED)],
+        )
+        needed = set()
+        for (run_id,) in unfinished:
+            with suppress(FileNotFoundError):
+                needed |= {part["path"] for day in lake.read_json(f"_runs/{run_id}/raw.json").values() for part in day}
+        current, removed = set(run.load("parsed")), 0
+        for file in lake.filesystem.get_file_info(fs.FileSelector(lake.locate("_raw"), allow_not_found=True)):
+            path, age = f"_raw/{file.base_name}", now - file.mtime
+            expired = retention is not None and age > retention and path.endswith(".parquet")
+            if path not in needed and (expired or (path not in current and age > REPLACED)):
+                lake.remove(path)
+                removed += path.endswith(".parquet")
+    return removed
+
+
+def _remove_folder(lake: Lake, path: str) -> None:
+    with suppress(FileNotFoundError):
+        lake.filesystem.delete_dir(lake.locate(path))
