@@ -59,9 +59,9 @@ class LocalDays(Timetable):
         if not self.daily:
             return None
         ended = self._date(now - timedelta(minutes=self.delay_minutes)) - timedelta(1)
-        return self._run_for(
-            self._date(last) + timedelta(1) if last and self._date(last) >= ended - CATCH_UP else ended
-        )
+        if last and self._date(last) >= ended - CATCH_UP:
+            return self._run_for(self._date(last) + timedelta(1))
+        return self._run_for(ended)
 
     def _date(self, instant: datetime) -> date:
         return instant.astimezone(ZoneInfo(self.zone)).date()

@@ -49,7 +49,7 @@ class Tasks:
         return _take_turn.override(task_id="take_turn")(self.start)
 
     def after_day_end(self, function: str, step: Any) -> Any:
-        """`step`, behind a wait if the dataset runs daily. The function gives the instant at which a run's dates end."""
+        """`step`, behind a wait if the dataset runs daily. The function gives the instant to wait for."""
         if not self.dataset.schedule or self.dataset.schedule.refresh_minutes:
             return step
         wait = _wait_for_day_end.override(task_id="wait_for_day_end")(self.start, function)

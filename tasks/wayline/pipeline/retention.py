@@ -55,9 +55,7 @@ def prune(run: Run[Any], lasting: Sequence[str]) -> str:
         if not database.execute("SELECT FROM run_days WHERE run_id = %s AND NOT pruned", [run_id]).rowcount:
             _remove_folder(lake, f"_runs/{run_id}")
             shutil.rmtree(home_dir() / "data_docs" / lake.dataset / run_id, ignore_errors=True)
-    return (
-        f"Removed the files of {len(due):,} dates of earlier runs, and {_prune_parsed(run, retention):,} parsed files"
-    )
+    return f"Removed from the lake: {len(due):,} dates of earlier runs, {_prune_parsed(run, retention):,} parsed files"
 
 
 def _prune_parsed(run: Run[Any], retention: timedelta | None) -> int:
