@@ -2,16 +2,16 @@
 
 import difflib
 import importlib
-import re
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
+from wayline.datasets.downloads import Fetching
 from wayline.datasets.settings import Dataset
+from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.home import shipped
 
@@ -21,75 +21,36 @@ def kinds() -> list[str]:
     return sorted(path.stem for path in shipped("dags").glob("[a-z]*.py"))
 
 
-def load_dataset(path: Path) -> Dataset:
+def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset:
+    """`fetching` is for a URL that the time zone has to be read from."""
     path = path.resolve()
     values = read_yaml(path)
     dataset = parse_dataset(values, path)
     if dataset.timezone is None:
-        zone = dataset.default_zone()
+        zone = parse_dataset(values, path, fetching).default_zone()
         if zone is None:
             raise SettingsError(f"{path}: timezone is missing. Add the zone of the data, such as America/New_York.")
         dataset = parse_dataset({**values, "timezone": zone}, path)
     return dataset
 
 
-def parse_dataset(values: Mapping[str, Any], path: Path) -> Dataset:
+def parse_dataset(values: Mapping[str, Any], path: Path, fetching: Fetching = Fetching.ALWAYS) -> Dataset:
     kind = values.get("kind")
     if kind not in kinds():
         found = "is missing" if kind is None else f"is {kind!r}"
         raise SettingsError(f"{path}: kind {found}. Use one of: {', '.join(kinds())}.")
     model: type[Dataset] = importlib.import_module(f"wayline.{kind}.settings").Settings
     try:
-        return model.model_validate(values, context={"file": path})
+        return model.model_validate(values, context={"file": path, "fetching": fetching})
     except ValidationError as error:
         problems = [_explain(model, problem) for problem in error.errors()]
         raise SettingsError(f"{path}: " + "\n  ".join(problems)) from None
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        data = path.read_bytes()
-        try:
-            text = data.decode("utf-16" if data[:2] in {b"\xff\xfe", b"\xfe\xff"} else "utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-        values = yaml.load(text, _Loader)
-    except OSError as error:
-        raise SettingsError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SettingsError(
-            f"{path}, line {line}: {error.problem}. The file must be YAML, indented with spaces."
-        ) from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise SettingsError(f"{path} is not a YAML file: {str(error).splitlines()[0]}") from None
-    if not isinstance(values, dict):
-        raise SettingsError(f"{path} must be a YAML file with lines such as `name: metrobus`")
-    return values
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
     return f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(choices)}."
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key. Leaves `off`, `no`, `007` and `06:00` as text, which YAML 1.1 would not."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        if kind is yaml.ScalarNode and re.fullmatch(r"(?i)yes|no|on|off|0\d+|\d+(:\d+)+", value):
-            return self.DEFAULT_SCALAR_TAG
-        return super().resolve(kind, value, implicit)
 
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
@@ -102,7 +63,8 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "model_type":
         message = f"give it settings such as {', '.join(_keys_at(model, place)[:3])}"
-    if isinstance(problem["input"], dict):
+    # A URL may hold a password.
+    if isinstance(problem["input"], dict) or "://" in str(problem["input"]):
         return f"{key}: {message}." if key else f"{message}."
     return f"{key} is {problem['input']!r}: {message[0].lower()}{message[1:]}."
 

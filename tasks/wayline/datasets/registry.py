@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from wayline.datasets.downloads import Fetching
 from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import WaylineError
@@ -36,7 +37,7 @@ def _read() -> tuple[list[Dataset], list[str]]:
     problems = []
     for path in sorted(_folder().glob("[!.]*.y*ml")):
         try:
-            dataset = load_dataset(path)
+            dataset = load_dataset(path, Fetching.NEVER)
         except WaylineError as error:
             problems.append(f"No DAG for {path}: {error}")
             continue

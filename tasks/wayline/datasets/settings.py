@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from wayline.datasets.inputs import Inputs
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Name, Section, Texts, Zone
 
@@ -57,14 +58,18 @@ class Dataset(Section):
     quality: Quality = Quality()
     schedule: Schedule | None = None
     retention_days: Annotated[float, Field(ge=1, le=36500)] | None = None
-    _file: Path = PrivateAttr()
+    _inputs: Inputs = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
-        self._file = context["file"] if context else Path.cwd() / f"{self.name}.yaml"
+        self._inputs = Inputs(**context) if context else Inputs(Path.cwd() / f"{self.name}.yaml")
 
     @property
     def file(self) -> Path:
-        return self._file
+        return self._inputs.file
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._inputs
 
     @property
     def dag_id(self) -> str:
@@ -76,8 +81,8 @@ class Dataset(Section):
         return self.timezone or "UTC"
 
     def resolve(self, path: str) -> Path:
-        """Relative paths start at the dataset file."""
-        return self._file.parent / Path(path).expanduser()
+        """Relative paths start at the dataset file. A URL gives its downloaded copy."""
+        return self._inputs.resolve(path)
 
     def default_zone(self) -> str | None:
         """The time zone to use where the file gives none."""

@@ -3,9 +3,9 @@
 from datetime import date
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from wayline.datasets.values import Section, Texts, one_or_more
+from wayline.datasets.values import Locations, Section, Texts, check_pattern, one_or_more
 
 
 class Period(Section):
@@ -28,10 +28,12 @@ class Period(Section):
 
 
 class Source(Section):
-    path: str | None = None
+    path: str | list[str] | None = None
     live: bool = False
     """The rows come from `wayline collect` instead of files."""
     columns: dict[str, str] = {}
+    id_from_path: str | None = None
+    """`file`, `folder` or a regular expression, for files that each hold one person or vehicle."""
     keep_columns: Texts = []
     ignore_offset: bool = False
     period: Period | None = None
@@ -41,8 +43,29 @@ class Source(Section):
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
 
+    @property
+    def paths(self) -> list[str]:
+        return list(one_or_more(self.path or []))
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        if value in (None, "", []):
+            return None
+        paths = TypeAdapter(Locations, config=Section.model_config).validate_python(value)
+        return paths[0] if len(paths) == 1 else paths
+
+    @field_validator("id_from_path")
+    @classmethod
+    def _known_rule(cls, rule: str | None) -> str | None:
+        if rule is not None and rule not in {"file", "folder"} and "(" not in rule:
+            raise ValueError("use file, folder, or a regular expression with brackets around the id")
+        return rule if rule is None or rule in {"file", "folder"} else check_pattern(rule)
+
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if self.live == (self.path is not None):
             raise ValueError("give either path, or live: true for rows that `wayline collect` receives")
+        if self.id_from_path and (self.live or self.columns.keys() & {"object_id", "vehicle_id"}):
+            raise ValueError("id_from_path is for files, and goes in place of a column of ids")
         return self

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from wayline.errors import InputError
+from wayline.reading.limits import check_zip
 
 # zipfile raises RuntimeError for passwords and for compression methods that it lacks.
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
@@ -95,6 +96,7 @@ def _list(path: Path) -> list[str]:
         if path.is_dir():
             return [entry.relative_to(path).as_posix() for entry in path.rglob("*") if entry.is_file()]
         with zipfile.ZipFile(path) as archive:
+            check_zip(str(path), archive, path.stat().st_size)
             return archive.namelist()
     except _UNREADABLE as error:
         raise InputError(f"{path} is not a complete zip or a folder ({error}). Download the feed again.") from error

@@ -23,7 +23,7 @@ from wayline.lake import Lake
 from wayline.pipeline.stray_dates import real_dates
 from wayline.reading.fields import Field, ReadOptions
 from wayline.reading.paths import period_in_name
-from wayline.reading.source import Chunk, read_file
+from wayline.reading.source import Chunk, SourceOrder, read_file
 
 EPOCH = date(1970, 1, 1)
 UNDATED = np.iinfo(np.int32).min
@@ -59,7 +59,9 @@ class _Member:
     centre: list[float] | None = None
 
 
-def parse_file(lake: Lake, target: str, name: str, path: Path, dataset: Dataset, layout: Layout) -> dict[str, Any]:
+def parse_file(
+    lake: Lake, target: str, name: str, path: Path, dataset: Dataset, layout: Layout, among: SourceOrder | None = None
+) -> dict[str, Any]:
     """Write `target` and return its manifest.
 
     Which dates are stray is known only at the end of the file, so the rows wait in a temporary file until then.
@@ -68,9 +70,9 @@ def parse_file(lake: Lake, target: str, name: str, path: Path, dataset: Dataset,
     order: list[_Member] = []
     with tempfile.TemporaryFile() as spool:
         writer = None
-        for chunk in read_file(path, layout.fields, read_options(dataset), name=name):
+        for chunk in read_file(path, layout.fields, read_options(dataset), name=name, among=among):
             if chunk.member not in members:
-                members[chunk.member] = _new_member(name, chunk.member, target, dataset)
+                members[chunk.member] = _new_member(name, chunk, target, dataset)
                 layout.check_columns(members[chunk.member].name, chunk.notes.columns)
             member = members[chunk.member]
             rows = _dated(chunk, member, dataset, layout)
@@ -108,9 +110,10 @@ def read_options(dataset: Dataset) -> ReadOptions:
     return ReadOptions(dataset.zone, **dataset.source.model_dump(include=names))
 
 
-def _new_member(file: str, inside: str, target: str, dataset: Dataset) -> _Member:
-    name, stated = f"{file}/{inside}" if inside else file, dataset.source.period
-    period = (stated.first, stated.last) if stated else period_in_name(inside) or period_in_name(file)
+def _new_member(file: str, chunk: Chunk, target: str, dataset: Dataset) -> _Member:
+    name, stated = f"{file}/{chunk.member}" if chunk.member else file, dataset.source.period
+    named = None if chunk.notes.is_track else period_in_name(chunk.member) or period_in_name(file)
+    period = (stated.first, stated.last) if stated else named
     # 48 bits, so that the id is exact as a floating-point number too.
     return _Member(name, int(fingerprint(target.partition("-")[0], name)[:12], 16), period)
 

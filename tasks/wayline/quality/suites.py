@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wayline.datasets.files import read_yaml, suggestion
+from wayline.datasets.files import suggestion
 from wayline.datasets.settings import Check, Dataset
+from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.home import shipped
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from wayline.errors import InputError, SettingsError
-from wayline.reading.fields import Field, Kind, ReadOptions
+from wayline.reading.fields import ID_FIELDS, Field, Kind, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,10 @@ def match_columns(names: Sequence[str], fields: Sequence[Field], options: ReadOp
     missing = [field.name for field in fields if field.required and field.name not in bindings]
     if missing:
         example = ", ".join(f"{name}: <column>" for name in missing)
+        by_path = " If only the path has the id, set source.id_from_path." * any(n in ID_FIELDS for n in missing)
         raise InputError(
             f"{label}: no column was recognised as {', '.join(missing)}. Its columns are {_listed(names)}. "
-            f"Say which to use with source.columns: {{{example}}}, or add a header line if there is none."
+            f"Say which to use with source.columns: {{{example}}}, or add a header line if there is none.{by_path}"
         )
     kept = tuple(named_by("source.keep_columns", name)[0] for name in options.keep_columns)
     return Matching(tuple(names), bindings, kept)

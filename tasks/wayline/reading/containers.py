@@ -169,7 +169,7 @@ def _zip_entries(member: Member, sizes: _Sizes) -> Iterator[tuple[str, IO[bytes]
             raise InputError(f"{member.label} is a spreadsheet or an office document. Save it as CSV.")
         if member.path is not None:
             sizes.packed = member.path.stat().st_size
-        limits.check_expansion(member.label, sizes.packed, sum(entry.file_size for entry in archive.infolist()))
+        limits.check_zip(member.label, archive, sizes.packed)
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if entry.is_dir() or is_clutter(entry.filename):
                 continue

@@ -24,6 +24,8 @@ class Kind(Enum):
     FLAG = "flag"
 
 
+ID_FIELDS = ("object_id", "vehicle_id")
+"""The fields that say whose row it is."""
 ARROW_TYPES = {
     Kind.ID: pa.string(),
     Kind.TEXT: pa.string(),
@@ -59,6 +61,7 @@ class ReadOptions:
 
     timezone: str
     columns: Mapping[str, str] = field(default_factory=dict)
+    id_from_path: str | None = None
     keep_columns: Sequence[str] = ()
     ignore_offset: bool = False
     time_format: str | None = None

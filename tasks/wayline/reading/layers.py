@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from wayline.errors import InputError, SettingsError
-from wayline.reading import osm
+from wayline.reading import limits, osm
 
 type Kind = Literal["LineString", "Polygon"]
 
@@ -109,6 +109,11 @@ def open_layer(path: Path, *, kind: Kind, crs: str | None, layer: str | None, se
             f"Set `{setting}` to a complete shapefile, GeoJSON, GeoPackage or GeoParquet file."
         ) from error
     stored = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")
+    if (vertices := shapely.get_num_coordinates(stored)).max(initial=0) > limits.FEATURE_VERTICES:
+        raise InputError(
+            f"{path}: feature {vertices.argmax() + 1} has {vertices.max():,} vertices, and the limit is "
+            f"{limits.FEATURE_VERTICES:,}. Simplify it, for example in QGIS."
+        )
     geometry = _to_lon_lat(shapely.force_2d(stored), crs or declared, path, setting)
     return Layer(path, table.drop_columns(column), geometry, int(shapely.has_z(stored).sum()))
 
@@ -145,6 +150,7 @@ def _ogr_sources(path: Path) -> list[str]:
     if path.suffix.lower() != ".zip":
         return [str(path)]
     with zipfile.ZipFile(path) as archive:
+        limits.check_zip(str(path), archive, path.stat().st_size)
         members = [PurePosixPath(name) for name in archive.namelist()]
     datasets = {
         entry

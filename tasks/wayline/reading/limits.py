@@ -1,5 +1,7 @@
 """Limits on input, far above real use, so that a wrong or hostile file is refused before it fills the machine."""
 
+import zipfile
+
 from wayline.errors import InputError
 
 LINE_BYTES = 64 << 20
@@ -17,3 +19,8 @@ def check_expansion(label: str, packed: int, unpacked: int) -> None:
             f"{label} unpacks to over {EXPANSION_RATIO} times its size, which tables do not. "
             "If it is the right file, unpack it first."
         )
+
+
+def check_zip(label: str, archive: zipfile.ZipFile, packed: int) -> None:
+    """A zip states its sizes, and zipfile reads no more than is stated."""
+    check_expansion(label, packed, sum(entry.file_size for entry in archive.infolist()))

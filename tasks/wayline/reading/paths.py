@@ -1,6 +1,7 @@
 """Finds the files that `source.path` means, and the dates that their names claim."""
 
 import glob
+import os
 import re
 from calendar import monthrange
 from datetime import date
@@ -11,7 +12,7 @@ from wayline.errors import InputError
 
 _NOT_DATA = re.compile(
     r"(read_?me|licen[cs]e|copying)([-_. ].*)?|.*\.md|notice(\.txt)?|_success|_(common_)?metadata|thumbs\.db"
-    r"|desktop\.ini|~\$.*",
+    r"|desktop\.ini|~\$.*|.*\.pdf",
     re.IGNORECASE,
 )
 _YEAR, _MONTH, _DAY = r"((?:19[89]|20\d)\d)", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
@@ -27,10 +28,11 @@ _RANGE_JOINT = re.compile(r"(?:[-_T ][\d:-]{4,8}Z?)?[-_. ]*(?:to|until|through|t
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a relative path is hidden, a README, a licence or something that a tool left behind."""
+    """Whether a relative path is hidden, a document, GeoLife's labels or something that a tool left behind."""
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
     hidden = any(part.startswith(".") or part in ("__MACOSX", "_temporary") for part in parts)
-    return hidden or not parts or bool(_NOT_DATA.fullmatch(parts[-1]))
+    geolife_labels = re.search(r"(^|/)\d{3}/labels\.txt$", "/".join(parts))
+    return hidden or not parts or bool(_NOT_DATA.fullmatch(parts[-1]) or geolife_labels)
 
 
 def find_files(pattern: str, base: Path) -> list[tuple[str, Path]]:
@@ -56,6 +58,12 @@ def find_files(pattern: str, base: Path) -> list[tuple[str, Path]]:
     if not files:
         raise InputError(f"No data files were found at {target}. Check source.path; a relative one starts at {base}.")
     return files
+
+
+def with_folder(path: Path) -> str:
+    """The end of a path, from the folder that may name its owner. GeoLife has a folder `Trajectory` in between."""
+    folders = Path(os.path.normpath(path.absolute())).parent.parts[1:]
+    return "/".join([*folders[-2 if path.parent.name.lower() == "trajectory" else -1 :], path.name])
 
 
 def _files_under(folder: Path) -> list[Path]:

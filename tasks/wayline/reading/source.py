@@ -1,8 +1,10 @@
 """Reads one input file as typed batches, whatever its format, packing and spelling."""
 
 import re
+import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +14,13 @@ import pyarrow.compute as pc
 from wayline.errors import InputError
 from wayline.reading import values
 from wayline.reading.columns import Binding
-from wayline.reading.containers import members
-from wayline.reading.fields import ARROW_TYPES, Field, Kind, ReadOptions, batch_schema
+from wayline.reading.containers import Member, members
+from wayline.reading.fields import ARROW_TYPES, ID_FIELDS, Field, Kind, ReadOptions, batch_schema
 from wayline.reading.formats import read_member
 from wayline.reading.formats.raw import RawRows
+from wayline.reading.path_ids import id_in_path
 from wayline.reading.values.arrays import matches, on_distinct, only
-from wayline.reading.values.day_order import DayOrder, DayOrderError
+from wayline.reading.values.day_order import DayOrder, DayOrderError, orders_shown
 
 _UNSET_TIME = r"0(?:[.,]0*)?|-1|(?:1970-01-01|1969-12-31).*"
 _NAMED_UTC = re.compile(r"(?:(?<![A-Za-z])(?i:utc|gmt)|(?<=[a-z])(?:Utc|UTC|Gmt|GMT))(?![A-Za-z]| ?[-+]\d)")
@@ -37,6 +40,7 @@ class Notes:
     ignored_columns: tuple[str, ...]
     counts: dict[str, int]
     absolute_times: bool
+    is_track: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,29 +52,68 @@ class Chunk:
     notes: Notes
 
 
+class SourceOrder:
+    """What the files of one source prove about the order of day and month. They are searched once, if at all."""
+
+    def __init__(
+        self, files: Sequence[tuple[str, Path | bytes]], fields: Sequence[Field], options: ReadOptions
+    ) -> None:
+        self._files, self._fields, self._options = files, fields, options
+        self._lock = threading.Lock()
+        self._proofs: dict[bool, str] | None = None
+
+    def proofs(self) -> dict[bool, str]:
+        with self._lock:
+            if self._proofs is None:
+                self._proofs = {}
+                for name, path in self._files:
+                    # A broken file is reported when its turn comes to be read.
+                    with suppress(InputError), closing(self._date_columns(path, name)) as columns:
+                        for order, date in next(filter(None, map(orders_shown, columns)), {}).items():
+                            self._proofs.setdefault(order, f"{date} in {name}")
+            return self._proofs
+
+    def _date_columns(self, path: Path | bytes, name: str) -> Generator[pa.Array]:
+        dated = [field.name for field in self._fields if field.kind in (Kind.INSTANT, Kind.DATE)]
+        for _, raw in raw_rows(path, name, self._fields, self._options):
+            for binding in filter(None, map(raw.matching.bindings.get, dated)):
+                date = _date_part(raw, binding)
+                for at in (binding.column if date is None else date, *binding.fallbacks):
+                    if pa.types.is_string(raw.columns[at].type):
+                        yield raw.columns[at]
+
+
 def read_file(
-    path: Path | bytes, fields: Sequence[Field], options: ReadOptions, *, name: str | None = None
+    path: Path | bytes,
+    fields: Sequence[Field],
+    options: ReadOptions,
+    *,
+    name: str | None = None,
+    among: SourceOrder | None = None,
 ) -> Iterator[Chunk]:
     """Yield the rows of a file, or of its bytes, in the form of `batch_schema`. Errors call the file `name`.
 
     Damage shows only when it is reached, so use no chunk as final until the iterator has ended.
     """
     name = name or (str(path) if isinstance(path, Path) else "the data")
-    order = DayOrder(options.day_first, lambda: _date_columns(path, name, fields, options))
-    for member in members(path, name):
-        for raw in read_member(member, fields, options):
-            yield _Conversion(raw, options, order, member.label).chunk(member.name, fields)
+    order = DayOrder(options.day_first, (among or SourceOrder([(name, path)], fields, options)).proofs)
+    for member, raw in raw_rows(path, name, fields, options):
+        yield convert(member, raw, fields, options, order)
 
 
-def _date_columns(path: Path | bytes, name: str, fields: Sequence[Field], options: ReadOptions) -> Iterator[pa.Array]:
-    dated = [field.name for field in fields if field.kind in (Kind.INSTANT, Kind.DATE)]
+def raw_rows(
+    path: Path | bytes, name: str, fields: Sequence[Field], options: ReadOptions
+) -> Generator[tuple[Member, RawRows]]:
+    """The file's values as they are written."""
+    if options.id_from_path:
+        fields = [field for field in fields if field.name not in ID_FIELDS]
     for member in members(path, name):
         for raw in read_member(member, fields, options):
-            for binding in filter(None, map(raw.matching.bindings.get, dated)):
-                date = _date_part(raw, binding)
-                for at in (binding.column if date is None else date, *binding.fallbacks):
-                    if pa.types.is_string(raw.columns[at].type):
-                        yield raw.columns[at]
+            yield member, raw
+
+
+def convert(member: Member, raw: RawRows, fields: Sequence[Field], options: ReadOptions, order: DayOrder) -> Chunk:
+    return _Conversion(raw, options, order, member).chunk(fields)
 
 
 def _date_part(raw: RawRows, binding: Binding) -> int | None:
@@ -91,14 +134,14 @@ def _is_unset(column: pa.Array, kind: Kind) -> pa.Array:
 class _Conversion:
     """Converts one piece of a file, and gathers the notes on it."""
 
-    def __init__(self, raw: RawRows, options: ReadOptions, order: DayOrder, label: str) -> None:
-        self._raw, self._options, self._order, self._label = raw, options, order, label
+    def __init__(self, raw: RawRows, options: ReadOptions, order: DayOrder, member: Member) -> None:
+        self._raw, self._options, self._order, self._member = raw, options, order, member
         self._counts: Counter[str] = Counter()
         self._columns: dict[str, str] = {}
         self._used = set(raw.matching.kept)
         self._absolute = False
 
-    def chunk(self, member: str, fields: Sequence[Field]) -> Chunk:
+    def chunk(self, fields: Sequence[Field]) -> Chunk:
         raw = self._raw
         arrays = [
             *(self._field(field) for field in fields),
@@ -108,10 +151,14 @@ class _Conversion:
         ]
         batch = pa.RecordBatch.from_arrays(arrays, schema=batch_schema(fields, self._options.keep_columns))
         ignored = tuple(name for at, name in enumerate(raw.matching.names) if name and at not in self._used)
-        return Chunk(member, batch, Notes(self._columns, ignored, dict(+self._counts), self._absolute))
+        notes = Notes(self._columns, ignored, dict(+self._counts), self._absolute, raw.is_track)
+        return Chunk(self._member.name, batch, notes)
 
     def _field(self, field: Field) -> pa.Array:
         raw, names = self._raw, self._raw.matching.names
+        if field.name in ID_FIELDS and (rule := self._options.id_from_path):
+            self._columns[field.name] = "(path)"
+            return pa.repeat(id_in_path(self._member, rule), len(raw.source_row))
         binding = raw.matching.bindings.get(field.name)
         if binding is None:
             return pa.nulls(len(raw.source_row), ARROW_TYPES[field.kind])
@@ -121,7 +168,7 @@ class _Conversion:
         for twin in binding.twins:
             if not values.parse_ids(column).equals(values.parse_ids(raw.columns[twin])):
                 raise InputError(
-                    f"{self._label}: the columns {names[binding.column]!r} and {names[twin]!r} could both be "
+                    f"{self._member.label}: the columns {names[binding.column]!r} and {names[twin]!r} could both be "
                     f"{field.name}, and they differ. Choose one with source.columns.{field.name}, or rename one."
                 )
         if (date := _date_part(raw, binding)) is not None:
@@ -167,7 +214,7 @@ class _Conversion:
                 case Kind.INSTANT:
                     return self._instants(column, self._columns[field.name])
         except DayOrderError as error:
-            raise InputError(f"{self._label}, column {self._columns[field.name]!r}: {error}") from None
+            raise InputError(f"{self._member.label}, column {self._columns[field.name]!r}: {error}") from None
 
     def _instants(self, column: pa.Array, name: str) -> pa.Array:
         options = self._options

@@ -52,7 +52,7 @@ def download(url: str, sha256: str, target: Path, mirror_setting: str) -> Path:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def trust() -> ssl.SSLContext:
     """The installed Python brings its own authorities, and would not know one that the machine's owner has added."""
     context = ssl.create_default_context()
     for bundle in filter(Path.exists, map(Path, SYSTEM_AUTHORITIES)):
@@ -66,7 +66,7 @@ def _append_rest(url: str, partial: Path) -> None:
     if have:
         request.add_header("Range", f"bytes={have}-")
     try:
-        response = urllib.request.urlopen(request, timeout=TIMEOUT_S, context=_trust())
+        response = urllib.request.urlopen(request, timeout=TIMEOUT_S, context=trust())
     except urllib.error.HTTPError as error:
         if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
             return

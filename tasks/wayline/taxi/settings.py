@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wayline.datasets.values import PATH_ALONE, Name, NotNegative, Positive, Section
+from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section
 from wayline.trajectories.settings import Tiled
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]
@@ -29,7 +29,7 @@ class Scenario(Section):
 
 
 class Zones(Section):
-    path: str
+    path: Location
     id_column: str = "LocationID"
     crs: str | None = None
     layer: str | None = None
@@ -40,7 +40,7 @@ class Cleaning(Section):
 
 
 class Settings(Tiled):
-    roads: str | None = None
+    roads: Location | None = None
     """An OpenStreetMap file. Only an external OSRM server makes it optional."""
     zones: Annotated[Zones | None, PATH_ALONE] = None
     """The polygons behind the zone ids of trips without coordinates. By default, the tiles."""

@@ -31,9 +31,18 @@ OBJECT = _field(
     "taxi_id cab_id cab driver_id mmsi maid caid track_id trajectory_id traj_id object id",
     required=True,
 )
-LAT = _field("lat", Kind.NUMBER, "latitude location_lat gps_latitude gps_lat lat_deg", required=True)
+LAT = _field(
+    "lat",
+    Kind.NUMBER,
+    "latitude location_lat location_latitude position_latitude coords_latitude gps_latitude gps_lat lat_deg",
+    required=True,
+)
 LON = _field(
-    "lon", Kind.NUMBER, "longitude lng long location_long gps_longitude gps_lon gps_lng lon_deg", required=True
+    "lon",
+    Kind.NUMBER,
+    "longitude lng long location_long location_lon location_lng location_longitude position_longitude "
+    "coords_longitude gps_longitude gps_lon gps_lng lon_deg",
+    required=True,
 )
 TIMES = (
     "timestamp timestamp_utc utc_timestamp datetime datetime_utc tracked_at recorded_at event_time gps_time time "

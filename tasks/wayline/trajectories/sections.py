@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from wayline.datasets.values import Section
+from wayline.datasets.values import Location, Section
 
 type Unit = Literal["time", "hour", "weekday", "day", "month", "date"]
 type Value = int | datetime.date | str
@@ -39,7 +39,7 @@ class Tiles(Section):
     """H3 cells of one resolution, or the polygons of a map layer."""
 
     h3: Annotated[int, Field(ge=0, le=15)] | None = None
-    path: str | None = None
+    path: Location | None = None
     id_column: str | None = None
     crs: str | None = None
     layer: str | None = None

@@ -1,32 +1,21 @@
 """Settings of a transit dataset. The defaults are those of the published method."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
 from wayline.datasets.source import Source
-from wayline.datasets.values import PATH_ALONE, NotNegative, Positive, Section, Texts
+from wayline.datasets.values import PATH_ALONE, Location, Locations, NotNegative, Positive, Section, check_pattern
 from wayline.gtfs.files import agency_timezone
 from wayline.trajectories.settings import Tiled
 
 
-def _check_pattern(pattern: str) -> str:
-    try:
-        groups = re.compile(pattern).groups
-    except re.error as error:
-        raise ValueError(f"it is not a regular expression ({error})") from None
-    if groups != 1:
-        raise ValueError("put one pair of brackets around the part that the GTFS has, as in 'MTA_(.*)'")
-    return pattern
-
-
 class Positions(Source):
-    trip_id_pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None
+    trip_id_pattern: Annotated[str, AfterValidator(check_pattern)] | None = None
 
 
 class Streets(Section):
-    path: str
+    path: Location
     name_column: str | None = None
     crs: str | None = None
     layer: str | None = None
@@ -61,7 +50,7 @@ class OnTime(Section):
 
 class Settings(Tiled):
     source: Annotated[Positions, PATH_ALONE]
-    gtfs: Texts = []
+    gtfs: Locations = []
     streets: Annotated[Streets | None, PATH_ALONE] = None
     cleaning: Cleaning = Cleaning()
     context: Context = Context()

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from wayline.errors import InputError
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats import delimited, json_records, parquet, realtime
+from wayline.reading.formats import delimited, json_records, parquet, realtime, tracks
 from wayline.reading.formats.raw import RawRows
 
 # Delimited text has no signature, so it comes last.
@@ -17,6 +17,8 @@ _FORMATS = (
     (parquet.recognises, parquet.read),
     (realtime.recognises, realtime.read),
     (json_records.recognises, json_records.read),
+    (tracks.recognises_gpx, tracks.read_gpx),
+    (tracks.recognises_plt, tracks.read_plt),
     (delimited.recognises, delimited.read),
 )
 
@@ -30,6 +32,6 @@ def read_member(member: Member, fields: Sequence[Field], options: ReadOptions) -
         if recognises(head):
             return read(member, fields, options)
     raise InputError(
-        f"{member.label} is not CSV, JSON, Parquet or GTFS-Realtime: it starts with {head[:24]!r}. "
+        f"{member.label} is not CSV, JSON, Parquet, GPX or GTFS-Realtime: it starts with {head[:24]!r}. "
         "Convert it, or leave it out of source.path."
     )

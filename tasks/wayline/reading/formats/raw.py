@@ -12,7 +12,8 @@ from wayline.reading.columns import Matching
 class RawRows:
     """Unconverted values of the columns in `matching.needed`, by position. Malformed rows are all null.
 
-    `comma_likely` says that the file's dialect goes with decimal commas.
+    `comma_likely` says that the file's dialect goes with decimal commas. `is_track` says that the file is
+    one recording, so that a date in its name is only its start.
     """
 
     matching: Matching
@@ -20,3 +21,4 @@ class RawRows:
     source_row: np.ndarray
     malformed: np.ndarray
     comma_likely: bool = False
+    is_track: bool = False

@@ -1,6 +1,6 @@
 """Whether `03/04/2026` is in April or in March."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -24,6 +24,10 @@ class _Evidence:
     month_first: str | None
     either: str | None
 
+    @property
+    def proofs(self) -> dict[bool, str]:
+        return {order: repr(date) for order, date in ((True, self.day_first), (False, self.month_first)) if date}
+
 
 def _weigh(text: pa.Array) -> _Evidence:
     found = pc.extract_regex(text, rf"^(?:[[:alpha:]]+\.?,? +)?{YEAR_LAST}(?:\D|$)")
@@ -39,43 +43,37 @@ def _weigh(text: pa.Array) -> _Evidence:
     return _Evidence(*(text[int(case.argmax())].as_py() if case.any() else None for case in cases))
 
 
-class DayOrder:
-    """Settles the order once for a whole file, though the file is converted piece by piece.
+def orders_shown(text: pa.Array) -> dict[bool, str]:
+    """An example of each order that these strings prove, by whether the day is first."""
+    return _weigh(distinct(text)[0]).proofs
 
-    `whole_file` yields the file's date columns from the start. It is called at most once, and only if
-    a piece needs the order before any has shown it.
+
+class DayOrder:
+    """Settles the order once for a whole source, though it is converted file by file and piece by piece.
+
+    `shown_elsewhere` gives what the whole source proves, in the form of `orders_shown`. It is called at most
+    once, and only if a piece has dates that depend on the order.
     """
 
-    def __init__(self, day_first: bool | None = None, whole_file: Callable[[], Iterable[pa.Array]] = tuple) -> None:
+    def __init__(self, day_first: bool | None = None, shown_elsewhere: Callable[[], dict[bool, str]] = dict) -> None:
         self._setting = day_first
-        self._whole_file = whole_file
-        self._examples: dict[bool, str] = {}
+        self._shown_elsewhere = shown_elsewhere
+        self._proofs: dict[bool, str] | None = None
 
     def day_first(self, text: pa.Array) -> bool:
         """The order in which to read these trimmed strings."""
         if self._setting is not None:
             return self._setting
-        evidence = self._learn(text)
-        if not self._examples and evidence.either:
-            for column in self._whole_file():
-                self._learn(distinct(column)[0])
-                if self._examples:
-                    break
-            else:
-                raise DayOrderError(
-                    f"day and month cannot be told apart in {evidence.either!r}. Set source.day_first to true "
-                    "(day, month, year) or false (month, day, year), or give source.time_format."
-                )
-        return True in self._examples
-
-    def _learn(self, text: pa.Array) -> _Evidence:
         evidence = _weigh(text)
-        for order, example in ((True, evidence.day_first), (False, evidence.month_first)):
-            if example:
-                self._examples.setdefault(order, example)
-        if len(self._examples) == 2:
+        self._proofs = proofs = evidence.proofs | (self._shown_elsewhere() if self._proofs is None else self._proofs)
+        if len(proofs) == 2:
             raise DayOrderError(
-                f"{self._examples[True]!r} has the day first but {self._examples[False]!r} has the month first. "
+                f"{proofs[True]} has the day first but {proofs[False]} has the month first. "
                 "Set source.day_first to true or false; dates that do not fit then count as unreadable."
             )
-        return evidence
+        if not proofs and evidence.either:
+            raise DayOrderError(
+                f"day and month cannot be told apart in {evidence.either!r}. Set source.day_first to true "
+                "(day, month, year) or false (month, day, year), or give source.time_format."
+            )
+        return True in proofs

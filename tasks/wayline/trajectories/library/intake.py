@@ -16,22 +16,14 @@ from wayline.geodesy import Flags
 from wayline.reading import values
 from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files
-from wayline.reading.source import read_file
+from wayline.reading.source import SourceOrder, read_file
+from wayline.trajectories.layout import FIELDS
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, links, repeats
 from wayline.trajectories.library.rows import InMemory, Rows
 from wayline.trajectories.library.spaces import PointType
 from wayline.trajectories.slots import check_zone
 
-_USUAL_NAMES = {
-    "object_id": ("uid", "user_id", "vehicle_id", "device_id"),
-    "time": ("datetime", "timestamp", "tracked_at", "ts"),
-    "lon": ("lng", "longitude"),
-    "lat": ("latitude",),
-    "start_time": ("started_at", "datetime"),
-    "end_time": ("finished_at", "leaving_datetime"),
-    "departure_time": ("started_at",),
-    "arrival_time": ("finished_at",),
-}
+_USUAL_NAMES = {field.name: field.aliases for fields in FIELDS.values() for field in fields}
 
 
 class Options(TypedDict, total=False):
@@ -128,8 +120,10 @@ def _match(present: list[str], fields: list[Field], columns: Mapping[str, str]) 
 
 def _read(pattern: str, fields: list[Field], columns: Mapping[str, str], timezone: str | None) -> pa.Table:
     options, batches = ReadOptions(timezone or "UTC", columns), []
-    for _, path in find_files(pattern, Path.cwd()):
-        for chunk in read_file(path, fields, options):
+    files = find_files(pattern, Path.cwd())
+    order = SourceOrder(files, fields, options)
+    for _, path in files:
+        for chunk in read_file(path, fields, options, among=order):
             if timezone is None and len(chunk.batch) and not chunk.notes.absolute_times:
                 raise _needs_zone(f"{path} has")
             batches.append(chunk.batch)

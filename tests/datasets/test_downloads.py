@@ -1,0 +1,165 @@
+import base64
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.reading.test_containers import zipped
+from wayline.datasets import downloads
+from wayline.datasets.downloads import fetch, origin_of
+from wayline.datasets.files import load_dataset, parse_dataset
+from wayline.datasets.registry import register, registered
+from wayline.datasets.urls import public
+from wayline.errors import InputError, ServiceError, SettingsError
+
+BODY = b"0123456789" * 1000
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        site = self.server
+        site.requests.append({"path": self.path, **self.headers})
+        if site.status:
+            return self.answer(site.status, site.headers)
+        if site.etag and self.headers["If-None-Match"] == site.etag:
+            return self.answer(304, {})
+        resumes = site.etag and self.headers["If-Range"] == site.etag
+        start, size = int(self.headers["Range"][6:-1]) if resumes else 0, len(site.body)
+        headers = site.headers | {"Content-Length": size - start} | ({"ETag": site.etag} if site.etag else {})
+        if resumes:
+            headers["Content-Range"] = f"bytes {start}-{size - 1}/{size}"
+        self.answer(206 if resumes else 200, headers)
+        return self.wfile.write(site.body[start:][: site.most])
+
+    def answer(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+def serve():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
+        site.body, site.etag, site.most, site.status, site.headers, site.requests = BODY, '"1"', None, None, {}, []
+        site.host = f"127.0.0.1:{site.server_port}"
+        threading.Thread(target=site.serve_forever, args=[0.01]).start()
+        yield site
+        site.shutdown()
+
+
+site, other_site = pytest.fixture(serve, name="site"), pytest.fixture(serve, name="other_site")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("WAYLINE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloads, "ATTEMPTS", 2)
+
+
+def test_a_copy_is_kept_until_the_server_has_another(site):
+    url = f"http://{site.host}/day 1.csv"
+    copy = fetch(url, "a")
+    assert (copy.name, copy.read_bytes(), origin_of(copy)) == ("day_1.csv", BODY, url)
+    site.body = b"new"
+    assert fetch(url, "a").read_bytes() == BODY
+    site.etag = '"2"'
+    assert fetch(url, "a").read_bytes() == b"new"
+
+
+def test_a_copy_without_a_version_expires(site, monkeypatch):
+    url, site.etag = f"http://{site.host}/a.csv", None
+    fetch(url, "a")
+    site.body = b"new"
+    assert fetch(url, "a").read_bytes() == BODY
+    monkeypatch.setattr(downloads, "UNVERSIONED_FRESH_S", 0)
+    assert fetch(url, "a").read_bytes() == b"new"
+
+
+def test_a_download_resumes_and_shows_progress(site, monkeypatch, capsys):
+    monkeypatch.setattr(downloads, "PROGRESS_EVERY_S", 0)
+    site.body, site.most = BODY * 100, 300_000
+    assert fetch(f"http://{site.host}/a.csv", "a").read_bytes() == site.body
+    assert [request.get("Range") for request in site.requests] == [None, *(f"bytes={n}00000-" for n in (3, 6, 9))]
+    assert "0.6 MB of 1.0 MB" in capsys.readouterr().err
+
+
+def test_parts_of_two_versions_are_never_joined(site):
+    url, site.etag, site.most = f"http://{site.host}/a.csv", None, 10
+    with pytest.raises(ServiceError, match="closed early"):
+        fetch(url, "a")
+    site.etag, site.most = '"1"', 0
+    with pytest.raises(ServiceError):
+        fetch(url, "a")
+    site.body, site.etag, site.most = b"x" * 50, '"2"', None
+    assert fetch(url, "a").read_bytes() == site.body
+
+
+@pytest.mark.parametrize(("status", "error", "requests"), [(404, InputError, 1), (503, ServiceError, 2)])
+def test_a_failure_names_the_url_and_never_falls_back_on_an_old_copy(site, status, error, requests):
+    url = f"http://{site.host}/a.csv?key=s3cret"
+    fetch(url, "a")
+    site.status = status
+    with pytest.raises(error, match=rf"{site.host}/a\.csv.*{status}") as raised:
+        fetch(url, "a")
+    assert "s3cret" not in str(raised.value)
+    assert len(site.requests) == 1 + requests
+
+
+def test_a_login_does_not_follow_a_redirect_to_another_server(site, other_site):
+    site.status, site.headers = 302, {"Location": f"http://{other_site.host}/b"}
+    assert fetch(f"http://me:p%40ss@{site.host}/a.csv", "a").read_bytes() == BODY
+    assert site.requests[0]["Authorization"] == "Basic " + base64.b64encode(b"me:p@ss").decode()
+    assert "Authorization" not in other_site.requests[0]
+
+
+@pytest.mark.parametrize(("offered", "name"), [("../../.copy.json", "copy.json.zip"), ("", "export.zip")])
+def test_the_copy_is_named_for_its_content_within_its_folder(site, tmp_path, offered, name):
+    site.body, site.headers = zipped({"a": "b"}), {"Content-Disposition": f'attachment; filename="{offered}"'}
+    copy = fetch(f"http://{site.host}/export", "a")
+    assert (copy.name, copy.parents[1]) == (name, tmp_path / "home/downloads")
+
+
+def test_secrets_reach_the_server_and_nothing_else(site, tmp_path, capsys):
+    site.body = zipped({"agency.txt": "agency_timezone\nEurope/Oslo\n"})
+    url, file = f"http://me:s3cret@{site.host}/s3cret0123456789ab/feed?api_key=s3cret&v=", tmp_path / "d.yaml"
+    urls = {"source": [url + "1", url + "2"], "gtfs": url + "3", "streets": url + "4"}
+    file.write_text(json.dumps({"name": "d", "kind": "transit", "tiles": {"path": url + "5", "id_column": "a"}} | urls))
+    stored = load_dataset(file).model_dump(mode="json")
+
+    dataset = parse_dataset(stored, file)
+    dataset.inputs.download_all(dataset)
+    files = dict(dataset.inputs.source_files(dataset.source))
+    assert list(files) == ["2/feed.zip", "feed.zip"]
+    copies = [*files.values(), dataset.resolve(dataset.gtfs[0])]
+    assert sorted(request["path"][-1] for request in site.requests) == list("123345")
+    assert all("api_key=s3cret" in request["path"] for request in site.requests)
+    assert len(set(map(origin_of, copies))) == 3
+    notes = [path.read_text() for path in (tmp_path / "home").rglob("*.json")]
+    assert "s3cret" not in str([stored, dataset, copies, notes, capsys.readouterr()])
+
+
+@pytest.mark.parametrize("url", ["https://me:s3/cret@host/a", "https://me:12/s3cret@host/a", "https://me:1#s3@host/a"])
+def test_a_broken_url_is_not_repeated(tmp_path, url):
+    with pytest.raises(SettingsError, match=r"source\.path.*%2F") as raised:
+        parse_dataset({"name": "d", "kind": "taxi", "source": url}, tmp_path / "d.yaml")
+    assert "s3" not in str(raised.value).replace(str(tmp_path), "")
+
+
+def test_an_ordinary_url_is_shown_whole():
+    url = "https://d37ci6vzurychx.example.net/trip-data/yellow_tripdata_2025-11.parquet"
+    assert public(url) == url
+
+
+def test_listing_the_dags_never_downloads(site, tmp_path):
+    site.body, file = zipped({"agency.txt": "agency_timezone\nEurope/Oslo\n"}), tmp_path / "d.yaml"
+    file.write_text(f"{{name: d, kind: transit, source: a.csv, gtfs: 'http://{site.host}/gtfs.zip'}}")
+    register(load_dataset(file))
+    assert [dataset.zone for dataset in registered()] == ["Europe/Oslo"]
+    file.write_text(file.read_text().replace("gtfs.zip", "other.zip"))
+    assert registered() == []
+    assert len(site.requests) == 1

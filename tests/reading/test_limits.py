@@ -1,0 +1,64 @@
+import bz2
+import gzip
+import json
+
+import pytest
+
+from tests.reading.files import CLEAN, HEADER, chunks, table
+from tests.reading.test_containers import zipped
+from wayline.errors import InputError
+from wayline.gtfs.feed import load_feed
+from wayline.reading import limits
+from wayline.reading.formats import encoding
+from wayline.reading.polygons import read_polygons
+
+SWOLLEN = HEADER.encode() + b"\n" * 3_000_000
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    monkeypatch.setattr(encoding, "BLOCK_BYTES", 1 << 16)
+    for name in ("EXPANSION_FREE_BYTES", "LINE_BYTES", "JSON_VALUE_BYTES"):
+        monkeypatch.setattr(limits, name, 1 << 20)
+
+
+@pytest.mark.parametrize(
+    "pack", [bz2.compress, lambda data: zipped({"a": data}), lambda data: zipped({"a": gzip.compress(data)})]
+)
+def test_a_source_that_swells_is_refused(tmp_path, pack):
+    with pytest.raises(InputError, match=r"day\.bin unpacks to over 500 times"):
+        chunks(tmp_path / "day.bin", pack(SWOLLEN))
+
+
+def test_an_ordinary_archive_may_be_of_any_size(tmp_path):
+    text = HEADER + "".join(f"a,{1771254000 + second},1,2\n" for second in range(80_000))
+    assert len(table(tmp_path / "a", zipped({"a.csv": text}))) == 80_000
+
+
+@pytest.mark.parametrize("read", [load_feed, lambda path: read_polygons(path, "id")])
+def test_a_feed_or_a_layer_that_swells_is_refused(tmp_path, read):
+    (tmp_path / "a.zip").write_bytes(zipped({"agency.txt": SWOLLEN, "a.geojson": "{}"}))
+    with pytest.raises(InputError, match=r"a\.zip unpacks to over"):
+        read(tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize(("start", "message"), [(CLEAN, "a line of over 1 MB"), ('[{"a": "', "value of over 1 MB")])
+def test_an_endless_line_is_refused(tmp_path, start, message):
+    with pytest.raises(InputError, match=message):
+        chunks(tmp_path / "a", start + "x" * 3_000_000)
+
+
+def test_endless_packing_is_refused(tmp_path):
+    data = CLEAN.encode()
+    for _ in range(limits.PACKING_DEPTH + 1):
+        data = gzip.compress(data)
+    with pytest.raises(InputError, match="levels deep"):
+        chunks(tmp_path / "a", data)
+
+
+def test_a_huge_polygon_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FEATURE_VERTICES", 4)
+    shape = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]]}
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "Feature", "properties": {"id": 1}, "geometry": shape}))
+    with pytest.raises(InputError, match="feature 1 has 5 vertices"):
+        read_polygons(tmp_path / "a.geojson", "id")
