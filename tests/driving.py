@@ -55,7 +55,7 @@ class Pipeline:
         assert outcome.ok, outcome.problems
         return outcome
 
-    def steps(self, file, first=None, last=None, force=True, scheduled=False):
+    def steps(self, file, first=None, last=None, force=True, scheduled=False, until=None):
         """Perform the steps of the dataset's DAG in its order, without the seconds that Airflow adds to a run."""
         from airflow.dag_processing.dagbag import DagBag
 
@@ -71,6 +71,8 @@ class Pipeline:
                     ledger.perform(run_id, f"simulate.{index}", "wayline.taxi.steps:simulate", index=index)
             elif isinstance(task, Step):
                 ledger.perform(run_id, task.name, task.function, **task.arguments)
+            if task.task_id == until:
+                return run_id
         ledger.finish(run_id)
         return run_id
 

@@ -42,7 +42,9 @@ def published_lineage(run_id: str) -> OperatorLineage:
             key,
         ).fetchall()
         outputs = [_table(database, name, rows, run_id) for name, rows in tables]
-    return OperatorLineage(inputs, outputs, {"wayline": WaylineRunFacet(run_id, dataset, days, settings, code)})
+    return OperatorLineage(
+        inputs=inputs, outputs=outputs, run_facets={"wayline": WaylineRunFacet(run_id, dataset, days, settings, code)}
+    )
 
 
 def _version(version: str) -> dict[str, Any]:
@@ -50,10 +52,11 @@ def _version(version: str) -> dict[str, Any]:
 
 
 def _file(path: str, sha256: str) -> Dataset:
+    facets = _version(f"sha256:{sha256}")
     if "://" not in path:
-        return InputDataset("file", path, _version(f"sha256:{sha256}"))
+        return InputDataset("file", path, facets=facets)
     url = urlsplit(path)
-    return InputDataset(f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path, _version(f"sha256:{sha256}"))
+    return InputDataset(f"{url.scheme}://{url.netloc.rpartition('@')[2]}", url.path, facets=facets)
 
 
 def _table(database: Connection, name: str, rows: int, run_id: str) -> Dataset:
@@ -62,6 +65,6 @@ def _table(database: Connection, name: str, rows: int, run_id: str) -> Dataset:
     return OutputDataset(
         f"postgres://{database.info.host}:{database.info.port}",
         f"{database.info.dbname}.{schema}.{name}",
-        _version(run_id) | {"schema": schema_dataset.SchemaDatasetFacet(fields)},
+        facets=_version(run_id) | {"schema": schema_dataset.SchemaDatasetFacet(fields)},
         outputFacets={"outputStatistics": output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rows)},
     )

@@ -107,7 +107,8 @@ def stop() -> None:
 
 
 def _airflow(*arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "airflow", *arguments]
+    module = "wayline.orchestration.warm_scheduler" if arguments[0] == "scheduler" else "airflow"
+    return [sys.executable, "-P", "-m", module, *arguments]
 
 
 def _is_healthy(part: str) -> bool:

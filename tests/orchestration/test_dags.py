@@ -1,0 +1,64 @@
+"""What holds for every DAG, and the settings that its form gives a run."""
+
+import pytest
+
+from tests.driving import dataset_file, registered_alone
+from wayline.datasets.files import kinds, load_dataset
+from wayline.errors import SettingsError
+from wayline.home import shipped
+
+SCENARIOS = [{"name": "pooled", "taxis": 50}, {"name": "baseline", "policy": "greedy", "taxis": 50}]
+
+
+def dag_of(folder, kind, **settings):
+    from airflow.dag_processing.dagbag import DagBag
+
+    dataset = load_dataset(dataset_file(folder, name="any", kind=kind, timezone="UTC", source="x.csv", **settings))
+    with registered_alone(dataset):
+        return dataset, DagBag(shipped("dags") / f"{kind}.py").dags[dataset.dag_id]
+
+
+@pytest.mark.parametrize("kind", kinds())
+def test_every_dag_gates_before_it_publishes_and_always_reports(services, tmp_path, kind):
+    _, dag = dag_of(tmp_path, kind)
+    publish = dag.get_task("publish")
+    assert {"skip_unchanged", "gate_clean", "gate_results"} <= publish.get_flat_relative_ids(upstream=True)
+    assert [task.task_id for task in dag.leaves] == ["finish"]
+    assert dag.get_task("report").trigger_rule == "all_done"
+    assert {"any.od_flows", "any.rejects"} <= {asset.name for asset in publish.outlets}
+    assert "`od_flows`" in dag.doc_md
+    assert all(task.retries for task in dag.tasks)
+
+
+def test_a_daily_transit_dag_waits_for_the_last_trip_before_it_reads(services, tmp_path):
+    _, dag = dag_of(tmp_path, "transit", schedule="daily")
+    assert "wait_for_day_end" in dag.get_task("ingest").upstream_task_ids
+
+
+def test_the_taxi_form_changes_or_adds_a_scenario(services, tmp_path):
+    from wayline.orchestration.forms import edited
+
+    dataset, dag = dag_of(tmp_path, "taxi", scenarios=SCENARIOS)
+
+    def scenarios(**form):
+        for name, value in form.items():
+            dag.params.get_param(name).resolve(value)
+        found = edited(dataset, ["scenarios"], dict.fromkeys(dag.params) | form).scenarios
+        return [(item.name, item.policy, item.taxis, item.rebalance) for item in found]
+
+    pooled, baseline = ("pooled", "optimal", 50, True), ("baseline", "greedy", 50, True)
+    assert scenarios() == [pooled, baseline]
+    assert scenarios(scenario_taxis=80, scenario_rebalance="false") == [("pooled", "optimal", 80, False), baseline]
+    assert scenarios(scenario_name="baseline", scenario_taxis=9) == [pooled, ("baseline", "greedy", 9, True)]
+    assert scenarios(scenario_name="more", scenario_taxis=99) == [pooled, baseline, ("more", "optimal", 99, True)]
+    with pytest.raises(SettingsError, match="name is 'a b'"):
+        scenarios(scenario_name="a b")
+    with pytest.raises(ValueError, match="is not one of"):
+        scenarios(scenario_policy="other.py:Policy")
+
+
+@pytest.mark.parametrize("schedule", ["hourly", "0m", "0 5 * * *", True])
+def test_an_unknown_schedule_says_what_there_is(tmp_path, schedule):
+    file = dataset_file(tmp_path, name="any", kind="taxi", timezone="UTC", source="x.csv", schedule=schedule)
+    with pytest.raises(SettingsError, match="schedule.every"):
+        load_dataset(file)
