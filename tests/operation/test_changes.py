@@ -103,7 +103,8 @@ def test_the_lake_loses_what_was_replaced_and_then_what_has_expired(pipeline, fi
 
     def age(days):
         pipeline.database.execute(
-            "UPDATE runs SET started_at = started_at - %(by)s, finished_at = finished_at - %(by)s WHERE dataset = %(name)s",
+            "UPDATE runs SET started_at = started_at - %(by)s, finished_at = finished_at - %(by)s"
+            " WHERE dataset = %(name)s",
             {"by": timedelta(days), "name": NAME},
         )
         for path in (lake / "_raw").iterdir():

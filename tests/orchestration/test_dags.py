@@ -60,5 +60,5 @@ def test_the_taxi_form_changes_or_adds_a_scenario(services, tmp_path):
 @pytest.mark.parametrize("schedule", ["hourly", "0m", "0 5 * * *", True])
 def test_an_unknown_schedule_says_what_there_is(tmp_path, schedule):
     file = dataset_file(tmp_path, name="any", kind="taxi", timezone="UTC", source="x.csv", schedule=schedule)
-    with pytest.raises(SettingsError, match="schedule.every"):
+    with pytest.raises(SettingsError, match=r"schedule\.every"):
         load_dataset(file)
