@@ -67,3 +67,8 @@ def test_a_broken_file_takes_no_other_dag_with_it(tmp_path, monkeypatch):
     register(load(tmp_path, BASE))
     (tmp_path / "home/datasets/broken.yaml").write_text("name: [")
     assert [(dataset.dag_id, dataset.file) for dataset in registered()] == [("transit_bus", tmp_path / "bus.yaml")]
+
+
+def test_a_file_copied_from_a_web_page_loads(tmp_path):
+    copied = BASE.replace("transit", "Transit").replace("{path: p.csv}", "\n  path: p.csv").replace(" ", "\u00a0")
+    assert load(tmp_path, copied) == load(tmp_path, BASE)

@@ -40,7 +40,9 @@ def test_a_stated_period_always_holds(tmp_path):
 
 
 def test_a_file_without_one_readable_time_is_an_error(tmp_path):
-    with pytest.raises(InputError, match=r"a\.csv: no row has a readable time in column 'time'"):
+    with pytest.raises(
+        InputError, match=r"a\.csv: no row has a readable time in column 'time'.*row 2.*'soon'.*time_format"
+    ):
         parse(tmp_path, "a.csv", ["soon", "later"])
 
 

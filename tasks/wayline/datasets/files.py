@@ -15,6 +15,9 @@ from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.home import shipped
 
+PLACEHOLDER = "FILL_IN"
+"""What `init` writes where it cannot tell."""
+
 
 def kinds() -> list[str]:
     """A kind is a module in dags/ and a subpackage of the same name."""
@@ -25,6 +28,10 @@ def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset
     """`fetching` is for a URL that the time zone has to be read from."""
     path = path.resolve()
     values = read_yaml(path)
+    if unfilled := list(_placeholders(values)):
+        raise SettingsError(
+            f"{path}: replace {PLACEHOLDER} in {', '.join(unfilled)}. The comments there say with what."
+        )
     dataset = parse_dataset(values, path)
     if dataset.timezone is None:
         zone = parse_dataset(values, path, fetching).default_zone()
@@ -36,12 +43,13 @@ def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset
 
 def parse_dataset(values: Mapping[str, Any], path: Path, fetching: Fetching = Fetching.ALWAYS) -> Dataset:
     kind = values.get("kind")
+    kind = kind.lower() if isinstance(kind, str) else kind
     if kind not in kinds():
         found = "is missing" if kind is None else f"is {kind!r}"
         raise SettingsError(f"{path}: kind {found}. Use one of: {', '.join(kinds())}.")
     model: type[Dataset] = importlib.import_module(f"wayline.{kind}.settings").Settings
     try:
-        return model.model_validate(values, context={"file": path, "fetching": fetching})
+        return model.model_validate({**values, "kind": kind}, context={"file": path, "fetching": fetching})
     except ValidationError as error:
         problems = [_explain(model, problem) for problem in error.errors()]
         raise SettingsError(f"{path}: " + "\n  ".join(problems)) from None
@@ -51,6 +59,14 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
     return f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(choices)}."
+
+
+def _placeholders(values: Mapping[str, Any], depth: int = 3) -> Iterator[str]:
+    for key, value in values.items():
+        if value == PLACEHOLDER:
+            yield str(key)
+        elif isinstance(value, dict) and depth:
+            yield from (f"{key}.{inner}" for inner in _placeholders(value, depth - 1))
 
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:

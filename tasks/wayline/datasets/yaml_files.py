@@ -8,6 +8,9 @@ import yaml
 
 from wayline.errors import SettingsError
 
+# Text copied from a web page has no-break spaces, which YAML does not take for indentation or after a colon.
+_COPIED_SPACES = re.compile(r"(?m)^[- \u00a0]+|[ \u00a0]*[:,][ \u00a0]+")
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
@@ -16,7 +19,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             text = data.decode("utf-16" if data[:2] in {b"\xff\xfe", b"\xfe\xff"} else "utf-8-sig")
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
-        values = yaml.load(text, _Loader)
+        values = yaml.load(_COPIED_SPACES.sub(lambda found: found[0].replace("\u00a0", " "), text), _Loader)
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:

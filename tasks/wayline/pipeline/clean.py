@@ -1,10 +1,12 @@
 """Clean: runs a kind's rules over the raw rows of each date, and accounts for every row."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
@@ -16,6 +18,23 @@ from wayline.pipeline.run import Run
 
 # Service dates overlap in time. Copies of one ping that name different trips can land on different dates.
 OVERLAPPING_DAYS = (-2, -1, 1, 2)
+
+ADVICE = {
+    "malformed_row": "Check source.delimiter, and that cells which contain it are quoted.",
+    "missing_time": "Name the right column in source.columns, or give source.time_format.",
+    "outside_period": "If those dates are real, give source.period.",
+    "missing_vehicle": "Name the right column in source.columns, or set source.id_from_path.",
+    "missing_object": "Name the right column in source.columns, or set source.id_from_path.",
+    "missing_position": "Name the right columns in source.columns, or set source.decimal.",
+    "impossible_position": "Positions must be in degrees. If they are swapped, name them in source.columns.",
+    "low_accuracy": "Raise cleaning.max_accuracy_m.",
+    "jump": "Check that each id is one object, or raise cleaning.max_speed_mps.",
+    "missing_trip": "Transit needs trip ids. Name their column in source.columns.trip_id; if the feed has none, "
+    "use kind: trajectories, for stays and flows.",
+    "incomplete_trip": "Raise cleaning.max_missing_s, or set cleaning.incomplete_trips to flag.",
+    "unknown_zone": "Check that the zones' id_column holds the ids that the trips give.",
+}
+"""What to do when this is the commonest reason for rejects."""
 
 
 def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel, tables: Sequence[str]) -> None:
@@ -49,15 +68,34 @@ def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
         # Polling a feed repeats most rows, which says nothing about their quality.
         distinct = read - rejected["duplicate"]
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common())
+        commonest = [reason for reason, count in rejected.most_common() if count and reason != "duplicate"]
+        advice = _advice(run, day, commonest[0]) if commonest else ""
         measures[day] = {
             "rows_read": read,
             "rows_kept": kept,
             "rows_unaccounted": read - kept - rejected.total(),
             "duplicate_share": rejected["duplicate"] / read,
             "reject_share": (distinct - kept) / distinct if distinct else 0.0,
-            "details": dict.fromkeys(["reject_share", "rows_kept"], f"Rejected: {reasons or 'none'}."),
+            "details": dict.fromkeys(["reject_share", "rows_kept"], f"Rejected: {reasons or 'none'}.{advice}"),
         }
     return measures
+
+
+def _advice(run: Run[Any], day: date, reason: str) -> str:
+    """A blocked date's rejects are never published, so the message has to point to one."""
+    places = []
+    for part in run.parts("rejects", [day]):
+        rows = run.lake.read(part, ["reason", "source_file", "source_row"])
+        rows = rows.filter(pc.equal(rows["reason"], reason))
+        firsts = rows.group_by("source_file").aggregate([("source_row", "min")]).to_pylist()
+        places += [(row["source_file"], row["source_row_min"]) for row in firsts]
+    example = ""
+    if places:
+        file, row = min(places)
+        notes = next((given["notes"] for given in run.read("day_inputs", day) if given["source_file"] == file), None)
+        unreadable = "; ".join(json.loads(notes or "{}").get("unreadable", {}).values())
+        example = f" The first {reason} is in {file}, row {row}." + (unreadable and f" Unreadable there: {unreadable}.")
+    return f"{example} {ADVICE.get(reason, '')}".rstrip()
 
 
 def _raw_rows(run: Run[Any], raw: dict[date, list[dict[str, Any]]], days: list[date]) -> DataFrame:

@@ -21,7 +21,7 @@ from wayline.errors import InputError
 from wayline.geodesy import Flags, Ints
 from wayline.lake import Lake
 from wayline.pipeline.stray_dates import real_dates
-from wayline.reading.fields import Field, ReadOptions
+from wayline.reading.fields import TIME_FORMAT_HINT, Field, ReadOptions
 from wayline.reading.paths import period_in_name
 from wayline.reading.source import Chunk, SourceOrder, read_file
 
@@ -132,7 +132,10 @@ def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> p
                 inside |= _within(keys.integers(keys.local_dates(rows[layout.time], zone), UNDATED), member.period)
     for code in pc.value_counts(pa.array(day * 2 + inside)).to_pylist():
         member.rows[code["values"] // 2, bool(code["values"] % 2)] += code["counts"]
+    unreadable = chunk.notes.unreadable | member.notes.get("unreadable", {})
     member.notes = {"columns": chunk.notes.columns, "dropped_columns": list(chunk.notes.ignored_columns)}
+    if unreadable:
+        member.notes["unreadable"] = unreadable
     member.counts.update(chunk.notes.counts)
     if member.centre is None:
         member.centre = _centre(*(keys.floats(rows[column][:10_000]) for column in layout.position))
@@ -181,9 +184,11 @@ def _verdict(member: _Member, dataset: Dataset, time: str) -> tuple[Ints, bool, 
     elif member.period:
         home = member.period[0]
     else:
+        examples = "; ".join(member.notes.get("unreadable", {}).values())
+        column = f" in column {name!r}" if (name := member.notes["columns"].get(time)) else ""
         raise InputError(
-            f"{member.name}: no row has a readable time in column {member.notes['columns'].get(time, '')!r}. "
-            "Name the right column in source.columns, or give source.time_format."
+            f"{member.name}: no row has a readable time{column}{examples and f' (see {examples})'}. "
+            f"Name the right column in source.columns, or give source.time_format: {TIME_FORMAT_HINT}."
         )
     return np.array([(day - EPOCH).days for day in real], np.int64), use_period, (home - EPOCH).days
 

@@ -24,6 +24,7 @@ class Kind(Enum):
     FLAG = "flag"
 
 
+TIME_FORMAT_HINT = "a pattern such as '%d/%m/%Y %H:%M:%S', or spreadsheet for day numbers such as 46069.5"
 ID_FIELDS = ("object_id", "vehicle_id")
 """The fields that say whose row it is."""
 ARROW_TYPES = {

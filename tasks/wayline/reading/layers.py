@@ -3,6 +3,8 @@
 import hashlib
 import json
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
@@ -26,7 +28,8 @@ _NAME_COLUMNS = (
     *("name", "fullname", "streetname", "street", "stname", "fullstreetname", "roadname", "rdname", "road"),
     *("stnamelabel", "name1", "straatnaam", "naam", "strasse", "nom", "nombre", "nome"),
 )
-_ZIPPED_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".kml", ".gml", ".tab", ".gdb")
+LAYER_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".kml", ".gml", ".tab", ".gdb")
+OUTLINE_FEATURES = 20_000
 _UNREADABLE = (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError)
 
 
@@ -69,6 +72,16 @@ class Lines:
         return len(self.street_id)
 
 
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The start of a layer. It has a `name` if its file has others, and a `box` in degrees if its CRS is known."""
+
+    name: str | None
+    kind: Kind
+    attributes: pa.Table
+    box: tuple[float, ...] | None
+
+
 def read_lines(
     path: Path,
     *,
@@ -98,16 +111,11 @@ def read_lines(
 def open_layer(path: Path, *, kind: Kind, crs: str | None, layer: str | None, setting: str) -> Layer:
     """Open a layer and reproject it. `crs` overrides the file's own; `kind` chooses among several layers."""
     _require_file(path, setting)
-    try:
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
+    with _reporting_damage(path, setting):
+        if _is_parquet(path):
             table, column, declared = _read_geoparquet(path)
         else:
             table, column, declared = _read_ogr(*_choose_layer(path, kind, layer, setting))
-    except _UNREADABLE as error:
-        raise InputError(
-            f"{path} cannot be read as a map layer ({error}). "
-            f"Set `{setting}` to a complete shapefile, GeoJSON, GeoPackage or GeoParquet file."
-        ) from error
     stored = shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")
     if (vertices := shapely.get_num_coordinates(stored)).max(initial=0) > limits.FEATURE_VERTICES:
         raise InputError(
@@ -116,6 +124,28 @@ def open_layer(path: Path, *, kind: Kind, crs: str | None, layer: str | None, se
         )
     geometry = _to_lon_lat(shapely.force_2d(stored), crs or declared, path, setting)
     return Layer(path, table.drop_columns(column), geometry, int(shapely.has_z(stored).sum()))
+
+
+def outlines(path: Path) -> list[Outline]:
+    """Each layer of lines or polygons in a file, judged by its first features."""
+    with _reporting_damage(path, "path"):
+        if _is_parquet(path):
+            starts = {None: _read_geoparquet(path)}
+        else:
+            layers = _list_layers(path)
+            starts = {
+                name if layers[1:] else None: _read_ogr(source, name, OUTLINE_FEATURES) for source, name, _ in layers
+            }
+    found = []
+    for name, (table, column, declared) in starts.items():
+        geometry = single_parts(shapely.force_2d(shapely.from_wkb(table[column].to_numpy(), on_invalid="fix")))[0]
+        if (dimension := shapely.get_dimensions(geometry).max(initial=0)) > 0:
+            try:
+                box = tuple(shapely.total_bounds(_to_lon_lat(geometry, declared, path, "path")).tolist())
+            except (InputError, SettingsError):
+                box = None
+            found.append(Outline(name, "Polygon" if dimension == 2 else "LineString", table.drop_columns(column), box))
+    return found
 
 
 def single_parts(geometry: NDArray[np.object_]) -> tuple[NDArray[np.object_], NDArray[np.intp]]:
@@ -130,6 +160,21 @@ def single_parts(geometry: NDArray[np.object_]) -> tuple[NDArray[np.object_], ND
 def _require_file(path: Path, setting: str) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist. Correct `{setting}` in the dataset file.")
+
+
+@contextmanager
+def _reporting_damage(path: Path, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE as error:
+        raise InputError(
+            f"{path} cannot be read as a map layer ({error}). "
+            f"Set `{setting}` to a complete shapefile, GeoJSON, GeoPackage or GeoParquet file."
+        ) from error
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".geoparquet")
 
 
 def _read_geoparquet(path: Path) -> tuple[pa.Table, str, Any]:
@@ -156,21 +201,24 @@ def _ogr_sources(path: Path) -> list[str]:
         entry
         for member in members
         for entry in (member, member.parent)
-        if entry.suffix.lower() in _ZIPPED_SUFFIXES and not entry.name.startswith(".")
+        if entry.suffix.lower() in LAYER_SUFFIXES and not entry.name.startswith(".")
     }
     # A .json beside other datasets is their description.
     datasets = {entry for entry in datasets if entry.suffix.lower() != ".json"} or datasets
     return [f"/vsizip/{path.resolve()}/{dataset}" for dataset in sorted(datasets)] or [str(path)]
 
 
-def _choose_layer(path: Path, kind: Kind, layer: str | None, setting: str) -> tuple[str, str]:
-    layers = [
+def _list_layers(path: Path) -> list[tuple[str, str, str]]:
+    return [
         (source, name, geometry_type)
         for source in _ogr_sources(path)
         for name, geometry_type in pyogrio.list_layers(source)
         if geometry_type is not None
     ]
-    if not layers:
+
+
+def _choose_layer(path: Path, kind: Kind, layer: str | None, setting: str) -> tuple[str, str]:
+    if not (layers := _list_layers(path)):
         raise InputError(f"{path} has no layer with geometry. Set `{setting}` to a map layer.")
     if layer is None:
         chosen = [(source, name) for source, name, geometry_type in layers if kind in geometry_type or len(layers) == 1]
@@ -182,13 +230,13 @@ def _choose_layer(path: Path, kind: Kind, layer: str | None, setting: str) -> tu
     return chosen[0]
 
 
-def _read_ogr(source: str, layer: str) -> tuple[pa.Table, str, Any]:
+def _read_ogr(source: str, layer: str, most: int | None = None) -> tuple[pa.Table, str, Any]:
     try:
-        meta, table = pyogrio.read_arrow(source, layer=layer)
+        meta, table = pyogrio.read_arrow(source, layer=layer, max_features=most)
         table.validate(full=True)
     except (pa.ArrowInvalid, UnicodeDecodeError):
         # A shapefile that names no encoding and is not UTF-8 was most likely written on Windows.
-        meta, table = pyogrio.read_arrow(source, layer=layer, encoding="cp1252")
+        meta, table = pyogrio.read_arrow(source, layer=layer, max_features=most, encoding="cp1252")
     return table, meta["geometry_name"] or "wkb_geometry", meta["crs"]
 
 

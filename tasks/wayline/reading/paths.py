@@ -12,7 +12,7 @@ from wayline.errors import InputError
 
 _NOT_DATA = re.compile(
     r"(read_?me|licen[cs]e|copying)([-_. ].*)?|.*\.md|notice(\.txt)?|_success|_(common_)?metadata|thumbs\.db"
-    r"|desktop\.ini|~\$.*|.*\.pdf",
+    r"|desktop\.ini|~\$.*|.*\.(pdf|ya?ml)",
     re.IGNORECASE,
 )
 _YEAR, _MONTH, _DAY = r"((?:19[89]|20\d)\d)", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
@@ -28,7 +28,7 @@ _RANGE_JOINT = re.compile(r"(?:[-_T ][\d:-]{4,8}Z?)?[-_. ]*(?:to|until|through|t
 
 
 def is_clutter(name: str) -> bool:
-    """Whether a relative path is hidden, a document, GeoLife's labels or something that a tool left behind."""
+    """Whether a relative path is hidden, a document, a dataset file, GeoLife's labels or a tool's leftover."""
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
     hidden = any(part.startswith(".") or part in ("__MACOSX", "_temporary") for part in parts)
     geolife_labels = re.search(r"(^|/)\d{3}/labels\.txt$", "/".join(parts))

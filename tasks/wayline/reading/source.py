@@ -33,14 +33,15 @@ class Notes:
 
     `columns` maps each field found to its column. `counts` has only what occurred: `unreadable:<field>`,
     `fallback:<field>`, `repeated_hour`, `skipped_hour`. `absolute_times` is whether any time was an epoch
-    or was known to be in UTC or at an offset from it.
+    or was known to be in UTC or at an offset from it. `unreadable` gives each field's first such value and its row.
     """
 
     columns: dict[str, str]
     ignored_columns: tuple[str, ...]
     counts: dict[str, int]
     absolute_times: bool
-    is_track: bool = False
+    is_track: bool
+    unreadable: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,8 @@ class SourceOrder:
             return self._proofs
 
     def _date_columns(self, path: Path | bytes, name: str) -> Generator[pa.Array]:
-        dated = [field.name for field in self._fields if field.kind in (Kind.INSTANT, Kind.DATE)]
         for _, raw in raw_rows(path, name, self._fields, self._options):
-            for binding in filter(None, map(raw.matching.bindings.get, dated)):
-                date = _date_part(raw, binding)
-                for at in (binding.column if date is None else date, *binding.fallbacks):
-                    if pa.types.is_string(raw.columns[at].type):
-                        yield raw.columns[at]
+            yield from date_columns(raw, self._fields)
 
 
 def read_file(
@@ -116,6 +112,16 @@ def convert(member: Member, raw: RawRows, fields: Sequence[Field], options: Read
     return _Conversion(raw, options, order, member).chunk(fields)
 
 
+def date_columns(raw: RawRows, fields: Sequence[Field]) -> Iterator[pa.Array]:
+    """The columns in which dates may be written out."""
+    dated = [field.name for field in fields if field.kind in (Kind.INSTANT, Kind.DATE)]
+    for binding in filter(None, map(raw.matching.bindings.get, dated)):
+        date = _date_part(raw, binding)
+        for at in (binding.column if date is None else date, *binding.fallbacks):
+            if pa.types.is_string(raw.columns[at].type):
+                yield raw.columns[at]
+
+
 def _date_part(raw: RawRows, binding: Binding) -> int | None:
     """The column of dates to go with a column that holds only times of day."""
     if binding.date is None:
@@ -138,6 +144,7 @@ class _Conversion:
         self._raw, self._options, self._order, self._member = raw, options, order, member
         self._counts: Counter[str] = Counter()
         self._columns: dict[str, str] = {}
+        self._unreadable: dict[str, str] = {}
         self._used = set(raw.matching.kept)
         self._absolute = False
 
@@ -151,7 +158,7 @@ class _Conversion:
         ]
         batch = pa.RecordBatch.from_arrays(arrays, schema=batch_schema(fields, self._options.keep_columns))
         ignored = tuple(name for at, name in enumerate(raw.matching.names) if name and at not in self._used)
-        notes = Notes(self._columns, ignored, dict(+self._counts), self._absolute, raw.is_track)
+        notes = Notes(self._columns, ignored, dict(+self._counts), self._absolute, raw.is_track, self._unreadable)
         return Chunk(self._member.name, batch, notes)
 
     def _field(self, field: Field) -> pa.Array:
@@ -190,7 +197,13 @@ class _Conversion:
                 spare = self._convert(raw.columns[at].take(only(pa.arange(0, len(vacant)), vacant)), field)
                 self._counts[f"fallback:{field.name}"] += len(spare) - spare.null_count
                 result = pc.coalesce(result, spare)
-        self._counts[f"unreadable:{field.name}"] += pc.and_(unreadable, result.is_null()).true_count
+        if (unread := pc.and_(unreadable, result.is_null())).true_count:
+            self._counts[f"unreadable:{field.name}"] += unread.true_count
+            at = pc.index(unread, True).as_py()
+            value = values.as_text(column[at : at + 1])[0].as_py()
+            self._unreadable[field.name] = (
+                f"row {raw.source_row[at]}, column {self._columns[field.name]!r}: {value[:60]!r}"
+            )
         return result
 
     def _convert(self, column: pa.Array, field: Field) -> pa.Array:
@@ -214,7 +227,8 @@ class _Conversion:
                 case Kind.INSTANT:
                     return self._instants(column, self._columns[field.name])
         except DayOrderError as error:
-            raise InputError(f"{self._member.label}, column {self._columns[field.name]!r}: {error}") from None
+            place = f"{self._member.label}, column {self._columns[field.name]!r}"
+            raise DayOrderError(f"{place}: {error.problem}", error.advice) from None
 
     def _instants(self, column: pa.Array, name: str) -> pa.Array:
         options = self._options

@@ -28,25 +28,26 @@ OBJECT = _field(
     "object_id",
     Kind.ID,
     "user_id uid userid user person_id participant_id individual_id individual_local_identifier device_id vehicle_id "
-    "taxi_id cab_id cab driver_id mmsi maid caid track_id trajectory_id traj_id object id",
+    "vehicle.vehicle.id vid taxi_id cab_id cab driver_id mmsi maid caid track_id trajectory_id traj_id object id",
     required=True,
 )
 LAT = _field(
     "lat",
     Kind.NUMBER,
-    "latitude location_lat location_latitude position_latitude coords_latitude gps_latitude gps_lat lat_deg",
+    "latitude location_lat location_latitude position_latitude coords_latitude gps_latitude gps_lat lat_deg "
+    "vehicle.position.latitude",
     required=True,
 )
 LON = _field(
     "lon",
     Kind.NUMBER,
     "longitude lng long location_long location_lon location_lng location_longitude position_longitude "
-    "coords_longitude gps_longitude gps_lon gps_lng lon_deg",
+    "coords_longitude gps_longitude gps_lon gps_lng lon_deg vehicle.position.longitude",
     required=True,
 )
 TIMES = (
-    "timestamp timestamp_utc utc_timestamp datetime datetime_utc tracked_at recorded_at event_time gps_time time "
-    "time_utc local_time base_date_time ts t epoch unix_time"
+    "vehicle.timestamp timestamp timestamp_utc utc_timestamp datetime datetime_utc tracked_at recorded_at event_time "
+    "gps_time time time_utc local_time base_date_time ts t epoch unix_time"
 )
 
 FIELDS = {

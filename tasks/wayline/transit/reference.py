@@ -80,9 +80,7 @@ def load_reference(run: Run[Settings]) -> str:
 
 
 def area_of(feed: Feed) -> Area:
-    """The box around the stops, leaving out the odd one that is misplaced."""
-    lon, lat = (np.quantile(feed.stops[axis], [0.02, 0.98], method="nearest") for axis in ("lon", "lat"))
-    return Area("GTFS stops", lon[0], lat[0], lon[1], lat[1])
+    return Area.around("GTFS stops", feed.stops["lon"], feed.stops["lat"])
 
 
 def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) -> dict[str, Any]:

@@ -70,6 +70,10 @@ def test_a_broken_line_costs_only_itself(tmp_path):
     assert rows["malformed"].to_pylist() == [True, False, False, True, True]
 
 
+def test_a_comment_above_the_lines_is_a_malformed_row(tmp_path):
+    assert table(tmp_path / "a", "// exported today\n" + LINES)["malformed"].to_pylist() == [True, False, False]
+
+
 def test_ids_keep_every_digit_and_can_be_stored(tmp_path):
     ids = ["123456789012345678901234", "36.0", '"a\\u0000b"', '"\\ud800"', "true"]
     text = "".join(f'{{"bus": {bus}, "time": 1771254000, "lat": 1, "lon": 2}}\n' for bus in ids)

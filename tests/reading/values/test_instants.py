@@ -101,6 +101,8 @@ def test_time_format():
     assert read(["26/02/16 1530 +0100"], time_format="%y/%m/%d %H%M %z", ignore_offset=True) == [THEN]
     assert read(["2026-02-16 20:30Z"], time_format="%Y-%m-%d %H:%MZ") == [THEN]
     assert read([None], time_format="%Y") == [None]
+    assert read(["46069,6458333333", "12", "1e30"], time_format="spreadsheet") == [THEN, None, None]
+    assert read(["46069.6458333333"]) == [None]
 
 
 def test_the_machines_zone_does_not_matter(monkeypatch):

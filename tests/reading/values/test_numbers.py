@@ -14,6 +14,7 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None, database=Non
     ("texts", "expected"),
     [
         ([" 1.5 ", "+2", "\u22123", "1e2", ".5", "1 234,5", "1,234.5"], [1.5, 2, -3, 100, 0.5, 1234.5, 1234.5]),
+        (["\uff15\uff12\uff0e\uff15", "5\u00b2"], [52.5, None]),
         (["nan", "inf", "1e999"], [None] * 3),
         (["", "N/A", "1.2.3", "0x10", "12 km", "1 2", None], [None] * 7),
         (["52,370", "4,89"], [52.37, 4.89]),

@@ -1,5 +1,8 @@
 import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tests.reading.values.test_numbers import seeded
 from wayline.reading.values import parse_flags, parse_ids, parse_text
 
 
@@ -21,3 +24,15 @@ def test_flags():
     flags = pa.array(["TRUE", "n", "1.0", "0", "2", None])
     assert parse_flags(flags).to_pylist() == [True, False, True, False, None, None]
     assert parse_flags(pa.array([True, None])).to_pylist() == [True, None]
+
+
+def test_ids_that_look_the_same_are_the_same():
+    ids = parse_ids(pa.array(["Zo\u00eb 1", "Zoe\u0308 1", "Zo\u00eb\u00a01", "Zo\u00eb\u00a0 1"]))
+    assert set(ids.to_pylist()) == {"Zoë 1"}
+
+
+@seeded
+@given(st.lists(st.none() | st.text("a7.0 \u00a0é\0", max_size=3), max_size=6), st.integers(0, 2))
+def test_the_fast_and_the_tolerant_path_agree_on_ids(ids, skipped):
+    tolerant = parse_ids(pa.array([*ids, " "], "string")).to_pylist()[:-1]
+    assert parse_ids(pa.array(ids, "string")[skipped:]).to_pylist() == tolerant[skipped:]

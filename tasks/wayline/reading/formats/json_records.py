@@ -39,7 +39,7 @@ class _Block:
 
 
 def recognises(head: bytes) -> bool:
-    return re.match(r'\{\s*["}]|\[\s*(?:\{|\]\s*$)', head_text(head)) is not None
+    return re.match(r'(?:(?://|#|```).*\s+)?\{\s*["}]|\[\s*(?:\{|\]\s*$)', head_text(head)) is not None
 
 
 def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Iterator[RawRows]:
@@ -76,7 +76,7 @@ def _is_snapshot(text: str) -> bool:
 def _is_lines(head: str, score: Score) -> bool:
     """Whether the file starts with an object on a line of its own, allowing for one broken line."""
     lines = [line for line in head.split("\n", _SAMPLE_LINES) if line.strip()][:2]
-    if not head.startswith("{") or _is_snapshot(head) or lines[0].rstrip().endswith(("{", "[")):
+    if head.startswith("[") or _is_snapshot(head) or lines[0].rstrip().endswith(("{", "[")):
         return False
     first = next(filter(None, map(_parse_line, lines)), None)
     return first is not None and _wrapped_key(first, score) is None

@@ -76,11 +76,12 @@ def _one_record_a_line(block: bytes, dialect: Dialect, wanted: list[int]) -> Rec
     if len(table) != count:
         return None
     columns = [plain(column) for column in table.columns]
-    maybe_empty = np.arange(count)
+    maybe_empty = pa.scalar(True)
     for column in columns:
-        cells = column if len(maybe_empty) == count else column.take(maybe_empty)
-        maybe_empty = maybe_empty[mask(pc.or_kleene(cells.is_null(), pc.ascii_is_space(cells)))]
-    if len(maybe_empty):
+        maybe_empty = pc.and_(maybe_empty, pc.or_kleene(column.is_null(), pc.ascii_is_space(column)))
+        if not maybe_empty.true_count:
+            break
+    else:
         return None
     return Records(dict(zip(wanted, columns, strict=False)), np.arange(count), np.zeros(count, bool), count)
 

@@ -15,6 +15,10 @@ YEAR_LAST = r"(?P<first>\d{1,2})[-/.] ?(?P<second>\d{1,2})[-/.] ?(?P<year>\d{4}|
 class DayOrderError(InputError):
     """Dates whose day and month cannot be told apart."""
 
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem}. {advice}".rstrip(" .") + ".")
+        self.problem, self.advice = problem, advice
+
 
 @dataclass(frozen=True)
 class _Evidence:
@@ -68,12 +72,13 @@ class DayOrder:
         self._proofs = proofs = evidence.proofs | (self._shown_elsewhere() if self._proofs is None else self._proofs)
         if len(proofs) == 2:
             raise DayOrderError(
-                f"{proofs[True]} has the day first but {proofs[False]} has the month first. "
-                "Set source.day_first to true or false; dates that do not fit then count as unreadable."
+                f"{proofs[True]} has the day first but {proofs[False]} has the month first",
+                "Set source.day_first to true or false; dates that do not fit then count as unreadable.",
             )
         if not proofs and evidence.either:
             raise DayOrderError(
-                f"day and month cannot be told apart in {evidence.either!r}. Set source.day_first to true "
-                "(day, month, year) or false (month, day, year), or give source.time_format."
+                f"day and month cannot be told apart in {evidence.either!r}",
+                "Set source.day_first to true (day, month, year) or false (month, day, year), "
+                "or give source.time_format.",
             )
         return True in proofs

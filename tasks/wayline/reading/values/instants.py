@@ -12,12 +12,14 @@ from wayline.errors import SettingsError
 from wayline.reading.values.arrays import distinct, mask, matches, only, plain, try_cast
 from wayline.reading.values.day_order import DayOrder
 from wayline.reading.values.local_time import abbreviations, offsets_around
+from wayline.reading.values.numbers import parse_numbers
 from wayline.reading.values.text import as_text
 from wayline.reading.values.written import DAY, SECOND, split_dates, split_times
 
 _UTC = pa.timestamp("us", "UTC")
 _NAIVE = pa.timestamp("us")
 _EARLIEST, _EARLIEST_EPOCH, _LATEST = (int(np.datetime64(y, "us").astype(np.int64)) for y in ("1971", "1980", "2100"))
+_SPREADSHEETS_1970 = 25_569
 _SHORTEST_ISO = len("2026-02-16T10:30")
 _OFFSET = r"\s*(?:Z|[-+]\d\d:?\d\d)(\s|$)"
 
@@ -71,6 +73,8 @@ def parse_instants(
     order = day_first if isinstance(day_first, DayOrder) else DayOrder(day_first)
     if pa.types.is_timestamp(array.type):
         readings = _from_timestamps(array, ignore_offset)
+    elif time_format == "spreadsheet":
+        readings = _from_day_numbers(parse_numbers(array))
     elif time_format not in (None, "%s"):
         values, indices = distinct(as_text(array))
         readings = _from_format(values, str(time_format), ignore_offset).take(indices)
@@ -82,6 +86,8 @@ def parse_instants(
 
     valid = readings.valid & _plausible(readings.micros)
     local = readings.local & valid
+    if not local.any():
+        return Instants(pa.array(readings.micros, _UTC, mask=None if valid.all() else ~valid), 0, 0, bool(valid.any()))
     before, after = offsets_around(readings.micros[local], zone)
     micros = readings.micros.copy()
     micros[local] -= before
@@ -145,6 +151,12 @@ def _from_epochs(numbers: pa.Array) -> _Readings:
         if valid.all():
             break
     return _Readings(micros, valid, np.zeros(len(values), bool))
+
+
+def _from_day_numbers(days: pa.Array) -> _Readings:
+    """Never assumed, since 46069.5 could as well be seconds into a day."""
+    millis = np.rint((days.fill_null(0).to_numpy().clip(0, 100_000) - _SPREADSHEETS_1970) * (DAY // 1000))
+    return _Readings(millis.astype(np.int64) * 1000, mask(days.is_valid()), np.ones(len(days), bool))
 
 
 def _from_epoch_text(text: pa.Array) -> _Readings:

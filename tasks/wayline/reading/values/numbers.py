@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from wayline.reading.values.arrays import matches, on_distinct, only, plain, try_cast
 from wayline.reading.values.text import as_text
 
+_FULL_WIDTH = r"[-+.,\d]*[\x{ff0b}-\x{ff19}][-+.,\d\x{ff0b}-\x{ff19}]*"
 _GAPS = r"[ '\x{a0}\x{202f}\x{2019}]"
 
 
@@ -33,6 +34,8 @@ def parse_numbers(
 
 def _read_numbers(text: pa.Array, decimal: str | None, comma_likely: bool) -> pa.Array:
     text = pc.replace_substring(text, "\u2212", "-")
+    if (wide := matches(text, _FULL_WIDTH)).true_count:
+        text = pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text)
     if decimal is not None:
         return _with_mark(text, decimal)
     point, comma = _with_mark(text, "."), _with_mark(text, ",")
@@ -76,7 +79,9 @@ def parse_integers(array: pa.Array | pa.ChunkedArray, decimal: str | None = None
         exact = only(text, matches(text, r"-?\d{1,18}")).cast(pa.int64())
         return pc.coalesce(exact, _whole(parse_numbers(text, decimal)))
 
-    return on_distinct(as_text(array), read)
+    text = as_text(array)
+    quick = try_cast(text, pa.int64()) if pc.ascii_is_decimal(text).false_count == 0 else None
+    return on_distinct(text, read) if quick is None else quick
 
 
 def _whole(numbers: pa.Array) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,7 +45,7 @@ def is_missing(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def parse_ids(array: pa.Array | pa.ChunkedArray) -> pa.StringArray:
-    """Ids as text: trimmed, `36.0` as `36`, empty as null, and nothing else changed.
+    """Ids as text: trimmed, `36.0` as `36`, empty as null, and with no visible change otherwise.
 
     A float too large to hold every integer has already lost its last digits, so it is null.
     """
@@ -54,12 +55,27 @@ def parse_ids(array: pa.Array | pa.ChunkedArray) -> pa.StringArray:
     if pa.types.is_floating(array.type):
         exact_up_to = 2.0**53 if array.type == pa.float64() else 2.0**24
         return as_text(only(array, pc.less(pc.abs(array.cast(pa.float64())), exact_up_to)))
-    return on_distinct(as_text(array), _tidy_ids)
+    text = as_text(array)
+    return text if _is_tidy(text) else on_distinct(text, _tidy_ids)
+
+
+def _is_tidy(text: pa.Array) -> bool:
+    """The fast path: one look at all the bytes shows that no id is empty or has a space, a dot or an accent."""
+    if text.null_count == len(text):
+        return True
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    characters = np.frombuffer(data, np.int8)[ends[0] : ends[-1]]
+    shortest = pc.min(pc.binary_length(text)).as_py()
+    return bool(shortest and characters.min() > ord(" ") and not (characters == ord(".")).any())
 
 
 def _tidy_ids(text: pa.Array) -> pa.Array:
-    # PostgreSQL cannot store a zero byte.
-    text = pc.replace_substring_regex(pc.replace_substring(text, "\0", ""), r"^(-?\d+)\.0+$", r"\1")
+    if not pc.all(pc.ascii_is_printable(text)).as_py():
+        # Ids that look the same are the same. PostgreSQL cannot store a zero byte.
+        text = pc.utf8_normalize(pc.replace_substring(text, "\0", ""), "NFC")
+        text = pc.replace_substring_regex(text, r" *[\x{a0}\x{202f}][ \x{a0}\x{202f}]*", " ")
+    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
     return only(text, pc.not_equal(text, ""))
 
 

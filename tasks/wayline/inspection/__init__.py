@@ -1,0 +1,1 @@
+"""Looks at the files that a user has, and drafts the dataset file for them."""

@@ -1,0 +1,138 @@
+"""Works out the kind of a table from its column names, and finds the columns whose names say too little."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline.inspection.draft import Draft
+from wayline.reading import values
+from wayline.reading.columns import match_columns
+from wayline.reading.fields import ID_FIELDS, Field, Kind, ReadOptions
+from wayline.taxi import layout as taxi
+from wayline.trajectories import layout as trajectories
+from wayline.transit import layout as transit
+
+type Columns = Mapping[str, pa.Array]
+
+_MOSTLY = 0.9
+_HINTS = {
+    "lat": r"lat|breite|(^|[^a-z])y($|[^a-z])",
+    "lon": r"lon|lng|l(ä|ae)nge|(^|[^a-z])x($|[^a-z])",
+    "id": r"id($|[^a-z])|user|person|name|device|tracker|tag|vehic|bus|coach|cab|taxi|truck|unit|plate|imei|fahrzeug",
+    "pickup|origin|departure|start": r"pick|orig|start|from|dep|begin|^pu",
+    "dropoff|destination|arrival|end": r"drop|dest|end|^to|arr|stop|^do",
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One kind of table. Each of `places` is a longitude, a latitude, and a zone that may stand in for them."""
+
+    kind: str
+    rows: str
+    fields: Sequence[Field]
+    time: str
+    places: Sequence[tuple[str, str, str | None]]
+
+    def bound(self, columns: Columns) -> dict[str, str]:
+        """The column that each field gets by its name alone."""
+        optional = [replace(field, required=False) for field in self.fields]
+        matching = match_columns(list(columns), optional, ReadOptions("UTC"), "")
+        return {name: matching.names[binding.column] for name, binding in matching.bindings.items()}
+
+    def lacking(self, bound: Mapping[str, str]) -> list[Field]:
+        needed = {name for lon, lat, zone in self.places if zone not in bound for name in (lon, lat)}
+        return [field for field in self.fields if (field.required or field.name in needed) and field.name not in bound]
+
+
+_HERE = [("lon", "lat", None)]
+_ENDS = [(f"{end}_lon", f"{end}_lat", f"{end}_zone") for end in taxi.ENDS]
+POSITIONS = Shape("transit", "positions", transit.FIELDS, "time", _HERE)
+TRIPS = Shape("taxi", "trips", taxi.FIELDS, "pickup_time", _ENDS)
+POINTS = Shape("trajectories", "points", trajectories.FIELDS["points"], "time", _HERE)
+STAYS = Shape("trajectories", "stays", trajectories.FIELDS["stays"], "start_time", trajectories.PLACES["stays"])
+MOVES = Shape("trajectories", "moves", trajectories.FIELDS["moves"], "departure_time", trajectories.PLACES["moves"])
+SHAPES = (POSITIONS, TRIPS, POINTS, STAYS, MOVES)
+
+
+def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: bool) -> tuple[Shape, str]:
+    """The likeliest shape of the kind, if one is given, and the reason for it."""
+    trip_id = POSITIONS.bound(columns).get("trip_id")
+    has_trips = trip_id is not None and values.parse_ids(columns[trip_id]).null_count < len(columns[trip_id])
+    by_taxi = any(re.search(r"(?i)pick.?up|^trip_start", name) for name in columns)
+    two_places = sum(bool(re.search(_HINTS["lat"], name.lower())) for name in columns) > 1
+
+    def fits(shape: Shape) -> bool:
+        return not shape.lacking(shape.bound(columns))
+
+    is_feed = has_trips and "route_id" in POSITIONS.bound(columns)
+    rules = [
+        (POSITIONS, has_gtfs and (has_trips or trip_id is None), "there is a GTFS schedule"),
+        (TRIPS, by_taxi and (fits(TRIPS) or two_places), "each row has a pickup and a drop-off"),
+        (TRIPS, has_roads and two_places and not fits(POINTS), "each row has two places, and there are roads"),
+        (MOVES, fits(MOVES) or (two_places and not fits(POINTS) and not fits(POSITIONS)), "each row has two places"),
+        (POSITIONS, is_feed, "the rows have trip and route ids"),
+        (STAYS, fits(STAYS), "each row has a place, a start and an end"),
+        (POINTS, trip_id is not None and not has_trips, f"{trip_id} is empty, and transit needs trip ids"),
+        (POINTS, True, "each row has one place and time"),
+        (POSITIONS, True, ""),
+        (TRIPS, True, ""),
+    ]
+    return next((shape, why) for shape, holds, why in rules if holds and kind in {None, shape.kind})
+
+
+def find_columns(shape: Shape, columns: Columns, draft: Draft) -> tuple[dict[str, str], list[Field]]:
+    """Guess by values and by parts of names. Returns the columns guessed, and the fields still without one."""
+    bound, guessed, unfound = shape.bound(columns), dict[str, str](), []
+    lacking = shape.lacking(bound)
+    if shape is POSITIONS and "trip_id" not in bound:
+        lacking.append(Field("trip_id", Kind.ID))
+    # An id can look like anything, so it chooses from what the others leave.
+    for field in sorted(lacking, key=lambda field: field.kind is Kind.ID):
+        free = [name for name in columns if name not in {*bound.values(), *guessed.values()}]
+        fitting = [name for name in free if _fits(field, columns[name])]
+        hinted = list(filter(partial(_is_hinted, field), fitting))
+        if len(candidates := hinted or (fitting if field.kind is Kind.INSTANT else [])) == 1:
+            guessed[field.name] = candidates[0]
+            example = values.as_text(columns[candidates[0]]).drop_null()[0].as_py()
+            draft.guess(f"source.columns.{field.name}", candidates[0], f"it has values such as {example[:40]!r}")
+        else:
+            unfound.append(field)
+    return guessed, unfound
+
+
+def id_is_in_path(field: Field, columns: Columns, taken: Sequence[str]) -> bool:
+    """Whether no column could be the id, since every other one holds measurements."""
+    others = (column for name, column in columns.items() if name not in taken)
+    return (
+        field.name in ID_FIELDS
+        and not any(
+            _fits(field, column) and values.parse_numbers(column).null_count > column.null_count for column in others
+        )
+        and not any(_is_hinted(field, name) for name in columns if name not in taken)
+    )
+
+
+def _is_hinted(field: Field, name: str) -> bool:
+    if field.name == "trip_id":
+        return re.search(r"(?i)trip|journey|fahrt|course", name) is not None
+    hints = [hint for words, hint in _HINTS.items() if re.search(f"(^|_)({words})(_|$)", field.name)]
+    return all(re.search(hint, name.lower()) for hint in hints or ["time|date|zeit|tijd|fecha|hora|when"])
+
+
+def _fits(field: Field, column: pa.Array) -> bool:
+    given = column.filter(pc.invert(values.is_missing(column)))[:2000]
+    if not len(given):
+        return False
+    if field.kind is Kind.ID:
+        return not pc.any(pc.match_substring_regex(values.parse_ids(given), r"^-?\d+[.,]\d+$")).as_py()
+    if field.kind is Kind.NUMBER:
+        good = pc.less_equal(pc.abs(values.parse_numbers(given)), 90 if field.name.endswith("lat") else 180).true_count
+    else:
+        readings = (values.parse_instants(given, "UTC", day_first=order).times for order in (True, False))
+        good = len(given) - min(times.null_count for times in readings)
+    return bool(good >= _MOSTLY * len(given))
