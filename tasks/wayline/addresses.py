@@ -1,14 +1,21 @@
 """Where the services are. This is all that the pipeline knows of them, embedded or not."""
 
 import os
+import socket
+from urllib.parse import urlsplit
 
-from wayline.errors import SettingsError
+from wayline.errors import ServiceError, SettingsError
 from wayline.home import home_dir
 
 DATABASE = "WAYLINE_DATABASE_URL"
 SPARK = "WAYLINE_SPARK_MASTER"
 LAKE = "WAYLINE_LAKE"
 OSRM = "WAYLINE_OSRM_URL"
+SPARK_SECRET = "WAYLINE_SPARK_SECRET"
+SPARK_TOKEN = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
+SPARK_PORTS = {"sc": 15002, "spark": 7077}
+PATIENCE_S = 120
+"""How long a task waits for a service that may be starting again."""
 
 
 def database_url() -> str:
@@ -17,6 +24,21 @@ def database_url() -> str:
 
 def spark_url() -> str:
     return _required(SPARK, "the sc:// address of a Spark Connect server")
+
+
+def reach_spark(url: str) -> str:
+    """This machine's own address on the way to a Connect server, or to the first of the masters that answers."""
+    scheme, _, rest = url.partition("://")
+    places, problem = rest.partition(";")[0].rstrip("/"), ""
+    for address in (urlsplit(f"//{place}") for place in places.split(",")):
+        try:
+            with socket.create_connection((address.hostname, address.port or SPARK_PORTS[scheme]), timeout=15) as way:
+                return str(way.getsockname()[0])
+        except ValueError:
+            raise SettingsError(f"{SPARK} must look like {scheme}://host:{SPARK_PORTS[scheme]}") from None
+        except OSError as error:
+            problem = str(error)
+    raise ServiceError(f"cannot reach Spark at {places}: {problem}")
 
 
 def lake_uri() -> str:

@@ -7,7 +7,7 @@ remove what an earlier attempt left.
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -63,18 +63,24 @@ class Lake:
     @contextmanager
     def creating(self, path: str) -> Iterator[pa.NativeFile]:
         """A stream whose file appears whole or not at all."""
-        folder, _, name = self.locate(path).rpartition("/")
-        self.filesystem.create_dir(folder)
-        draft = f"{folder}/.{name}.{uuid.uuid4().hex}"
-        with self.filesystem.open_output_stream(draft, compression=None) as stream:
+        with self._drafting(path) as (draft, stream):
             yield stream
-        self.filesystem.move(draft, f"{folder}/{name}")
+        self.commit(draft)
 
     def write(self, path: str, table: pa.Table) -> None:
+        self.commit(self.draft(path, table))
+
+    def draft(self, path: str, table: pa.Table) -> str:
+        """Write a hidden file that `commit` turns into `path`, and return its own path."""
         # Text repeats; building dictionaries of positions and times only costs time.
         text = [field.name for field in table.schema if pa.types.is_string(field.type) or field.name == "date"]
-        with self.creating(path) as stream:
+        with self._drafting(path) as (draft, stream):
             pq.write_table(table, stream, use_dictionary=text, write_statistics=False, row_group_size=1 << 19)
+        return draft
+
+    def commit(self, draft: str) -> None:
+        folder, _, name = self.locate(draft).rpartition("/")
+        self.filesystem.move(f"{folder}/{name}", f"{folder}/{name[1:].rpartition('.')[0]}")
 
     def read(self, path: str, columns: list[str] | None = None) -> pa.Table:
         with self._parquet(path) as file:
@@ -110,6 +116,19 @@ class Lake:
     def parts(self, table: str, day: date, run_id: str) -> list[str]:
         folder = day_folder(table, day, run_id)
         return [f"{folder}/{name}" for name in self.names(folder)]
+
+    @contextmanager
+    def _drafting(self, path: str) -> Iterator[tuple[str, pa.NativeFile]]:
+        name = path.rpartition("/")[2]
+        draft = f"{path.removesuffix(name)}.{name}.{uuid.uuid4().hex}"
+        self.filesystem.create_dir(self.locate(draft).rpartition("/")[0])
+        try:
+            with self.filesystem.open_output_stream(self.locate(draft), compression=None) as stream:
+                yield draft, stream
+        except Exception:
+            with suppress(OSError):  # On a full disk, half a file would keep it full.
+                self.remove(draft)
+            raise
 
     @contextmanager
     def _parquet(self, path: str) -> Iterator[pq.ParquetFile]:

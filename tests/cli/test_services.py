@@ -1,51 +1,69 @@
-"""`up`, `status` and `down`, in a second home beside the tests' own."""
+"""Embedded services heal, and leave nothing behind. These need only PostgreSQL; tests/faults has Spark and Airflow."""
 
-import re
-from datetime import date
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import psutil
+import psycopg
 import pytest
 
-from tests.driving import dataset_file
-from wayline.synthetic.city import City
-from wayline.synthetic.transit import TransitPlan, write_transit
+from tests.homes import Home, has_ended, until
+from wayline.database.connection import connect
+
+pytestmark = pytest.mark.services
 
 
-def processes_of(home):
-    found = []
-    for process in psutil.process_iter(["environ", "cwd", "status"]):
-        belongs = (process.info["environ"] or {}).get("WAYLINE_HOME") == str(home) or str(home) in str(
-            process.info["cwd"]
-        )
-        if belongs and process.info["status"] != psutil.STATUS_ZOMBIE:
-            found.append(process)
-    return found
+@pytest.fixture(scope="module")
+def second(user_environment, tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("services") / "a second home", user_environment)
+    yield home
+    home.command("down")
 
 
-@pytest.fixture
-def second(pipeline, tmp_path):
-    home = tmp_path / "a second home"
-    yield home, lambda *arguments: pipeline.command(*arguments, WAYLINE_HOME=str(home))
-    pipeline.command("down", WAYLINE_HOME=str(home))
+def test_a_killed_database_comes_back_on_its_port_though_a_busy_backend_survived_it(second):
+    with second.holding_database(), connect(url := second.database_url()) as busy, ThreadPoolExecutor() as pool:
+        busy.execute("CREATE TABLE kept AS SELECT 7 AS n")
+        backend = psutil.Process(busy.info.backend_pid)
+        spinning = pool.submit(busy.execute, "DO $$ BEGIN WHILE true LOOP END LOOP; END $$")
+        until(lambda: "DO" in " ".join(backend.cmdline()).split(), "the loop")
+        second.service("postgres").kill()
+        assert isinstance(spinning.exception(300), psycopg.OperationalError)
+        with connect(url, patient=True) as database:
+            assert database.execute("SELECT n FROM kept").fetchall() == [(7,)]
+    assert second.processes() == []
 
 
-def test_up_runs_dags_through_the_scheduler_on_loopback_until_down(second, tmp_path):
-    home, command = second
-    base = write_transit(City(blocks=4), TransitPlan(date(2026, 3, 2), routes=1), tmp_path).dataset_file
-    file = dataset_file(tmp_path, base, name="scheduled", streets=None)
-    up = command("up", file)
-    assert up.returncode == 0, up.stderr
-    assert command("status").stdout == up.stdout
-    url = re.search(r"http://\S+", up.stdout)[0]
-    assert httpx.get(f"{url}/api/v2/dags", trust_env=False).status_code == 401
+def test_the_services_of_a_killed_command_stop(second):
+    with second.holding_database() as command:
+        assert second.listens_on() == {"127.0.0.1"}
+        command.kill()
+    until(lambda: not second.processes(), "the services to stop")
+    assert "PostGIS  stopped" in second.command("status").stdout
 
-    result = command("run", file)
-    assert "Published 2026-03-02" in result.stdout, result.stdout + result.stderr
-    sockets = [socket for process in processes_of(home) for socket in process.net_connections()]
-    assert {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
 
-    command("down")
-    assert processes_of(home) == []
-    assert command("export", file, "row_counts").stdout.count("\n") > 3
-    assert processes_of(home) == []
+def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alone(second):
+    with second.holding_database() as command:
+        everything = [second.service("keeper"), command, *second.processes()]
+        for process in everything:  # As a power cut would.
+            if not has_ended(process):
+                process.kill()
+    until(lambda: all(map(has_ended, everything)), "the processes to end")
+    services, pid_file = second.folder / "services", second.folder / "postgres" / "data" / "postmaster.pid"
+    assert {"users.lock", "change.lock"} <= {path.name for path in services.iterdir()}
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
+        pid_file.write_text(f"{stranger.pid}\n{pid_file.read_text().partition('\n')[2]}")
+        for name in ("postgres", "keeper", "spark", "airflow-scheduler"):
+            (services / f"{name}.process.json").write_text(
+                json.dumps({"pid": stranger.pid, "started": 1, "mark": name})
+            )
+        (services / "up.json").write_text("{}")
+        with second.holding_database(), connect(second.database_url()) as database:
+            assert database.execute("SELECT count(*) FROM runs").fetchall() == [(0,)]
+            assert sorted(path.name for path in services.glob("*.process.json")) == [
+                "keeper.process.json",
+                "postgres.process.json",
+            ]
+        assert stranger.poll() is None
+    assert second.processes() == []

@@ -46,7 +46,7 @@ def status() -> None:
     else:
         lines["PostGIS"] = postgres.url("wayline") if processes.running(postgres.NAME) else "stopped"
     master = external.get(addresses.SPARK, "local").partition(";")[0]
-    lines["Spark"] = f"running, on {master}" if processes.running(spark.NAME) else "stopped"
+    lines["Spark"] = f"running, on {spark.master()}" if processes.running(spark.NAME) else "stopped"
     if master.startswith("sc://"):
         lines["Spark"] = f"external: {master}"
     stopped = [name for name in airflow.COMMANDS if not processes.running(name)]

@@ -1,5 +1,7 @@
 """Connections, with errors that never show a password."""
 
+import re
+import time
 from typing import Any
 
 import psycopg
@@ -10,21 +12,33 @@ from wayline.errors import ServiceError, SettingsError
 
 type Connection = psycopg.Connection[tuple[Any, ...]]
 
+# Either end notices within two minutes that the other's machine has gone, and the server then frees its locks.
+KEEPALIVES = {"keepalives_idle": 60, "keepalives_interval": 10, "keepalives_count": 6}
+SESSION = {"timezone": "UTC", "datestyle": "ISO", **{f"tcp_{name}": value for name, value in KEEPALIVES.items()}}
+# The server answered, and waiting will not change its mind. libpq gives no error code for a failed login.
+REFUSED = re.compile(r"FATAL: ++(?!the database system is|terminating connection|sorry, too many)|no password supplied")
 
-def connect(url: str | None = None) -> Connection:
-    """Each statement commits by itself, outside `connection.transaction()`."""
-    url = url or addresses.database_url()
+
+def connect(url: str | None = None, patient: bool = False) -> Connection:
+    """Each statement commits by itself, outside `connection.transaction()`.
+
+    A task, which gives no `url`, waits for a server that is down or recovering. So does a `patient` caller.
+    """
+    deadline = time.monotonic() + (addresses.PATIENCE_S if patient or not url else 0)
     try:
-        parts = conninfo_to_dict(url)
+        given = conninfo_to_dict(url or addresses.database_url())
     except psycopg.ProgrammingError:
         raise SettingsError(f"{addresses.DATABASE} must look like postgresql://user:password@host:5432/name") from None
-    try:
-        timeout = int(parts.get("connect_timeout") or 15)
-        connection = psycopg.connect(url, autocommit=True, connect_timeout=timeout, client_encoding="UTF8")
-    except psycopg.OperationalError as error:
-        raise ServiceError(f"cannot reach the database: {str(error).splitlines()[0]}") from None
-    connection.execute("SET timezone = 'UTC'; SET datestyle = 'ISO'")
-    return connection
+    options: dict[str, Any] = {"connect_timeout": 15, **KEEPALIVES, **given, "client_encoding": "UTF8"}
+    while True:
+        try:
+            connection = psycopg.connect(autocommit=True, **options)
+            connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in SESSION.items()))
+            return connection
+        except psycopg.OperationalError as error:
+            if REFUSED.search(str(error)) or time.monotonic() >= deadline:
+                raise ServiceError(f"cannot reach the database: {str(error).splitlines()[0]}") from None
+        time.sleep(0.5)
 
 
 def lock(connection: Connection, *key: str, shared: bool = False) -> None:

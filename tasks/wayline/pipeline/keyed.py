@@ -8,6 +8,7 @@ than computing them.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
 from typing import Any
@@ -16,12 +17,15 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sf
 
+from wayline.errors import SettingsError
 from wayline.pipeline import spark
 from wayline.pipeline.partitions import DayKernel, Outputs, PartitionJob, each_day
 from wayline.pipeline.run import Run
+from wayline.pipeline.workers import LAKE_ADVICE
 
 PARTITION_ROWS = 1_000_000
 SMALLEST_PARTITION_ROWS = 100_000
+COMMITS_AT_ONCE = 16  # In an object store each is a request.
 
 
 def reduce_by_key(
@@ -45,7 +49,7 @@ def reduce_by_key(
     first, width = (by_date({day: place[i] for day, place in places.items()}) for i in (0, 1))
     partition = (first + sf.pmod(sf.xxhash64(*key), width)).cast("int")
     job = PartitionJob(run.lake, run.id, run.task, partial(each_day, kernel))
-    frame.repartitionById(count, partition).mapInArrow(job, "rows long").collect()
+    _perform(job, frame.repartitionById(count, partition))
 
 
 def reduce_across_days(
@@ -54,7 +58,16 @@ def reduce_across_days(
     """Like `reduce_by_key`, but a key's rows of all dates come together. `label` keeps several calls' files apart."""
     job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel)
     count = max(1, math.ceil(rows / _partition_rows(rows)))
-    frame.repartition(count, key).mapInArrow(job, "rows long").collect()
+    _perform(job, frame.repartition(count, key))
+
+
+def _perform(job: PartitionJob, frame: DataFrame) -> None:
+    drafts = [row.draft for row in frame.mapInArrow(job, "draft string").collect()]
+    with ThreadPoolExecutor(COMMITS_AT_ONCE) as pool:
+        try:
+            list(pool.map(job.lake.commit, drafts))
+        except FileNotFoundError:
+            raise SettingsError(f"a Spark worker wrote to a {job.lake.uri} of its own. {LAKE_ADVICE}") from None
 
 
 def _partition_rows(total: int) -> int:

@@ -25,16 +25,20 @@ class PartitionJob:
     kernel: Callable[[pa.Table], Outputs]
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """A repeated Spark task gets the same rows and replaces the same files."""
+        """Yields the paths of drafts, for the caller to commit.
+
+        The job of a task that was killed goes on for a while, and so adds nothing to the files of its retry.
+        """
         context = TaskContext.get()
         name = f"{self.prefix}-{context.partitionId() if context else 0}.parquet"
         if not (held := list(batches)):
             return
-        partition = pa.Table.from_batches(held)
-        for table, day, rows in self.kernel(partition):
-            if len(rows):
-                self.lake.write(f"{day_folder(table, day, self.run_id)}/{name}", rows)
-        yield pa.record_batch({"rows": [len(partition)]})
+        drafts = [
+            self.lake.draft(f"{day_folder(table, day, self.run_id)}/{name}", rows)
+            for table, day, rows in self.kernel(pa.Table.from_batches(held))
+            if len(rows)
+        ]
+        yield pa.record_batch({"draft": pa.array(drafts, pa.string())})
 
 
 def each_day(kernel: DayKernel, partition: pa.Table) -> Outputs:

@@ -1,13 +1,15 @@
 """The Spark session, and lake tables as DataFrames."""
 
 import atexit
-import socket
+import os
+import threading
+import time
 from collections.abc import Iterable, Sequence
 from datetime import date
-from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote
 
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.connect.client.retries import DefaultPolicy
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -15,26 +17,57 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from wayline import addresses
 from wayline.errors import ServiceError
 from wayline.lake import Lake
+from wayline.pipeline import workers
 from wayline.pipeline.run import Run
 
-GRPC_PORT = 15002
+_sessions: dict[str, SparkSession] = {}
+_opening = threading.Lock()
 
 
 def session() -> SparkSession:
-    """The Spark Connect session that all tasks share. Do not stop it, and give it no temporary views."""
+    """The Spark Connect session that all tasks share. Give it no temporary views.
+
+    Waits for a server that is starting again, and checks a cluster's workers before they get any work.
+    """
     url = addresses.spark_url()
-    address = urlsplit(url.partition(";")[0])
-    try:  # The client itself would go on trying for ten minutes.
-        socket.create_connection((address.hostname, address.port or GRPC_PORT), timeout=15).close()
-    except OSError as error:
-        raise ServiceError(f"cannot reach Spark at {address.netloc}: {error}") from None
-    return _session(url)
+    with _opening:
+        _wait_for_server(url)
+        if url in _sessions and not _is_current(_sessions[url]):
+            _sessions.pop(url).stop()
+        if url not in _sessions:
+            _sessions[url] = _open(url)
+        workers.check(_sessions[url])
+        return _sessions[url]
 
 
-@cache
-def _session(url: str) -> SparkSession:
+def _wait_for_server(url: str) -> None:
+    """The client itself would go on trying for ten minutes."""
+    deadline = time.monotonic() + addresses.PATIENCE_S
+    while True:
+        try:
+            addresses.reach_spark(url)
+            return
+        except ServiceError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(0.5)
+
+
+def _is_current(spark: SparkSession) -> bool:
+    """A server that has started again refuses the clients of its predecessor."""
+    try:
+        return not spark.is_stopped and bool(spark.conf.get("spark.app.name"))
+    except PySparkException:
+        return False
+
+
+def _open(url: str) -> SparkSession:
+    if (secret := os.environ.get(addresses.SPARK_SECRET)) and addresses.SPARK_TOKEN not in os.environ:
+        # As a plain header, since the client would send a token to another host only over TLS.
+        url += f"{'' if url.count('/') > 2 else '/'};authorization={quote(f'Bearer {secret}')}"
     spark = SparkSession.builder.remote(url).create()
     spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=4000)])
+    spark.release_session_on_close = False  # The server would refuse the shared session to everyone from then on.
     # At exit the client would call the server about a cache that we never use, and wait if the server has gone.
     atexit.unregister(spark.client._cleanup_ml_cache)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
@@ -53,12 +86,6 @@ def read_table(run: Run[Any], table: str, days: Iterable[date]) -> DataFrame | N
     return read_files(run.lake, parts) if parts else None
 
 
-@cache
-def _cores(url: str) -> int:
-    plan = _session(url).range(1 << 20).selectExpr("spark_partition_id() AS p").selectExpr("max(p) + 1 AS cores")
-    return int(plan.collect()[0].cores)
-
-
 def cores() -> int:
-    """How many tasks the cluster runs at once."""
-    return _cores(addresses.spark_url())
+    """How many tasks the cluster runs at once, as of now."""
+    return workers.cores(session())

@@ -108,7 +108,12 @@ def _check_rows(run: Run[Any], validator: Validator, suite: Suite, measures: Mea
         raise SettingsError(f"{suite.file}: there is no table {suite.table!r} at {run.task}")
     for day in measures:
         if (frame := spark.read_table(run, suite.table, [day])) is not None:
-            for found in validator.validate(suite, f"{suite.table}_{day}", frame, {"result_format": "BASIC"}):
+            try:
+                results = validator.validate(suite, f"{suite.table}_{day}", frame, {"result_format": "BASIC"})
+            except SettingsError:
+                frame.limit(1).collect()  # If Spark was lost, the suite is not to blame and a retry will help.
+                raise
+            for found in results:
                 observed = found.result.get("observed_value", found.result.get("unexpected_count"))
                 examples = found.result.get("partial_unexpected_list", [])[:5]
                 detail = f"The value counts unexpected rows, such as {examples}." if examples else None

@@ -29,6 +29,7 @@ DEFAULTS = {
     "AIRFLOW__CORE__PARALLELISM": "4",
     "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
     "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "120",
+    "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "10",  # The tasks of a killed scheduler wait for this.
     "AIRFLOW__API__INSTANCE_NAME": "wayline",
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
     "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "150",
@@ -89,15 +90,20 @@ def migrate(env: Mapping[str, str]) -> None:
 def command(name: str, arguments: list[str], env: Mapping[str, str]) -> None:
     """Run Airflow's own CLI, with its output in the log called `name`."""
     with processes.log_file(name).open("wb") as log:
-        result = subprocess.run(_airflow(*arguments), env=env, stdout=log, stderr=log, check=False)
+        result = subprocess.run(cli(*arguments), env=env, stdout=log, stderr=log, check=False)
     if result.returncode:
         raise processes.failure(name, "failed")
 
 
+def launch(name: str, env: Mapping[str, str]) -> None:
+    """Start one of COMMANDS, without waiting for it."""
+    if not processes.running(name):
+        processes.start(name, cli(*COMMANDS[name]), env)
+
+
 def start(env: Mapping[str, str]) -> None:
-    for name, arguments in COMMANDS.items():
-        if not processes.running(name):
-            processes.start(name, _airflow(*arguments), env)
+    for name in COMMANDS:
+        launch(name, env)
     processes.wait_until(API_SERVER, lambda: _is_healthy("metadatabase"))
     processes.wait_until(SCHEDULER, lambda: _is_healthy("scheduler"))
 
@@ -106,7 +112,7 @@ def stop() -> None:
     processes.stop(list(COMMANDS))
 
 
-def _airflow(*arguments: str) -> list[str]:
+def cli(*arguments: str) -> list[str]:
     module = "wayline.orchestration.warm_scheduler" if arguments[0] == "scheduler" else "airflow"
     return [sys.executable, "-P", "-m", module, *arguments]
 

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,7 @@ def url(database: str) -> str:
 
 
 def start() -> None:
-    if not processes.running(NAME):
-        _launch(install_postgres(_program_folder()))
+    launch()
     processes.wait_until(NAME, _accepts_logins)
     with psycopg.connect(url("postgres"), autocommit=True) as connection:
         present = {name for (name,) in connection.execute("SELECT datname FROM pg_database")}
@@ -39,19 +38,25 @@ def start() -> None:
 
 
 def stop() -> None:
+    died = processes.has_died(NAME)
     processes.stop([NAME], signal.SIGINT)  # PostgreSQL's fast shutdown
+    if died:
+        _clear_remains(state.folder(NAME) / "data")
 
 
-def _launch(prefix: Path) -> None:
-    folder = state.folder(NAME)
+def launch() -> None:
+    """Start the server, without waiting for it."""
+    if processes.running(NAME):
+        return
+    folder, prefix = state.folder(NAME), install_postgres(_program_folder())
     env = {"PATH": os.defpath, "LC_ALL": "C", "PROJ_DATA": str(prefix / "share" / "proj"), "PROJ_NETWORK": "OFF"}
     with _server_account(folder) as (seen_as, account):
         if not (folder / "data").exists():
             _create_cluster(prefix, folder, seen_as, env, account)
-        _remove_stale_pid_file(folder / "data" / "postmaster.pid")
+        _clear_remains(folder / "data")
         defaults = (shipped("config") / "postgresql.conf").read_text().splitlines()
         settings = [line.replace(" ", "") for line in defaults if line and not line.startswith("#")]
-        settings += [f"listen_addresses={state.LOOPBACK}", f"port={state.port(NAME, running=False)}"]
+        settings += [f"listen_addresses={state.LOOPBACK}", f"port={processes.port(NAME)}"]
         command = [str(prefix / "bin" / "postgres"), "-D", f"{seen_as}/data", *(f"--{item}" for item in settings)]
         processes.start(NAME, command, env, **account)
 
@@ -105,13 +110,14 @@ def _program_folder() -> Path:
     return cache
 
 
-def _remove_stale_pid_file(path: Path) -> None:
-    """After a crash the pid may belong to another process, which PostgreSQL would take for itself."""
-    if path.exists():
-        with suppress(psutil.Error, ValueError, OSError):
-            if Path(psutil.Process(int(path.read_text().split("\n")[0])).cwd()) == path.parent:
-                return
-        path.unlink()
+def _clear_remains(data: Path) -> None:
+    """What a killed server leaves would keep the next from starting: busy backends, and a pid that others may get.
+
+    Backends overwrite their environment, so they are known by their program and their working folder.
+    """
+    found = psutil.process_iter(["name", "cwd"])
+    processes.kill([process for process in found if process.info == {"name": "postgres", "cwd": str(data.resolve())}])
+    (data / "postmaster.pid").unlink(missing_ok=True)
 
 
 def _accepts_logins() -> bool:

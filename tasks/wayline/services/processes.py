@@ -1,5 +1,6 @@
 """Background processes that outlive the command which started them."""
 
+import secrets
 import signal
 import subprocess
 import time
@@ -15,6 +16,8 @@ from wayline.services import state
 
 START_TIMEOUT_S = 300
 STOP_TIMEOUT_S = 30
+MARK = "WAYLINE_SERVICE"
+"""A variable that all the processes of one start of a service inherit, by which its orphans are found."""
 
 
 def log_file(name: str) -> Path:
@@ -31,21 +34,34 @@ def running(name: str) -> psutil.Process | None:
     return None
 
 
+def has_died(name: str) -> bool:
+    """Whether the service has ended without being asked to."""
+    record = state.recall(f"{name}.process")
+    return bool(record) and not record.get("stopping") and not running(name)
+
+
+def port(name: str) -> int:
+    """The port for a start. While it has clients, a service must come back where they look for it."""
+    return state.port(name, running=has_died(name) or state.recall("up") is not None)
+
+
 def start(name: str, command: Sequence[str | Path], env: Mapping[str, str], **options: Any) -> None:
-    log = log_file(name)
+    """Start the service, in the place of whatever is left of its last start."""
+    kill(_marked([name]))
+    log, mark = log_file(name), secrets.token_hex(16)
     if log.exists():
         log.replace(log.with_suffix(".previous.log"))
     with log.open("wb") as output:
         child = psutil.Popen(
             command,
-            env=env,
+            env={**env, MARK: mark, "SPT_NOENV": "1"},  # Airflow's process titles would overwrite the mark.
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
             **{"cwd": "/", **options},
         )
-    state.remember(f"{name}.process", {"pid": child.pid, "started": _age_at_boot(child)})
+    state.remember(f"{name}.process", {"pid": child.pid, "started": _age_at_boot(child), "mark": mark})
 
 
 def wait_until(name: str, ready: Callable[[], bool]) -> None:
@@ -63,6 +79,9 @@ def failure(name: str, what: str) -> ServiceError:
 
 def stop(names: Sequence[str], how: signal.Signals = signal.SIGTERM) -> None:
     """Ask the services to end, together; then kill whatever they leave behind."""
+    for name in names:
+        if record := state.recall(f"{name}.process"):
+            state.remember(f"{name}.process", record | {"stopping": True})
     leaders = [process for name in names if (process := running(name))]
     family = list(leaders)
     for leader in leaders:
@@ -70,12 +89,25 @@ def stop(names: Sequence[str], how: signal.Signals = signal.SIGTERM) -> None:
             family += leader.children(recursive=True)
             leader.send_signal(how)
     _wait_for_end(leaders)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()
-    _wait_for_end(family)
+    kill(family + _marked(names))
     for name in names:
         state.forget(f"{name}.process")
+
+
+def kill(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    _wait_for_end(processes)
+
+
+def _marked(names: Sequence[str]) -> list[psutil.Process]:
+    marks = {(state.recall(f"{name}.process") or {}).get("mark") for name in names} - {None}
+    if not marks:
+        return []
+    return [
+        process for process in psutil.process_iter(["environ"]) if (process.info["environ"] or {}).get(MARK) in marks
+    ]
 
 
 def _wait_for_end(processes: Sequence[psutil.Process]) -> None:

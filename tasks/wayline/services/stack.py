@@ -3,6 +3,7 @@
 import enum
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO
@@ -15,6 +16,8 @@ from wayline.runtime.python import environment
 from wayline.services import airflow, postgres, processes, spark, state
 
 EXTERNAL = (addresses.DATABASE, addresses.SPARK, addresses.LAKE, addresses.OSRM)
+KEEPER = "keeper"
+SERVICES = (postgres.NAME, spark.NAME, *airflow.COMMANDS)
 
 
 class Need(enum.IntEnum):
@@ -28,16 +31,17 @@ class Need(enum.IntEnum):
 @contextmanager
 def using(need: Need) -> Iterator[dict[str, str]]:
     """Yield the environment in which the pipeline finds the services."""
-    with (state.folder("services") / "users.lock").open("a") as users:
+    with _users() as users:
         try:
-            with _changing():
-                if need >= Need.PIPELINE and _is_alone(users) and spark.is_outdated():
-                    spark.stop()
+            with changing():
+                if _is_alone(users):
+                    _tidy(need)
                 fcntl.flock(users, fcntl.LOCK_SH)
-                env = _start(Need.SCHEDULER if is_up() and need > Need.DATABASE else need)
+                whole = is_up() and (need > Need.DATABASE or not processes.running(KEEPER))
+                env = _start(Need.SCHEDULER if whole else need)
             yield env
         finally:
-            with _changing():
+            with changing():
                 if not is_up() and _is_alone(users):
                     _stop()
 
@@ -48,28 +52,49 @@ def keep_up() -> None:
 
 
 def down() -> None:
-    with _changing():
+    with changing():
         state.forget("up")
         _stop()
 
 
 def is_up() -> bool:
     """Whether `up` is in force. After a reboot it is not."""
-    return state.recall("up") is not None and any(map(processes.running, (postgres.NAME, *airflow.COMMANDS)))
+    return state.recall("up") is not None and any(map(processes.running, (KEEPER, postgres.NAME, *airflow.COMMANDS)))
+
+
+def is_deserted() -> bool:
+    """Within `changing`: whether no command holds the services, and `up` does not."""
+    with _users() as users:
+        return not is_up() and _is_alone(users)
+
+
+def stop_services() -> None:
+    airflow.stop()
+    spark.stop()
+    postgres.stop()
+
+
+def _tidy(need: Need) -> None:
+    """With no other command about, clear away what is dead, and a Spark that does not suit this one."""
+    if not is_up():
+        processes.stop([name for name in SERVICES if processes.has_died(name)])
+    if need >= Need.PIPELINE and spark.is_outdated(_master()):
+        spark.stop()
 
 
 def _start(need: Need) -> dict[str, str]:
     if not is_up():
         state.forget("up")
-    external = external_settings()
+    external, master, stopped = external_settings(), _master(), _stopped()
     env = environment() | external | {"WAYLINE_HOME": str(home_dir()), "WAYLINE_CACHE": str(cache_dir())}
-    master = external.get(addresses.SPARK, "local[*]")
     own_spark = need >= Need.PIPELINE and not master.startswith("sc://")
     if own_spark:
-        if not processes.running(spark.NAME):
+        if spark.NAME in stopped:
             say("Starting Spark")
         spark.launch(master)
         env |= {addresses.SPARK: spark.url(), spark.TOKEN: state.secret(spark.NAME)}
+    elif need >= Need.PIPELINE:
+        addresses.reach_spark(master)
     if need >= Need.PIPELINE or addresses.DATABASE not in external:
         postgres.start()
         env[addresses.DATABASE] = external.get(addresses.DATABASE) or postgres.url("wayline")
@@ -77,18 +102,29 @@ def _start(need: Need) -> dict[str, str]:
         env |= airflow.environment()
         airflow.migrate(env)
     if need >= Need.SCHEDULER:
-        if not processes.running(airflow.SCHEDULER):
+        if airflow.SCHEDULER in stopped:
             say("Starting Airflow")
         airflow.start(env)
     if own_spark:
         spark.wait()
+    # The keeper starts Spark and Airflow again with its own variables, so it takes those that they were started with.
+    started = stopped - _stopped() - {postgres.NAME}
+    if started or (_stopped() != set(SERVICES) and not processes.running(KEEPER)):
+        processes.start(KEEPER, [sys.executable, "-P", "-m", "wayline.services.keeper"], env)
     return env
 
 
 def _stop() -> None:
-    airflow.stop()
-    spark.stop()
-    postgres.stop()
+    stop_services()
+    processes.stop([KEEPER])
+
+
+def _stopped() -> set[str]:
+    return {name for name in SERVICES if not processes.running(name)}
+
+
+def _master() -> str:
+    return external_settings().get(addresses.SPARK, "local[*]")
 
 
 def external_settings() -> dict[str, str]:
@@ -105,8 +141,13 @@ def external_settings() -> dict[str, str]:
     return dict(started_with)
 
 
-def _changing() -> AbstractContextManager[None]:
+def changing() -> AbstractContextManager[None]:
     return locked(state.folder("services") / "change.lock")
+
+
+def _users() -> IO[str]:
+    """Each command holds a shared lock on this file, which ends with the command however that ends."""
+    return (state.folder("services") / "users.lock").open("a")
 
 
 def _is_alone(users: IO[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import secrets
 import socket
 from pathlib import Path
@@ -11,6 +12,8 @@ from wayline.errors import SettingsError
 from wayline.home import home_dir
 
 LOOPBACK = "127.0.0.1"
+PORTS = range(20_000, 32_768)
+"""Below those that the system gives to outgoing connections, one of which could take a stopped service's."""
 
 
 def folder(name: str) -> Path:
@@ -42,7 +45,7 @@ def forget(name: str) -> None:
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file whole, readable by its owner alone."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")  # Containers that share a home share pids too.
     with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)
         file.flush()
@@ -62,9 +65,9 @@ def port(name: str, running: bool, preferred: int = 0) -> int:
     known = recall(f"{name}.port")
     if known and running:
         return int(known)
-    chosen = _free(known or preferred) or _free(0)
+    chosen = next(filter(_is_free, filter(None, [known or preferred, *random.sample(PORTS, 1000)])))
     remember(f"{name}.port", chosen)
-    return chosen
+    return int(chosen)
 
 
 def accepts(number: int) -> bool:
@@ -72,11 +75,11 @@ def accepts(number: int) -> bool:
         return probe.connect_ex((LOOPBACK, number)) == 0
 
 
-def _free(number: int) -> int:
+def _is_free(number: int) -> bool:
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind((LOOPBACK, number))
         except OSError:
-            return 0
-        return int(probe.getsockname()[1])
+            return False
+        return True
