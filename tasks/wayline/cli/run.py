@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from typing import Annotated
 
+import psycopg
 import typer
 from rich.console import Console
 from rich.text import Text
@@ -19,6 +21,7 @@ from wayline.datasets.settings import Dataset
 from wayline.errors import WaylineError
 from wayline.home import home_dir
 from wayline.orchestration import dag_runs
+from wayline.pipeline.turns import give_up_unfinished
 from wayline.quality.suites import load_suites
 from wayline.services import stack
 
@@ -53,16 +56,18 @@ def run_dataset(
 
     register(dataset)
     conf = {"force": force} | ({"from": str(period[0]), "to": str(period[1])} if period else {})
-    with connect(env[addresses.DATABASE]) as database:
+    with connect(url := env[addresses.DATABASE]) as database:
         migrate(database)
-        console.print(f"Running {dataset.dag_id}", style="bold")
-        with dag_runs.started(dataset, conf, env) as dag_run:
-            try:
-                succeeded, run_id = _follow(database, dataset, dag_run)
-            except KeyboardInterrupt:
-                interrupted = "UPDATE runs SET state = 'failed' WHERE dataset = %s AND airflow_run_id = %s"
-                database.execute(interrupted, [dataset.name, dag_run.id])
-                raise
+    console.print(f"Running {dataset.dag_id}", style="bold")
+    with dag_runs.started(dataset, conf, env) as dag_run:
+        try:
+            succeeded, run_id = _follow(url, dataset, dag_run)
+        except KeyboardInterrupt:
+            with connect(url) as database:
+                give_up_unfinished(database, dataset.name, dag_run.id)
+            raise
+    with connect(url, patient=True) as database:
+        give_up_unfinished(database, dataset.name, dag_run.id)
         if run_id:
             _print_outcome(database, dataset, run_id)
         if not succeeded:
@@ -70,14 +75,23 @@ def run_dataset(
             raise WaylineError("\n".join([f"{dataset.dag_id} failed.", *causes, f"Logs: {dag_run.logs}"]))
 
 
-def _follow(database: Connection, dataset: Dataset, dag_run: dag_runs.DagRun) -> tuple[bool, str | None]:
+def _follow(url: str, dataset: Dataset, dag_run: dag_runs.DagRun) -> tuple[bool, str | None]:
     """Print each task as it ends. Returns whether the run succeeded, and its id in wayline."""
+    shown: set[tuple[str, str, int]] = set()
+    while True:
+        # The run outlives a database that dies and comes back.
+        with suppress(psycopg.OperationalError), connect(url, patient=True) as database:
+            return _show_tasks(database, dataset, dag_run, shown)
+
+
+def _show_tasks(
+    database: Connection, dataset: Dataset, dag_run: dag_runs.DagRun, shown: set[tuple[str, str, int]]
+) -> tuple[bool, str | None]:
     query = """
         SELECT run_id, task, attempts, t.state, message, extract(epoch FROM t.finished_at - t.started_at)
-        FROM runs LEFT JOIN run_tasks t USING (run_id)
-        WHERE dataset = %s AND airflow_run_id = %s ORDER BY t.finished_at
+        FROM (SELECT max(run_id) AS run_id FROM runs WHERE dataset = %s AND airflow_run_id = %s) r
+        LEFT JOIN run_tasks t USING (run_id) ORDER BY t.finished_at
     """
-    shown, run_id = set(), None
     with console.status("") as status:
         while True:
             succeeded, running = dag_run.succeeded(), []
@@ -85,8 +99,8 @@ def _follow(database: Connection, dataset: Dataset, dag_run: dag_runs.DagRun) ->
                 run_id, task, attempt, state, message, seconds = row
                 if state == "running":
                     running.append(task)
-                elif task and (task, attempt) not in shown:
-                    shown.add((task, attempt))
+                elif task and (run_id, task, attempt) not in shown:
+                    shown.add((run_id, task, attempt))
                     line = f"  {task:<15} {seconds or 0:6.1f} s  {message if state == 'success' else 'failed'}"
                     console.print(line, style=None if state == "success" else "red")
             if succeeded is not None:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,9 +13,16 @@ from urllib.parse import quote
 
 import httpx
 
+from wayline import addresses
+from wayline.database.connection import connect
 from wayline.datasets.settings import Dataset
 from wayline.errors import ServiceError, SettingsError
-from wayline.services import airflow, processes, stack
+from wayline.runtime.installs import say
+from wayline.services import airflow, postgres, processes, stack
+
+FAILED_EXIT = 3
+"""Of a child whose DAG ran to its end and failed."""
+RESTARTS = 2
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,30 @@ def _in_child(
 ) -> Iterator[DagRun]:
     log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
     arguments = [dataset.kind, dataset.dag_id, instant.isoformat(), json.dumps(conf)]
-    with log.open("ab") as output:
-        command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
-        child = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    children: list[subprocess.Popen[bytes]] = []
+
+    def begin() -> None:
+        with log.open("ab") as output:
+            command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
+            children.append(subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output))
+
+    def succeeded() -> bool | None:
+        """The child is Airflow and the tasks in one, so if it is killed or loses its database, the run starts anew."""
+        if (code := children[-1].poll()) is None:
+            return None
+        if code in {0, FAILED_EXIT} or len(children) > RESTARTS:
+            return code == 0
+        say("The run was cut short. Starting it again.")
+        connect(postgres.url("airflow"), patient=True).close()
+        begin()
+        return None
+
+    begin()
     try:
-        yield DagRun(run_id, lambda: None if child.poll() is None else child.returncode == 0, str(log))
+        yield DagRun(run_id, succeeded, str(log))
     finally:
-        child.kill()
-        child.wait()
+        children[-1].kill()
+        children[-1].wait()
 
 
 @contextmanager
@@ -81,9 +105,16 @@ def _scheduled(
         call("POST", f"{dag_path}/dagRuns", {"dag_run_id": run_id, "logical_date": None, "conf": conf})
 
         def succeeded() -> bool | None:
-            if not processes.running(airflow.SCHEDULER):
-                raise processes.failure(airflow.SCHEDULER, "has stopped")
-            return {"success": True, "failed": False}.get(call("GET", run_path)["state"])
+            deadline = time.monotonic() + addresses.PATIENCE_S
+            while True:
+                try:
+                    if not processes.running(airflow.SCHEDULER):
+                        raise processes.failure(airflow.SCHEDULER, "has stopped")
+                    return {"success": True, "failed": False}.get(call("GET", run_path)["state"])
+                except ServiceError:
+                    if not stack.is_up() or time.monotonic() > deadline:
+                        raise
+                time.sleep(1)  # While `up` is in force, what has died comes back.
 
         try:
             yield DagRun(run_id, succeeded, f"{airflow.url()}/dags/{dataset.dag_id}/runs/{quote(run_id)}")

@@ -12,6 +12,7 @@ from airflow.dag_processing.dagbag import DagBag
 
 from wayline.errors import WaylineError
 from wayline.home import shipped
+from wayline.orchestration.dag_runs import FAILED_EXIT
 
 
 def run_dag(kind: str, dag_id: str, instant: datetime, conf: dict[str, Any]) -> bool:
@@ -25,4 +26,4 @@ def run_dag(kind: str, dag_id: str, instant: datetime, conf: dict[str, Any]) -> 
 
 if __name__ == "__main__":
     kind, dag_id, instant, conf = sys.argv[1:]
-    sys.exit(not run_dag(kind, dag_id, datetime.fromisoformat(instant), json.loads(conf)))
+    sys.exit(0 if run_dag(kind, dag_id, datetime.fromisoformat(instant), json.loads(conf)) else FAILED_EXIT)
