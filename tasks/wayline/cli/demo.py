@@ -49,6 +49,7 @@ RESULTS = {
 
 def demo() -> None:
     """Generate a small synthetic city, run it, and show the results."""
+    from wayline.reports.files import report_file
     from wayline.synthetic.city import City
     from wayline.synthetic.residents import ResidentsPlan, write_residents
     from wayline.synthetic.taxis import DemandPlan, write_demand
@@ -61,15 +62,19 @@ def demo() -> None:
         write_residents(city, ResidentsPlan(FIRST_DATE), folder).dataset_file,
         write_demand(city, DemandPlan(FIRST_DATE), folder).dataset_file,
     ]
+    datasets = [load_dataset(file) for file in files]
     with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
-        for dataset in map(load_dataset, files):
+        for dataset in datasets:
             console.print()
             run_dataset(dataset, None, env)
             for title, query in RESULTS[dataset.kind].items():
                 _show(database, title, query, dataset.name)
+    console.print("\nReports, to open in a browser:", style="bold")
+    for dataset in datasets:
+        console.print(f"  {report_file(dataset.name, FIRST_DATE)}")
     command = "./wayline" if checkout() else "wayline"
     console.print(f"\nNext:\n  {command} export {shlex.quote(str(files[0]))} pings -o pings.geojson")
-    console.print(f"  {command} up    # the Airflow UI, and the address of PostGIS")
+    console.print(f"  {command} up    # the Airflow UI with these reports, and the address of PostGIS")
 
 
 def _show(database: Connection, title: str, query: str, dataset: str) -> None:

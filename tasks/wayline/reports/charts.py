@@ -1,0 +1,86 @@
+"""Bokeh charts in the reports' style, and what a page needs to show them."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from bokeh.embed import json_item
+from bokeh.models import ColumnDataSource, DatetimeTickFormatter, HoverTool, NumeralTickFormatter
+from bokeh.plotting import figure
+from bokeh.resources import Resources
+
+from wayline.reports.day import Row
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#444444")
+BLUE, ORANGE, GREEN, _, SKY, RED, *_ = COLOURS
+INK, GREY, FAINT = "#1f2933", "#9aa5b1", "#e4e7eb"
+HOUR_MS = 3_600_000
+START = """
+for (const item of JSON.parse(document.getElementById("charts").textContent)) Bokeh.embed.embed_item(item);
+"""
+
+
+def clock(column: str) -> str:
+    """SQL for an instant as the milliseconds since the date's midnight, by the local clock."""
+    return f"extract(epoch FROM ({column} AT TIME ZONE %(zone)s) - %(date)s::timestamp)::float8 * 1000"
+
+
+def chart(x_label: str = "", y_label: str = "", height: int = 300, zoom: bool = False, **options: Any) -> Any:
+    tools = "pan,box_zoom,wheel_zoom,reset,save" if zoom else ""
+    plot: Any = figure(height=height, sizing_mode="stretch_width", tools=tools, outline_line_color=None, **options)
+    plot.toolbar.logo, plot.toolbar_location = None, "above" if zoom else None
+    plot.xaxis.axis_label, plot.yaxis.axis_label = x_label, y_label
+    for axis in plot.axis:
+        axis.update(axis_line_color=GREY, major_tick_line_color=GREY, minor_tick_line_color=None)
+        axis.update(axis_label_text_font_style="normal", axis_label_text_font_size="12px")
+    plot.grid.grid_line_color = FAINT
+    return plot
+
+
+def over_time(y_label: str, **options: Any) -> Any:
+    """A chart whose x is what `clock` gives."""
+    plot = chart("Local time", y_label, x_axis_type="datetime", **options)
+    scales = dict.fromkeys(["minutes", "hourmin", "hours", "days", "months", "years"], "%H:%M")
+    plot.xaxis.formatter = DatetimeTickFormatter(**scales, minsec="%T", seconds="%T", context=None)
+    return plot
+
+
+def by_hour(y_label: str, **options: Any) -> Any:
+    """A chart whose x is the hour, 0 to 23."""
+    plot = chart("Local hour", y_label, x_range=(-0.6, 23.6), **options)
+    plot.xaxis.ticker, plot.xgrid.visible = list(range(0, 24, 2)), False
+    return plot
+
+
+def count_up(plot: Any, form: str = "0,0") -> None:
+    """Start y at zero, and write its ticks in this Numbro format."""
+    plot.y_range.start = 0
+    plot.yaxis.formatter = NumeralTickFormatter(format=form)
+    plot.yaxis.ticker.min_interval = 0 if "%" in form else 1
+
+
+def source(rows: Sequence[Row], **more: Any) -> ColumnDataSource:
+    """Columns from a query's rows, of which there is at least one."""
+    return ColumnDataSource({name: [row[name] for row in rows] for name in rows[0]} | more)
+
+
+def series(values: Any) -> Any:
+    """Numbers in the compact form that long lines need. None breaks the line."""
+    return np.asarray(values, np.float32)
+
+
+def hover(plot: Any, renderers: Any, *tooltips: tuple[str, str], **options: Any) -> None:
+    chosen = renderers if isinstance(renderers, list) else [renderers]
+    plot.add_tools(HoverTool(renderers=chosen, tooltips=list(tooltips), visible=False, limit=3, **options))
+
+
+def embedded(plot: Any, element: str) -> Any:
+    return json_item(plot, element)
+
+
+@cache
+def scripts() -> list[str]:
+    """BokehJS without its widgets, tables and TeX, and the line that draws a page's charts."""
+    return [*Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw, START]

@@ -1,0 +1,96 @@
+"""What a kind of dataset reads, and gives, to appear in reports.
+
+Its `wayline.<kind>.report` has `figures(day) -> list[Figure]` and `pictures(day) -> Iterator[Picture]`.
+"""
+
+import importlib
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from psycopg.rows import dict_row
+
+from wayline.database.connection import Connection
+
+type Row = dict[str, Any]
+SHARE = "share"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A headline number, by which a date is also compared with its peers."""
+
+    name: str
+    value: float | None
+    unit: str = ""
+    """Nothing for a count, `SHARE` for a fraction of 1, or a unit such as `km/h`."""
+
+    def __str__(self) -> str:
+        return quantity(self.value, self.unit)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Users' text may go anywhere here, and in a chart's tooltips.
+
+    It must stay out of a chart's own titles, labels and legends, where Bokeh would take `$$` for TeX.
+    """
+
+    title: str
+    note: str
+    chart: Any = None
+    legend: Sequence[tuple[str, str]] = ()
+    """Labels and their colours."""
+    table: Sequence[Sequence[str]] = ()
+    """The first row is the header."""
+    wide: bool = True
+
+
+@dataclass(frozen=True)
+class Day:
+    """A published date, under the settings that the dataset's views follow."""
+
+    database: Connection
+    dataset: str
+    date: date
+    zone: str
+    min_objects: int
+    settings: dict[str, Any]
+
+    def rows(self, query: str, **more: Any) -> list[Row]:
+        """The query can use %(dataset)s, %(date)s, %(zone)s and %(min_objects)s."""
+        known = {name: getattr(self, name) for name in ("dataset", "date", "zone", "min_objects")}
+        return fetch(self.database, query, known | more)
+
+    def figures(self) -> list[Figure]:
+        return self._of_kind("figures")
+
+    def pictures(self) -> list[Picture]:
+        return self._of_kind("pictures")
+
+    def _of_kind(self, function: str) -> list[Any]:
+        module = f"wayline.{self.settings['kind']}.report"
+        found = importlib.util.find_spec(module)
+        return list(getattr(importlib.import_module(module), function)(self)) if found else []
+
+
+def published_day(database: Connection, dataset: str, day: date) -> Day:
+    query = "SELECT timezone, min_objects, settings FROM dataset_settings WHERE dataset = %s"
+    [(zone, min_objects, settings)] = database.execute(query, [dataset])
+    return Day(database, dataset, day, zone, min_objects, settings)
+
+
+def fetch(database: Connection, query: str, parameters: Any) -> list[Row]:
+    # A prepared statement would plan for, and lock, the partitions of all dates.
+    return database.cursor(row_factory=dict_row).execute(query, parameters, prepare=False).fetchall()
+
+
+def quantity(value: float | None, unit: str = "") -> str:
+    if value is None:
+        return "n/a"
+    if unit == SHARE:
+        return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+    text = f"{value:,.0f}" if abs(value) >= 100 or (not unit and value == round(value)) else f"{value:.3g}"
+    return f"{text} {unit}".rstrip()

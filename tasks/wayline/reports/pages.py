@@ -1,0 +1,137 @@
+"""Renders pages that need nothing from the network, and on which users' text stays text."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from wayline.database.connection import Connection
+from wayline.reports import calendar
+from wayline.reports.day import SHARE, Picture, Row, fetch, published_day, quantity
+from wayline.reports.record import PUBLISHED
+
+CALENDAR_DAYS = 183
+"""A report's calendar reaches this far to each side of its date."""
+STAGES = {
+    "clean": ("Read from the source", "Kept by cleaning"),
+    "route": ("Trips to route", "Routed"),
+    "moves": ("Possible moves", "Moves between tiles"),
+}
+# An error can quote an address with the user's credentials in it.
+SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[^\s=&]+=[^\s&]+|(?<=password=)\S+", re.IGNORECASE)
+REPORT = """
+    SELECT r.*, kind, timezone, dag_id, airflow_run_id, settings_hash, code_version,
+           (settings ->> 'min_objects')::int > 1 AS withholds
+    FROM reports r JOIN runs USING (run_id) WHERE r.dataset = %(dataset)s AND date = %(date)s
+    ORDER BY decided_at DESC"""
+CHECKS = """
+    SELECT * FROM quality_results WHERE run_id = %(run_id)s AND date = %(date)s
+    ORDER BY success, NOT success AND severity = 'warning', gate, check_name"""
+TABLES = """
+    SELECT table_name, sum(rows)::bigint AS rows FROM day_tables
+    WHERE dataset = %(dataset)s AND date = %(date)s AND NOT lake_only
+      AND table_name NOT IN ('row_counts', 'day_inputs', 'day_versions')
+    GROUP BY 1 ORDER BY 2 DESC, 1"""
+
+
+def report_page(
+    database: Connection,
+    dataset: str,
+    day: date,
+    entries: calendar.Entries,
+    links: Mapping[date, str],
+    run_id: str | None = None,
+    in_ui: bool = False,
+) -> str:
+    """The report of a date in `entries`: the latest, or that of `run_id` if it made one."""
+    key = {"dataset": dataset, "date": day}
+    with database.transaction():
+        database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off")
+        reports = fetch(database, REPORT, key)
+        report = next((row for row in reports if row["run_id"] == run_id), reports[0])
+        checks = fetch(database, CHECKS, report)
+        standing = fetch(database, f"{PUBLISHED} WHERE dataset = %(dataset)s AND date = %(date)s", key)
+        tables = fetch(database, TABLES, key)
+        pictures = published_day(database, dataset, day).pictures() if standing else []
+    warnings = sum(not check["success"] and check["severity"] == "warning" for check in checks)
+    entry = calendar.Entry(day, report["state"], calendar.figures_of(report["figures"]), warnings, report["message"])
+    return render(
+        "report.html",
+        report=report,
+        entry=calendar.compared(entry, entries),
+        latest=None if report is reports[0] else entries[day],
+        standing=next(iter(standing), None),
+        checks=checks,
+        stages=_stages(report["row_counts"]),
+        tables=tables,
+        entries={other: entry for other, entry in entries.items() if abs((other - day).days) <= CALENDAR_DAYS},
+        links=links,
+        in_ui=in_ui,
+        pictures=pictures,
+        **_embedded(pictures),
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render({"scripts": []} | values)
+
+
+def _stages(counts: list[Row]) -> list[Row]:
+    stages: dict[str, Row] = {}
+    for row in sorted(counts, key=lambda row: ([*STAGES, row["stage"]].index(row["stage"]), -row["rows"])):
+        labels = STAGES.get(row["stage"], (f"Read by {row['stage']}", f"Kept by {row['stage']}"))
+        stage = stages.setdefault(row["stage"], {"labels": labels, "rejected": {}})
+        if row["outcome"] == "rejected":
+            stage["rejected"][row["reason"]] = row["rows"]
+        else:
+            stage[row["outcome"]] = row["rows"]
+    return [stage for stage in stages.values() if stage["read"]]
+
+
+def _embedded(pictures: list[Picture]) -> Row:
+    if not any(picture.chart for picture in pictures):
+        return {}
+    from wayline.reports import charts
+
+    items = [charts.embedded(picture.chart, f"chart-{i}") for i, picture in enumerate(pictures) if picture.chart]
+    return {"charts": items, "scripts": [Markup(script) for script in charts.scripts()]}
+
+
+def _without_secrets(value: Any) -> Any:
+    return SECRETS.sub("***", value) if type(value) is str else value
+
+
+def _script_hash(script: str) -> Markup:
+    return Markup(f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'")
+
+
+def _local(instant: datetime | str | None, zone: str) -> str:
+    if instant is None:
+        return ""
+    parsed = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
+    return f"{parsed.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}"
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("wayline.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_without_secrets,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # Bokeh needs its keys unsorted.
+_TEMPLATES.globals |= {"months": calendar.months, "TITLES": calendar.TITLES}
+_TEMPLATES.filters |= {
+    "number": quantity,
+    "observed": lambda value: quantity(value) if abs(value) >= 1e5 else f"{value:,.6g}",
+    "share": lambda value: quantity(value, SHARE),
+    "local": _local,
+    "script_hash": _script_hash,
+}

@@ -1,0 +1,102 @@
+"""The reports inside Airflow's UI. Whoever may read a dataset's DAG may read its reports."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Annotated, Any
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.responses import HTMLResponse
+
+from wayline.database.connection import Connection, connect
+from wayline.database.migrations import migrate
+from wayline.errors import WaylineError
+from wayline.pipeline.ledger import problems
+from wayline.reports import calendar
+from wayline.reports.day import fetch
+from wayline.reports.pages import render, report_page
+
+INDEX_MONTHS = 4
+
+
+class NoReport(WaylineError):
+    pass
+
+
+def _database() -> Iterator[Connection]:
+    with connect() as database:
+        migrate(database)
+        yield database
+
+
+Database = Annotated[Any, Depends(_database)]
+# Airflow leaves a plugin's routes open to all, unless they ask for a login themselves.
+app = FastAPI(dependencies=[Depends(requires_authenticated())], default_response_class=HTMLResponse, openapi_url=None)
+of_dag = APIRouter(prefix="/{dag_id}", dependencies=[Depends(requires_access_dag("GET"))])
+
+
+@app.exception_handler(WaylineError)
+def explain(request: Request, error: WaylineError) -> HTMLResponse:
+    return HTMLResponse(render("notice.html", text=str(error)), 404 if isinstance(error, NoReport) else 503)
+
+
+@app.get("/")
+def index(database: Database, user: GetUserDep) -> str:
+    query = """SELECT DISTINCT ON (dataset) dataset, kind, dag_id FROM runs WHERE dag_id = ANY(%s)
+               ORDER BY dataset, started_at DESC"""
+    datasets = fetch(database, query, [list(get_auth_manager().get_authorized_dag_ids(user=user))])
+    for row in datasets:
+        row["entries"] = calendar.load(database, row["dataset"])
+        row["links"] = _links(row["entries"], f"{row['dag_id']}/")
+    return render("index.html", datasets=[row for row in datasets if row["entries"]], last_months=INDEX_MONTHS)
+
+
+@of_dag.get("/")
+def dataset_calendar(database: Database, dag_id: str) -> str:
+    dataset, entries = _calendar(database, dag_id)
+    return render("dates.html", dataset=dataset, entries=entries, links=_links(entries), days=None)
+
+
+@of_dag.get("/run")
+def run_reports(database: Database, dag_id: str, id: str) -> str:
+    """The report of a run that had one date, or else the list of its dates."""
+    query = """SELECT run_id, state, EXISTS (SELECT FROM run_tasks t WHERE t.run_id = r.run_id AND task = 'report'
+                                             AND state = 'success') AS reported
+               FROM runs r WHERE dag_id = %s AND airflow_run_id = %s ORDER BY started_at DESC"""
+    run = next(iter(fetch(database, query, [dag_id, id])), None)
+    if run is None or (run["state"] == "running" and not run["reported"]):
+        raise NoReport("This run has no report yet. Its task `report` makes one.")
+    query = """SELECT DISTINCT ON (date) date, replace(state, 'running', 'failed') AS state, message, neighbour
+               FROM run_days WHERE run_id = %s ORDER BY date, neighbour"""
+    if not (days := fetch(database, query, [run["run_id"]])):
+        raise NoReport("\n".join(["This run stopped before it had any dates.", *problems(database, run["run_id"])]))
+    dataset, entries = _calendar(database, dag_id)
+    own = [row["date"] for row in days if not row["neighbour"]]
+    if len(own) == 1:
+        return day_report(database, dag_id, own[0], run["run_id"])
+    links = _links(entries) | {day: f"{day}?run={run['run_id']}" for day in own if day in entries}
+    return render("dates.html", dataset=dataset, entries=entries, links=links, days=days)
+
+
+@of_dag.get("/{day}")
+def day_report(database: Database, dag_id: str, day: date, run: str | None = None, download: bool = False) -> str:
+    dataset, entries = _calendar(database, dag_id)
+    if day not in entries:
+        raise NoReport(f"{dataset} has no report for {day}.")
+    return report_page(database, dataset, day, entries, {} if download else _links(entries), run, in_ui=not download)
+
+
+app.include_router(of_dag)
+
+
+def _calendar(database: Connection, dag_id: str) -> tuple[str, calendar.Entries]:
+    found = database.execute("SELECT dataset FROM runs WHERE dag_id = %s LIMIT 1", [dag_id]).fetchone()
+    if not found or not (entries := calendar.load(database, found[0])):
+        raise NoReport("This DAG has no reports yet. Each run of a wayline DAG makes one for each of its dates.")
+    return found[0], entries
+
+
+def _links(entries: calendar.Entries, prefix: str = "") -> dict[date, str]:
+    """Relative, so that they hold wherever Airflow is mounted."""
+    return {day: f"{prefix}{day}" for day in entries}

@@ -1,0 +1,193 @@
+"""A transit date in its report: speeds on a map, trips in time and distance, and punctuality."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import shapely
+from bokeh.models import TabPanel, Tabs
+from bokeh.palettes import Plasma256
+from bokeh.transform import linear_cmap, log_cmap
+
+from wayline.reports import charts
+from wayline.reports.day import SHARE, Day, Figure, Picture, quantity
+from wayline.reports.maps import Map
+
+MAX_SEGMENTS = 6000
+MAX_STREETS = 8000
+MAX_CELLS = 5000
+MAX_PATTERNS = 6
+MAX_TRIPS = 200
+MAX_ROUTES = 15
+DELAY_MINUTES = (-10, 20)
+PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
+PUNCTUALITY = {"early": charts.SKY, "on_time": charts.GREEN, "late": charts.RED}
+OWN = "dataset = %(dataset)s AND service_date = %(date)s"
+VERSION = "(SELECT version FROM day_versions WHERE dataset = %(dataset)s AND date = %(date)s AND layer = '{}')"
+SHARES = "sum(visits)::int AS visits, " + ", ".join(f"(sum({n}) / sum(visits))::float8 AS {n}" for n in PUNCTUALITY)
+
+
+def figures(day: Day) -> list[Figure]:
+    [row] = day.rows(f"""
+        SELECT (SELECT count(*) FROM trips_performed WHERE {OWN}) AS trips,
+               (SELECT (sum(on_time) / sum(visits))::float8 FROM on_time_performance WHERE {OWN}) AS on_time,
+               (SELECT 3.6::float8 * sum(distance) / sum(running_s) FROM stop_visits
+                WHERE {OWN} AND running_s > 0) AS speed""")
+    return [
+        Figure("Trips", row["trips"]),
+        Figure("On time", row["on_time"], SHARE),
+        Figure("Speed between stops", row["speed"], "km/h"),
+    ]
+
+
+def pictures(day: Day) -> Iterator[Picture]:
+    yield from _speeds(day) or _pings(day)
+    yield from _time_distance(day)
+    yield from _punctuality(day)
+
+
+def _speeds(day: Day) -> list[Picture]:
+    stop = f"(SELECT stop_name FROM stops WHERE dataset = %(dataset)s AND version = {VERSION.format('stops')} AND stop_id = {{}})"
+    rows = day.rows(f"""
+        SELECT trips, routes, round((3.6 * length_m / running_s)::numeric, 1)::float8 AS speed,
+               coalesce({stop.format("from_stop_id")}, from_stop_id) AS origin,
+               coalesce({stop.format("to_stop_id")}, to_stop_id) AS destination,
+               ST_AsBinary(ST_Simplify(geom, 0.00003, true)) AS line
+        FROM (SELECT segment_id, count(*) AS trips, string_agg(DISTINCT route_id, ', ') AS routes,
+                     avg(running_s) AS running_s
+              FROM stop_visits WHERE {OWN} AND running_s > 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_SEGMENTS}) AS t,
+             LATERAL (SELECT * FROM segments WHERE dataset = %(dataset)s AND version = {VERSION.format("segments")}
+                      AND segment_id = t.segment_id LIMIT 1) AS s
+        ORDER BY speed DESC, t.segment_id""")
+    if not rows:
+        return []
+    lines = [row.pop("line") for row in rows]
+    view = _street_map(day, *shapely.get_coordinates(shapely.from_wkb(lines)).T)
+    slow, fast = 5 * (np.percentile([row["speed"] for row in rows], [10, 90]) // 5)
+    colours = linear_cmap("speed", PALETTE, slow, fast + 5)
+    data = charts.source(rows, **view.paths(lines))
+    drawn = view.plot.multi_line("xs", "ys", source=data, color=colours, line_width=3.5, line_cap="round")
+    view.colour_bar(colours, "km/h")
+    facts = [("From", "@origin"), ("To", "@destination"), ("Speed", "@speed{0.0} km/h"), ("Trips", "@trips")]
+    charts.hover(view.plot, drawn, *facts, ("Routes", "@routes"))
+    which = f"the {len(rows):,} busiest" if len(rows) == MAX_SEGMENTS else f"{len(rows):,}"
+    note = f"Mean speed from stop to stop on {which} segments. Where two overlap, the slower is on top."
+    return [Picture("Segment speeds", note, view.plot)]
+
+
+def _pings(day: Day) -> list[Picture]:
+    """In place of speeds, where no trip is timed at its stops."""
+    rows = day.rows(f"""
+        SELECT round(lon * 1000) / 1000 AS lon, round(lat * 1000) / 1000 AS lat, count(*) AS pings
+        FROM pings WHERE {OWN} GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {MAX_CELLS}""")[::-1]
+    if not rows:
+        return []
+    lon, lat = ([row.pop(name) for row in rows] for name in ("lon", "lat"))
+    view, colours = _street_map(day, lon, lat), log_cmap("pings", PALETTE, 1, max(10, rows[-1]["pings"]))
+    x, y = view.project(lon, lat)
+    drawn = view.plot.scatter("x", "y", source=charts.source(rows, x=x, y=y), color=colours, size=4)
+    view.colour_bar(colours, "Pings")
+    charts.hover(view.plot, drawn, ("Pings", "@pings"))
+    note = "Pings in cells of about 100 m. There are no speeds or punctuality, since no trip was timed at GTFS stops."
+    return [Picture("Where the vehicles were", note, view.plot)]
+
+
+def _street_map(day: Day, lon: Any, lat: Any) -> Map:
+    view = Map(lon, lat)
+    for layer in ("streets", "route_shapes"):
+        rows = day.rows(
+            f"""SELECT ST_AsBinary(ST_Simplify(geom, 0.00008, true)) AS line FROM (
+                    SELECT geom FROM {layer} WHERE dataset = %(dataset)s AND version = {VERSION.format(layer)}
+                    AND geom && ST_Expand(ST_MakeEnvelope(%(w)s, %(s)s, %(e)s, %(n)s, 4326), 0.1, 0.02)
+                    ORDER BY ST_Length(geom) DESC LIMIT {MAX_STREETS}) AS longest""",
+            **dict(zip("wsen", map(float, (min(lon), min(lat), max(lon), max(lat))), strict=True)),
+        )
+        if rows:
+            view.background([row["line"] for row in rows])
+            break
+    return view
+
+
+def _time_distance(day: Day) -> Iterator[Picture]:
+    patterns = day.rows(f"""
+        SELECT DISTINCT ON (total, route_id, direction_id) route_id, direction_id, trips
+        FROM (SELECT route_id, direction_id, shape_id, array_agg(trip_id_performed ORDER BY first_ping_time) AS trips,
+                     -sum(count(*)) OVER (PARTITION BY route_id) AS total
+              FROM trips_performed WHERE {OWN} AND trip_id_scheduled IS NOT NULL GROUP BY 1, 2, 3) AS shapes
+        ORDER BY total, route_id, direction_id, cardinality(trips) DESC, shape_id LIMIT {MAX_PATTERNS}""")
+    tabs = []
+    for pattern in patterns:
+        direction = "" if pattern["direction_id"] is None else f", direction {pattern['direction_id']}"
+        if plot := _trips(day, pattern["trips"][:MAX_TRIPS]):
+            tabs.append(TabPanel(child=plot, title=f"{pattern['route_id'][:30]}{direction}"))
+    if tabs:
+        note = (
+            f"The busiest routes, each on its usual path, up to {MAX_TRIPS} trips. Flat is standing, lines that close"
+            " up are bunching, and a break is a stop without a time."
+        )
+        legend = [("As driven", charts.BLUE), ("As scheduled", charts.GREY)]
+        yield Picture("Time and distance", note, Tabs(tabs=tabs, sizing_mode="stretch_width"), legend)
+
+
+def _trips(day: Day, trips: list[str]) -> Any:
+    def line(arrival: str, departure: str) -> str:
+        return f"array_agg(ARRAY[{arrival}, {departure}] ORDER BY trip_stop_sequence)"
+
+    def times(kind: str) -> str:
+        return line(*(charts.clock(f"{kind}_{end}_time") for end in ("arrival", "departure")))
+
+    rows = day.rows(
+        f"""SELECT trip_id_scheduled AS trip, vehicle_id AS vehicle, {times("actual")} AS actual,
+                   {times("schedule")} AS due, {line("along_m", "along_m")} AS along
+            FROM stop_visits WHERE {OWN} AND trip_id_performed = ANY(%(trips)s)
+            GROUP BY trip_id_performed, 1, 2 ORDER BY trip_id_performed""",
+        trips=trips,
+    )
+    if not rows:
+        return None
+    lines = {name: [charts.series(row.pop(name)).ravel() for row in rows] for name in ("actual", "due", "along")}
+    data = charts.source(rows, **lines | {"along": [metres / 1000 for metres in lines["along"]]})
+    plot = charts.over_time("Kilometres along the route", height=420, zoom=True)
+    plot.multi_line("due", "along", source=data, color=charts.GREY, alpha=0.6)
+    drawn = plot.multi_line("actual", "along", source=data, color=charts.BLUE, line_width=1.5)
+    charts.hover(plot, drawn, ("Trip", "@trip"), ("Vehicle", "@vehicle"))
+    return plot
+
+
+def _punctuality(day: Day) -> Iterator[Picture]:
+    hours = day.rows(f"SELECT hour, {SHARES} FROM on_time_performance WHERE {OWN} GROUP BY 1")
+    if not hours:
+        return
+    window, labels = day.settings["on_time"], [name.replace("_", " ").capitalize() for name in PUNCTUALITY]
+    plot = charts.by_hour("Share of stop visits", y_range=(0, 1))
+    colours = list(PUNCTUALITY.values())
+    bars = plot.vbar_stack(list(PUNCTUALITY), x="hour", width=0.85, color=colours, source=charts.source(hours))
+    shares = [(label, f"@{name}{{0.0%}}") for label, name in zip(labels, PUNCTUALITY, strict=True)]
+    charts.hover(plot, bars, ("Hour", "@hour"), ("Visits", "@visits"), *shares)
+    charts.count_up(plot, "0%")
+    where = "timepoints" if window["timepoints_only"] else "all stops"
+    note = f"On time is from {window['early_s']:g} s early to {window['late_s']:g} s late, at {where}."
+    yield Picture("Punctuality by hour", note, plot, list(zip(labels, colours, strict=True)), wide=False)
+    yield _delays(day)
+    routes = day.rows(f"""
+        SELECT route_id, {SHARES}, sum(mean_delay_s * visits) / sum(visits)::float8 AS delay
+        FROM on_time_performance WHERE {OWN} GROUP BY 1 ORDER BY 4, 1""")
+    table = [["Route", "Visits", *labels, "Mean delay"]]
+    for row in routes[:MAX_ROUTES]:
+        own = [quantity(row[name], SHARE) for name in PUNCTUALITY]
+        table.append([row["route_id"], quantity(row["visits"]), *own, f"{row['delay']:,.0f} s"])
+    yield Picture(
+        "Punctuality by route", f"{len(table) - 1} of {len(routes):,}, the least punctual first.", table=table
+    )
+
+
+def _delays(day: Day) -> Picture:
+    first, last = DELAY_MINUTES
+    rows = day.rows(f"""
+        SELECT least(greatest(floor(delay_s / 60.0), {first}), {last})::float8 + 0.5 AS minute, count(*) AS visits
+        FROM stop_visits WHERE {OWN} AND delay_s IS NOT NULL GROUP BY 1""")
+    plot = charts.chart("Minutes late", "Stop visits", x_range=(first - 0.5, last + 1.5))
+    bars = plot.vbar("minute", top="visits", width=0.85, color=charts.BLUE, source=charts.source(rows))
+    charts.hover(plot, bars, ("Visits", "@visits{0,0}"))
+    charts.count_up(plot)
+    return Picture("Delays", "At all timed stops. The outermost bars hold everything beyond them.", plot, wide=False)
