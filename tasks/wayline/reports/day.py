@@ -16,6 +16,7 @@ from wayline.database.connection import Connection
 
 type Row = dict[str, Any]
 SHARE = "share"
+OWN = "dataset = %(dataset)s AND date = %(date)s"
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,11 @@ def published_day(database: Connection, dataset: str, day: date) -> Day:
     query = "SELECT timezone, min_objects, settings FROM dataset_settings WHERE dataset = %s"
     [(zone, min_objects, settings)] = database.execute(query, [dataset])
     return Day(database, dataset, day, zone, min_objects, settings)
+
+
+def in_layer(layer: str) -> str:
+    """SQL that picks the version of a reference layer that the date uses."""
+    return f"dataset = %(dataset)s AND version = (SELECT version FROM day_versions WHERE {OWN} AND layer = '{layer}')"
 
 
 def fetch(database: Connection, query: str, parameters: Any) -> list[Row]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import textwrap
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
@@ -13,7 +14,7 @@ from markupsafe import Markup
 
 from wayline.database.connection import Connection
 from wayline.reports import calendar
-from wayline.reports.day import SHARE, Picture, Row, fetch, published_day, quantity
+from wayline.reports.day import OWN, SHARE, Picture, Row, fetch, published_day, quantity
 from wayline.reports.record import PUBLISHED
 
 CALENDAR_DAYS = 183
@@ -24,7 +25,8 @@ STAGES = {
     "moves": ("Possible moves", "Moves between tiles"),
 }
 # An error can quote an address with the user's credentials in it.
-SECRETS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[^\s=&]+=[^\s&]+|(?<=password=)\S+", re.IGNORECASE)
+PASSWORDS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=password=)\S+", re.IGNORECASE)
+QUERIES = re.compile(r"(://[^\s?]+\?)\S+")
 REPORT = """
     SELECT r.*, kind, timezone, dag_id, airflow_run_id, settings_hash, code_version,
            (settings ->> 'min_objects')::int > 1 AS withholds
@@ -33,9 +35,9 @@ REPORT = """
 CHECKS = """
     SELECT * FROM quality_results WHERE run_id = %(run_id)s AND date = %(date)s
     ORDER BY success, NOT success AND severity = 'warning', gate, check_name"""
-TABLES = """
+TABLES = f"""
     SELECT table_name, sum(rows)::bigint AS rows FROM day_tables
-    WHERE dataset = %(dataset)s AND date = %(date)s AND NOT lake_only
+    WHERE {OWN} AND NOT lake_only
       AND table_name NOT IN ('row_counts', 'day_inputs', 'day_versions')
     GROUP BY 1 ORDER BY 2 DESC, 1"""
 
@@ -56,7 +58,7 @@ def report_page(
         reports = fetch(database, REPORT, key)
         report = next((row for row in reports if row["run_id"] == run_id), reports[0])
         checks = fetch(database, CHECKS, report)
-        standing = fetch(database, f"{PUBLISHED} WHERE dataset = %(dataset)s AND date = %(date)s", key)
+        standing = fetch(database, f"{PUBLISHED} WHERE {OWN}", key)
         tables = fetch(database, TABLES, key)
         pictures = published_day(database, dataset, day).pictures() if standing else []
     warnings = sum(not check["success"] and check["severity"] == "warning" for check in checks)
@@ -104,18 +106,20 @@ def _embedded(pictures: list[Picture]) -> Row:
 
 
 def _without_secrets(value: Any) -> Any:
-    return SECRETS.sub("***", value) if type(value) is str else value
+    if type(value) is not str:  # Markup is the templates' own.
+        return value
+    return QUERIES.sub(r"\1***", PASSWORDS.sub("***", value))
 
 
 def _script_hash(script: str) -> Markup:
     return Markup(f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'")
 
 
-def _local(instant: datetime | str | None, zone: str) -> str:
-    if instant is None:
-        return ""
-    parsed = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
-    return f"{parsed.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}"
+def _local(instant: str | None, zone: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(instant).astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}" if instant else ""
+    except OverflowError:  # A reject can be dated to the year 1.
+        return str(instant)
 
 
 _TEMPLATES = Environment(
@@ -132,6 +136,7 @@ _TEMPLATES.filters |= {
     "number": quantity,
     "observed": lambda value: quantity(value) if abs(value) >= 1e5 else f"{value:,.6g}",
     "share": lambda value: quantity(value, SHARE),
+    "brief": lambda message: textwrap.shorten(message or "", 240, placeholder=" …"),
     "local": _local,
     "script_hash": _script_hash,
 }

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from wayline.database.connection import Connection, lock
 from wayline.pipeline.run import Run
-from wayline.reports.day import SHARE, Figure, Row, fetch, published_day
+from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day
 
 EXAMPLES = 5
 INPUTS = 20
@@ -37,7 +37,7 @@ UNPUBLISHED = """
                string_agg(task || ': ' || coalesce(message, 'stopped before it ended'), E'\\n' ORDER BY started_at)
                    FILTER (WHERE state <> 'success') AS faults
         FROM run_tasks t WHERE t.run_id = d.run_id AND t.task = coalesce(d.task, t.task) AND t.task <> %(task)s) AS t
-    WHERE d.run_id = %(run)s AND NOT neighbour AND d.state NOT IN ('published', 'unchanged')"""
+    WHERE d.run_id = %(run)s AND NOT neighbour AND NOT pruned AND d.state NOT IN ('published', 'unchanged')"""
 STORE = """
     INSERT INTO reports (dataset, date, run_id, state, message, decided_at, published_at, figures, row_counts, examples,
                          inputs)
@@ -62,7 +62,11 @@ def record_published(database: Connection, dataset: str) -> None:
 def record_unpublished(run: Run[Any]) -> None:
     """Record the dates that were stopped, whose rows are in the lake alone."""
     with run.database.transaction():
-        run.database.execute("DELETE FROM reports WHERE run_id = %s AND state <> 'published'", [run.id])
+        run.database.execute(  # An earlier attempt's record gives way, unless it is all that is left.
+            "DELETE FROM reports r USING run_days d WHERE (r.run_id, r.date) = (d.run_id, d.date)"
+            " AND r.run_id = %s AND r.state <> 'published' AND NOT d.pruned",
+            [run.id],
+        )
         for verdict in fetch(run.database, UNPUBLISHED, {"run": run.id, "task": run.task}):
             day = verdict["date"]
             inputs = sorted(run.read("day_inputs", day), key=lambda row: (row["role"], row["source_file"]))
@@ -83,13 +87,12 @@ def confirm_unchanged(run: Run[Any]) -> list[date]:
 
 def _record_published(database: Connection, row: Row) -> None:
     day = published_day(database, row["dataset"], row["date"])
-    own = "WHERE dataset = %(dataset)s AND date = %(date)s"
-    counts = day.rows(f"SELECT stage, outcome, reason, rows FROM row_counts {own}")
+    counts = day.rows(f"SELECT stage, outcome, reason, rows FROM row_counts WHERE {OWN}")
     examples = day.rows(
         "SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY reason ORDER BY source_file, source_row) AS n"
-        f" FROM rejects {own}) AS numbered WHERE n <= {EXAMPLES} ORDER BY n"
+        f" FROM rejects WHERE {OWN}) AS numbered WHERE n <= {EXAMPLES} ORDER BY n"
     )
-    inputs = day.rows(f"SELECT {', '.join(INPUT_COLUMNS)} FROM day_inputs {own} ORDER BY role, source_file")
+    inputs = day.rows(f"SELECT {', '.join(INPUT_COLUMNS)} FROM day_inputs WHERE {OWN} ORDER BY role, source_file")
     verdict = {"run_id": row["own_run"], "state": "published", "message": None, "decided_at": row["published_at"]}
     _store(
         database,

@@ -8,8 +8,8 @@ from bokeh.layouts import row as side_by_side
 from bokeh.models import Span
 
 from wayline.reports import charts
-from wayline.reports.day import SHARE, Day, Figure, Picture, Row, quantity
-from wayline.trajectories.report import OWN, flows
+from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, quantity
+from wayline.trajectories.report import flows
 
 WAIT_STEP_S = 5
 BATCH_POINTS = 600

@@ -14,7 +14,7 @@ from bokeh.palettes import Blues256, Oranges256, diverging_palette
 from bokeh.transform import dodge, linear_cmap
 
 from wayline.reports import charts
-from wayline.reports.day import SHARE, Day, Figure, Picture, Row, quantity
+from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, in_layer, quantity
 from wayline.reports.maps import Map
 
 MAX_FLOWS = 300
@@ -23,7 +23,6 @@ BUSIEST_TILES = 8
 FRAMED_SHARE = 0.85
 """The map opens on the busiest tiles, which hold this share of all ends of moves."""
 MOTIF_COLUMNS, MOTIF_ROWS = 5, 2
-OWN = "dataset = %(dataset)s AND date = %(date)s"
 ENOUGH = "HAVING count(DISTINCT object_id) >= %(min_objects)s"
 # A move flows out in the hour of its departure, and in on its arrival, which can be on a later date.
 ENDS = f"""
@@ -44,17 +43,22 @@ TILES = f"""
         SELECT geom, ST_PointOnSurface(geom) AS centre FROM (
             SELECT geom FROM day_tiles WHERE {OWN} AND tile_id = b.tile_id
             UNION ALL
-            SELECT geom FROM tile_polygons WHERE dataset = %(dataset)s AND tile_id = b.tile_id
-              AND version = (SELECT version FROM day_versions WHERE {OWN} AND layer = 'tile_polygons')
+            SELECT geom FROM tile_polygons WHERE {in_layer("tile_polygons")} AND tile_id = b.tile_id
         ) AS known LIMIT 1) AS t ON true
     ORDER BY outflow + inflow DESC, tile_id"""
 
 
 def figures(day: Day) -> list[Figure]:
+    """Stays are left out: the first date has more, since none is carried over from the night before."""
     [row] = day.rows(f"""
-        SELECT (SELECT nullif(count(*), 0) FROM object_days WHERE {OWN}) AS objects,
-               (SELECT count(*) FROM stays WHERE {OWN}) AS stays, (SELECT count(*) FROM moves WHERE {OWN}) AS moves""")
-    return [Figure(name.capitalize(), count) for name, count in row.items()]
+        SELECT nullif(count(*), 0) AS objects, avg(coverage) AS coverage,
+               (SELECT count(*) FROM moves WHERE {OWN}) AS moves
+        FROM object_days WHERE {OWN}""")
+    return [
+        Figure("Objects", row["objects"]),
+        Figure("Hours with a fix", row["coverage"], SHARE),
+        Figure("Moves", row["moves"]),
+    ]
 
 
 def pictures(day: Day) -> Iterator[Picture]:
@@ -97,7 +101,7 @@ def _flow_map(day: Day, tiles: list[Row]) -> Picture:
     _write(view.plot, "x", "y", "label", source=data, text_font_style="bold")
     charts.hover(view.plot, dots, ("Tile", "@tile_id"), ("Outflow", "@outflow"), ("Inflow", "@inflow"))
     note = (
-        f"The {len(pairs):,} largest flows between tiles. Each bends to the right of its direction, and its width is"
+        f"Flows between tiles, up to the {MAX_FLOWS} largest. Each bends to the right of its direction, and its width is"
         f" its number of moves. The busiest tiles are numbered.{_withheld(day)}"
     )
     return Picture("Flow map", note, view.plot)

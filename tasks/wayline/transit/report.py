@@ -10,7 +10,7 @@ from bokeh.palettes import Plasma256
 from bokeh.transform import linear_cmap, log_cmap
 
 from wayline.reports import charts
-from wayline.reports.day import SHARE, Day, Figure, Picture, quantity
+from wayline.reports.day import SHARE, Day, Figure, Picture, in_layer, quantity
 from wayline.reports.maps import Map
 
 MAX_SEGMENTS = 6000
@@ -23,7 +23,6 @@ DELAY_MINUTES = (-10, 20)
 PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
 PUNCTUALITY = {"early": charts.SKY, "on_time": charts.GREEN, "late": charts.RED}
 OWN = "dataset = %(dataset)s AND service_date = %(date)s"
-VERSION = "(SELECT version FROM day_versions WHERE dataset = %(dataset)s AND date = %(date)s AND layer = '{}')"
 SHARES = "sum(visits)::int AS visits, " + ", ".join(f"(sum({n}) / sum(visits))::float8 AS {n}" for n in PUNCTUALITY)
 
 
@@ -47,7 +46,7 @@ def pictures(day: Day) -> Iterator[Picture]:
 
 
 def _speeds(day: Day) -> list[Picture]:
-    stop = f"(SELECT stop_name FROM stops WHERE dataset = %(dataset)s AND version = {VERSION.format('stops')} AND stop_id = {{}})"
+    stop = f"(SELECT stop_name FROM stops WHERE {in_layer('stops')} AND stop_id = {{}})"
     rows = day.rows(f"""
         SELECT trips, routes, round((3.6 * length_m / running_s)::numeric, 1)::float8 AS speed,
                coalesce({stop.format("from_stop_id")}, from_stop_id) AS origin,
@@ -56,8 +55,7 @@ def _speeds(day: Day) -> list[Picture]:
         FROM (SELECT segment_id, count(*) AS trips, string_agg(DISTINCT route_id, ', ') AS routes,
                      avg(running_s) AS running_s
               FROM stop_visits WHERE {OWN} AND running_s > 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_SEGMENTS}) AS t,
-             LATERAL (SELECT * FROM segments WHERE dataset = %(dataset)s AND version = {VERSION.format("segments")}
-                      AND segment_id = t.segment_id LIMIT 1) AS s
+             LATERAL (SELECT * FROM segments WHERE {in_layer("segments")} AND segment_id = t.segment_id LIMIT 1) AS s
         ORDER BY speed DESC, t.segment_id""")
     if not rows:
         return []
@@ -71,7 +69,10 @@ def _speeds(day: Day) -> list[Picture]:
     facts = [("From", "@origin"), ("To", "@destination"), ("Speed", "@speed{0.0} km/h"), ("Trips", "@trips")]
     charts.hover(view.plot, drawn, *facts, ("Routes", "@routes"))
     which = f"the {len(rows):,} busiest" if len(rows) == MAX_SEGMENTS else f"{len(rows):,}"
-    note = f"Mean speed from stop to stop on {which} segments. Where two overlap, the slower is on top."
+    note = (
+        f"Mean speed from stop to stop on {which} segments."
+        " The slower is on top, and the ends of the scale hold all beyond them."
+    )
     return [Picture("Segment speeds", note, view.plot)]
 
 
@@ -97,7 +98,7 @@ def _street_map(day: Day, lon: Any, lat: Any) -> Map:
     for layer in ("streets", "route_shapes"):
         rows = day.rows(
             f"""SELECT ST_AsBinary(ST_Simplify(geom, 0.00008, true)) AS line FROM (
-                    SELECT geom FROM {layer} WHERE dataset = %(dataset)s AND version = {VERSION.format(layer)}
+                    SELECT geom FROM {layer} WHERE {in_layer(layer)}
                     AND geom && ST_Expand(ST_MakeEnvelope(%(w)s, %(s)s, %(e)s, %(n)s, 4326), 0.1, 0.02)
                     ORDER BY ST_Length(geom) DESC LIMIT {MAX_STREETS}) AS longest""",
             **dict(zip("wsen", map(float, (min(lon), min(lat), max(lon), max(lat))), strict=True)),

@@ -1,0 +1,140 @@
+"""Each kind's report in a browser without a network: it draws, its numbers are the tables', and text stays text."""
+
+import json
+import zipfile
+from datetime import date
+
+import pandas as pd
+import pytest
+from shapely.geometry import box, mapping
+
+from tests.driving import dataset_file
+from tests.reports.browser import drawn
+from wayline.reports.files import report_file
+from wayline.synthetic.city import City
+from wayline.synthetic.taxis import DemandPlan, write_demand
+from wayline.synthetic.transit import TransitPlan, write_transit
+from wayline.trajectories.report import motif_graph
+
+DAY = date(2026, 3, 2)
+MARKUP = "<img src=x onerror=window.ran=1>"
+HOSTILE = f"$$x$${MARKUP}</script><script>window.ran=1</script><!--"
+# Puts a chart's first item of this column under the pointer.
+LOCATE = """([column, x, y]) => {
+    const view = [...Bokeh.index.all_views()].find(view => view.model.data_source?.get_column(column) != null)
+    view.parent.el.scrollIntoView()
+    const box = view.parent.el.getBoundingClientRect()
+    const at = name => view.model.data_source.get_column(name)[0]
+    const middle = name => at(name).length ? (at(name)[0] + at(name)[1]) / 2 : at(name)
+    return [box.x + view.coordinates.x_scale.compute(middle(x)), box.y + view.coordinates.y_scale.compute(middle(y))]
+}"""
+
+
+def plotted(page, column):
+    """The values of a column in each of the charts' sources that has it."""
+    return page.evaluate(
+        """column => Bokeh.documents.flatMap(document => [...document.all_models])
+            .filter(model => model.get_column?.(column) != null).map(model => [...model.get_column(column)])""",
+        column,
+    )
+
+
+def show(page, name):
+    page.goto(report_file(name, DAY).as_uri())
+    return drawn(page)
+
+
+def assert_shown_as_text(page, column, x, y):
+    """In a tooltip, which Bokeh builds when the pointer comes."""
+    page.mouse.move(*page.evaluate(LOCATE, [column, x, y]), steps=3)
+    page.locator(".bk-tooltip-row-value", has_text=HOSTILE).first.wait_for(timeout=60_000)
+    assert page.evaluate("window.ran") is None
+    assert page.locator("img").count() == 0
+    assert "window.ran=1" not in page.locator("script").all_text_contents()
+
+
+def test_transit(pipeline, reported, page, tmp_path):
+    truth = write_transit(City(), TransitPlan(DAY, routes=2, trips_per_route=6, interval_s=15), tmp_path)
+    with zipfile.ZipFile(tmp_path / "gtfs.zip") as old, zipfile.ZipFile(tmp_path / "odd.zip", "w") as new:
+        for name in old.namelist():
+            table = pd.read_csv(old.open(name), dtype=str)
+            for column in {"route_id", "stop_name"} & set(table):
+                table[column] = HOSTILE + table[column]
+            new.writestr(name, table.to_csv(index=False))
+    pings = pd.read_csv(next((tmp_path / "positions").iterdir()), dtype=str)
+    pings["vehicle_id"] = HOSTILE + pings["vehicle_id"]
+    pings.assign(**{HOSTILE: 1}).to_csv(tmp_path / f"{MARKUP}.csv", index=False)
+    source = {"path": "*.csv", "keep_columns": [HOSTILE]}
+    reported(dataset_file(tmp_path, truth.dataset_file, name="odd-buses", gtfs="odd.zip", source=source))
+
+    titles = show(page, "odd-buses")
+    assert titles == ["Segment speeds", "Time and distance", "Punctuality by hour", "Delays", "Punctuality by route"]
+    speeds = pipeline.rows(
+        """SELECT 3.6 * max(length_m) / avg(running_s) FROM stop_visits JOIN segments USING (dataset, segment_id)
+           WHERE dataset = 'odd-buses' AND running_s > 0 GROUP BY segment_id ORDER BY 1 DESC"""
+    )
+    assert plotted(page, "speed") == [pytest.approx([speed for (speed,) in speeds], abs=0.051)]
+    assert (
+        sum(map(len, plotted(page, "trip")))
+        == pipeline.table("stop_visits", "odd-buses")["trip_id_performed"].nunique()
+    )
+    punctuality = pipeline.table("on_time_performance", "odd-buses")
+    assert f"{punctuality['on_time'].sum() / punctuality['visits'].sum():.1%}" in page.inner_text("#verdict")
+    assert all(text in page.text_content("#rows") for text in (HOSTILE, f"{MARKUP}.csv", "impossible_position"))
+    assert page.locator(".bk-tab").first.inner_text().startswith(HOSTILE[:30])
+    assert_shown_as_text(page, "speed", "xs", "ys")
+
+
+def test_trajectories(reported, page, tmp_path):
+    """Three tiles astride the antimeridian, under names of the user's."""
+    squares = {f"{HOSTILE}{i}": west for i, west in enumerate([179.98, 179.99, -180])}
+    features = [
+        {"type": "Feature", "properties": {"id": name}, "geometry": mapping(box(west, -17, west + 0.01, -16.99))}
+        for name, west in squares.items()
+    ]
+    (tmp_path / "tiles.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    a, b, c = squares
+    moves = [("x", 7, a, b), ("x", 17, b, a), ("y", 7, a, b), ("y", 18, b, a), ("z", 7, a, c), ("z", 9, b, b)]
+    rows = [(who, f"{DAY}T{hour:02}:30", f"{DAY}T{hour + 1:02}:10", *ends) for who, hour, *ends in moves]
+    columns = ["object_id", "departure_time", "arrival_time", "origin", "destination"]
+    pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "moves.csv", index=False)
+    source, tiles = {"path": "moves.csv", "view": "moves"}, {"path": "tiles.geojson", "id_column": "id"}
+    reported(
+        dataset_file(
+            tmp_path, name="odd-moves", kind="trajectories", timezone="Pacific/Fiji", source=source, tiles=tiles
+        )
+    )
+
+    titles = show(page, "odd-moves")
+    assert titles == ["Flow map", "Inflow and outflow by hour", "The busiest tiles by hour", "Top motifs"]
+    assert plotted(page, "moves") == [[1, 2, 2]]
+    assert max(abs(x) for path in plotted(page, "xs")[0] for x in path) < 3000
+    hours = dict(zip(plotted(page, "hour")[0], plotted(page, "inflow")[1], strict=True))
+    assert {hour: moves for hour, moves in hours.items() if moves} == {8: 3, 10: 1, 18: 1, 19: 1}
+    assert plotted(page, "text") == [["ABA\n2 (66.7%)", "AB:CC\n1 (33.3%)"]]
+    assert_shown_as_text(page, "size", "x", "y")
+
+
+def test_taxi(pipeline, reported, page, tmp_path):
+    truth = write_demand(City(), DemandPlan(DAY, trips=120), tmp_path)
+    scenarios = [{"name": "many", "taxis": 30, "batch_s": 30}, {"name": "few", "taxis": 2, "batch_s": 30}]
+    reported(dataset_file(tmp_path, truth.dataset_file, name="two-fleets", scenarios=scenarios))
+
+    assert show(page, "two-fleets")[:4] == [
+        "Scenarios side by side",
+        "Waits",
+        "Batch time against the deadline",
+        "Flow map",
+    ]
+    many, few = pipeline.table("scenario_results", "two-fleets").set_index("scenario")["served_share"][["many", "few"]]
+    assert many > few
+    assert f"Served\t{many:.1%}\t{few:.1%}" in page.inner_text("#picture-1")
+    assert [shares[-1] for shares in plotted(page, "share")] == pytest.approx([many, few])
+    assert f"of {len(pipeline.table('dispatch_batches', 'two-fleets'))} batches" in page.inner_text("#picture-3")
+
+
+def test_a_motif_is_drawn_with_each_place_and_move_once():
+    assert motif_graph("ABABZA1:CC") == (
+        ["A", "B", "Z", "A1", "C"],
+        [("A", "B"), ("B", "A"), ("B", "Z"), ("Z", "A1"), ("C", "C")],
+    )
