@@ -45,6 +45,7 @@ def run(
     """Run a dataset's DAG. With no date, for every date in the input."""
     period, dataset = options.period(day, first, last), load_dataset(file)
     load_suites(dataset)
+    dataset.inputs.download_all(dataset)
     with stack.using(stack.Need.PIPELINE) as env:
         run_dataset(dataset, period, env, force)
 

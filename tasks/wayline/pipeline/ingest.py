@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,15 +12,17 @@ from typing import Any
 
 from wayline import __version__
 from wayline.database.connection import lock
+from wayline.datasets.downloads import origin_of
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
 from wayline.pipeline import changes
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import content_hashes
-from wayline.pipeline.raw import Layout, parse_file
+from wayline.pipeline.raw import Layout, parse_file, read_options
 from wayline.pipeline.run import Run
-from wayline.reading.paths import find_files, period_in_name
+from wayline.reading.paths import period_in_name
+from wayline.reading.source import SourceOrder
 
 MAX_THREADS = 4
 NEAR_DAYS = range(-2, 3)
@@ -56,8 +58,9 @@ def ingest(
     `found` gives the names and paths of the files to read, where they are not those of `source.path`.
     """
     if found is None:
-        found = find_files(run.dataset.source.path, run.dataset.file.parent)
-    files = _parse_source(run, layout, found)
+        found = run.dataset.inputs.source_files(run.dataset.source)
+    order = SourceOrder(found, layout.fields, read_options(run.dataset))
+    files = _parse_source(run, layout, found, order)
     inputs: dict[date, list[dict[str, Any]]] = defaultdict(list)
     faults: dict[date, str] = {}
     for file in files:
@@ -90,14 +93,25 @@ def ingest(
         except InputError as error:
             run.end_day(day, "failed", str(error))
     near = sorted({day + timedelta(shift) for day in days for shift in NEAR_DAYS} & inputs.keys())
-    _restore(run, layout, [file for file in files if file.dates.intersection(near)])
+    _restore(run, layout, [file for file in files if file.dates.intersection(near)], order)
     run.save("raw", {str(day): [row["raw"] for row in inputs[day]] for day in near})
     run.save("parsed", [path for file in files for path in (file.raw, file.manifest)])
     live = run.days()
     rows = sum(row["raw"]["rows"] for day in live for row in inputs[day])
     dropped = sorted({name for file in files for m in file.members for name in m["notes"]["dropped_columns"] if name})
     summary = f"{rows:,} rows on {counted(len(live), 'date')}"
+    summary += _doubts([member for file in files if file.dates.intersection(live) for member in file.members])
     return summary + (f"; columns not used: {', '.join(dropped)}" if dropped else "")
+
+
+def _doubts(members: Sequence[dict[str, Any]]) -> str:
+    """What reading had to decide or leave out, counted over whole files."""
+    counts = sum((Counter(member["notes"]["counts"]) for member in members), Counter[str]())
+    hours = [
+        f"{counted(n, 'time')} in a {hour} hour" for hour in ("repeated", "skipped") if (n := counts[f"{hour}_hour"])
+    ]
+    unread = [f"{n:,} {key.replace(':', ' ')}" for key, n in sorted(counts.items()) if key.startswith("unreadable:")]
+    return "".join(f"; {text}" for text in hours + unread)
 
 
 def dates_between(first: date, last: date) -> list[date]:
@@ -110,7 +124,7 @@ def counted(number: int, noun: str) -> str:
 
 def input_row(role: str, path: Path, sha256: str, notes: dict[str, Any] | None = None) -> dict[str, Any]:
     """The lineage of a file other than the source's, for `day_inputs`."""
-    file = {"role": role, "source_file": path.name, "path": str(path.resolve()), "sha256": sha256}
+    file = {"role": role, "source_file": path.name, "path": origin_of(path), "sha256": sha256}
     return file | {"source_file_id": None, "rows": None, "notes": json.dumps(notes) if notes else None}
 
 
@@ -141,7 +155,9 @@ def _dates_of_broken(file: SourceFile) -> list[date]:
     return dates_between(*period)
 
 
-def _parse_source(run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path]]) -> list[SourceFile]:
+def _parse_source(
+    run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path]], order: SourceOrder
+) -> list[SourceFile]:
     dataset = run.dataset
     known = [field.name for field in layout.fields]
     if unknown := [name for name in dataset.source.columns if name not in known]:
@@ -152,19 +168,19 @@ def _parse_source(run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path
     # Runs of several dates at once wait here for the first, and then find its work done.
     with run.database.transaction(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         lock(run.database, "ingest", dataset.name)
-        return list(pool.map(lambda file: _parsed(run, file, layout, settings), files))
+        return list(pool.map(lambda file: _parsed(run, file, layout, settings, order), files))
 
 
-def _restore(run: Run[Any], layout: Layout, files: Sequence[SourceFile]) -> None:
+def _restore(run: Run[Any], layout: Layout, files: Sequence[SourceFile], order: SourceOrder) -> None:
     """Parse again the files whose rows have expired from the lake."""
     with run.database.transaction():
         lock(run.database, "ingest", run.dataset.name)
         for file in files:
             if not run.lake.exists(file.raw):
-                parse_file(run.lake, file.raw, file.name, file.path, run.dataset, layout)
+                parse_file(run.lake, file.raw, file.name, file.path, run.dataset, layout, order)
 
 
-def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str) -> SourceFile:
+def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str, order: SourceOrder) -> SourceFile:
     stem = f"_raw/{file.sha256[:24]}-{fingerprint(file.name, settings, __version__)[:12]}"
 
     def prepared_with(manifest: dict[str, Any]) -> str:
@@ -175,7 +191,7 @@ def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str) -> S
     if manifest is None or manifest["prepared_with"] != prepared_with(manifest):
         raw = f"{stem}-{run.id}.parquet"  # Another run may still be reading the earlier one.
         try:
-            manifest = parse_file(run.lake, raw, file.name, file.path, run.dataset, layout)
+            manifest = parse_file(run.lake, raw, file.name, file.path, run.dataset, layout, order)
         except InputError as error:
             return SourceFile(file.name, file.path, file.sha256, error=str(error))
         manifest |= {"raw": raw, "prepared_with": prepared_with(manifest)}
