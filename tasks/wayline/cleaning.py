@@ -79,19 +79,14 @@ def screen(
 ) -> Screened:
     """Reject duplicates and then jumps, among the rows without a fault, for each date and object.
 
-    Of rows with one object and time, the survivor is the least by the columns in `preference`, nulls last.
     Rows marked `borrowed` belong to a neighbouring date: they take part in choosing survivors and in nothing else.
     """
     reason = faults.copy()
     day, objects, time = keys.integers(rows["date"]), keys.ranks(rows[object_column])[0], keys.integers(rows["time"])
     sound = np.flatnonzero(reason == KEPT)
-    sound = sound[keys.order_by(day[sound], objects[sound], time[sound])]
-    copies = keys.bounds(day[sound], objects[sound], time[sound])
-    if len(copies) - 1 < len(sound):
-        values = np.stack([_sortable(rows[column]) for column in preference], axis=1)
-        reason[sound] = Reason.DUPLICATE
-        sound = _survivors(copies, sound, values)
-        reason[sound] = KEPT
+    reason[sound] = Reason.DUPLICATE
+    sound = survivors(rows, sound, (day, objects, time), preference)
+    reason[sound] = KEPT
     sound = sound[~keys.flags(rows["borrowed"])[sound]]
     if max_speed_mps is None:
         return Screened(reason, sound)
@@ -102,6 +97,15 @@ def screen(
     plausible = _plausible(keys.bounds(day[sound], objects[sound], silences), points, seconds, float(max_speed_mps))
     reason[sound[~plausible]] = Reason.JUMP
     return Screened(reason, sound[plausible])
+
+
+def survivors(rows: pa.Table, among: Ints, key: Sequence[Ints], preference: Sequence[str]) -> Ints:
+    """One row for each key, in the keys' order: the least by `preference` with nulls last, and then the first."""
+    among = among[keys.order_by(*(part[among] for part in key))]
+    copies = keys.bounds(*(part[among] for part in key))
+    if len(copies) - 1 >= len(among):
+        return among
+    return _survivors(copies, among, np.stack([_sortable(rows[column]) for column in preference], axis=1))
 
 
 def _sortable(column: keys.Column) -> Floats:

@@ -14,6 +14,7 @@ from wayline.quality.gate import gate
 
 DAY = date(2026, 1, 1)
 GOOD = {"rows_unaccounted": 0, "rows_kept": 500, "reject_share": 0.0, "trips_in_gtfs_share": None}
+GOOD |= {"longest_silence_s": None, "edge_reject_share": None}
 
 
 def open_run(database, tmp_path, days, own_suite=None):

@@ -69,14 +69,14 @@ def straight_route(folder, **options):
     return one_route(folder, stops, "ABC", [(0, 0), (1000, 0)], **options)
 
 
-def cleaned(records, network, interval_s=10, **settings):
-    return clean_pings(raw_rows(records), network, Cleaning(**settings), interval_s)
+def cleaned(records, network, interval_s=10, as_of_s=None, **settings):
+    return clean_pings(raw_rows(records), network, Cleaning(**settings), interval_s, as_of_s)
 
 
 def reasons(codes):
     return [REASON_NAMES[code] if code >= 0 else "kept" for code in codes]
 
 
-def in_context(records, network, interval_s=10):
-    traces = trace(cleaned(records, network).pings, network, Context())
+def in_context(records, network, interval_s=10, as_of_s=None):
+    traces = trace(cleaned(records, network, as_of_s=as_of_s).pings, network, Context())
     return contextualize(traces, network, Context(), interval_s, Cleaning().max_missing_s)

@@ -108,3 +108,14 @@ def test_no_usable_row_gives_empty_tables_with_the_usual_schemas(network, record
     assert reasons(result.reason) == ["missing_time", "missing_trip"][: len(records)]
     for name in ("pings", "trips", "gaps"):
         assert getattr(result, name) == getattr(usual, name).schema.empty_table()
+
+
+def test_a_trip_still_under_way_is_neither_incomplete_nor_at_its_destination(network):
+    seconds = {"ended": (0, 900), "next trip": (0, 1900), "running": (0, 1900)}
+    records = [ping(second, 0, vehicle_id=vehicle) for vehicle, own in seconds.items() for second in own]
+    records.append(ping(1950, 0, vehicle_id="next trip", trip_id="U"))
+    as_of_s = int(ping(2000, 0)["time"].timestamp())
+    kept = reasons(cleaned(records, network, as_of_s=as_of_s, incomplete_trips="drop").reason)
+    assert kept == ["incomplete_trip"] * 4 + ["kept"] * 3
+    last = in_context(records, network, as_of_s=as_of_s).to_pylist()[1:6:2]
+    assert [(row["incomplete"], row["trip_role"]) for row in last] == [(True, "destination")] * 2 + [(False, None)]

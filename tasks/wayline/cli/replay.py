@@ -39,7 +39,7 @@ def replay(
         raise SettingsError("--speed follows the recorded times, so it cannot go with --rate or --shuffle")
     if not (recording or dataset.source.path):
         raise SettingsError(f"{dataset.file} is live and has no files. Name the recording after it.")
-    if recording and "://" not in recording:
+    if recording:
         recording = str(Path(recording).expanduser().absolute())
     playback = Playback(recording, period, rate, speed, batch, shuffle, repeat, seed)
     with Sender(url, token(), patience) as sender:

@@ -34,6 +34,25 @@ def prepare_partition(connection: Connection, table: Table, dataset: str) -> Non
         connection.execute(attach.format(parent, branch, dataset))
 
 
+def day_partition(connection: Connection, table: Table, dataset: str, day: date) -> sql.Identifier:
+    """The date's partition of a table that grows row by row. It is made if there is none."""
+    name = _day_name(_branch_name(connection, table, dataset), day)
+    if not _exists(connection, name):
+        prepare_partition(connection, table, dataset)
+        with connection.transaction():
+            lock(connection, "partition", table.name, dataset)
+            if not _exists(connection, name):
+                writer = DayWriter(connection, dataset, "")
+                writer.replace(table, day, [])
+                writer.attach()
+    return sql.Identifier(SCHEMA, name)
+
+
+def drop_day_partition(connection: Connection, table: Table, dataset: str, day: date) -> None:
+    name = _day_name(_branch_name(connection, table, dataset), day)
+    connection.execute(sql.SQL("DROP TABLE IF EXISTS {}").format(sql.Identifier(SCHEMA, name)))
+
+
 @dataclass
 class DayWriter:
     """Use inside one transaction, and call `attach` last."""
@@ -49,7 +68,7 @@ class DayWriter:
         target = sql.Identifier(table.name)
         if table.is_partitioned:
             branch = _branch_name(self.connection, table, self.dataset)
-            partition = f"{branch}_{day:%Y%m%d}"
+            partition = _day_name(branch, day)
             target = sql.Identifier(SCHEMA, partition)
             if not _exists(self.connection, partition):
                 create = sql.SQL("CREATE TABLE {} (LIKE {} INCLUDING GENERATED INCLUDING CONSTRAINTS)")
@@ -88,6 +107,10 @@ def _branch_name(connection: Connection, table: Table, dataset: str) -> str:
     """A dataset's name never becomes part of an identifier."""
     [(schema,)] = connection.execute("SELECT current_schema()")
     return f"{table.name}_{hashlib.sha256(f'{schema}/{dataset}'.encode()).hexdigest()[:12]}"
+
+
+def _day_name(branch: str, day: date) -> str:
+    return f"{branch}_{day:%Y%m%d}"
 
 
 def _exists(connection: Connection, name: str) -> bool:

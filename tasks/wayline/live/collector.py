@@ -87,6 +87,12 @@ class Collector:
         finally:
             self._in_flight -= 1
 
+    async def run[T](self, work: Callable[[Connection], T]) -> T:
+        try:
+            return await self._storing.run(work, self.limits.wait_s)
+        except WaylineError as error:
+            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+
     async def store(self, feed: Feed, body: bytes) -> Receipt:
         """Returns once the rows are committed."""
 
@@ -94,10 +100,7 @@ class Collector:
             return feed.store(database, decompressed(body, self.limits.body_bytes))
 
         started = time.monotonic()
-        try:
-            receipt = await self._storing.run(work, self.limits.wait_s)
-        except WaylineError as error:
-            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+        receipt = await self.run(work)
         self.metrics.record(feed.name, receipt, time.monotonic() - started)
         return receipt
 

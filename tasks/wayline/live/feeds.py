@@ -43,6 +43,8 @@ class Feed:
     poll: Poll | None = None
     tend: Callable[[Connection], None] | None = None
     """Housekeeping, done at the start and then every hour."""
+    answer: Callable[[Connection, Mapping[str, str]], object] | None = None
+    """Served as JSON at GET /<name>, behind the same token and limits. It gets the query's parameters."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Playback:
     """The options of `wayline replay`."""
 
     path: str | None = None
-    """The recording, where it is not the dataset's `source.path`. Absolute, or a URL."""
+    """The recording, where it is not the dataset's `source.path`. It is absolute."""
     period: tuple[date, date] | None = None
     rate: float | None = None
     """Rows a second."""

@@ -19,7 +19,7 @@ class Metrics:
         counter, gauge, histogram = (
             partial(kind, namespace="wayline_collect", registry=registry) for kind in (Counter, Gauge, Histogram)
         )
-        self.requests = counter("requests", "POST requests, by HTTP status.", ["feed", "status"])
+        self.requests = counter("requests", "Requests, by HTTP status.", ["feed", "status"])
         self.polls = counter("polls", "Polls: fetched, unchanged or failed.", ["feed", "outcome"])
         self.in_flight = gauge("in_flight", "Requests being received or stored.")
         self.database_up = gauge("database_up", "1 if the database answered the latest check.")

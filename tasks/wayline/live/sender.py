@@ -36,11 +36,19 @@ class Sender(AbstractContextManager["Sender"]):
 
     def send(self, feed: str, body: bytes) -> dict[str, Any]:
         """Returns the collector's answer."""
+        answer = self._request("POST", feed, content=body)
+        self.totals.update({name: value for name, value in answer.items() if isinstance(value, int)})
+        return answer
+
+    def ask(self, feed: str, **parameters: Any) -> dict[str, Any]:
+        return self._request("GET", feed, params=parameters)
+
+    def _request(self, method: str, feed: str, **arguments: Any) -> dict[str, Any]:
         url = f"{self._url.removesuffix(f'/{feed}')}/{feed}"
         deadline, pause_s = time.monotonic() + self._patience_s, 0.1
         while True:
             try:
-                response = self._client.post(url, content=body)
+                response = self._client.request(method, url, **arguments)
                 if response.status_code not in TRY_AGAIN:
                     return self._answer(feed, response)
                 cause, wait_s = _complaint(response), max(pause_s, retry_after_s(response))
@@ -61,11 +69,9 @@ class Sender(AbstractContextManager["Sender"]):
             raise SettingsError(f"{self._name} has another token. Set {TOKEN} to it.")
         if response.status_code == httpx.codes.NOT_FOUND:
             raise SettingsError(f"{self._name} does not take {feed}. Check the address, and the kind of its dataset.")
-        answer = _json(response)
-        if not response.is_success or "received" not in answer:
-            raise InputError(f"{self._name} refused a body: {_complaint(response)}")
-        self.totals.update({name: value for name, value in answer.items() if isinstance(value, int)})
-        return answer
+        if not response.is_success or "json" not in response.headers.get("content-type", ""):
+            raise InputError(f"{self._name} refused a request: {_complaint(response)}")
+        return _json(response)
 
 
 def retry_after_s(response: httpx.Response) -> float:

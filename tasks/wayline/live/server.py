@@ -19,7 +19,7 @@ from starlette.requests import ClientDisconnect
 from wayline.errors import ServiceError, SettingsError
 from wayline.live.bodies import Refusal, check_encoding, check_size, gathered
 from wayline.live.collector import Collector
-from wayline.live.feeds import Feed, Receipt
+from wayline.live.feeds import Feed
 from wayline.live.polling import Poller
 from wayline.live.settings import TOKEN, Limits
 
@@ -44,7 +44,9 @@ def serving(
         raise SettingsError(f"cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
     # Accepted connections inherit this. Without it each answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=10))
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=10)
+    )
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
@@ -74,7 +76,9 @@ def _app(collector: Collector, token: str) -> FastAPI:
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     for feed in collector.feeds:
-        app.add_route(f"/{feed.name}", _receiver(collector, feed, token), methods=["POST"])
+        app.add_route(
+            f"/{feed.name}", _route(collector, feed, token), methods=["POST", "GET"] if feed.answer else ["POST"]
+        )
 
     @app.get("/health")
     async def health() -> Response:
@@ -91,12 +95,11 @@ def _app(collector: Collector, token: str) -> FastAPI:
     return app
 
 
-def _receiver(collector: Collector, feed: Feed, token: str) -> Callable[[Request], Awaitable[Response]]:
-    async def receive(request: Request) -> Response:
+def _route(collector: Collector, feed: Feed, token: str) -> Callable[[Request], Awaitable[Response]]:
+    async def respond(request: Request) -> Response:
         try:
             _check_token(request, token)
-            counts = (receipt := await _received(collector, feed, request)).counts()
-            response = JSONResponse({"received": sum(counts.values()), **counts, "reasons": dict(receipt.rejected)})
+            response = await (_receive if request.method == "POST" else _answer)(collector, feed, request)
         except Refusal as refusal:
             response = JSONResponse({"error": str(refusal)}, refusal.status, ADVICE.get(refusal.status))
         except Exception:
@@ -105,7 +108,7 @@ def _receiver(collector: Collector, feed: Feed, token: str) -> Callable[[Request
         collector.metrics.requests.labels(feed.name, int(response.status_code)).inc()
         return response
 
-    return receive
+    return respond
 
 
 def _check_token(request: Request, token: str) -> None:
@@ -114,7 +117,7 @@ def _check_token(request: Request, token: str) -> None:
         raise Refusal(HTTPStatus.UNAUTHORIZED, f"send the header Authorization: Bearer, with the collector's {TOKEN}")
 
 
-async def _received(collector: Collector, feed: Feed, request: Request) -> Receipt:
+async def _receive(collector: Collector, feed: Feed, request: Request) -> Response:
     limits = collector.limits
     check_encoding(request.headers.get("content-encoding", ""))
     check_size(int(request.headers.get("content-length", 0)), limits.body_bytes)
@@ -123,4 +126,13 @@ async def _received(collector: Collector, feed: Feed, request: Request) -> Recei
             body = await asyncio.wait_for(gathered(request.stream(), limits.body_bytes), limits.wait_s)
         except (TimeoutError, ClientDisconnect):
             raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive whole") from None
-        return await collector.store(feed, body)
+        receipt = await collector.store(feed, body)
+    counts = receipt.counts()
+    return JSONResponse({"received": sum(counts.values()), **counts, "reasons": dict(receipt.rejected)})
+
+
+async def _answer(collector: Collector, feed: Feed, request: Request) -> Response:
+    answer, parameters = feed.answer, dict(request.query_params)
+    assert answer
+    with collector.admitting():
+        return await collector.run(lambda database: JSONResponse(answer(database, parameters)))

@@ -3,16 +3,17 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import AfterValidator, model_validator
+from pydantic import model_validator
 
 from wayline.datasets.values import Positive, Section
 
 TOKEN = "WAYLINE_COLLECT_TOKEN"
 PORT = 8750
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,11 @@ class Limits:
         return int(self.body_mb * 2**20)
 
 
-def _check_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in {"http", "https"} or not parts.hostname:
-        raise ValueError("use an address that starts http:// or https://")
-    return url
-
-
-def _check_headers(headers: dict[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if re.search(r"(?i)auth|key|token|secret|cookie", name) and not VARIABLE.search(value):
-            raise ValueError(f"settings are recorded with every run, so write {name} as ${{A_VARIABLE}}")
-    return headers
-
-
 class Poll(Section):
     """`${NAME}` in the address or in a header stands for that environment variable, which only the collector reads."""
 
-    url: Annotated[str, AfterValidator(_check_url)]
-    headers: Annotated[dict[str, str], AfterValidator(_check_headers)] = {}
+    url: str
+    headers: dict[str, str] = {}
     every_s: Positive = 15.0
     timeout_s: Positive = 10.0
 
@@ -57,6 +44,15 @@ class Poll(Section):
     @classmethod
     def _from_url_alone(cls, value: Any) -> Any:
         return {"url": value} if isinstance(value, str) else value
+
+    def check(self) -> None:
+        """For the validator of the section that holds this one, whose errors do not repeat the values given."""
+        parts = urlsplit(self.url)
+        if parts.scheme not in {"http", "https"} or not parts.hostname:
+            raise ValueError("poll needs an address that starts http:// or https://")
+        for name, value in [*self.headers.items(), *parse_qsl(parts.query), ("password", parts.password or "")]:
+            if value and SECRET_NAME.search(name) and not VARIABLE.search(value):
+                raise ValueError(f"settings are recorded with every run, so in poll write {name} as ${{A_VARIABLE}}")
 
 
 def given_token() -> str | None:

@@ -119,7 +119,7 @@ def _new_member(file: str, chunk: Chunk, target: str, dataset: Dataset) -> _Memb
 
 
 def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> pa.Table:
-    rows = layout.prepare(_with_extra(pa.table(chunk.batch), dataset.source.keep_columns))
+    rows = layout.prepare(with_extra(pa.table(chunk.batch), dataset.source.keep_columns))
     if "date" not in rows.column_names:
         rows = rows.append_column("date", keys.local_dates(rows[layout.time], dataset.zone))
     day = keys.integers(rows["date"], UNDATED)
@@ -152,7 +152,7 @@ def _within(day: Ints, period: tuple[date, date]) -> Flags:
     return (day >= (period[0] - EPOCH).days) & (day <= (period[1] - EPOCH).days)
 
 
-def _with_extra(rows: pa.Table, names: Sequence[str]) -> pa.Table:
+def with_extra(rows: pa.Table, names: Sequence[str]) -> pa.Table:
     """Fold the user's own columns into one of JSON, so that their names are never identifiers."""
     if not names:
         return rows.append_column("extra", pa.nulls(len(rows), pa.string()))

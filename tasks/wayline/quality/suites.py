@@ -10,7 +10,7 @@ from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.home import shipped
 
-GATES = ("gate_clean", "gate_results")
+GATES = ("ingest", "gate_clean", "gate_results")
 MEASURES = "measures"
 SEVERITIES = {"blocking": "critical", "warning": "warning"}
 

@@ -70,6 +70,8 @@ def contextualize(
     street, is_off, near_route = _streets(traces, network, settings, of_trip)
     stop_sequence = look_up(network.patterns.stop_sequence, call, 0)
     street_names = pa.concat_arrays([network.streets["street_name"].combine_chunks(), pa.array([WRONG_STREET])])
+    under_way = keys.flags(traces.pings["under_way"])
+    is_end = (index == np.diff(edges)[of_trip] - 1) & ~under_way
     lacking = np.zeros(len(edges) - 1, bool)
     if interval_s:
         lacking = incomplete(trip_gaps_s(time, edges), edges, interval_s, max_missing_s)
@@ -88,15 +90,13 @@ def contextualize(
         "arrival_time": keys.instants(arrival, moved | ~at_stop),
         "departure_time": keys.instants(departure, moved | ~at_stop),
         "trip_index": (index + 1).astype(np.int32),
-        "trip_role": keys.labels(
-            np.select([index == 0, index == np.diff(edges)[of_trip] - 1], [0, 1], -1), ("origin", "destination")
-        ),
+        "trip_role": keys.labels(np.select([index == 0, is_end], [0, 1], -1), ("origin", "destination")),
         "shape_id": _column(network.shapes, "shape_id", traces.path[of_trip]),
         "along_m": pa.array(found.along_m.round(1).astype(np.float32), from_pandas=True),
         "off_route_m": pa.array(found.nearest_m.round(1).astype(np.float32), from_pandas=True),
         "near_route": pa.array(near_route, mask=~known),
         "call": call.astype(np.int32),
-        "incomplete": lacking[of_trip],
+        "incomplete": lacking[of_trip] & ~under_way,
     }
     carried = traces.pings.drop_columns(["direction_id", "start_time"])
     return pa.table(dict(zip(carried.column_names, carried.columns, strict=True)) | columns)

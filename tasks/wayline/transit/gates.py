@@ -11,6 +11,7 @@ from wayline.pipeline.clean import clean_measures
 from wayline.pipeline.run import Run
 from wayline.quality.gate import aggregate, gate, repeated_keys
 from wayline.trajectories.gates import flow_measures
+from wayline.transit.live.steps import feed_measures
 from wayline.transit.reference import Reference, reference_of
 from wayline.transit.settings import Settings
 
@@ -24,6 +25,7 @@ def gate_clean(run: Run[Settings]) -> str:
         figures["trips_in_gtfs_share"] = sum(trip["in_gtfs"] for trip in trips) / len(trips) if trips else None
         if unknown := sorted({trip["trip_id"] for trip in trips if not trip["in_gtfs"]}):
             figures["details"]["trips_in_gtfs_share"] = _both_sides(unknown, reference, day)
+        figures |= feed_measures(run, reference.schedule, day)
     return gate(run, measures)
 
 

@@ -25,10 +25,11 @@ class CleanKernel:
     files: Mapping[int, str]
     settings: Cleaning
     intervals_s: Mapping[date, float | None]
+    as_of_s: Mapping[date, int]
 
     def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
         network = open_network(self.lake, self.networks[day])
-        cleaned = clean_pings(rows, network, self.settings, self.intervals_s.get(day))
+        cleaned = clean_pings(rows, network, self.settings, self.intervals_s.get(day), self.as_of_s.get(day))
         rejects = reject_tables(rows.rename_columns({"vehicle_id": "object_id"}), cleaned.reason, self.files)
         return dict(zip(self.TABLES, (cleaned.pings, cleaned.trips, cleaned.gaps), strict=True)) | rejects
 

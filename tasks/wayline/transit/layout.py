@@ -4,6 +4,10 @@ Names are matched regardless of case, spaces and punctuation, so `vehicle_timest
 Names ending in `_vlr`, `_tta`, `_rta`, `_vab` and `_br` are from the 17-field record of Cao and Wachowicz.
 """
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline.errors import SettingsError
 from wayline.reading.fields import Field, Kind
 
 
@@ -82,3 +86,14 @@ FIELDS = (
         aliases_beside=tuple(("speed", witness) for witness in _METRIC_LAYOUTS),
     ),
 )
+
+
+def with_gtfs_trip_ids(rows: pa.Table, pattern: str | None) -> pa.Table:
+    """Take the bracketed part of the ids that match the whole pattern. Others stay as they are."""
+    if not pattern:
+        return rows
+    try:
+        extracted = pc.replace_substring_regex(rows["trip_id"], f"^(?:{pattern})$", r"\1")
+    except pa.ArrowInvalid as error:
+        raise SettingsError(f"source.trip_id_pattern cannot be used: {error}") from None
+    return rows.set_column(rows.column_names.index("trip_id"), "trip_id", extracted)

@@ -15,9 +15,17 @@ OUTAGE_S = 3600
 
 
 def scheduled_trips(
-    network: Network, services: Collection[str], performed: pa.Table, origin_s: int, zone: str
+    network: Network,
+    services: Collection[str],
+    performed: pa.Table,
+    origin_s: int,
+    zone: str,
+    as_of_s: int | None = None,
 ) -> pa.Table:
-    """A run lies outside the coverage if the feed has nothing of its route, or covers less than half of its time."""
+    """A run lies outside the coverage if the feed has nothing of its route, or covers less than half of its time.
+
+    On a date that is still open, so does a run that is not due in by `as_of_s`.
+    """
     today = np.flatnonzero(keys.flags(pc.is_in(network.runs["service_id"], pa.array(list(services), pa.string()))))
     runs = network.runs.take(today)
     trips = network.trips.take(runs["trip"])
@@ -26,6 +34,8 @@ def scheduled_trips(
     edges, covered_s = _coverage(*seen)
     share = (np.interp(end + 1, edges, covered_s) - np.interp(start, edges, covered_s)) / (end + 1 - start)
     covered = (share >= 0.5) & keys.flags(pc.is_in(trips["route_id"], performed["route_id"].combine_chunks()))
+    if as_of_s is not None:
+        covered &= end <= as_of_s
     status = np.where(np.isin(today, keys.integers(performed["run"])), 0, np.where(covered, 1, 2))
     due_out, due_in = (keys.instants(time.astype(np.int64) * keys.MICROSECONDS) for time in (start, end))
     return pa.table(

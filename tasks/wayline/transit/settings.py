@@ -1,17 +1,29 @@
 """Settings of a transit dataset. The defaults are those of the published method."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field, model_validator
 
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Location, Locations, NotNegative, Positive, Section, check_pattern
 from wayline.gtfs.files import agency_timezone
+from wayline.live.settings import Poll
 from wayline.trajectories.settings import Tiled
 
 
 class Positions(Source):
     trip_id_pattern: Annotated[str, AfterValidator(check_pattern)] | None = None
+    poll: Poll | None = None
+    keep_days: Annotated[int, Field(ge=2, le=36500)] | None = None
+    """The collector removes the pings of earlier dates."""
+
+    @model_validator(mode="after")
+    def _check_live(self) -> Self:
+        if (self.poll or self.keep_days) and not self.live:
+            raise ValueError("poll and keep_days need live: true")
+        if self.poll:
+            self.poll.check()
+        return self
 
 
 class Streets(Section):
@@ -57,6 +69,11 @@ class Settings(Tiled):
     stop_visits: Visits = Visits()
     on_time: OnTime = OnTime()
     bunching_share: Positive = 0.25
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether dates are run while they last. Files that are run once are taken as complete."""
+        return self.source.live or bool(self.schedule and self.schedule.refresh_minutes)
 
     def default_zone(self) -> str | None:
         return agency_timezone(self.resolve(self.gtfs[0])) if self.gtfs else None

@@ -7,9 +7,7 @@ from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from wayline.errors import SettingsError
 from wayline.gtfs.service_day import assign_service_dates, day_origin
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
@@ -19,8 +17,10 @@ from wayline.pipeline.layers import use_layers
 from wayline.pipeline.raw import Layout
 from wayline.pipeline.run import Run
 from wayline.transit.kernels import CleanKernel, ContextKernel
-from wayline.transit.layout import FIELDS
+from wayline.transit.layout import FIELDS, with_gtfs_trip_ids
+from wayline.transit.live import steps as live
 from wayline.transit.network import open_network
+from wayline.transit.open_days import awaits_service, mark_open, note_present, open_days
 from wayline.transit.reference import area_of, reference_of
 from wayline.transit.service import scheduled_trips
 from wayline.transit.settings import Settings
@@ -31,11 +31,10 @@ from wayline.transit.visits.tables import Day
 def ingest(run: Run[Settings]) -> str:
     reference, pattern = reference_of(run), run.dataset.source.trip_id_pattern
     schedule = reference.schedule
+    note_present(run)
 
     def prepare(rows: pa.Table) -> pa.Table:
-        rows = rows.combine_chunks()
-        if pattern:
-            rows = rows.set_column(rows.column_names.index("trip_id"), "trip_id", _extracted(rows["trip_id"], pattern))
+        rows = with_gtfs_trip_ids(rows.combine_chunks(), pattern)
         columns = (rows[name].combine_chunks() for name in ("trip_id", "start_date", "time"))
         return rows.append_column("date", assign_service_dates(schedule, run.dataset.zone, *columns))
 
@@ -44,10 +43,15 @@ def ingest(run: Run[Settings]) -> str:
         return [feed.sha256 if feed else None for feed in map(schedule.feed_on, near)]
 
     def has_service(day: date) -> bool:
-        return not schedule.feeds or len(schedule.require_feed(day).trips_on(day)) > 0
+        has_trips = not schedule.feeds or len(schedule.require_feed(day).trips_on(day)) > 0
+        return has_trips and not awaits_service(run, schedule, day)
 
-    area = area_of(schedule.feeds[-1]) if schedule.feeds else None
-    summary = ingesting.ingest(run, Layout(FIELDS, prepare=prepare, prepared_with=versions_near), area, has_service)
+    layout = Layout(FIELDS, prepare=prepare, prepared_with=versions_near)
+    if run.dataset.source.live:
+        summary = live.ingest(run, layout, schedule, has_service)
+    else:
+        summary = ingesting.ingest(run, layout, area_of(schedule.feeds[-1]) if schedule.feeds else None, has_service)
+    mark_open(run, schedule)
     for day in run.days():
         version = reference.on(day)
         run.write("day_inputs", day, version["inputs"], part=1)
@@ -57,9 +61,8 @@ def ingest(run: Run[Settings]) -> str:
 
 def clean(run: Run[Settings]) -> str:
     settings, days = run.dataset.cleaning, run.days()
-    kernel = CleanKernel(
-        run.lake, _networks(run), cleaning.file_names(run), settings, dict.fromkeys(days, settings.interval_s)
-    )
+    stated = dict.fromkeys(days, settings.interval_s)
+    kernel = CleanKernel(run.lake, _networks(run), cleaning.file_names(run), settings, stated, open_days(run))
     cleaning.run_rules(run, ["vehicle_id"], kernel, kernel.TABLES)
     intervals = {day: settings.interval_s or _median_gap_s(run, day) for day in days}
     if settings.incomplete_trips == "drop" and not settings.interval_s:  # Only now is the interval known.
@@ -84,10 +87,12 @@ def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
 def measure_service(run: Run[Settings]) -> str:
     """What needs all of a date's routes: the trips that were not seen, and the stop radius."""
     networks, statuses, radii = _networks(run), Counter[str](), list[int]()
+    as_of_s = open_days(run)
     for day, own in _service_days(run, {}).items():
         if (performed := run.table("trips_performed", day)) is None:
             continue
-        trips = scheduled_trips(open_network(run.lake, networks[day]), own.services, performed, own.origin_s, own.zone)
+        network = open_network(run.lake, networks[day])
+        trips = scheduled_trips(network, own.services, performed, own.origin_s, own.zone, as_of_s.get(day))
         run.write("scheduled_trips", day, trips)
         statuses.update(trips["status"].to_pylist())
         counts = run.read("stand_distances", day)
@@ -118,11 +123,3 @@ def _median_gap_s(run: Run[Settings], day: date) -> float | None:
         return None
     values, weights = ([row[name] for row in gaps] for name in ("gap_s", "count"))
     return max(float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf")), 0.1)
-
-
-def _extracted(trip_id: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
-    """The bracketed part of the ids that match the whole pattern. Others stay as they are."""
-    try:
-        return pc.replace_substring_regex(trip_id, f"^(?:{pattern})$", r"\1")
-    except pa.ArrowInvalid as error:
-        raise SettingsError(f"source.trip_id_pattern cannot be used: {error}") from None

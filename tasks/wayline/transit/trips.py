@@ -30,8 +30,10 @@ class Cleaned:
     """How often each gap_s occurs between one trip's pings."""
 
 
-def clean_pings(rows: pa.Table, network: Network, settings: Cleaning, interval_s: float | None) -> Cleaned:
-    """`interval_s` is needed only to drop incomplete trips."""
+def clean_pings(
+    rows: pa.Table, network: Network, settings: Cleaning, interval_s: float | None, as_of_s: int | None = None
+) -> Cleaned:
+    """`interval_s` is needed only to drop incomplete trips. `as_of_s` is the present, on a date that is still open."""
     faults = row_faults(rows, "vehicle_id", Reason.MISSING_VEHICLE)
     screened = screen(rows, faults, "vehicle_id", (*PREFERENCE, *TIE_BREAK), settings.max_speed_mps)
     reason, kept = screened.reason, screened.kept
@@ -50,7 +52,10 @@ def clean_pings(rows: pa.Table, network: Network, settings: Cleaning, interval_s
     order = keys.order_by(vehicle, trip, route, start)
     edges = keys.bounds(vehicle[order], trip[order], route[order], start[order])
     kept, first, performed = kept[order], order[edges[:-1]], keys.run_numbers(edges)
-    gaps_s = trip_gaps_s(keys.integers(rows["time"])[kept], edges)
+    time = keys.integers(rows["time"])[kept]
+    gaps_s, under_way = trip_gaps_s(time, edges), np.zeros(len(first), bool)
+    if as_of_s is not None:
+        under_way = _under_way(vehicle[first], time[edges[1:] - 1], as_of_s - settings.max_missing_s)
     trips = pa.table({"trip_id": trip_ids.take(trip[first]), "in_gtfs": known[first] >= 0})
     feed_routes, starts = keys.labels(route[first], route_ids), pa.array(start[first], mask=start[first] < 0)
     routes = pc.coalesce(
@@ -59,11 +64,12 @@ def clean_pings(rows: pa.Table, network: Network, settings: Cleaning, interval_s
     names = _performed_ids(trips["trip_id"], rows["vehicle_id"].take(kept[edges[:-1]]), starts, feed_routes)
 
     if settings.incomplete_trips == "drop" and interval_s:
-        dropped = incomplete(gaps_s, edges, interval_s, settings.max_missing_s)[performed]
+        dropped = (incomplete(gaps_s, edges, interval_s, settings.max_missing_s) & ~under_way)[performed]
         reason[kept[dropped]] = Reason.INCOMPLETE_TRIP
         kept, performed = kept[~dropped], performed[~dropped]
     pings = rows.select(CARRIED).take(kept)
-    for name, values in {"trip_id_performed": names, "route_id": routes, "start_time": starts}.items():
+    of_trips = {"trip_id_performed": names, "route_id": routes, "start_time": starts, "under_way": pa.array(under_way)}
+    for name, values in of_trips.items():
         pings = pings.append_column(name, values.take(performed))
     gap_s, count = np.unique(gaps_s[gaps_s > 0].round(1), return_counts=True)
     return Cleaned(reason, pings, trips, pa.table({"gap_s": gap_s, "count": count}))
@@ -80,6 +86,13 @@ def incomplete(gaps_s: np.ndarray, edges: Ints, interval_s: float, max_missing_s
     """Whether each trip lacks `max_missing_s` or more of the reports due every `interval_s`."""
     missing = np.maximum(np.rint(gaps_s / interval_s) - 1, 0)
     return np.bincount(keys.run_numbers(edges), missing, len(edges) - 1) * interval_s >= max_missing_s
+
+
+def _under_way(vehicle: Ints, last_time: Ints, since_s: float) -> Flags:
+    """Whether each trip is its vehicle's latest, and has been heard from since then."""
+    latest = np.zeros(vehicle.max(initial=0) + 1, np.int64)
+    np.maximum.at(latest, vehicle, last_time)
+    return (last_time == latest[vehicle]) & (last_time >= since_s * keys.MICROSECONDS)
 
 
 def _filled(values: Ints, runs: Ints) -> Ints:

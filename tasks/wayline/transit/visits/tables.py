@@ -157,6 +157,7 @@ def _trips(traces: Traces, heads: pa.Table, trips: pa.Table, visits: pa.Table, t
             "last_ping_time": keys.instants(traces.time[traces.edges[1:] - 1]),
             "pings": np.diff(traces.edges),
             "incomplete": heads["incomplete"],
+            "under_way": heads["under_way"],
             "run": run,
         }
     )

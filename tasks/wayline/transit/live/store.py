@@ -1,0 +1,168 @@
+"""The collector's tables. A body's pings, rejects and counts are committed together or not at all."""
+
+import hashlib
+from collections import Counter
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from psycopg import sql
+from psycopg.types.json import Jsonb
+
+from wayline import keys
+from wayline.cleaning import KEPT, REASON_NAMES, Reason
+from wayline.database.catalog import Table, describe
+from wayline.database.connection import Connection, lock
+from wayline.database.days import day_partition, drop_day_partition
+from wayline.database.loading import copy_in
+from wayline.geodesy import Flags
+from wayline.live.feeds import Receipt
+from wayline.reading.fields import ARROW_TYPES
+from wayline.transit.layout import FIELDS
+from wayline.transit.live.edge import Arrival, choose_copies, first_kept_date, local_date, screen_body
+from wayline.transit.settings import Settings
+
+PING = pa.schema({field.name: ARROW_TYPES[field.kind] for field in FIELDS} | {"extra": pa.string()})
+STORED = "stored"
+DUPLICATE = REASON_NAMES[Reason.DUPLICATE]
+KEYS = sql.SQL("""(SELECT 'epoch'::timestamptz + micros * interval '1 microsecond' AS time, vehicle_id
+                   FROM unnest(%b::int8[], %b::text[]) AS k (micros, vehicle_id)) AS k""")
+
+
+def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
+    now = datetime.now(UTC)
+    arrival = screen_body(dataset, body, now)
+    if not len(arrival.rows):
+        return Receipt()
+    sound, day_numbers = arrival.reason == KEPT, keys.integers(arrival.rows["date"])
+    days = {day: sound & (day_numbers == (day - date(1970, 1, 1)).days) for day in _dates(arrival.rows.filter(sound))}
+    pings = describe(database, "collected_pings")
+    partitions = {day: day_partition(database, pings, dataset.name, day) for day in days}
+    reason = np.where(sound, Reason.DUPLICATE, arrival.reason)
+    with database.transaction():
+        # One writer at a time, in whichever process: each must see the copies that the others have stored.
+        lock(database, "collect", dataset.name)
+        constants = {"dataset": dataset.name, "request_id": _record_request(dataset, database, body, arrival, now)}
+        for day, own in days.items():
+            added = _merge(dataset, database, pings, partitions[day], arrival.rows.filter(own), constants)
+            reason[np.flatnonzero(own)[added]] = KEPT
+        rows = arrival.rows.append_column("reason", keys.labels(reason, REASON_NAMES).fill_null(STORED))
+        if not sound.all():
+            copy_in(database, describe(database, "collected_rejects"), rows.filter(~sound).to_batches(), constants)
+        counts = _count(dataset, database, rows)
+    newest = pc.max(rows["time"].filter(sound)).as_py()
+    return Receipt(counts.pop(STORED, 0), counts.pop(DUPLICATE, 0), dict(counts), newest)
+
+
+def read_pings(database: Connection, dataset: str, first: datetime, end: datetime) -> pa.Table:
+    """The pings from `first` up to `end`, by time and vehicle."""
+    query = sql.SQL(
+        "COPY (SELECT {} FROM collected_pings WHERE dataset = {} AND date = ANY({}) AND time >= {} AND time < {}"
+        " ORDER BY time, vehicle_id) TO STDOUT (FORMAT csv, HEADER)"
+    ).format(_listed(PING.names), dataset, [first.date() + timedelta(days) for days in (-1, 0, 1)], first, end)
+    with database.cursor().copy(query) as copy:
+        text = b"".join(copy)
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(text),
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=PING, null_values=[""], strings_can_be_null=True),
+    )
+
+
+def expire(dataset: Settings, database: Connection) -> None:
+    """Remove the dates before `source.keep_days`. Their counts stay."""
+    if not dataset.source.keep_days:
+        return
+    values = {"dataset": dataset.name, "first": first_kept_date(dataset, datetime.now(UTC)), "zone": dataset.zone}
+    old = "dataset = %(dataset)s AND date < %(first)s"
+    with database.transaction():
+        lock(database, "collect", dataset.name)
+        # Dropping waits for readers, and new pings would wait behind it.
+        database.execute("SET LOCAL lock_timeout = '5s'")
+        marked = f"UPDATE collected_counts SET expired = true WHERE {old} AND NOT expired RETURNING date"
+        for (day,) in set(database.execute(marked, values)):
+            drop_day_partition(database, describe(database, "collected_pings"), dataset.name, day)
+        database.execute(
+            "DELETE FROM collected_hours WHERE dataset = %(dataset)s"
+            " AND hour + interval '1 hour' <= %(first)s::timestamp AT TIME ZONE %(zone)s",
+            values,
+        )
+    database.execute(f"DELETE FROM collected_rejects WHERE {old}", values)
+    # A ping can arrive a little ahead of its time, and so on the date before its own.
+    database.execute(f"DELETE FROM collected_requests WHERE {old} - 1", values)
+
+
+def _record_request(dataset: Settings, database: Connection, body: bytes, arrival: Arrival, now: datetime) -> int:
+    about = [len(body), hashlib.sha256(body).hexdigest(), len(arrival.rows), Jsonb(arrival.notes)]
+    [(request_id,)] = database.execute(
+        "INSERT INTO collected_requests (dataset, date, received_at, bytes, sha256, rows, notes)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING request_id",
+        [dataset.name, local_date(dataset, now), now, *about],
+    )
+    return int(request_id)
+
+
+def _merge(
+    dataset: Settings,
+    database: Connection,
+    table: Table,
+    partition: sql.Identifier,
+    rows: pa.Table,
+    constants: dict[str, object],
+) -> Flags:
+    """Store one date's survivors. Returns a flag on one row of each vehicle and instant that is new to the store."""
+    day, same_key = (
+        rows["date"][0].as_py(),
+        "(p.dataset, p.date, p.time, p.vehicle_id) = (%s, %s, k.time, k.vehicle_id)",
+    )
+    # LIMIT keeps the plan to one index probe a row, whatever the statistics of a fast-growing table say.
+    probe = sql.SQL(f"SELECT p.* FROM {{}}, LATERAL (SELECT {{}} FROM {{}} p WHERE {same_key} LIMIT 1) p")
+    found = database.execute(
+        probe.format(KEYS, _listed(PING.names), partition), [*_keys(rows), dataset.name, day], binary=True
+    ).fetchall()
+    held = pa.table(list(zip(*found, strict=True)), schema=PING) if found else PING.empty_table()
+    stays, joins = choose_copies(dataset, held, rows)
+    if not joins.any():
+        return joins
+    # A stored ping is in `held` once for each copy that arrived.
+    replaced = set(zip(*_keys(held.filter(~stays)), strict=True)) - set(zip(*_keys(held.filter(stays)), strict=True))
+    new = joins.copy()
+    if replaced:
+        delete = sql.SQL(f"DELETE FROM {{}} p USING {{}} WHERE {same_key}").format(partition, KEYS)
+        database.execute(delete, [*map(list, zip(*replaced, strict=True)), dataset.name, day])
+        new &= [key not in replaced for key in zip(*_keys(rows), strict=True)]
+    rows = rows.filter(joins)
+    copy_in(database, table, rows.to_batches(), constants, partition)
+    database.execute(
+        "INSERT INTO collected_hours SELECT %s, unnest(%s::timestamptz[]), clock_timestamp()"
+        " ON CONFLICT (dataset, hour) DO UPDATE SET changed_at = excluded.changed_at",
+        [dataset.name, pc.unique(pc.floor_temporal(rows["time"], unit="hour")).to_pylist()],
+    )
+    return new
+
+
+def _count(dataset: Settings, database: Connection, rows: pa.Table) -> Counter[str]:
+    counts = rows.group_by(["date", "reason"], use_threads=False).aggregate([([], "count_all")]).to_pydict()
+    database.execute(
+        "INSERT INTO collected_counts AS c SELECT %s, * FROM unnest(%s::date[], %s::text[], %s::int8[])"
+        " ON CONFLICT (dataset, date, outcome) DO UPDATE SET rows = c.rows + excluded.rows",
+        [dataset.name, counts["date"], counts["reason"], counts["count_all"]],
+    )
+    totals: Counter[str] = Counter()
+    for outcome, count in zip(counts["reason"], counts["count_all"], strict=True):
+        totals[outcome] += count
+    return totals
+
+
+def _dates(rows: pa.Table) -> list[date]:
+    return sorted(pc.unique(rows["date"]).to_pylist())
+
+
+def _keys(rows: pa.Table) -> tuple[list[int], list[str]]:
+    return keys.integers(rows["time"]).tolist(), rows["vehicle_id"].to_pylist()
+
+
+def _listed(names: list[str]) -> sql.Composable:
+    return sql.SQL(", ").join(map(sql.Identifier, names))
