@@ -8,6 +8,7 @@ import pytest
 from tests.driving import dataset_file
 from tests.roads.server import osrm_server
 from tests.shared_data import ROOT, shared
+from wayline.datasets.files import load_dataset
 from wayline.errors import ServiceError
 from wayline.home import cache_dir
 from wayline.roads.graph import build_graph
@@ -93,9 +94,13 @@ def test_layouts_of_all_years_are_read_from_one_folder(pipeline, tmp_path):
     assert list(pipeline.table("rejects", "layouts")["reason"]) == ["unknown_zone"] * 2
 
 
-def test_a_day_of_green_cabs_has_sampled_rides_in_their_zones(pipeline):
+def test_a_day_of_green_cabs_has_sampled_rides_in_their_zones(pipeline, tmp_path):
     shared("nyc-taxi")
-    pipeline.steps(ROOT / "config/datasets/nyc-green.yaml", date(2025, 11, 5))
+    example = load_dataset(ROOT / "config/datasets/nyc-green.yaml")
+    source, roads, tiles = (str(example.resolve(p)) for p in (example.source.path, example.roads, example.tiles.path))
+    paths = {"source": source, "roads": roads, "tiles": {"path": tiles, "id_column": example.tiles.id_column}}
+    scenarios = [{"name": "quick", "policy": "greedy", "taxis": 5}]  # It needs no matrix, and tries each request once.
+    pipeline.steps(dataset_file(tmp_path, example.file, **paths, scenarios=scenarios), date(2025, 11, 5))
     [(rides, sampled, inside)] = pipeline.rows(
         """SELECT count(*), count(*) FILTER (WHERE sampled),
                count(*) FILTER (WHERE ST_Intersects(t.geom, ST_StartPoint(r.geom)))
