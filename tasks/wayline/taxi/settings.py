@@ -1,10 +1,13 @@
 """Settings of a taxi dataset."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from wayline.datasets.files import suggestion
 from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section
+from wayline.errors import SettingsError
 from wayline.trajectories.settings import Tiled
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]
@@ -23,6 +26,10 @@ class Scenario(Section):
     boarding_s: NotNegative = 0.0
     candidates: Annotated[int, Field(ge=1, le=1000)] = 10
     strategy: Strategy = "index"
+    nearest: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """How many taxis `optimal` estimates for a request. By default all with `index`, and 50 with another strategy."""
+    silent_s: Positive = 60.0
+    """Live only: a taxi that has sent nothing for this long gets no new riders."""
     min_similarity: Annotated[float, Field(ge=0, le=1)] = 0.5
     rebalance: bool = True
     seed: Annotated[int, Field(ge=0)] = 1
@@ -55,6 +62,19 @@ class Settings(Tiled):
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"two scenarios are named {min(repeated)}")
         return self
+
+    def own_code(self) -> list[Path]:
+        files = (scenario.policy.rpartition(":")[0] for scenario in self.scenarios)
+        return super().own_code() + [self.file.parent / file for file in files if file]
+
+    def scenario(self, name: str | None) -> Scenario:
+        """The one of that name, or else the first."""
+        by_name = {scenario.name: scenario for scenario in self.scenarios}
+        if not by_name:
+            raise SettingsError(f"{self.file} has no scenarios. Add one, such as {{name: pooled, taxis: 1000}}.")
+        if name is not None and name not in by_name:
+            raise SettingsError(f"{self.file} has no scenario {name}. {suggestion(name, by_name)}")
+        return self.scenarios[0] if name is None else by_name[name]
 
     @property
     def moves_come_from_stays(self) -> bool:

@@ -34,6 +34,11 @@ def test_only_optimal_pools_a_ride_the_other_way(policy, taken):
     assert desk.decide(50, request("b", 2, 1, 50)) == taken
 
 
+@pytest.mark.parametrize(("nearest", "taken"), [(None, {"a": 1}), (2, {"a": 1}), (1, {})])
+def test_optimal_tries_only_as_many_taxis_as_it_is_told(nearest, taken):
+    assert Desk([-0.3, 3], nearest=nearest).decide(0, request("a", 0.2, 1)) == taken
+
+
 @pytest.mark.parametrize(("rebalance", "km"), [(True, 8), (False, 0)])
 def test_an_idle_taxi_moves_to_where_a_request_went_unserved(rebalance, km):
     desk = Desk([0], rebalance=rebalance)

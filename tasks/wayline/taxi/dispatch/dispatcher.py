@@ -38,6 +38,8 @@ class Dispatcher:
         offered = {request.id: request for request in requests if time_s <= self._planner.latest_s(request, True)}
         if not offered:
             return Decision([], {}, [])
+        if not fleet.available.any():
+            return Decision([], {}, list(offered.values()) if self.policy.retries else [])
         batch = Batch(time_s, tuple(offered.values()), fleet, fleet.places(time_s), self._planner)
         assignments, plans, taken = [], {}, set[int]()
         for assignment in self._each(self.policy.assign(batch), Assignment, fleet, taken):
@@ -51,7 +53,7 @@ class Dispatcher:
             for move, place in zip(moves, self._on_road(moves), strict=True):
                 if not fleet.idle[move.taxi]:
                     raise self._broke(f"moved taxi {move.taxi}, which has riders. Move only those in fleet.idle")
-                if plan := self._planner.move(fleet.plans[move.taxi], time_s, place):
+                if fleet.available[move.taxi] and (plan := self._planner.move(fleet.plans[move.taxi], time_s, place)):
                     plans[int(move.taxi)] = plan
         served = {assignment.request.id for assignment in assignments}
         waiting = [request for request in batch.requests if request.id not in served] if self.policy.retries else []

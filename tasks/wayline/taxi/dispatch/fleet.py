@@ -13,25 +13,39 @@ class Fleet:
     """Whoever drives the dispatcher keeps this up to date. The dispatcher and policies only read it."""
 
     def __init__(self, places: Floats) -> None:
-        count = len(places)
-        self.plans = [Plan((lon, lat), -np.inf) for lon, lat in places.tolist()]
-        self.on_board = np.zeros(count, np.int64)
-        self.idle = np.ones(count, np.bool_)
+        self.plans: list[Plan] = []
+        self.on_board = np.empty(0, np.int64)
+        self.idle = np.empty(0, np.bool_)
         """Has no rider, on board or promised."""
-        self.revision = np.zeros(count, np.int64)
+        self.available = np.empty(0, np.bool_)
+        """May be given a new plan. A live taxi may not while it is silent or off duty."""
+        self.revision = np.empty(0, np.int64)
         """Rises whenever the taxi's plan changes."""
-        self.next_stop_s = np.full(count, np.inf)
-        self._origins = np.array(places, np.float64)
+        self.next_stop_s = np.empty(0)
+        self._origins = np.empty((0, 2))
         self._tracks = np.empty((0, 3))  # time, lon and lat along the present legs, one after another
-        self._spans = np.zeros((count, 2), np.int64)
+        self._spans = np.empty((0, 2), np.int64)
         self._used = 0
+        self.extend(places)
 
     def __len__(self) -> int:
         return len(self.plans)
 
-    def places(self, time_s: float) -> Floats:
-        """Where the taxis are, at an instant before their next stops."""
-        return _interpolate(self._origins, self._tracks, self._spans, time_s)
+    def extend(self, places: Floats) -> None:
+        """Add a standing taxi at each place."""
+        count = len(places)
+        self.plans += [Plan((lon, lat), -np.inf) for lon, lat in places.tolist()]
+        self.on_board, self.revision = (np.pad(values, (0, count)) for values in (self.on_board, self.revision))
+        self.idle, self.available = (
+            np.append(flags, np.ones(count, np.bool_)) for flags in (self.idle, self.available)
+        )
+        self.next_stop_s = np.append(self.next_stop_s, np.full(count, np.inf))
+        self._origins = np.concatenate([self._origins, places])
+        self._spans = np.pad(self._spans, ((0, count), (0, 0)))
+
+    def places(self, time_s: float | Floats) -> Floats:
+        """Where the taxis are, at an instant before their next stops: one for all, or one for each."""
+        return _interpolate(self._origins, self._tracks, self._spans, np.full(len(self), time_s, np.float64))
 
     def follow(self, taxi: int, plan: Plan) -> None:
         self.plans[taxi] = plan
@@ -71,10 +85,10 @@ class Fleet:
 
 
 @compiled
-def _interpolate(origins: Floats, tracks: Floats, spans: Ints, time_s: float) -> Floats:
+def _interpolate(origins: Floats, tracks: Floats, spans: Ints, times_s: Floats) -> Floats:
     places = origins.copy()
     for taxi in range(len(places)):
-        low, high = spans[taxi, 0], spans[taxi, 1] - 1
+        low, high, time_s = spans[taxi, 0], spans[taxi, 1] - 1, times_s[taxi]
         if high <= low or time_s <= tracks[low, 0]:
             continue
         while high - low > 1:

@@ -17,12 +17,7 @@ class Greedy(Policy):
     retries = False
 
     def assign(self, batch: Batch) -> list[Assignment]:
-        scenario = self.context.scenario
-        free = np.flatnonzero(batch.fleet.on_board < scenario.capacity)
-        if not len(free):
-            return []
-        pickups = np.array([request.pickup for request in batch.requests])
-        nearest = free[self.context.finder(batch.places[free], pickups, scenario.candidates)]
+        nearest = self.nearest_taxis(batch, self.context.scenario.candidates)
         chosen: dict[int, Assignment] = {}
         for request, candidates in zip(batch.requests, nearest.tolist(), strict=True):
             if assignment := self._quickest(batch, request, [taxi for taxi in candidates if taxi not in chosen]):

@@ -46,15 +46,24 @@ def cost(wait_s: float, delay_s: float, driving_s: float) -> float:
 
 @compiled
 def cheapest(
-    schedules: Floats, stops: Ints, seconds_to: NDArray[np.float32], wanted: Wanted, rules: Rules, keep: int
+    schedules: Floats,
+    stops: Ints,
+    taxis: Ints,
+    seconds_to: NDArray[np.float32],
+    wanted: Wanted,
+    rules: Rules,
+    keep: int,
 ) -> tuple[Floats, Ints]:
-    """For each request its `keep` lowest costs, and with each the taxi and the positions of pickup and drop-off."""
+    """For each request its `keep` lowest costs, and with each the taxi and the positions of pickup and drop-off.
+
+    `taxis` are those to try: a row for each request, or one row for all.
+    """
     costs = np.full((len(wanted.pickup), keep), np.inf)
     choices = np.zeros((len(wanted.pickup), keep, 3), np.int64)
     anchors, ready_s = schedules[:, 0, ANCHOR].astype(np.int64), schedules[:, 0, LEAVE_S].copy()
     for row in range(len(costs)):
         to_pickup = seconds_to[wanted.pickup[row]]
-        for taxi in range(len(stops)):
+        for taxi in taxis[row % len(taxis)]:
             wait_s = ready_s[taxi] + to_pickup[anchors[taxi]] * rules.factor - wanted.time_s[row]
             if wait_s > rules.max_wait_s or cost(wait_s, wait_s, 0.0) >= costs[row, -1]:
                 continue

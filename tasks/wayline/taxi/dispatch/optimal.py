@@ -18,10 +18,11 @@ SURPRISE = 150.0
 """A choice is reopened if its exact cost is this much above the estimate for another taxi."""
 ROUNDS = 3
 REFUSED_FOR_S = 30.0
+NEAREST_ON_SPARK = 50
 
 
 class Optimal(Policy):
-    """Estimates every taxi for every request, assigns at the least total cost, and confirms on exact routes."""
+    """Estimates taxis for every request, assigns at the least total cost, and confirms on exact routes."""
 
     matrix: TravelMatrix
 
@@ -75,7 +76,9 @@ class Optimal(Policy):
             batch.planner.factor(batch.time_s),
         )
         schedules, stops = self._schedules.update(batch)
-        return insertion.cheapest(schedules, stops, self.matrix.seconds_to, wanted, rules, scenario.candidates)
+        nearest = scenario.nearest or (None if scenario.strategy == "index" else NEAREST_ON_SPARK)
+        taxis = self.nearest_taxis(batch, nearest) if nearest else np.flatnonzero(batch.fleet.available)[None]
+        return insertion.cheapest(schedules, stops, taxis, self.matrix.seconds_to, wanted, rules, scenario.candidates)
 
 
 def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:

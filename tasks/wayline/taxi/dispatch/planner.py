@@ -40,7 +40,7 @@ class Planner:
 
     def insert(self, plan: Plan, now_s: float, request: Request, pickup_at: int, dropoff_at: int) -> Plan | None:
         """The plan with one more request, or None if that would break a limit or has no route."""
-        calls: list[Call] = [(stop.request, stop.is_pickup, stop.leg.destination) for stop in plan.promised]
+        calls = _calls(plan)
         calls.insert(dropoff_at, (request, False, request.dropoff))
         calls.insert(pickup_at, (request, True, request.pickup))
         on_board = plan.on_board
@@ -54,7 +54,13 @@ class Planner:
     def move(self, plan: Plan, now_s: float, place: Place) -> Plan | None:
         return self._schedule(plan, now_s, [(None, False, place)], ())
 
-    def _schedule(self, plan: Plan, now_s: float, calls: list[Call], kept: tuple[Stop, ...]) -> Plan | None:
+    def resume(self, plan: Plan, now_s: float, place: Place) -> Plan | None:
+        """The promised stops, driven from where a live taxi turns out to be, however late that makes them."""
+        return self._schedule(Plan(place, now_s, plan.on_board), now_s, _calls(plan), (), in_time=False)
+
+    def _schedule(
+        self, plan: Plan, now_s: float, calls: list[Call], kept: tuple[Stop, ...], in_time: bool = True
+    ) -> Plan | None:
         origin, ready_s, cut = plan.origin, plan.ready_s, None
         if not kept:
             ready_s = max(now_s, ready_s)
@@ -73,7 +79,7 @@ class Planner:
                     return None
                 arrive_s += route.duration_s * self.factor(time_s)
             latest_s = self.latest_s(request, is_pickup) if request else math.inf
-            if arrive_s > latest_s:
+            if in_time and arrive_s > latest_s:
                 return None
             leg = Leg(here, place, time_s, arrive_s, route)
             here, time_s = place, arrive_s + self._scenario.boarding_s * is_pickup
@@ -93,6 +99,10 @@ class Planner:
             if earliest_s <= part.end_s + MAX_TURN_OFF_LAG_S:
                 return replace(part, end_s=max(part.end_s, earliest_s))
         return None
+
+
+def _calls(plan: Plan) -> list[Call]:
+    return [(stop.request, stop.is_pickup, stop.leg.destination) for stop in plan.promised]
 
 
 def _jumps(place: Place, route: Route) -> bool:

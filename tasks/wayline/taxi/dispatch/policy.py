@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wayline.geodesy import Floats
+from wayline.geodesy import Floats, Ints
 from wayline.roads.router import Router
 from wayline.taxi import nearest
 from wayline.taxi.calibration import TravelFactors
@@ -56,7 +56,9 @@ class Batch:
     _tried: dict[Assignment, Plan | None] = field(default_factory=dict)
 
     def plan(self, assignment: Assignment) -> Plan | None:
-        """What the taxi would drive, on exact routes, or None if it would break a limit."""
+        """What the taxi would drive, on exact routes, or None if it would break a limit or is not available."""
+        if not self.fleet.available[assignment.taxi]:
+            return None
         if assignment not in self._tried:
             self._tried[assignment] = self.planner.insert(
                 self.fleet.plans[assignment.taxi],
@@ -78,6 +80,12 @@ class Policy(ABC):
 
     def __init__(self, context: Context) -> None:
         self.context = context
+
+    def nearest_taxis(self, batch: Batch, count: int) -> Ints:
+        """For each request, up to `count` available taxis with a free seat, found by the scenario's strategy."""
+        free = np.flatnonzero(batch.fleet.available & (batch.fleet.on_board < self.context.scenario.capacity))
+        pickups = np.array([request.pickup for request in batch.requests])
+        return free[self.context.finder(batch.places[free], pickups, count)]
 
     @abstractmethod
     def assign(self, batch: Batch) -> Iterable[Assignment]:

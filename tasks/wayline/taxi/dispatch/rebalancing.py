@@ -29,7 +29,7 @@ class Rebalancer:
         if batch.time_s < self._due_s or not self._short:
             return []
         places, self._short, self._due_s = self._short[-MAX_MOVES:], [], batch.time_s + EVERY_S
-        standing = np.isinf(batch.fleet.next_stop_s)
+        standing = np.isinf(batch.fleet.next_stop_s) & batch.fleet.available
         standing[list(plans)] = False
         taxis = np.flatnonzero(standing)
         cells = np.ix_(self._matrix.nearest(np.array(places)), self._matrix.nearest(batch.places[taxis]))

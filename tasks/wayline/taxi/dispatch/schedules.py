@@ -33,6 +33,8 @@ class Schedules:
         fleet = batch.fleet
         if fleet is not self._fleet:
             self._start(fleet)
+        if joined := fleet.plans[len(self._stops) :]:
+            self._extend([plan.origin for plan in joined])
         for taxi in np.flatnonzero(fleet.revision != self._revision).tolist():
             self._write(fleet, taxi)
         self._revision[:] = fleet.revision
@@ -45,12 +47,17 @@ class Schedules:
 
     def _start(self, fleet: Fleet) -> None:
         self._fleet = fleet
-        self._rows = np.zeros((len(fleet), 1, DROPS + 1))
-        self._stops = np.zeros(len(fleet), np.int64)
-        self._ready_s = np.zeros(len(fleet))
-        self._revision = np.full(len(fleet), -1)
-        self._anchored_at = np.full((len(fleet), 2), np.inf)
-        self._matrix.cover(np.array([plan.origin for plan in fleet.plans]))
+        self._rows = np.empty((0, 1, DROPS + 1))
+        self._stops, self._revision = np.empty((2, 0), np.int64)
+        self._ready_s, self._anchored_at = np.empty(0), np.empty((0, 2))
+
+    def _extend(self, origins: list[Place]) -> None:
+        more = (0, len(origins))
+        self._rows = np.pad(self._rows, (more, (0, 0), (0, 0)))
+        self._stops, self._ready_s = np.pad(self._stops, more), np.pad(self._ready_s, more)
+        self._revision = np.pad(self._revision, more, constant_values=-1)
+        self._anchored_at = np.pad(self._anchored_at, (more, (0, 0)), constant_values=np.inf)
+        self._matrix.cover(np.array(origins))
 
     def _write(self, fleet: Fleet, taxi: int) -> None:
         plan = fleet.plans[taxi]
