@@ -29,6 +29,7 @@ def replay(
     shuffle: Annotated[bool, typer.Option("--shuffle", help="Send positions in random order.")] = False,
     repeat: Annotated[int, typer.Option(min=1, metavar="N", help="Send each position N times.")] = Playback.repeat,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Fixes the random order.")] = Playback.seed,
+    scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Taxis: whose fleet drives.")] = None,
     patience: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to retry a request.")] = 60,
 ) -> None:
     """Send recorded positions or taxi trips to a collector."""
@@ -41,6 +42,6 @@ def replay(
         raise SettingsError(f"{dataset.file} is live and has no files. Name the recording after it.")
     if recording:
         recording = str(Path(recording).expanduser().absolute())
-    playback = Playback(recording, period, rate, speed, batch, shuffle, repeat, seed)
+    playback = Playback(recording, period, rate, speed, batch, shuffle, repeat, seed, scenario)
     with Sender(url, token(), patience) as sender:
         print(live_module(dataset).replay(dataset, sender, playback))

@@ -62,6 +62,8 @@ class Playback:
     shuffle: bool = False
     repeat: int = 1
     seed: int = 1
+    scenario: str | None = None
+    """Taxis: whose fleet drives, where it is not the first scenario's."""
 
 
 def live_module(dataset: Dataset) -> ModuleType:

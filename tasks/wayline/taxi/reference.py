@@ -30,7 +30,7 @@ _ANYWHERE = np.zeros((1, 2))
 
 def build_roads(run: Run[Settings]) -> str:
     """Build the graph, unless the cache has it or an external server does the routing."""
-    roads, note = run.dataset.roads, dict[str, Any](graph=None, inputs=[])
+    note = dict[str, Any](graph=None, inputs=[])
     for scenario in run.dataset.scenarios:  # A wrong name should not have to wait for the simulation.
         find_policy(scenario.policy, run.dataset.file.parent)
     if not run.dataset.scenarios:
@@ -38,12 +38,8 @@ def build_roads(run: Run[Settings]) -> str:
     elif addresses.osrm_url():
         open_router(addresses.osrm_url(), None).snap(_ANYWHERE)
         summary = "an external OSRM server"
-    elif roads is None:
-        raise SettingsError(
-            f"{run.dataset.file}: roads is missing. Name an OpenStreetMap file, or set {addresses.OSRM}."
-        )
     else:
-        path = run.dataset.resolve(roads)
+        path = _roads_file(run.dataset)
         note["inputs"] = [input_row("roads", path, layer_hash(path))]
         note["graph"] = str(build_graph(path, cache_dir() / "graphs"))
         summary = f"OSRM graph of {path.name}"
@@ -54,6 +50,18 @@ def build_roads(run: Run[Settings]) -> str:
 def router_of(run: Run[Settings]) -> Router:
     graph = run.load("roads")["graph"]
     return open_router(None, Path(graph)) if graph else open_router(addresses.osrm_url(), None)
+
+
+def live_router(dataset: Settings) -> Router:
+    """For work outside a run."""
+    url = addresses.osrm_url()
+    return open_router(url, None if url else build_graph(_roads_file(dataset), cache_dir() / "graphs"))
+
+
+def _roads_file(dataset: Settings) -> Path:
+    if dataset.roads is None:
+        raise SettingsError(f"{dataset.file}: roads is missing. Name an OpenStreetMap file, or set {addresses.OSRM}.")
+    return dataset.resolve(dataset.roads)
 
 
 def road_area(run: Run[Settings]) -> Area | None:

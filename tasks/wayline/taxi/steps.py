@@ -9,7 +9,7 @@ import pyarrow as pa
 import shapely
 
 from wayline import keys
-from wayline.errors import InputError
+from wayline.errors import InputError, SettingsError
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline import spark
@@ -30,6 +30,8 @@ OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_ba
 
 
 def ingest(run: Run[Settings]) -> str:
+    if run.dataset.source.live:
+        raise SettingsError(f"{run.dataset.file} is live and has no trips to run. Use `wayline dispatch`.")
     zones, inputs = run.dataset.zones, run.load("roads")["inputs"]
     check = partial(require_places, bool(zones or run.load("tiles")))
     layout = Layout(FIELDS, "request_time", ("pickup_lon", "pickup_lat"), check, with_request_time)

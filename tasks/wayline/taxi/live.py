@@ -1,0 +1,37 @@
+"""What taxis give the collector and `replay`."""
+
+from functools import partial
+
+from wayline.live.feeds import Feed, Playback
+from wayline.live.sender import Sender
+from wayline.taxi.reference import live_router
+from wayline.taxi.settings import Settings
+from wayline.taxi.streaming import intake, messages, results
+from wayline.taxi.streaming.merging import REQUESTS, TAXIS
+from wayline.taxi.streaming.recording import due_times, recorded_trips
+from wayline.taxi.streaming.replaying import Replay
+
+
+def feeds(dataset: Settings, name: str | None = None) -> list[Feed]:
+    """The streams are stored under `name`, by default the dataset's."""
+    name = name or dataset.name
+    store, tend = partial(intake.store, name, dataset.zone), partial(messages.drop_old_updates, name)
+    return [
+        Feed(REQUESTS, partial(store, REQUESTS), answer=partial(results.tell_riders, name)),
+        Feed(TAXIS, partial(store, TAXIS), answer=partial(results.tell_taxis, name), tend=tend),
+    ]
+
+
+def replay(dataset: Settings, sender: Sender, playback: Playback) -> str:
+    scenario = dataset.scenario(playback.scenario)
+    trips, skipped = recorded_trips(dataset, playback)
+    playing = Replay(sender, playback, scenario)
+    playing.start_fleet(trips, live_router(dataset), dataset.cleaning.max_road_distance_m)
+    playing.play(trips, due_times(trips, playback))
+    undecided = (
+        "" if playing.settle(scenario.max_wait_s + 30) else " Some are undecided. Is `wayline dispatch` running?"
+    )
+    return (
+        f"Replayed {len(trips):,} trips to {scenario.taxis:,} taxis, which were given {len(playing.taken):,} of them."
+        f"{undecided} Rows without a time or coordinates: {skipped:,}.\n{sender.summary()}"
+    )

@@ -1,0 +1,60 @@
+"""The queue as a replayable source of Structured Streaming. An offset is a message's number and a time."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql.datasource import DataSource, SimpleDataSourceStreamReader
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from wayline.database.connection import connect
+from wayline.taxi.streaming import messages
+from wayline.taxi.streaming.merging import RECORDS, REQUESTS, TAXIS
+
+type Offset = dict[str, Any]
+
+# Spark pickles a reader, so the connection belongs to the process.
+_database = cache(connect)
+
+
+class QueueReader(SimpleDataSourceStreamReader):
+    def __init__(self, database_url: str, dataset: str, buckets: int) -> None:
+        self._url, self._dataset, self._buckets = database_url, dataset, buckets
+
+    def initialOffset(self) -> Offset:
+        return {"number": 0, "time_s": 0.0}
+
+    def read(self, start: Offset) -> tuple[Iterator[Any], Offset]:
+        number, time_s = messages.next_end(_database(self._url), self._dataset, start["number"])
+        end = {"number": number, "time_s": time_s}
+        return self.readBetweenOffsets(start, end), end
+
+    def readBetweenOffsets(self, start: Offset, end: Offset) -> Iterator[Any]:
+        """With a tick for each bucket, so that one which gets no record still expires and gives its taxis."""
+        records = messages.between(_database(self._url), self._dataset, start["number"], end["number"])
+        bucket = pd.util.hash_array(records["id"].to_numpy(), categorize=False) % self._buckets
+        records = records.append_column("bucket", pa.array(bucket, pa.int32()))
+        keys = product((REQUESTS, TAXIS), range(self._buckets))
+        ticks = [{"stream": stream, "time_s": end["time_s"], "bucket": bucket} for stream, bucket in keys]
+        both = pa.concat_tables([records, pa.Table.from_pylist(ticks, records.schema)])
+        return iter(both.combine_chunks().to_batches())
+
+    def commit(self, end: Offset) -> None:
+        messages.drop_through(_database(self._url), self._dataset, end["number"])
+
+
+def queue_source(reader: QueueReader) -> type[DataSource]:
+    """The class carries the reader. As an option, the database's password would show in Spark's plans."""
+
+    class Queue(DataSource):
+        def schema(self) -> StructType:
+            return from_arrow_schema(RECORDS.append(pa.field("bucket", pa.int32())))
+
+        def simpleStreamReader(self, schema: StructType) -> QueueReader:
+            return reader
+
+    return Queue
