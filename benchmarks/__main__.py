@@ -16,7 +16,7 @@ from unittest.mock import patch
 from benchmarks.harness import Bench, Figure, Skipped
 from wayline.services import stack
 
-NAMES = ("contextualize", "collect", "stop_visits", "diaries", "dispatch", "skmob_agreement")
+NAMES = ("contextualize", "collect", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement")
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
@@ -25,13 +25,14 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; all by default")
     parser.add_argument("--write", action="store_true", help="put the figures in the pages under docs/")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(NAMES):
+    if unknown := {name.partition(":")[0] for name in options.names} - set(NAMES):
         parser.error(f"there is no benchmark {min(unknown)}. Choose from {', '.join(NAMES)}.")
     missed, skipped = [], []
-    for name in options.names or NAMES:
+    for asked in options.names or NAMES:
+        name, _, parts = asked.partition(":")
         print(name, flush=True)
         try:
-            figures = _run(name)
+            figures = _run(name, parts.split(",") if parts else [], DOCS if options.write else None)
         except Skipped as reason:
             print(f"  skipped: {reason}")
             skipped.append(name)
@@ -44,12 +45,12 @@ def main() -> int:
     return bool(missed)
 
 
-def _run(name: str) -> list[Figure]:
+def _run(name: str, parts: list[str], docs: Path | None) -> list[Figure]:
     with tempfile.TemporaryDirectory(prefix="wayline-bench-") as folder, patch.dict(os.environ):
         for variable in stack.EXTERNAL:
             os.environ.pop(variable, None)
         os.environ["WAYLINE_HOME"] = f"{folder}/home"
-        bench = Bench(Path(folder))
+        bench = Bench(Path(folder), parts, docs)
         module = importlib.import_module(f"benchmarks.{name}")
         with ExitStack() as services:
             if getattr(module, "NEEDS_SERVICES", True):

@@ -47,6 +47,10 @@ class Timing:
 @dataclass
 class Bench:
     folder: Path
+    parts: list[str] = field(default_factory=list)
+    """What follows the colon in `NAME:part,part`, for a benchmark that is too long to run at once."""
+    docs: Path | None = None
+    """With --write, where a plot goes."""
     figures: list[Figure] = field(default_factory=list)
 
     def shared(self, relative: str) -> Path:
