@@ -1,0 +1,108 @@
+"""Real runs, in a home of their own, whose tasks, Spark and PostgreSQL get SIGKILL. The tests follow on each other."""
+
+import re
+from contextlib import closing, suppress
+
+import httpx
+import psutil
+import pytest
+
+from tests.faults.locks import is_rewriting_pings, lock_table, waiting
+from tests.homes import Home, has_ended, transit_rows, until
+from wayline.database.connection import connect
+
+
+@pytest.fixture(scope="module")
+def shaken(user_environment, tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("faults") / "a second home", user_environment)
+    with home.holding_database() as home.holder:
+        yield home
+    home.command("down")
+
+
+def query(home, text):
+    with connect(home.database_url(), patient=True) as database:
+        return database.execute(text).fetchall()
+
+
+def published(home):
+    return transit_rows("shaken", home.database_url())
+
+
+def client(home, matches):
+    """The process that has such a connection."""
+    for process in home.processes():
+        with suppress(psutil.NoSuchProcess):
+            if any(item.raddr and matches(item) for item in process.net_connections()):
+                return process
+    return None
+
+
+def computing(home, attempt):
+    """The process of that attempt at `contextualize`, once it has called Spark."""
+    running = f"SELECT FROM run_tasks WHERE (task, state, attempts) = ('contextualize', 'running', {attempt})"
+    until(lambda: query(home, running), "contextualize")
+    return until(lambda: client(home, lambda item: item.raddr.port == home.recall("spark.port")), "a call to Spark")
+
+
+def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shaken, versions, tmp_path):
+    url, log = shaken.database_url(), tmp_path / "run.log"
+    with closing(lock_table(url, "run_days")) as lock, shaken.started(log, "run", versions[0].file) as run:
+        waiting(lock)
+        (server := shaken.service("postgres")).kill()
+        until(lambda: has_ended(server), "the end of PostgreSQL")
+        with closing(lock_table(url, "quality_results")) as gate:
+            waiting(gate)
+            shaken.service("spark").kill()
+            assert query(shaken, "SELECT count(*) FROM pings") == [(0,)]
+        assert run.wait(600) == 0, log.read_text()
+    assert published(shaken) == versions[0].rows
+    assert query(shaken, "SELECT state FROM runs ORDER BY started_at") == [("failed",), ("success",)]
+    assert query(shaken, "SELECT task FROM run_tasks WHERE state = 'running'") == []
+
+
+def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complete_it(shaken, versions, tmp_path):
+    (old, new), url, log = versions, shaken.database_url(), tmp_path / "run.log"
+    up = shaken.command("up", new.file)
+    assert up.returncode == 0, up.stderr
+    shaken.holder.stdin.close()
+    assert published(shaken) == old.rows
+    with (
+        closing(lock_table(url, "quality_results")) as gate,
+        closing(lock_table(url, "day_inputs")) as half_way,
+        shaken.started(log, "run", new.file) as run,
+    ):
+        waiting(gate)
+        workers = shaken.service("spark").children(recursive=True)
+        assert workers
+        for worker in workers:  # So that the next Spark job cannot end.
+            worker.suspend()
+        gate.close()
+        computing(shaken, 1).kill()
+        computing(shaken, 2)
+        shaken.service("spark").kill()
+        assert published(shaken) == old.rows
+
+        backend, port = waiting(half_way)
+        assert is_rewriting_pings(half_way, backend)
+        assert all(map(has_ended, workers))
+        client(shaken, lambda item: item.laddr.port == port).kill()
+        backend, _ = waiting(half_way, other_than=backend)
+        assert is_rewriting_pings(half_way, backend)
+        assert published(shaken) == old.rows
+        (server := shaken.service("postgres")).kill()
+        until(lambda: has_ended(server), "the end of PostgreSQL")
+        assert published(shaken) in (old.rows, new.rows)
+        assert run.wait(900) == 0, log.read_text()
+    assert published(shaken) == new.rows
+    attempts = dict(query(shaken, "SELECT task, attempts FROM run_tasks JOIN published_days USING (run_id)"))
+    assert attempts["contextualize"] >= 2
+    assert attempts["publish"] == 3
+
+    assert shaken.command("status").stdout == up.stdout
+    assert httpx.get(re.search(r"http://\S+", up.stdout)[0] + "/api/v2/dags", trust_env=False).status_code == 401
+    assert shaken.listens_on() == {"127.0.0.1"}
+    shaken.command("down")
+    assert shaken.processes() == []
+    assert shaken.command("export", new.file, "row_counts").stdout.count("\n") > 3
+    assert shaken.processes() == []
