@@ -16,7 +16,7 @@ from unittest.mock import patch
 from benchmarks.harness import Bench, Figure, Skipped
 from wayline.services import stack
 
-NAMES = ("contextualize", "collect", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement")
+NAMES = ("reading", "contextualize", "collect", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement")
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 

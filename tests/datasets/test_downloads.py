@@ -2,6 +2,7 @@ import base64
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
 
 import pytest
 
@@ -24,7 +25,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(site.status, site.headers)
         if site.etag and self.headers["If-None-Match"] == site.etag:
             return self.answer(304, {})
-        resumes = site.etag and self.headers["If-Range"] == site.etag
+        resumes = self.headers["Range"] and (site.careless or self.headers["If-Range"] == site.etag)
         start, size = int(self.headers["Range"][6:-1]) if resumes else 0, len(site.body)
         headers = site.headers | {"Content-Length": size - start} | ({"ETag": site.etag} if site.etag else {})
         if resumes:
@@ -45,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 def serve():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
         site.body, site.etag, site.most, site.status, site.headers, site.requests = BODY, '"1"', None, None, {}, []
+        site.careless = False
         site.host = f"127.0.0.1:{site.server_port}"
         threading.Thread(target=site.serve_forever, args=[0.01]).start()
         yield site
@@ -88,14 +90,14 @@ def test_a_download_resumes_and_shows_progress(site, monkeypatch, capsys):
     assert "0.6 MB of 1.0 MB" in capsys.readouterr().err
 
 
-def test_parts_of_two_versions_are_never_joined(site):
-    url, site.etag, site.most = f"http://{site.host}/a.csv", None, 10
-    with pytest.raises(ServiceError, match="closed early"):
-        fetch(url, "a")
-    site.etag, site.most = '"1"', 0
-    with pytest.raises(ServiceError):
-        fetch(url, "a")
-    site.body, site.etag, site.most = b"x" * 50, '"2"', None
+@pytest.mark.parametrize(("etag", "careless"), [('"1"', False), ('"1"', True), (None, True)])
+def test_parts_of_two_versions_are_never_joined(site, monkeypatch, etag, careless):
+    url, site.etag, site.most, site.careless = f"http://{site.host}/a.csv", etag, 10, careless
+    with monkeypatch.context() as patch:
+        patch.setattr(downloads.time, "sleep", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            fetch(url, "a")
+    site.body, site.etag, site.most = b"x" * 50, etag and '"2"', None
     assert fetch(url, "a").read_bytes() == site.body
 
 

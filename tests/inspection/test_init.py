@@ -11,6 +11,7 @@ from tests.reading.formats.test_tracks import PLT
 from tests.shared_data import shared
 from wayline.cli.init import init
 from wayline.datasets.files import load_dataset
+from wayline.datasets.registry import register
 from wayline.errors import InputError, SettingsError
 from wayline.inspection import sample
 from wayline.reading.formats import encoding
@@ -131,6 +132,14 @@ def test_files_without_ids_take_them_from_their_paths(drafted, names, source):
 def test_a_glob_never_takes_in_a_file_that_was_not_given(drafted):
     files = dict.fromkeys(["day1.csv", "day2.csv", "day3.csv"], fixes())
     assert drafted(files, "day1.csv", "day2.csv")[0]["source"]["path"] == ["day1.csv", "day2.csv"]
+    assert drafted(files)[0]["source"]["path"] == "day*.csv"
+
+
+def test_a_name_that_another_dataset_has_is_pointed_out(drafted, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAYLINE_HOME", str(tmp_path / "home"))
+    drafted({"a.csv": fixes()})
+    register(load_dataset(Path("out.yaml").rename("first.yaml")))
+    assert "first.yaml has this name too" in drafted({}, "a.csv")[1].partition("Check")[2]
 
 
 def test_a_geolife_folder(drafted):

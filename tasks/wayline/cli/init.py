@@ -37,7 +37,7 @@ def init(
         has_secrets = any(public(file) != file for file in files)
     except ValueError as error:
         raise SettingsError(f"one of the files is a URL, but {error}.") from None
-    name = name or name_for([str(output)] if output else files)
+    name = name or name_for(files, output)
     _check_choices(name, kind, timezone)
     output = output or Path(f"{name}.yaml")
     if output.suffix not in {".yaml", ".yml"}:

@@ -122,7 +122,7 @@ def _explained(error: Exception, url: str, folder: Path) -> str:
             return answer
         raise InputError(f"cannot download {url}: {answer}. Check the URL, and its password or key.") from None
     if isinstance(error, ValueError | http.client.InvalidURL) and not isinstance(error, OSError):
-        raise InputError(f"cannot download {url}: the URL is not valid. Correct it in the dataset file.") from None
+        raise InputError(f"cannot download {url}: it is not valid, or needs another kind of login. Check it.") from None
     return str(getattr(error, "reason", error)) if isinstance(error, OSError) else "the answer broke off"
 
 
@@ -148,7 +148,9 @@ def _update(url: str, wanted: _Note, folder: Path) -> Path:
         if response.status != HTTPStatus.PARTIAL_CONTENT:
             partial.write_bytes(b"")
             note.save(folder / _PARTIAL_NOTE)
-        elif note != begun or not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
+        elif begun and "Range" in headers and _goes_on(response, begun, have):
+            note = begun
+        else:
             partial.unlink(missing_ok=True)
             raise ConnectionError("the server sent the wrong part of the file")
         with partial.open("ab") as file:
@@ -160,6 +162,15 @@ def _update(url: str, wanted: _Note, folder: Path) -> Path:
     if earlier and earlier.name != name:
         (folder / earlier.name).unlink(missing_ok=True)
     return folder / name
+
+
+def _goes_on(response: http.client.HTTPResponse, begun: _Note, have: int) -> bool:
+    """Some servers send the range whatever the version, and a part need not repeat the version."""
+    same = response.headers["ETag"] in {None, begun.etag} and response.headers["Last-Modified"] in {
+        None,
+        begun.modified,
+    }
+    return same and response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
 
 
 def _exact_version(note: _Note) -> str | None:

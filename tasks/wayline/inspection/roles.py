@@ -52,7 +52,7 @@ def sort_files(arguments: list[str], owner: str) -> Sorted:
         found = _expand(argument, owner)
         feeds = {given.path.parent for given in found if given.path.name.lower() == "agency.txt"}
         result.by_role[Role.GTFS] += [Given(str(folder), folder) for folder in sorted(feeds)]
-        tables = []
+        tables: list[Given] = []
         for given in found:
             if given.path.parent in feeds or given.path.name.lower().endswith(_SHAPEFILE_PARTS):
                 continue
@@ -61,7 +61,7 @@ def sort_files(arguments: list[str], owner: str) -> Sorted:
             role = verdicts[series] = verdicts.get(series) or _role(given.path)
             (tables if role is Role.TABLE else result.by_role[role]).append(given)
         result.by_role[Role.TABLE] += tables
-        if len(tables) == len(found) and not Path(argument).is_file():
+        if len(tables) == len(found) and (is_url(argument) or not Path(argument).is_file()):
             result.source.append(argument if is_url(argument) else str(Path(argument).expanduser()))
         else:
             single += [given.location for given in tables]
@@ -109,7 +109,7 @@ def _shortened(paths: list[Path]) -> list[str]:
     if len(paths) > 1:
         parts = [path.parts for path in paths]
         wanted = set(paths)
-        for keep_start in (False, True) if len(set(map(len, parts))) == 1 else ():
+        for keep_start in (True, False) if len(set(map(len, parts))) == 1 else ():
             pattern = str(Path(*(_wildcard(set(names), keep_start) for names in zip(*parts, strict=True))))
             with suppress(InputError):
                 if {path for _, path in find_files(pattern, Path.cwd())} == wanted:
@@ -120,6 +120,9 @@ def _shortened(paths: list[Path]) -> list[str]:
 def _wildcard(names: set[str], keep_start: bool) -> str:
     if len(names) == 1:
         return glob.escape(min(names))
-    start = re.sub(r"\d.*", "", os.path.commonprefix(list(names))) if keep_start else ""  # noqa: RUF071
+    # The words that all names start with, up to a number. The "an" of ann.csv and andy.csv is no word.
+    common = os.path.commonprefix([re.sub(r"\d", "0", name) for name in names])  # noqa: RUF071
+    words = re.match(r"\D*(?=\d)|\D*[-_ ]", common)
+    start = words[0] if words and keep_start else ""
     endings = {"".join(re.findall(r"(?:\.[A-Za-z]\w*)+$", name)) for name in names}
     return f"{glob.escape(start)}*{min(endings) if len(endings) == 1 else ''}"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wayline.datasets.registry import registered
 from wayline.datasets.urls import public
 from wayline.errors import InputError, SettingsError
 from wayline.inspection import places, schedules, times
@@ -50,16 +51,18 @@ class Choices:
     timezone: str | None = None
 
 
-def name_for(arguments: Sequence[str]) -> str:
-    """From the first argument: its own name, or its folder's if that says more."""
-    path = Path(re.sub(r"(?i)^https?://[^/]*|#[0-9a-f]+$", "", public(arguments[0]))).absolute()
-    start = path.parent if len(arguments) > 3 and path.is_file() else path
-    stems = (part.partition(".")[0] for part in reversed(start.resolve().parts[1:]) if "*" not in part)
-    for stem in stems:
-        name = re.sub(r"[^A-Za-z0-9_]+", "-", unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode())
-        if not _SAYS_NOTHING.fullmatch(name):
-            return name.strip("-_")[:63]
-    return "dataset"
+def name_for(arguments: Sequence[str], output: Path | None) -> str:
+    """That of the dataset file. Otherwise that of the first argument, or of its folder if that says more."""
+    path = Path(re.sub(r"(?i)^https?://[^/]*|#[0-9a-f]+$", "", public(arguments[0]))).resolve()
+    is_one_of_many = sum(Path(argument).suffix == path.suffix for argument in arguments) > 2
+    stems = (part.partition(".")[0] for part in reversed(path.parts[1 : -1 if is_one_of_many else None]))
+    telling = (name for stem in stems if "*" not in stem and not _SAYS_NOTHING.fullmatch(name := _as_name(stem)))
+    return (_as_name(output.stem) if output else "") or next(telling, "dataset")
+
+
+def _as_name(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"\W+", "-", plain).strip("-_")[:63]
 
 
 def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
@@ -71,6 +74,10 @@ def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
         raise InputError(f"{files[0][0]} has no rows, nor has any other of these files.")
     shape, why = choose_shape(first[1], choices.kind, bool(feeds), bool(osm))
     draft.set("name", choices.name)
+    for other in registered():
+        if other.name == choices.name and other.file != draft.file:
+            text = f"{other.file} has this name too, and a run would replace its dates. Choose another to keep both"
+            draft.note("name", text, Basis.WARNING)
     if choices.kind:
         draft.set("kind", shape.kind)
     else:
@@ -147,6 +154,9 @@ def _read_rows(
     draft.note(
         "columns", ", ".join(name if name == found else f"{name} from {found}" for name, found in notes.columns.items())
     )
+    if notes.is_track:
+        draft.note("ids", "they come from the paths of the files. source.id_from_path changes how", Basis.GUESSED)
+        draft.offer("source.id_from_path", "folder", "If each folder holds the tracks of one person or vehicle.")
     if notes.ignored_columns:
         draft.offer("source.keep_columns", list(notes.ignored_columns[:12]), "Columns that are dropped unless listed.")
     centre = places.note_area(rows, shape, reference, draft)

@@ -128,6 +128,7 @@ def open_layer(path: Path, *, kind: Kind, crs: str | None, layer: str | None, se
 
 def outlines(path: Path) -> list[Outline]:
     """Each layer of lines or polygons in a file, judged by its first features."""
+    starts: dict[str | None, tuple[pa.Table, str, Any]]
     with _reporting_damage(path, "path"):
         if _is_parquet(path):
             starts = {None: _read_geoparquet(path)}

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 from unittest.mock import patch
 
@@ -115,3 +116,12 @@ def test_records_survive_any_block_boundary(tmp_path_factory, cells, block_bytes
 def test_unusable_files_are_named(tmp_path, content, options, message):
     with pytest.raises(InputError, match=rf"feed\.csv.*{message}"):
         chunks(tmp_path / "feed.csv", content, **options)
+
+
+def test_reading_ahead_keeps_the_order_and_reports_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
+    data = gzip.compress((HEADER + "".join(f"{bus},1771254000,1,2\n" for bus in range(20_000))).encode())
+    assert table(tmp_path / "a", data)["vehicle_id"].to_pylist() == list(map(str, range(20_000)))
+    with pytest.raises(InputError, match="truncated"):
+        table(tmp_path / "a", data[:-100])

@@ -3,11 +3,12 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
 from wayline.errors import InputError
-from wayline.reading.columns import header_score, match_columns
+from wayline.reading.columns import Matching, header_score, match_columns
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
 from wayline.reading.formats.encoding import line_blocks, wide_encoding
@@ -17,6 +18,7 @@ from wayline.reading.formats.records import Dialect, split_records
 _DELIMITERS = ",;\t|"
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 100
+_LARGE_BYTES = 1 << 20
 _OTHER_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\[|<[?!]|<(?:html|gpx|kml)|%PDF)", re.IGNORECASE)
 
 
@@ -47,16 +49,11 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
     matching = match_columns(header.names, fields, options, member.label)
     start = start[sum(len(line) + 1 for line in top[: header.line]) :]
 
-    next_line, unfinished, rows, sound_rows = header.line + 1, b"", 0, 0
-    for piece in chain([start], blocks, [None]):
-        if not (block := unfinished + (piece or b"")):
-            continue
-        records = split_records(block, header.dialect, matching.needed, last=piece is None)
-        if len(records.line):
-            comma_likely = header.dialect.delimiter == ";"
-            yield RawRows(matching, records.columns, records.line + next_line, records.malformed, comma_likely)
-        next_line, unfinished = next_line + records.lines_used, records.unfinished
-        rows, sound_rows = rows + len(records.line), sound_rows + int((~records.malformed).sum())
+    pieces = _pieces(chain([start], blocks), header, matching)
+    rows = sound_rows = 0
+    for piece in _read_ahead(pieces) if len(start) > _LARGE_BYTES else pieces:
+        yield piece
+        rows, sound_rows = rows + len(piece.malformed), sound_rows + int((~piece.malformed).sum())
     if not rows:
         raise InputError(f"{member.label} has a header but no rows. Export it again, or leave it out of source.path.")
     if not sound_rows:
@@ -64,6 +61,27 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
             f"{member.label}: no row has the {header.dialect.width} cells of the header on line {header.line}, when "
             f"split at {header.dialect.delimiter!r}. Check source.delimiter, and that cells containing it are quoted."
         )
+
+
+def _pieces(blocks: Iterator[bytes], header: _Header, matching: Matching) -> Iterator[RawRows]:
+    next_line, unfinished = header.line + 1, b""
+    for piece in chain(blocks, [None]):
+        if not (block := unfinished + (piece or b"")):
+            continue
+        records = split_records(block, header.dialect, matching.needed, last=piece is None)
+        if len(records.line):
+            comma_likely = header.dialect.delimiter == ";"
+            yield RawRows(matching, records.columns, records.line + next_line, records.malformed, comma_likely)
+        next_line, unfinished = next_line + records.lines_used, records.unfinished
+
+
+def _read_ahead(pieces: Iterator[RawRows]) -> Iterator[RawRows]:
+    """Unpack and split the next block while the caller converts and stores this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = pool.submit(next, pieces, None)
+            yield piece
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -98,7 +98,10 @@ def _flat(value: Any) -> Record | None:
                 properties = {"longitude": lon, "latitude": lat} | properties
         value = properties
     record: Record = {}
-    _add_leaves(record, value, "")
+    try:
+        _add_leaves(record, value, "")
+    except RecursionError:
+        return None
     return record
 
 
@@ -165,6 +168,7 @@ def _uniform_table(data: bytes, count: int) -> pa.Table | None:
         sample = pa.array([json.loads(line) for line in data.split(b"\n", _SAMPLE_LINES)[:-1]])
         options = pyarrow.json.ParseOptions(pa.schema(sample.type), unexpected_field_behavior="error")
         table = pyarrow.json.read_json(pa.BufferReader(data), parse_options=options)
+        table.validate(full=True)
     except (ValueError, OverflowError, RecursionError, pa.ArrowException):
         return None
     while any(map(pa.types.is_struct, table.schema.types)):
