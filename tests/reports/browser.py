@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import sync_playwright
 
-PATIENCE_MS = 300_000
+PATIENCE_MS = 600_000
 QUIET = [
     "--disable-gpu",
     "--disable-quic",

@@ -63,7 +63,7 @@ def test_transit(pipeline, reported, page, tmp_path):
             new.writestr(name, table.to_csv(index=False))
     pings = pd.read_csv(next((tmp_path / "positions").iterdir()), dtype=str)
     pings["vehicle_id"] = HOSTILE + pings["vehicle_id"]
-    pings.assign(**{HOSTILE: 1}).to_csv(tmp_path / f"{MARKUP}.csv", index=False)
+    pings.assign(**{HOSTILE: 1, MARKUP: 2}).to_csv(tmp_path / f"{MARKUP}.csv", index=False)
     source = {"path": "*.csv", "keep_columns": [HOSTILE]}
     reported(dataset_file(tmp_path, truth.dataset_file, name="odd-buses", gtfs="odd.zip", source=source))
 
@@ -81,6 +81,7 @@ def test_transit(pipeline, reported, page, tmp_path):
     punctuality = pipeline.table("on_time_performance", "odd-buses")
     assert f"{punctuality['on_time'].sum() / punctuality['visits'].sum():.1%}" in page.inner_text("#verdict")
     assert all(text in page.text_content("#rows") for text in (HOSTILE, f"{MARKUP}.csv", "impossible_position"))
+    assert f"Columns not used: {MARKUP}" in page.inner_text("#lineage")
     assert page.locator(".bk-tab").first.inner_text().startswith(HOSTILE[:30])
     assert_shown_as_text(page, "speed", "xs", "ys")
 

@@ -23,7 +23,8 @@ def write_day(folder, day, people=30, spoilt=0):
     places = [(6, 52.1), (7, 52.1), (9, 52.15), (16, 52.15), (18, 52.1), (19, 52.1)]
     rows = [f"p{i},{day}T{hour:02}:00:00Z,{lat},5.1" for i in range(people) for hour, lat in places]
     rows += [f"p0,{day}T{hour}:00:00Z,52.3,5.1" for hour in (21, 22)]
-    rows += [f"lost{i},{day}T12:00:00Z,{91 + i},5.1" for i in range(spoilt)]
+    rows += [f"lost{i},{day}T12:00:00Z,{91 + i},5.1" for i in range(1, spoilt)]
+    rows += [f"lost,{day}T12:00:00Z,north,5.1"] * bool(spoilt)
     (folder / f"{day}.csv").write_text("\n".join(["object_id,time,lat,lon", *rows]))
 
 
@@ -77,7 +78,7 @@ def test_what_one_person_did_is_withheld(pipeline, week):
     assert work in page
     assert r"ABA\n29 (96.7%)" in page
     assert own_tile not in page
-    assert "lost0" not in text(SAT)
+    assert "lost1" not in text(SAT)
 
 
 def test_a_blocked_date_keeps_its_evidence_when_the_lake_is_gone(pipeline, week, home, tmp_path):
@@ -87,8 +88,19 @@ def test_a_blocked_date_keeps_its_evidence_when_the_lake_is_gone(pipeline, week,
     assert result.returncode == 0, result.stderr
     page = words((tmp_path / "blocked.html").read_text())
     assert "Blocked by reject_share : 0.687285, expected at most 0.5." in page
-    assert "Read from the source 582 100.0% impossible_position 400 68.7% Kept by cleaning 182" in page
+    assert "Read from the source 582 100.0% impossible_position 399 68.6% missing_position 1 0.2% Kept" in page
+    assert "Unreadable values of lat : 1" in page
     assert f"{SAT}.csv 184" in page
+
+
+def test_the_tab_of_a_run_lists_its_dates_with_links_to_its_own_reports(database, week):
+    from wayline.reports import ui
+
+    page = ui.run_reports(database, f"trajectories_{NAME}", "test")
+    assert all(f'href="{day}?run={week[1]}"' in page for day in WEEK)
+    assert f"{FRI} Fri Published {SAT} Sat Blocked blocked by gate_clean" in words(page)
+    with pytest.raises(ui.NoReport, match="no report yet"):
+        ui.run_reports(database, f"trajectories_{NAME}", "another")
 
 
 def test_the_command_says_which_dates_have_reports(pipeline, week):
@@ -102,7 +114,7 @@ def test_a_long_run_writes_the_dates_that_need_attention_and_leaves_no_stale_fil
     pipeline.database.execute("UPDATE run_days SET pruned = true WHERE run_id = %s AND date = %s", [week[1], SAT])
     assert "4 of 7" in ledger.look_back(week[1], "report", "wayline.reports.steps:report")
     assert sorted(report_folder(NAME).iterdir()) == [report_file(NAME, day) for day in (WED, FRI, SAT, SUN)]
-    assert "impossible_position 400" in text(SAT)
+    assert "impossible_position 399" in text(SAT)
     assert pipeline.command("report", week[0], "--date", MON).stdout.strip() == str(report_file(NAME, MON))
     assert verdict(MON) == "Published"
 

@@ -24,6 +24,12 @@ STAGES = {
     "route": ("Trips to route", "Routed"),
     "moves": ("Possible moves", "Moves between tiles"),
 }
+NOTICED = {
+    "repeated_hour": "Local times in the hour that the clocks repeat",
+    "skipped_hour": "Local times in the hour that the clocks skip",
+    "unreadable": "Unreadable values of",
+    "fallback": "Values taken from a second column for",
+}
 # An error can quote an address with the user's credentials in it.
 PASSWORDS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=password=)\S+", re.IGNORECASE)
 QUERIES = re.compile(r"(://[^\s?]+\?)\S+")
@@ -131,7 +137,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # Bokeh needs its keys unsorted.
-_TEMPLATES.globals |= {"months": calendar.months, "TITLES": calendar.TITLES}
+_TEMPLATES.globals |= {"months": calendar.months, "TITLES": calendar.TITLES, "NOTICED": NOTICED}
 _TEMPLATES.filters |= {
     "number": quantity,
     "observed": lambda value: quantity(value) if abs(value) >= 1e5 else f"{value:,.6g}",

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 import pyarrow.compute as pc
@@ -17,7 +18,7 @@ from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day
 EXAMPLES = 5
 INPUTS = 20
 EXAMPLE_COLUMNS = ("reason", "source_file", "source_row", "object_id", "time", "lon", "lat")
-INPUT_COLUMNS = ("role", "source_file", "rows", "sha256")
+INPUT_COLUMNS = ("source_file", "rows", "sha256")
 
 # A neighbour's run publishes a date again but leaves its inputs, so they name the run that checked it.
 PUBLISHED = """
@@ -92,7 +93,7 @@ def _record_published(database: Connection, row: Row) -> None:
         "SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY reason ORDER BY source_file, source_row) AS n"
         f" FROM rejects WHERE {OWN}) AS numbered WHERE n <= {EXAMPLES} ORDER BY n"
     )
-    inputs = day.rows(f"SELECT {', '.join(INPUT_COLUMNS)} FROM day_inputs WHERE {OWN} ORDER BY role, source_file")
+    inputs = day.rows(f"SELECT role, {', '.join(INPUT_COLUMNS)}, notes::text FROM day_inputs WHERE {OWN} ORDER BY 1, 2")
     verdict = {"run_id": row["own_run"], "state": "published", "message": None, "decided_at": row["published_at"]}
     _store(
         database,
@@ -118,21 +119,25 @@ def _examples_in_lake(run: Run[Any], day: date) -> list[Row]:
 def _store(
     database: Connection, verdict: Row, figures: list[Figure], counts: list[Row], examples: list[Row], inputs: list[Row]
 ) -> None:
-    roles = Counter(row["role"] for row in inputs)
     evidence = {
         "figures": [asdict(figure) for figure in [*_row_figures(counts), *figures] if figure.value is not None],
         "row_counts": counts,
         "examples": _plain(examples, EXAMPLE_COLUMNS),
-        "inputs": [
-            {
-                "role": role,
-                "count": count,
-                "files": _plain([r for r in inputs if r["role"] == role][:INPUTS], INPUT_COLUMNS),
-            }
-            for role, count in roles.items()
-        ],
+        "inputs": [_of_role(role, list(files)) for role, files in groupby(inputs, key=lambda row: row["role"])],
     }
     database.execute(STORE, verdict | {name: json.dumps(value, default=str) for name, value in evidence.items()})
+
+
+def _of_role(role: str, files: list[Row]) -> Row:
+    """The first files, and what reading noticed in all of them."""
+    notes = [json.loads(file["notes"] or "{}") for file in files]
+    return {
+        "role": role,
+        "files": _plain(files[:INPUTS], INPUT_COLUMNS),
+        "more": len(files[INPUTS:]),
+        "noticed": sum((Counter(note.get("counts")) for note in notes), Counter()),
+        "unused": sorted({name for note in notes for name in note.get("dropped_columns", ()) if name}),
+    }
 
 
 def _row_figures(counts: list[Row]) -> list[Figure]:

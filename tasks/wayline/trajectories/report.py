@@ -101,8 +101,8 @@ def _flow_map(day: Day, tiles: list[Row]) -> Picture:
     _write(view.plot, "x", "y", "label", source=data, text_font_style="bold")
     charts.hover(view.plot, dots, ("Tile", "@tile_id"), ("Outflow", "@outflow"), ("Inflow", "@inflow"))
     note = (
-        f"Flows between tiles, up to the {MAX_FLOWS} largest. Each bends to the right of its direction, and its width is"
-        f" its number of moves. The busiest tiles are numbered.{_withheld(day)}"
+        f"Flows between tiles, up to the {MAX_FLOWS} largest. Each bends to the right of its direction, and its width"
+        f" is its number of moves. The busiest tiles are numbered.{_withheld(day)}"
     )
     return Picture("Flow map", note, view.plot)
 
