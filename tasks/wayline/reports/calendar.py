@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from statistics import median
 
 from wayline.database.connection import Connection
-from wayline.reports.day import SHARE, Figure, Row, fetch, quantity
+from wayline.reports.day import SHARE, Figure, Row, quantity
 
 PEER_DAYS = 56
 MIN_PEERS = 4
@@ -58,8 +58,10 @@ type Entries = dict[date, Entry]
 
 def load(database: Connection, dataset: str) -> Entries:
     query = "SELECT date, state, figures, warnings, message FROM quality_calendar WHERE dataset = %s ORDER BY date"
-    rows = fetch(database, query, [dataset])
-    entries = {row["date"]: Entry(**row | {"figures": figures_of(row["figures"])}) for row in rows}
+    entries = {
+        day: Entry(day, state, figures_of(figures), warnings, message)
+        for day, state, figures, warnings, message in database.execute(query, [dataset])
+    }
     return {day: compared(entry, entries) for day, entry in entries.items()}
 
 

@@ -72,7 +72,7 @@ def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
         bars = plot.vbar("x", top="value", width=0.7, color="colour", source=charts.source(rows))
         plot.xaxis.visible = plot.xgrid.visible = False
         charts.count_up(plot, "0%" if unit == SHARE else "0,0")
-        if min(row["value"] for row in rows) < 0:
+        if any((row[name] or 0) < 0 for row in scenarios):
             plot.y_range.start = float("nan")  # Bokeh's way to say that the data decide.
         charts.hover(plot, bars, ("Scenario", "@scenario"), (title, "@text"))
         plots.append(plot)

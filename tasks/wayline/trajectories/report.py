@@ -162,7 +162,9 @@ def _motifs(day: Day) -> Iterator[Picture]:
         ORDER BY 2 DESC, length(label), 1 LIMIT {MOTIF_COLUMNS * MOTIF_ROWS}""")
     if not motifs:
         return
-    nodes, arrows, captions = [], [], []
+    nodes: list[Row] = []
+    arrows: list[Row] = []
+    captions = []
     for i, motif in enumerate(motifs):
         centre = complex(3.6 * (i % MOTIF_COLUMNS), -3.6 * (i // MOTIF_COLUMNS))
         own_nodes, own_arrows = _on_a_circle(motif["label"], centre)
