@@ -57,7 +57,7 @@ def test_every_format_gives_the_same_ping_and_a_late_one_its_own_window(collecti
     record = {"vehicle_id": "007", "timestamp": "2026-02-16T07:00:07-05:00", "lat": 38.5, "lng": -77.25, "trip": "T1"}
     first, text = json.dumps([record]), csv(("007", NOON + 7))
     assert collector.send(first) == {"received": 1, "stored": 1, "duplicates": 0, "rejected": 0, "reasons": {}}
-    for body in (json.dumps(record), text, gzip.compress(text.encode()), snapshot(("007", NOON + 7))):
+    for body in (json.dumps(record | {"\0\ud800": 1}), text, gzip.compress(text.encode()), snapshot(("007", NOON + 7))):
         assert collector.send(body)["duplicates"] == 1
     assert [collector.send(empty)["received"] for empty in ("[]", snapshot())] == [0, 0]
     collector.send(late := csv(("007", NOON + 9), ("007", NOON - 86_401)))

@@ -56,7 +56,7 @@ def select(connection: Connection, dataset: Dataset, name: str, period: tuple[da
     }
     if columns.pop("extra", None):
         for own in dataset.source.keep_columns:
-            columns[f"source_{own}" if own in columns else own] = sql.SQL("extra ->> {}").format(own), "text"
+            columns[f"source_{own}" if own in columns else own] = sql.SQL("extra::jsonb ->> {}").format(own), "text"
     return Selection(columns, rest)
 
 

@@ -40,7 +40,8 @@ def read_body(body: bytes, fields: Sequence[Field], options: ReadOptions) -> Bod
             dropped.update(chunk.notes.ignored_columns)
             counts.update(chunk.notes.counts)
     table = pa.Table.from_batches(batches, batch_schema(fields, options.keep_columns)).combine_chunks()
-    return Body(table, {"dropped_columns": sorted(name.replace("\0", "") for name in dropped), "counts": counts})
+    storable = sorted(name.replace("\0", "").encode(errors="replace").decode() for name in dropped)
+    return Body(table, {"dropped_columns": storable, "counts": counts})
 
 
 def _check_plain(body: bytes) -> None:
