@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -16,9 +17,8 @@ class Metrics:
     def __init__(self, feeds: Iterable[str]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        counter, gauge, histogram = (
-            partial(kind, namespace="wayline_collect", registry=registry) for kind in (Counter, Gauge, Histogram)
-        )
+        common: dict[str, Any] = {"namespace": "wayline_collect", "registry": registry}
+        counter, gauge, histogram = partial(Counter, **common), partial(Gauge, **common), partial(Histogram, **common)
         self.requests = counter("requests", "Requests, by HTTP status.", ["feed", "status"])
         self.polls = counter("polls", "Polls: fetched, unchanged or failed.", ["feed", "outcome"])
         self.in_flight = gauge("in_flight", "Requests being received or stored.")

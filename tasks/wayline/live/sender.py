@@ -27,7 +27,7 @@ class Sender(AbstractContextManager["Sender"]):
             raise SettingsError("the collector's address must look like http://127.0.0.1:8750")
         self._name = f"the collector at {address.netloc.decode()}"
         self._url, self._patience_s = url.rstrip("/"), patience_s
-        self._client = httpx.Client(headers={"authorization": f"Bearer {token}".encode()}, timeout=90, mounts=DIRECT)
+        self._client = httpx.Client(headers={b"authorization": f"Bearer {token}".encode()}, timeout=90, mounts=DIRECT)
         self.totals: Counter[str] = Counter()
         """Sums of the collector's answers (received, stored, duplicates, rejected), and retries."""
 

@@ -20,6 +20,7 @@ from wayline.reports.record import PUBLISHED
 CALENDAR_DAYS = 183
 """A report's calendar reaches this far to each side of its date."""
 STAGES = {
+    "collect": ("Received by the collector", "Stored"),
     "clean": ("Read from the source", "Kept by cleaning"),
     "route": ("Trips to route", "Routed"),
     "moves": ("Possible moves", "Moves between tiles"),

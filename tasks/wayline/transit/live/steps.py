@@ -41,7 +41,7 @@ def ingest(run: Run[Settings], layout: Layout, schedule: Schedule, has_service: 
         summary = ingesting.ingest(reading, part_layout, None, has_service, found)
     for day in run.days():
         query = "SELECT outcome, rows FROM collected_counts WHERE dataset = %s AND date = %s ORDER BY 1"
-        counts = dict(run.database.execute(query, [run.dataset.name, day]).fetchall())
+        counts: dict[str, int] = dict(run.database.execute(query, [run.dataset.name, day]).fetchall())
         run.count_rows(day, "collect", sum(counts.values()), counts.pop(STORED, 0), counts)
     return summary
 
@@ -91,8 +91,8 @@ def _check_open_days(run: Run[Settings], schedule: Schedule, collected: set[date
 
     run.add_days(days)
     hint = {"silent_s": "Check that `wayline collect` is running, and that the feed reaches it."}
-    silences_s = {day: _silences_s(run, hours) or [None] for day, hours in days.items()}
-    gate(run, {day: {"silent_s": silences_s[day][-1], "details": hint} for day in days})
+    silent_s = {day: next(reversed(_silences_s(run, hours)), None) for day, hours in days.items()}
+    gate(run, {day: {"silent_s": silent_s[day], "details": hint} for day in days})
     for day, hours in days.items():
         # Buses that report from the depot have no trip, and would be all that the gates see.
         if hours.start_after(as_of_s(run)):

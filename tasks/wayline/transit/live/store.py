@@ -27,7 +27,7 @@ from wayline.transit.settings import Settings
 PING = pa.schema({field.name: ARROW_TYPES[field.kind] for field in FIELDS} | {"extra": pa.string()})
 STORED = "stored"
 DUPLICATE = REASON_NAMES[Reason.DUPLICATE]
-KEYS = sql.SQL("""(SELECT 'epoch'::timestamptz + micros * interval '1 microsecond' AS time, vehicle_id
+KEYS = sql.SQL("""(SELECT DISTINCT 'epoch'::timestamptz + micros * interval '1 microsecond' AS time, vehicle_id
                    FROM unnest(%b::int8[], %b::text[]) AS k (micros, vehicle_id)) AS k""")
 
 
@@ -113,10 +113,8 @@ def _merge(
     constants: dict[str, object],
 ) -> Flags:
     """Store one date's survivors. Returns a flag on one row of each vehicle and instant that is new to the store."""
-    day, same_key = (
-        rows["date"][0].as_py(),
-        "(p.dataset, p.date, p.time, p.vehicle_id) = (%s, %s, k.time, k.vehicle_id)",
-    )
+    day = rows["date"][0].as_py()
+    same_key = "(p.dataset, p.date, p.time, p.vehicle_id) = (%s, %s, k.time, k.vehicle_id)"
     # LIMIT keeps the plan to one index probe a row, whatever the statistics of a fast-growing table say.
     probe = sql.SQL(f"SELECT p.* FROM {{}}, LATERAL (SELECT {{}} FROM {{}} p WHERE {same_key} LIMIT 1) p")
     found = database.execute(
@@ -126,12 +124,12 @@ def _merge(
     stays, joins = choose_copies(dataset, held, rows)
     if not joins.any():
         return joins
-    # A stored ping is in `held` once for each copy that arrived.
-    replaced = set(zip(*_keys(held.filter(~stays)), strict=True)) - set(zip(*_keys(held.filter(stays)), strict=True))
     new = joins.copy()
-    if replaced:
+    if not stays.all():
+        beaten = _keys(held.filter(~stays))
         delete = sql.SQL(f"DELETE FROM {{}} p USING {{}} WHERE {same_key}").format(partition, KEYS)
-        database.execute(delete, [*map(list, zip(*replaced, strict=True)), dataset.name, day])
+        database.execute(delete, [*beaten, dataset.name, day])
+        replaced = set(zip(*beaten, strict=True))
         new &= [key not in replaced for key in zip(*_keys(rows), strict=True)]
     rows = rows.filter(joins)
     copy_in(database, table, rows.to_batches(), constants, partition)
