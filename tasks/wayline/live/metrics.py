@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from wayline.live.feeds import Receipt
 
+NAMESPACE = "wayline_collect"
 LAG_BUCKETS_S = (1, 2, 5, 10, 30, 60, 120, 300, 900, 3600, 86400)
 
 
@@ -17,8 +17,9 @@ class Metrics:
     def __init__(self, feeds: Iterable[str]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        common: dict[str, Any] = {"namespace": "wayline_collect", "registry": registry}
-        counter, gauge, histogram = partial(Counter, **common), partial(Gauge, **common), partial(Histogram, **common)
+        counter = partial(Counter, namespace=NAMESPACE, registry=registry)
+        gauge = partial(Gauge, namespace=NAMESPACE, registry=registry)
+        histogram = partial(Histogram, namespace=NAMESPACE, registry=registry)
         self.requests = counter("requests", "Requests, by HTTP status.", ["feed", "status"])
         self.polls = counter("polls", "Polls: fetched, unchanged or failed.", ["feed", "outcome"])
         self.in_flight = gauge("in_flight", "Requests being received or stored.")
