@@ -71,6 +71,7 @@ def driver_command(folder: Path, wanted: str, host: str, port: int) -> list[str]
     }
     if wanted.partition("[")[0] == "local":
         settings |= _listening(state.LOOPBACK) | {"spark.authenticate": "true", "spark.wayline.ownWorkers": "true"}
+        settings["spark.python.daemon.module"] = "wayline.runtime.spark_daemon"
     else:
         settings |= _for_executors(folder)
         if wanted.startswith("spark://"):
