@@ -10,12 +10,17 @@ from psycopg import sql
 from wayline import addresses
 from wayline.services.stack import EXTERNAL
 
+TOGETHER = {"faults", "orchestration"}
+"""Folders whose files share fixtures that are slow to set up."""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """No test may touch the user's own home, database or lake."""
     for name in EXTERNAL:
         os.environ.pop(name, None)
+    # On data this small, a JVM would spend most of its time in the optimising compiler.
+    os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     os.environ["WAYLINE_HOME"] = str(folder := tmp_path_factory.mktemp("home"))
     return folder
 
@@ -72,6 +77,11 @@ def pipeline(database, user_environment):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """A file's tests stay on one worker. Those with services come first, so that short ones fill the end."""
     for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in TOGETHER else f"{folder}.{item.path.stem}"))
         if "services" in item.fixturenames:
             item.add_marker(pytest.mark.services)
+    slow = {item.path for item in items if "services" in item.fixturenames}
+    items.sort(key=lambda item: (item.path.parent.name not in TOGETHER, item.path not in slow))

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -11,6 +10,7 @@ import typer
 
 from tests.shared_data import ROOT
 from wayline.cli.app import app
+from wayline.runtime.programs import install_compose
 
 SECRETS = {"POSTGRES_PASSWORD": "one", "WAYLINE_SPARK_SECRET": "two", "WAYLINE_AIRFLOW_PASSWORD": "three"}
 
@@ -18,8 +18,7 @@ SECRETS = {"POSTGRES_PASSWORD": "one", "WAYLINE_SPARK_SECRET": "two", "WAYLINE_A
 @pytest.fixture
 def config(tmp_path):
     """Runs `docker-compose config` on the example's variables, with these filled in."""
-    if (program := shutil.which("docker-compose")) is None:
-        pytest.skip("docker-compose is not on the path; conda-forge has it")
+    program = install_compose()
 
     def run(**given):
         lines = [f"{name}={value}" for name, value in {"WAYLINE_DATASETS": tmp_path, **given}.items()]

@@ -10,6 +10,8 @@ from wayline.home import checkout
 from wayline.runtime.python import environment, install_python
 
 QUICK = [f"tests/{name}" for name in ("datasets", "gtfs", "pipeline", "reading", "test_cleaning.py")]
+# Each worker has services of its own; tests/conftest.py says which tests stay together.
+SIDE_BY_SIDE = ["--numprocesses=2", "--dist=loadgroup", "--no-loadscope-reorder"]
 
 
 def main() -> None:
@@ -44,7 +46,7 @@ def _test(arguments: list[str]) -> int:
     if "--quick" in arguments:
         checks = [*lint, ["pytest", *QUICK, *(argument for argument in arguments if argument != "--quick")]]
     else:
-        checks = [["pytest", *arguments]] if arguments else [*lint, ["mypy"], ["pytest"]]
+        checks = [["pytest", *arguments]] if arguments else [*lint, ["mypy"], ["pytest", *SIDE_BY_SIDE]]
     failed = False
     for check in checks:
         print(f"== {' '.join(check)}", flush=True)

@@ -111,6 +111,8 @@ def _show_tasks(
 
 
 def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
+    from wayline.reports.files import report_file
+
     warnings = database.execute(
         "SELECT date, check_name, observed, expected, concat_ws(' ', description, detail) FROM quality_results"
         " WHERE run_id = %s AND NOT success AND severity = 'warning'"
@@ -127,5 +129,9 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
     for state, count, first, last in database.execute(query, [run_id]):
         if title := OUTCOMES.get(state):
             console.print(f"{title} {first if count == 1 else f'{count} dates, {first} to {last}'}.", style="bold")
+    query = "SELECT DISTINCT date FROM run_days WHERE run_id = %s AND NOT neighbour"
+    files = [report_file(dataset.name, day) for (day,) in database.execute(query, [run_id])]
+    if files := [file for file in files if file.exists()]:
+        console.print(f"Report: {files[0]}" if len(files) == 1 else f"Reports: {files[0].parent}")
     for index in sorted((home_dir() / "data_docs" / dataset.name / run_id).glob("*/index.html")):
         console.print(f"Data Docs: {index}")

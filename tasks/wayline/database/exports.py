@@ -27,7 +27,7 @@ def write_csv(connection: Connection, selection: Selection, stream: BinaryIO, ex
         template = {"timestamptz": "to_json({}) #>> '{{}}'", "bool": "({})::text", "geometry": "ST_AsText({}, 7)"}
         if kind != "geometry" or "lon" not in selection.columns:
             expressions[name] = sql.SQL(template.get(kind, "{}")).format(value)
-    names = [f"'{name}" if name[:1] in "=+-@" and not exact else name for name in expressions]
+    names = [f"'{name}" if name[:1] in "=+-@\t\r" and not exact else name for name in expressions]
     header = sql.SQL("SELECT {}").format(sql.SQL(", ").join(names))
     for query in (header, selection.query(expressions)):
         with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(query)) as copy:

@@ -38,7 +38,7 @@ class Publish(Step):
         from wayline.pipeline import ledger
 
         super().execute(context)
-        days = [str(day) for day in ledger.published_by(self.run)]
+        days: list[Any] = [str(day) for day in ledger.published_by(self.run)]
         for asset in self.outlets:
             context["outlet_events"][asset].extra = {"run_id": self.run, "dates": days}
 

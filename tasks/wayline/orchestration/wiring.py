@@ -17,7 +17,7 @@ from wayline.orchestration.operators import Publish, Step, assets, no_retry_on_b
 from wayline.orchestration.timetable import LocalDays
 
 RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=5)}
-WAIT = {"mode": "reschedule", "timeout": 7 * 86400}
+WAIT: dict[str, Any] = {"mode": "reschedule", "timeout": 7 * 86400}
 """A waiting task holds no worker."""
 
 

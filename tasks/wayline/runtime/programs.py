@@ -54,6 +54,11 @@ def install_postgres(parent: Path) -> Path:
     return _install_prefix("postgres", "PostgreSQL and PostGIS", parent)
 
 
+def install_compose() -> Path:
+    """docker-compose, with which the tests validate docker/."""
+    return _install_prefix("compose", "docker-compose", cache_dir()) / "bin" / "docker-compose"
+
+
 def install_sedona() -> Path:
     [(path, sha256)] = _records(shipped("config") / "locks" / "sedona.txt")
     jar = cache_dir() / "downloads" / Path(path).name
