@@ -12,6 +12,7 @@ from wayline.datasets.downloads import fetch, origin_of
 from wayline.datasets.files import load_dataset, parse_dataset
 from wayline.datasets.registry import register, registered
 from wayline.datasets.urls import public
+from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import InputError, ServiceError, SettingsError
 
 BODY = b"0123456789" * 1000
@@ -150,6 +151,14 @@ def test_a_broken_url_is_not_repeated(tmp_path, url):
     with pytest.raises(SettingsError, match=r"source\.path.*%2F") as raised:
         parse_dataset({"name": "d", "kind": "taxi", "source": url}, tmp_path / "d.yaml")
     assert "s3" not in str(raised.value).replace(str(tmp_path), "")
+
+
+def test_a_url_need_not_be_in_the_dataset_file_unless_only_that_had_its_key(site, tmp_path):
+    (file := tmp_path / "d.yaml").write_text("{name: d, kind: taxi, timezone: UTC, source: a.csv}")
+    dataset, url = parse_dataset(read_yaml(file), file), f"http://{site.host}/a.csv?key=1"
+    assert dataset.resolve(url).read_bytes() == BODY
+    with pytest.raises(SettingsError, match="no longer names"):
+        dataset.resolve(public(url))
 
 
 def test_an_ordinary_url_is_shown_whole():

@@ -79,6 +79,9 @@ def test_columns_are_guessed_from_their_values_and_said_to_be(drafted):
     settings, said = drafted({"a.csv": fixes("Tracker,Zeitpunkt,Y,X")})
     assert settings["source"]["columns"] == {"object_id": "Tracker", "time": "Zeitpunkt", "lat": "Y", "lon": "X"}
     assert "source.columns.lat" in said.partition("Guessed")[2]
+    settings, said = drafted({"a.csv": fixes("id,Datum,Uhrzeit,lat,lon", form="14.%m.%Y,%H:%M:%S")})
+    assert settings["source"] == {"path": "a.csv", "columns": {"time": "Uhrzeit"}, "day_first": True}
+    assert "2026-03-14" in said
 
 
 @pytest.mark.parametrize(
@@ -120,6 +123,7 @@ def test_stays_and_moves_are_recognised(drafted, header, row, view):
     [
         (["in/ann.csv", "in/bo.csv"], {"path": "in/*.csv", "id_from_path": "file"}),
         (["in/ann/gps.csv", "in/bo/gps.csv"], {"path": "in/*/gps.csv", "id_from_path": "folder"}),
+        (["a/b/ann.csv", "c/d/bo.csv"], {"path": ["a/b/ann.csv", "c/d/bo.csv"], "id_from_path": "file"}),
         (["ann.csv", "in/bo.csv"], {"path": ["ann.csv", "in/bo.csv"], "id_from_path": "file"}),
     ],
 )

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from wayline.datasets.downloads import Fetching, fetch
 from wayline.datasets.source import Source
-from wayline.datasets.urls import is_url, public, urls_in
+from wayline.datasets.urls import is_shortened, is_url, public, urls_in
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.reading.paths import find_files, with_folder
@@ -53,11 +53,14 @@ class Inputs:
             self.resolve(url)
 
     def _in_full(self, shown: str) -> str:
+        """A URL from elsewhere, such as the command line, is in full already."""
         for url in urls_in(read_yaml(self.file)):
             with suppress(ValueError):
                 if public(url) == shown:
                     return url
-        raise SettingsError(f"{self.file} no longer names {shown}. Start a new run.")
+        if is_shortened(shown):
+            raise SettingsError(f"{self.file} no longer names {shown}. Start a new run.")
+        return shown
 
 
 def _input_urls(settings: BaseModel) -> Iterator[str]:

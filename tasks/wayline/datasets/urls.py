@@ -18,9 +18,14 @@ def is_url(text: str) -> bool:
     return re.match(r"https?://", text, re.IGNORECASE) is not None
 
 
+def is_shortened(url: str) -> bool:
+    """Whether `public` has put its mark in place of a query or a token."""
+    return re.fullmatch(r"\w+://[^/@?#]*(/[^?#]*)?#[0-9a-f]{6}", url) is not None
+
+
 def public(text: str) -> str:
     """Any other text is returned as it is. A short mark tells apart URLs that differ only in what is hidden."""
-    if not is_url(text) or re.fullmatch(r"\w+://[^/@?#]*(/[^?#]*)?#[0-9a-f]{6}", text):
+    if not is_url(text) or is_shortened(text):
         return text
     try:
         parts = urlsplit(text.strip())

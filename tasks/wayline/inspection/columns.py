@@ -95,6 +95,8 @@ def find_columns(shape: Shape, columns: Columns, draft: Draft) -> tuple[dict[str
     for field in sorted(lacking, key=lambda field: field.kind is Kind.ID):
         free = [name for name in columns if name not in {*bound.values(), *guessed.values()}]
         fitting = [name for name in free if _fits(field, columns[name])]
+        if not fitting and field.kind is Kind.INSTANT:  # Reading joins times of day to a column of dates.
+            fitting = [name for name in free if _fits(replace(field, kind=Kind.CLOCK), columns[name])]
         hinted = list(filter(partial(_is_hinted, field), fitting))
         if len(candidates := hinted or (fitting if field.kind is Kind.INSTANT else [])) == 1:
             guessed[field.name] = candidates[0]
@@ -132,6 +134,8 @@ def _fits(field: Field, column: pa.Array) -> bool:
         return not pc.any(pc.match_substring_regex(values.parse_ids(given), r"^-?\d+[.,]\d+$")).as_py()
     if field.kind is Kind.NUMBER:
         good = pc.less_equal(pc.abs(values.parse_numbers(given)), 90 if field.name.endswith("lat") else 180).true_count
+    elif field.kind is Kind.CLOCK:
+        good = len(given) - values.parse_clocks(given).null_count
     else:
         readings = (values.parse_instants(given, "UTC", day_first=order).times for order in (True, False))
         good = len(given) - min(times.null_count for times in readings)

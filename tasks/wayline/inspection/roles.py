@@ -7,6 +7,7 @@ import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -106,15 +107,17 @@ def _role(path: Path) -> Role:
 
 def _shortened(paths: list[Path]) -> list[str]:
     """A glob that means exactly these files, where there is one. It will also take in tomorrow's file."""
-    if len(paths) > 1:
-        parts = [path.parts for path in paths]
-        wanted = set(paths)
-        for keep_start in (True, False) if len(set(map(len, parts))) == 1 else ():
-            pattern = str(Path(*(_wildcard(set(names), keep_start) for names in zip(*parts, strict=True))))
-            with suppress(InputError):
-                if {path for _, path in find_files(pattern, Path.cwd())} == wanted:
-                    return [pattern]
-    return sorted(map(str, paths))
+    wanted = sorted(map(str, paths))
+    if len(paths) < 2 or len({len(path.parts) for path in paths}) > 1:
+        return wanted
+    levels = [set(names) for names in zip(*(path.parts for path in paths), strict=True)]
+    # With more than one open folder, checking the glob could mean searching the whole disk.
+    if sum(len(names) > 1 for names in levels[:-1]) <= 1:
+        for keep_start in (True, False):
+            pattern = str(Path(*(_wildcard(names, keep_start) for names in levels)))
+            if sorted(islice(glob.iglob(pattern), len(wanted) + 1)) == wanted:  # noqa: PTH207
+                return [pattern]
+    return wanted
 
 
 def _wildcard(names: set[str], keep_start: bool) -> str:

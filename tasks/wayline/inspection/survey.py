@@ -31,7 +31,7 @@ from wayline.inspection.sample import Files, as_table, first_rows, take_sample
 from wayline.pipeline.area import Area
 from wayline.reading import values
 from wayline.reading.containers import Member
-from wayline.reading.fields import ReadOptions
+from wayline.reading.fields import Kind, ReadOptions
 from wayline.reading.layers import outlines
 from wayline.reading.path_ids import id_field
 from wayline.reading.paths import with_folder
@@ -130,7 +130,8 @@ def _settle_columns(shape: Shape, member: Member, columns: Columns, files: Files
             draft.guess("source.id_from_path", options.id_from_path, why)
         else:
             left = ", ".join(name for name in columns if name not in taken) or "(the file has no other)"
-            draft.ask(f"source.columns.{field.name}", f"its column, one of: {left}")
+            unit = ", which must be in degrees" * (field.kind is Kind.NUMBER)
+            draft.ask(f"source.columns.{field.name}", f"its column{unit}: one of {left}")
             complete = False
     return options if complete else None
 

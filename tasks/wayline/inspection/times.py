@@ -37,7 +37,7 @@ def settle_format(sample: Sample, shape: Shape, options: ReadOptions, draft: Dra
     if 2 * times.null_count > len(times):
         draft.ask("source.time_format", f"how to read times such as {example!r}: {TIME_FORMAT_HINT}")
         return chunks, False
-    absolute = any(chunk.notes.absolute_times for chunk in chunks)
+    absolute = chunks[0].notes.absolute_times
     draft.note("times", f"such as {example}, {'in UTC or at an offset from it' if absolute else 'on the local clock'}")
     for day_first, proof in sample.orders().items():
         draft.set("source.day_first", day_first, f"As in {proof}.")
