@@ -38,25 +38,38 @@ def client(home, matches):
     return None
 
 
-def computing(home, attempt):
-    """The process of that attempt at `contextualize`, once it has called Spark."""
-    running = f"SELECT FROM run_tasks WHERE (task, state, attempts) = ('contextualize', 'running', {attempt})"
-    until(lambda: query(home, running), "contextualize")
-    return until(lambda: client(home, lambda item: item.raddr.port == home.recall("spark.port")), "a call to Spark")
+def hold_in_compute(home, gate):
+    """Stop Spark's Python workers while the run waits at `gate`, so that `contextualize` cannot end, and let it in.
+
+    Returns the workers, and the task's process once it has called Spark.
+    """
+    waiting(gate)
+    workers = home.service("spark").children(recursive=True)
+    assert workers
+    for worker in workers:
+        worker.suspend()
+    gate.close()
+    until(lambda: query(home, "SELECT FROM run_tasks WHERE (task, state) = ('contextualize', 'running')"), "compute")
+    return workers, until(lambda: client(home, lambda item: item.raddr.port == home.recall("spark.port")), "Spark")
+
+
+def kill(home, service):
+    (process := home.service(service)).kill()
+    until(lambda: has_ended(process), f"the end of {service}")
 
 
 def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shaken, versions, tmp_path):
     url, log = shaken.database_url(), tmp_path / "run.log"
     with closing(lock_table(url, "run_days")) as lock, shaken.started(log, "run", versions[0].file) as run:
         waiting(lock)
-        (server := shaken.service("postgres")).kill()
-        until(lambda: has_ended(server), "the end of PostgreSQL")
+        kill(shaken, "postgres")
         with closing(lock_table(url, "quality_results")) as gate:
-            waiting(gate)
-            shaken.service("spark").kill()
-            assert query(shaken, "SELECT count(*) FROM pings") == [(0,)]
+            workers, _ = hold_in_compute(shaken, gate)
+        kill(shaken, "spark")
+        assert query(shaken, "SELECT count(*) FROM pings") == [(0,)]
         assert run.wait(600) == 0, log.read_text()
     assert published(shaken) == versions[0].rows
+    assert all(map(has_ended, workers))
     assert query(shaken, "SELECT state FROM runs ORDER BY started_at") == [("failed",), ("success",)]
     assert query(shaken, "SELECT task FROM run_tasks WHERE state = 'running'") == []
 
@@ -72,34 +85,27 @@ def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complet
         closing(lock_table(url, "day_inputs")) as half_way,
         shaken.started(log, "run", new.file) as run,
     ):
-        waiting(gate)
-        workers = shaken.service("spark").children(recursive=True)
-        assert workers
-        for worker in workers:  # So that the next Spark job cannot end.
-            worker.suspend()
-        gate.close()
-        computing(shaken, 1).kill()
-        computing(shaken, 2)
-        shaken.service("spark").kill()
+        workers, task = hold_in_compute(shaken, gate)
+        task.kill()
+        for worker in workers:
+            worker.resume()
         assert published(shaken) == old.rows
 
         backend, port = waiting(half_way)
         assert is_rewriting_pings(half_way, backend)
-        assert all(map(has_ended, workers))
         client(shaken, lambda item: item.laddr.port == port).kill()
         backend, _ = waiting(half_way, other_than=backend)
         assert is_rewriting_pings(half_way, backend)
         assert published(shaken) == old.rows
-        (server := shaken.service("postgres")).kill()
-        until(lambda: has_ended(server), "the end of PostgreSQL")
+        kill(shaken, "spark")
+        kill(shaken, "postgres")
         assert published(shaken) in (old.rows, new.rows)
         assert run.wait(900) == 0, log.read_text()
     assert published(shaken) == new.rows
     attempts = dict(query(shaken, "SELECT task, attempts FROM run_tasks JOIN published_days USING (run_id)"))
-    assert attempts["contextualize"] >= 2
-    assert attempts["publish"] == 3
+    assert (attempts["contextualize"], attempts["publish"]) == (2, 3)
 
-    assert shaken.command("status").stdout == up.stdout
+    until(lambda: shaken.command("status").stdout == up.stdout, "every service to be back at its address")
     assert httpx.get(re.search(r"http://\S+", up.stdout)[0] + "/api/v2/dags", trust_env=False).status_code == 401
     assert shaken.listens_on() == {"127.0.0.1"}
     shaken.command("down")
