@@ -141,7 +141,8 @@ class Desk:
         if names:
             self.fleet.extend(places)
             self._names = self._names.append(pd.Index(names, dtype=object))
-            self._known_until_s, self._lost = (np.pad(a, (0, len(names))) for a in (self._known_until_s, self._lost))
+            self._known_until_s = np.pad(self._known_until_s, (0, len(names)))
+            self._lost = np.pad(self._lost, (0, len(names)))
 
     def _give(self, taxi: int, plan: Plan, now_s: float) -> None:
         self.fleet.follow(taxi, plan)

@@ -55,6 +55,7 @@ class Job:
 
     def watch(self) -> None:
         """Start the query if need be, and store the times of the batches that have ended. Raises its error."""
+        failure: object
         try:
             if self._query is None:
                 self._starts += 1
@@ -137,7 +138,7 @@ def _take_lease(database: Connection, name: str) -> None:
 @contextmanager
 def _own_session(partitions: int) -> Iterator[SparkSession]:
     """Beside the shared session, whose settings must stay as they are."""
-    retries = spark.session().client.get_retry_policies()
+    retries = spark.session().client.get_retry_policies()  # type: ignore[operator]
     session = SparkSession.builder.remote(re.sub(";session_id=[^;]*", "", addresses.spark_url())).create()
     session.client.set_retry_policies(retries)
     atexit.unregister(session.client._cleanup_ml_cache)
