@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import Bench
 from wayline.datasets.files import parse_dataset
-from wayline.errors import SettingsError
 from wayline.home import cache_dir
 from wayline.taxi.dispatch.optimal import NEAREST_ON_SPARK
 from wayline.taxi.settings import Scenario, Strategy
@@ -46,7 +45,7 @@ class Step:
 def measure(bench: Bench) -> None:
     runs = (*STRATEGIES, STEADY)
     if unknown := set(bench.parts) - set(runs):
-        raise SettingsError(f"there is no run {min(unknown)}. Choose from {', '.join(runs)}.")
+        raise SystemExit(f"There is no run {min(unknown)}. Choose from {', '.join(runs)}.")
     settings = {
         "name": "manhattan",
         "kind": "taxi",
