@@ -25,7 +25,7 @@ def perform(folder, text, steps, **settings):
 def test_times_in_a_repeated_or_skipped_hour_are_counted(database, tmp_path):
     rows = "id,time,lat,lon\na,2024-10-27 02:30,1,1\na,2024-10-27 02:40,north,1\na,2024-03-31 02:30,1,1\n"
     summary = perform(tmp_path, rows, [LOAD_TILES, "trajectories.steps:ingest"], kind="trajectories")
-    assert summary.endswith("2 times in a repeated hour; 1 time in a skipped hour; 1 unreadable lat")
+    assert summary.endswith("2 times in a repeated hour, 1 time in a skipped hour, 1 unreadable lat")
 
 
 def test_swapped_coordinates_are_told_by_the_tiles(database, tmp_path):

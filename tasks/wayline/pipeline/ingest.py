@@ -111,7 +111,7 @@ def _doubts(members: Sequence[dict[str, Any]]) -> str:
         f"{counted(n, 'time')} in a {hour} hour" for hour in ("repeated", "skipped") if (n := counts[f"{hour}_hour"])
     ]
     unread = [f"{n:,} {key.replace(':', ' ')}" for key, n in sorted(counts.items()) if key.startswith("unreadable:")]
-    return "".join(f"; {text}" for text in hours + unread)
+    return f"; in the files as a whole, {', '.join(hours + unread)}" if hours or unread else ""
 
 
 def dates_between(first: date, last: date) -> list[date]:
