@@ -18,8 +18,8 @@ COMMENT ON COLUMN run_days.pruned IS 'True once the run''s files for the date ha
 
 CREATE OR REPLACE VIEW lineage AS
 SELECT t.dataset, t.date, t.run_id, t.table_name, t.rows, t.task, r.dag_id, r.airflow_run_id, r.settings_hash,
-       r.code_version, i.role, i.source_file, i.sha256, i.rows AS source_rows, i.source_file_id, i.path, r.settings,
-       ARRAY(SELECT task FROM run_tasks s WHERE s.run_id = t.run_id ORDER BY started_at) AS tasks
+       r.code_version, i.role, i.source_file, i.sha256, i.rows AS source_rows, i.source_file_id, i.path,
+       r.settings::jsonb, ARRAY(SELECT task FROM run_tasks s WHERE s.run_id = t.run_id ORDER BY started_at) AS tasks
 FROM day_tables t
 JOIN runs r USING (run_id)
 JOIN day_inputs i ON (i.dataset, i.date) = (t.dataset, t.date)

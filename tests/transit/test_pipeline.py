@@ -102,6 +102,8 @@ def test_lineage_names_the_run_the_task_and_each_file(pipeline, truth, published
     hashes = {role: hashlib.sha256((folder / name).read_bytes()).hexdigest() for role, name in files.items()}
     assert dict(zip(pings["role"], pings["sha256"], strict=True)) == hashes
     assert set(pings["task"]) == {"contextualize"}
+    assert {"ingest", "gate_clean", "publish"} <= set(pings["tasks"].iloc[0])
+    assert pings["settings"].iloc[0]["gtfs"] == ["gtfs.zip"]
     assert set(pings["code_version"]) == {code_version()}
     assert set(pings["rows"]) == {(pipeline.table("pings", NAME)["service_date"] == DAYS[0]).sum()}
 

@@ -14,7 +14,7 @@ LIFE_LIMIT = "15 minutes"
 def show_life(database: Connection, run_id: str) -> None:
     """For as long as this connection lasts."""
     database.execute("SELECT pg_advisory_lock_shared(hashtextextended(%s, 0))", [f"wayline/alive/{run_id}"])
-    give_up_dead_runs(database)
+    give_up_dead_runs(database, besides=run_id)  # A connection does not see its own lock.
 
 
 def take_turn(run_id: str) -> bool:
@@ -30,10 +30,11 @@ def take_turn(run_id: str) -> bool:
         return True
 
 
-def give_up_dead_runs(database: Connection) -> None:
+def give_up_dead_runs(database: Connection, besides: str = "") -> None:
     """A run that may be waiting for its turn is left alone. One that was only queued for long comes back to life."""
     holders = f"SELECT dataset FROM runs r WHERE turn_at IS NOT NULL AND {_alive(LIFE_LIMIT)}"
-    _give_up(database, f"NOT {_alive(LIFE_LIMIT)} AND (turn_at IS NOT NULL OR dataset NOT IN ({holders}))")
+    dead = f"NOT {_alive(LIFE_LIMIT)} AND (turn_at IS NOT NULL OR dataset NOT IN ({holders}))"
+    _give_up(database, f"run_id <> %s AND {dead}", besides)
 
 
 def give_up_unfinished(database: Connection, dataset: str, airflow_run_id: str) -> None:
