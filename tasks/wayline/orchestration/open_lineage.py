@@ -35,7 +35,7 @@ def published_lineage(run_id: str) -> OperatorLineage:
         query = "SELECT date::text FROM published_days WHERE dataset = %s AND run_id = %s ORDER BY date"
         days = [day for (day,) in database.execute(query, key)]
         query = "SELECT DISTINCT path, sha256 FROM day_inputs WHERE dataset = %s AND run_id = %s ORDER BY 1"
-        inputs = [_file(*row) for row in database.execute(query, key)]
+        inputs = [_file(path, sha256) for path, sha256 in database.execute(query, key) if path]
         tables = database.execute(
             "SELECT table_name, sum(rows)::bigint FROM day_tables"
             " WHERE dataset = %s AND run_id = %s AND NOT lake_only GROUP BY 1 ORDER BY 1",
