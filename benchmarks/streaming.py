@@ -133,5 +133,5 @@ def _plot(results: dict[str, list[Step]], file: Path) -> None:
     axes.set(ylim=(0, min(axes.get_ylim()[1], 3 * DEFAULT.batch_s)), title=f"{DEFAULT.taxis:,} taxis in Manhattan")
     axes.set_xticks(LOADS, [f"{load:,}" for load in LOADS])
     axes.minorticks_off()
-    axes.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize="small")
     figure.savefig(file, dpi=110)
