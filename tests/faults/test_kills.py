@@ -1,7 +1,7 @@
 """Real runs, in a home of their own, whose tasks, Spark and PostgreSQL get SIGKILL. The tests follow on each other."""
 
 import re
-from contextlib import closing, suppress
+from contextlib import closing
 
 import httpx
 import psutil
@@ -29,19 +29,24 @@ def published(home):
     return transit_rows("shaken", home.database_url())
 
 
-def client(home, matches):
-    """The process that has such a connection."""
-    for process in home.processes():
-        with suppress(psutil.NoSuchProcess):
-            if any(item.raddr and matches(item) for item in process.net_connections()):
-                return process
-    return None
+def kill_task(home, name):
+    """Airflow hides its tasks' sockets and variables from users other than root, so its database gives the pid."""
+    with connect(home.database_url().rpartition("/")[0] + "/airflow") as airflow:
+        [(pid,)] = airflow.execute("SELECT pid FROM task_instance WHERE task_id = %s AND state = 'running'", [name])
+    psutil.Process(pid).kill()
+
+
+def spark_has_a_client(home):
+    port = home.recall("spark.port")
+    return any(
+        (item.laddr.port, item.status) == (port, "ESTABLISHED") for item in home.service("spark").net_connections()
+    )
 
 
 def hold_in_compute(home, gate):
     """Stop Spark's Python workers while the run waits at `gate`, so that `contextualize` cannot end, and let it in.
 
-    Returns the workers, and the task's process once it has called Spark.
+    Returns the workers, once the task has called Spark.
     """
     waiting(gate)
     workers = home.service("spark").children(recursive=True)
@@ -50,7 +55,8 @@ def hold_in_compute(home, gate):
         worker.suspend()
     gate.close()
     until(lambda: query(home, "SELECT FROM run_tasks WHERE (task, state) = ('contextualize', 'running')"), "compute")
-    return workers, until(lambda: client(home, lambda item: item.raddr.port == home.recall("spark.port")), "Spark")
+    until(lambda: spark_has_a_client(home), "Spark")
+    return workers
 
 
 def kill(home, service):
@@ -64,7 +70,7 @@ def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shak
         waiting(lock)
         kill(shaken, "postgres")
         with closing(lock_table(url, "quality_results")) as gate:
-            workers, _ = hold_in_compute(shaken, gate)
+            workers = hold_in_compute(shaken, gate)
         kill(shaken, "spark")
         assert query(shaken, "SELECT count(*) FROM pings") == [(0,)]
         assert run.wait(600) == 0, log.read_text()
@@ -85,15 +91,15 @@ def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complet
         closing(lock_table(url, "day_inputs")) as half_way,
         shaken.started(log, "run", new.file) as run,
     ):
-        workers, task = hold_in_compute(shaken, gate)
-        task.kill()
+        workers = hold_in_compute(shaken, gate)
+        kill_task(shaken, "contextualize")
         for worker in workers:
             worker.resume()
         assert published(shaken) == old.rows
 
-        backend, port = waiting(half_way)
+        backend, _ = waiting(half_way)
         assert is_rewriting_pings(half_way, backend)
-        client(shaken, lambda item: item.laddr.port == port).kill()
+        kill_task(shaken, "publish")
         backend, _ = waiting(half_way, other_than=backend)
         assert is_rewriting_pings(half_way, backend)
         assert published(shaken) == old.rows

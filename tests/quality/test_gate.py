@@ -69,3 +69,16 @@ def test_a_broken_expectation_is_an_error_and_not_a_verdict(database, tmp_path, 
     run = open_run(database, tmp_path, [DAY], f"meta: {{gate: gate_clean}}\nexpectations: [{expectation}]")
     with pytest.raises(SettingsError, match=message):
         gate(run, {DAY: GOOD})
+
+
+def test_a_run_id_whose_end_looks_like_an_offset_is_only_a_name(tmp_path):
+    import pandas as pd
+
+    from wayline.quality.suites import Suite
+    from wayline.quality.validation import Validator
+
+    check = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "a"}, "meta": {"name": "given"}}
+    suite = Suite(tmp_path / "suite.yaml", "suite", "gate_clean", "measures", [check])
+    validator = Validator("20260302T120000-987654", tmp_path / "dataset" / "run" / "gate")
+    [result] = validator.validate(suite, "measures", pd.DataFrame({"a": [1]}), {"result_format": "BASIC"})
+    assert result.success

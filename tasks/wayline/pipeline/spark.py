@@ -56,7 +56,7 @@ def _wait_for_server(url: str) -> None:
 def _is_current(spark: SparkSession) -> bool:
     """A server that has started again refuses the clients of its predecessor."""
     try:
-        return not spark.client.is_closed and bool(spark.conf.get("spark.app.name"))
+        return not spark.is_stopped and bool(spark.conf.get("spark.app.name"))  # type: ignore[attr-defined]
     except PySparkException:
         return False
 

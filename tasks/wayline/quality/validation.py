@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ class Validator:
         results = self._context.validation_definitions.add(definition).run(
             batch_parameters={"dataframe": frame},
             result_format=dict(result_format),
-            run_id=gx.RunIdentifier(run_name=self._run_id),
+            # Without a time, it would parse one from the name, and take digits after the dash for an offset.
+            run_id=gx.RunIdentifier(run_name=self._run_id, run_time=datetime.now(UTC)),
         )
         for result in results.results:
             # An expectation that raises would look like one that the data failed.
