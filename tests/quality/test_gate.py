@@ -79,6 +79,6 @@ def test_a_run_id_whose_end_looks_like_an_offset_is_only_a_name(tmp_path):
 
     check = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "a"}, "meta": {"name": "given"}}
     suite = Suite(tmp_path / "suite.yaml", "suite", "gate_clean", "measures", [check])
-    validator = Validator("20260302T120000-987654", tmp_path / "dataset" / "run" / "gate")
+    validator = Validator("20260302T120000-6136ad", tmp_path / "dataset" / "run" / "gate")
     [result] = validator.validate(suite, "measures", pd.DataFrame({"a": [1]}), {"result_format": "BASIC"})
     assert result.success

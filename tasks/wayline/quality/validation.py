@@ -57,7 +57,7 @@ class Validator:
         results = self._context.validation_definitions.add(definition).run(
             batch_parameters={"dataframe": frame},
             result_format=dict(result_format),
-            # Without a time, it would parse one from the name, and take digits after the dash for an offset.
+            # Without a time, it would parse one from the name, and may take its random end for an offset.
             run_id=gx.RunIdentifier(run_name=self._run_id, run_time=datetime.now(UTC)),
         )
         for result in results.results:
