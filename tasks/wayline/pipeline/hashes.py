@@ -1,8 +1,8 @@
 """Content hashes of input files, read again only when a file changes."""
 
 import json
-import os
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -34,7 +34,7 @@ def content_hashes(paths: Sequence[Path], scope: str) -> list[str]:
             settled[stamp] = hashes[-1]
     if settled != known:
         memory.parent.mkdir(parents=True, exist_ok=True)
-        draft = memory.with_suffix(f".{os.getpid()}")
+        draft = memory.with_suffix(f".{uuid.uuid4().hex}")
         draft.write_text(json.dumps(settled))
         draft.replace(memory)
     return hashes
