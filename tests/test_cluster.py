@@ -1,6 +1,8 @@
 """A real Spark standalone master with two workers on loopback, and a database that the home does not own."""
 
+import gc
 import secrets
+import weakref
 from contextlib import ExitStack
 from datetime import date
 
@@ -13,6 +15,7 @@ from wayline import addresses
 from wayline.errors import SettingsError
 from wayline.lake import Lake
 from wayline.pipeline import workers
+from wayline.pipeline.spark import session
 from wayline.services import state
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import write_districts
@@ -66,6 +69,15 @@ def test_a_worker_that_lacks_something_is_named_with_the_reason(spark, tmp_path,
     lines = str(error.value).splitlines()
     reasons = ("cannot use the lake", "instead of 0.1", "instead of 0.0.1", "lacks no-such-package")
     assert [reason in line for reason, line in zip(reasons, lines, strict=True)] == [True] * 4, lines
+
+
+def test_a_replaced_session_is_never_left_to_the_garbage_collector(services, monkeypatch):
+    monkeypatch.setenv(addresses.SPARK, f"{services[addresses.SPARK]};user_agent=replaced")
+    first = weakref.ref(session())
+    first().stop()
+    assert session().range(3).count() == 3
+    gc.collect()
+    assert first() not in (None, session())
 
 
 def test_the_cores_are_counted(spark):

@@ -43,13 +43,21 @@ def spark_has_a_client(home):
     )
 
 
+def is_python(process):
+    try:
+        return process.name().startswith("python")
+    except psutil.NoSuchProcess:
+        return False
+
+
 def hold_in_compute(home, gate):
     """Stop Spark's Python workers while the run waits at `gate`, so that `contextualize` cannot end, and let it in.
 
     Returns the workers, once the task has called Spark.
     """
     waiting(gate)
-    workers = home.service("spark").children(recursive=True)
+    # Spark's other children, such as chmod, end at any moment.
+    workers = [child for child in home.service("spark").children(recursive=True) if is_python(child)]
     assert workers
     for worker in workers:
         worker.suspend()
@@ -73,10 +81,11 @@ def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shak
             workers = hold_in_compute(shaken, gate)
         kill(shaken, "spark")
         assert query(shaken, "SELECT count(*) FROM pings") == [(0,)]
-        assert run.wait(600) == 0, log.read_text()
+        assert run.wait(300) == 0, log.read_text()
     assert published(shaken) == versions[0].rows
     assert all(map(has_ended, workers))
-    assert query(shaken, "SELECT state FROM runs ORDER BY started_at") == [("failed",), ("success",)]
+    # Whether the run starts anew, or only its task does, depends on how soon the database is back.
+    assert query(shaken, "SELECT state FROM runs ORDER BY started_at") in ([("failed",), ("success",)], [("success",)])
     assert query(shaken, "SELECT task FROM run_tasks WHERE state = 'running'") == []
 
 

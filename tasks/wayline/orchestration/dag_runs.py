@@ -53,8 +53,10 @@ def _in_child(
     log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
     arguments = [dataset.kind, dataset.dag_id, instant.isoformat(), json.dumps(conf)]
     children: list[subprocess.Popen[bytes]] = []
+    database_starts: list[datetime] = []
 
     def begin() -> None:
+        database_starts.append(_database_start())
         with log.open("ab") as output:
             command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
             children.append(subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output))
@@ -63,10 +65,11 @@ def _in_child(
         """The child is Airflow and the tasks in one, so if it is killed or loses its database, the run starts anew."""
         if (code := children[-1].poll()) is None:
             return None
-        if code in {0, FAILED_EXIT} or len(children) > RESTARTS:
+        # A database that is soon back leaves the child alive, with a task failed that Airflow does not try again.
+        has_ended = code == 0 or (code == FAILED_EXIT and _database_start() == database_starts[-1])
+        if has_ended or len(children) > RESTARTS:
             return code == 0
         say("The run was cut short. Starting it again.")
-        connect(postgres.url("airflow"), patient=True).close()
         begin()
         return None
 
@@ -76,6 +79,12 @@ def _in_child(
     finally:
         children[-1].kill()
         children[-1].wait()
+
+
+def _database_start() -> datetime:
+    """When the server of Airflow's database started. Waits for it, if it is away."""
+    with connect(postgres.url("airflow"), patient=True) as database:
+        return database.execute("SELECT pg_postmaster_start_time()").fetchall()[0][0]
 
 
 @contextmanager

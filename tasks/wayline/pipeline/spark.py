@@ -22,6 +22,8 @@ from wayline.pipeline.run import Run
 
 _sessions: dict[str, SparkSession] = {}
 _opening = threading.Lock()
+_ever_opened: list[SparkSession] = []
+"""PySpark's finaliser of a session joins threads. Run by the garbage collector inside a gRPC call, it deadlocks."""
 
 
 def session() -> SparkSession:
@@ -65,7 +67,7 @@ def _open(url: str) -> SparkSession:
     if (secret := os.environ.get(addresses.SPARK_SECRET)) and addresses.SPARK_TOKEN not in os.environ:
         # As a plain header, since the client would send a token to another host only over TLS.
         url += f"{'' if url.count('/') > 2 else '/'};authorization={quote(f'Bearer {secret}')}"
-    spark = SparkSession.builder.remote(url).create()
+    _ever_opened.append(spark := SparkSession.builder.remote(url).create())
     spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=4000)])
     spark.release_session_on_close = False  # The server would refuse the shared session to everyone from then on.
     # At exit the client would call the server about a cache that we never use, and wait if the server has gone.
