@@ -6,17 +6,20 @@ A benchmark is a module with `measure(bench)`. Services run meanwhile, unless it
 import argparse
 import importlib
 import os
-import re
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.harness import Bench, Figure, Skipped
+from benchmarks import pages
+from benchmarks.harness import Bench, Skipped
 from wayline.services import stack
 
-NAMES = ("reading", "contextualize", "collect", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement")
+NAMES = (
+    *("stays", "flows", "motifs", "scaling", "contextualize", "year", "small_days", "taxi_day"),
+    *("reading", "collect", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
+)
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
@@ -32,20 +35,20 @@ def main() -> int:
         name, _, parts = asked.partition(":")
         print(name, flush=True)
         try:
-            figures = _run(name, parts.split(",") if parts else [], DOCS if options.write else None)
+            bench = _run(name, parts.split(",") if parts else [], DOCS if options.write else None)
         except Skipped as reason:
             print(f"  skipped: {reason}")
             skipped.append(name)
             continue
-        missed += [f"{name}: {figure.what}" for figure in figures if not figure.met]
-        if options.write and figures:
-            _write(name, figures)
+        missed += [f"{name}: {figure.what}" for figure in bench.figures if not figure.met]
+        if options.write and bench.figures:
+            pages.write(DOCS, name, bench)
     verdict = f"No target missed. Skipped: {', '.join(skipped)}." if skipped else "All targets met."
     print("\n".join(["Missed:", *missed]) if missed else verdict)
     return bool(missed)
 
 
-def _run(name: str, parts: list[str], docs: Path | None) -> list[Figure]:
+def _run(name: str, parts: list[str], docs: Path | None) -> Bench:
     with tempfile.TemporaryDirectory(prefix="wayline-bench-") as folder, patch.dict(os.environ):
         for variable in stack.EXTERNAL:
             os.environ.pop(variable, None)
@@ -56,15 +59,7 @@ def _run(name: str, parts: list[str], docs: Path | None) -> list[Figure]:
             if getattr(module, "NEEDS_SERVICES", True):
                 os.environ.update(services.enter_context(stack.using(stack.Need.PIPELINE)))
             module.measure(bench)
-        return bench.figures
-
-
-def _write(name: str, figures: list[Figure]) -> None:
-    rows = [f"| {f.what} | {f.measured} | {f.target}{'' if f.met else ', missed'} |" for f in figures]
-    table = "\n".join(["| figure | measured | target |", "|---|---|---|", *rows])
-    block = re.compile(f"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    for page in DOCS.glob("*.md"):
-        page.write_text(block.sub(lambda found: f"{found[1]}{table}\n{found[2]}", page.read_text()))
+        return bench
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """What the benchmarks share: a scratch home with real services, timing, and the table of figures."""
 
+import os
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -7,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 
@@ -17,8 +20,10 @@ from wayline.datasets.files import load_dataset
 from wayline.lake import Lake
 from wayline.pipeline import ledger
 from wayline.pipeline.run import Run
+from wayline.services import stack
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+MEMORY_LIMIT_GB = 12
 
 
 class Skipped(Exception):
@@ -37,11 +42,16 @@ class Figure:
 class Timing:
     cold_s: float
     warm_s: float
-    """The best of the repeats after the first."""
+    """The best of the repeats after the first; without repeats, the first."""
     peak_gb: float
 
+    @classmethod
+    def of(cls, seconds: list[float], peak_bytes: int) -> Self:
+        return cls(seconds[0], min(seconds[1:] or seconds), peak_bytes / 1e9)
+
     def __str__(self) -> str:
-        return f"{self.warm_s:.2f} s warm, {self.cold_s:.2f} s cold, {self.peak_gb:.1f} GB"
+        warm, cold = (f"{s:,.{2 if s < 100 else 0}f} s" for s in (self.warm_s, self.cold_s))
+        return f"{cold if self.warm_s == self.cold_s else f'{warm} warm, {cold} cold'}, {self.peak_gb:.1f} GB"
 
 
 @dataclass
@@ -52,6 +62,9 @@ class Bench:
     docs: Path | None = None
     """With --write, where a plot goes."""
     figures: list[Figure] = field(default_factory=list)
+    timings: dict[str, Timing] = field(default_factory=dict)
+    listings: list[str] = field(default_factory=list)
+    """Text to show as it is, below the table."""
 
     def shared(self, relative: str) -> Path:
         """A path under ../shared/data. Where it is absent, the benchmark is skipped."""
@@ -73,9 +86,18 @@ class Bench:
                 started = time.perf_counter()
                 work()
                 seconds.append(time.perf_counter() - started)
-        timing = Timing(seconds[0], min(seconds[1:] or seconds), peak[0] / 1e9)
+        return self.record(what, Timing.of(seconds, peak[0]))
+
+    def record(self, what: str, timing: Timing) -> Timing:
+        self.timings[what] = timing
         self.note(what, timing)
         return timing
+
+    def same(self, what: str, ours: int, theirs: int) -> None:
+        self.note(what, f"{ours:,}", f"{theirs:,}", ours == theirs)
+
+    def within_memory(self, what: str, timing: Timing) -> None:
+        self.note(what, f"{timing.peak_gb:.1f} GB", f"at most {MEMORY_LIMIT_GB} GB", timing.peak_gb <= MEMORY_LIMIT_GB)
 
     def at_most(self, what: str, ours_s: float, theirs_s: float, ratio: float) -> None:
         self.note(what, f"{ours_s / theirs_s:.2f}x its time", f"at most {ratio:g}x", ours_s <= ratio * theirs_s)
@@ -97,6 +119,13 @@ def open_run(file: Path, task: str, days: list[date]) -> Run[Any]:
     )
     run.add_days(days)
     return run
+
+
+def command(*arguments: object) -> str:
+    """Call `wayline` as a user would: without the addresses of the services that this process holds."""
+    env = {name: value for name, value in os.environ.items() if name not in stack.EXTERNAL}
+    call = [sys.executable, "-m", "wayline", *map(str, arguments)]
+    return subprocess.run(call, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 @contextmanager

@@ -7,12 +7,14 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.harness import Timing
 from wayline.home import cache_dir
 from wayline.runtime import programs
 from wayline.runtime.installs import once, run_installer, short_hash
@@ -38,6 +40,8 @@ class Peer:
 SKMOB = Peer("scikit-mobility", python="3.11.17")
 TRACKINTEL = Peer("trackintel")
 FASTMOB = Peer("fastmob")
+WAYLINE = Peer("wayline")
+"""Work in memory is timed in a new process, like that of the others."""
 
 
 def run(peer: Peer, script: str, tables: dict[str, pd.DataFrame], **settings: object) -> dict[str, pd.DataFrame]:
@@ -46,15 +50,25 @@ def run(peer: Peer, script: str, tables: dict[str, pd.DataFrame], **settings: ob
     The script starts in a folder that holds NAME.parquet for each of `tables`, and writes Parquet files to out/.
     Its one argument is `settings`, as JSON.
     """
-    python = install(peer)
+    python, env = (install(peer), _without_python_settings()) if peer != WAYLINE else (sys.executable, None)
     with tempfile.TemporaryDirectory(prefix="wayline-peer-") as scratch:
         out = Path(scratch, "out")
         out.mkdir()
         for name, table in tables.items():
             table.to_parquet(Path(scratch, f"{name}.parquet"), index=False)
-        command = [str(python), "-I", str(HERE / "peer_scripts" / f"{script}.py"), json.dumps(settings)]
-        subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, check=True)
+        command = [python, "-s", HERE / "peer_scripts" / f"{script}.py", json.dumps(settings, default=str)]
+        subprocess.run(command, cwd=scratch, env=env, stdin=subprocess.DEVNULL, check=True)
         return {path.stem: pd.read_parquet(path) for path in out.glob("*.parquet")}
+
+
+def timed(peer: Peer, work: str, **settings: object) -> tuple[Timing, pd.DataFrame]:
+    """The time and the result of the function `work` in the peer's script of timed work. See stopwatch.py."""
+    found = run(peer, f"timed_{peer.name.replace('-', '_')}", {}, work=work, **settings)
+    return Timing.of(found["timing"].seconds.tolist(), found["timing"].peak_bytes.max()), found["result"]
+
+
+def _without_python_settings() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "NUMBA"))}
 
 
 def install(peer: Peer) -> Path:

@@ -10,15 +10,23 @@ import trackintel
 NAMES = {"user_id": "object_id", "started_at": "start_time", "finished_at": "end_time"}
 
 
-def main(rules: dict[str, dict]) -> None:
-    table = pd.read_parquet("points.parquet").rename(columns={"object_id": "user_id", "time": "tracked_at"})
+def read(file: str) -> trackintel.Positionfixes:
+    table = pd.read_parquet(file).rename(columns={"object_id": "user_id", "time": "tracked_at"})
     geometry = gpd.points_from_xy(table.pop("lon"), table.pop("lat"), crs=4326)
-    fixes = trackintel.Positionfixes(gpd.GeoDataFrame(table, geometry=geometry))
+    return trackintel.Positionfixes(gpd.GeoDataFrame(table, geometry=geometry))
+
+
+def find_stays(fixes: trackintel.Positionfixes, rule: dict, n_jobs: int = 1) -> trackintel.Staypoints:
+    limits = {"dist_threshold": rule["radius_m"], "time_threshold": rule["min_minutes"]}
+    if rule.get("max_gap_minutes"):
+        limits["gap_threshold"] = rule["max_gap_minutes"]
+    return fixes.generate_staypoints(include_last=True, n_jobs=n_jobs, **limits)[1]
+
+
+def main(rules: dict[str, dict]) -> None:
+    fixes = read("points.parquet")
     for name, rule in rules.items():
-        gap = {"gap_threshold": rule["max_gap_minutes"]} if rule.get("max_gap_minutes") else {}
-        _, stays = fixes.generate_staypoints(
-            dist_threshold=rule["radius_m"], time_threshold=rule["min_minutes"], include_last=True, **gap
-        )
+        stays = find_stays(fixes, rule)
         pd.DataFrame(stays[list(NAMES)]).rename(columns=NAMES).to_parquet(f"out/{name}.parquet")
 
 

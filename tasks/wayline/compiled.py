@@ -22,8 +22,20 @@ class Portable(UserProvidedCacheLocator):
 
 def compiled[F: Callable[..., object]](function: F) -> F:
     """Compile with Numba on first use, and keep the machine code on disk for other processes."""
+    return _compile(function, counts_references=True)
+
+
+def compiled_lean[F: Callable[..., object]](function: F) -> F:
+    """For a function that creates no array and is called for each row.
+
+    Numba would count references to every array among its arguments, which can cost more than its work.
+    """
+    return _compile(function, counts_references=False)
+
+
+def _compile[F: Callable[..., object]](function: F, counts_references: bool) -> F:
     usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=counts_references)(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual

@@ -1,22 +1,46 @@
 """Arrow columns as the integer arrays on which kernels group and sort."""
 
+import math
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from wayline.compiled import compiled
 from wayline.geodesy import Flags, Floats, Ints, writable
+from wayline.threads import side_by_side
 
 type Column = pa.Array | pa.ChunkedArray
 
 INSTANT = pa.timestamp("us", "UTC")
 MICROSECONDS = 1_000_000
+MANY_ROWS = 20_000
+"""With fewer, the plain way costs less than preparing a quicker one."""
 
 
 def ranks(column: Column) -> tuple[Ints, pa.Array]:
     """Each value's place among the distinct values, with -1 for null, and those values in order."""
-    encoded = pc.dictionary_encode(column)
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
+    if len(column) >= MANY_ROWS and _comes_in_runs(column):
+        runs = [pc.run_end_encode(chunk) for chunk in _chunks(column)]
+        rank, values = _ranks(pa.concat_arrays([chunk.values for chunk in runs]))
+        return np.repeat(rank, np.concatenate([np.diff(chunk.run_ends, prepend=0) for chunk in runs])), values
+    return _ranks(column)
+
+
+def _comes_in_runs(column: Column) -> bool:
+    """Judged by a sample. Comparing with the neighbour is several times as quick as hashing."""
+    if not pa.types.is_string(column.type):
+        return False
+    sample = column.slice(len(column) // 2, 1001)
+    return bool(pc.sum(pc.equal(sample[1:], sample[:-1]), min_count=0).as_py() > 750)
+
+
+def _ranks(column: Column) -> tuple[Ints, pa.Array]:
+    size = max(-(-len(column) // pa.cpu_count()), 50 * MANY_ROWS)
+    parts = side_by_side(pc.dictionary_encode, [column[at : at + size] for at in range(0, len(column) or 1, size)])
+    chunks = [chunk for part in parts for chunk in _chunks(part)]
+    encoded = chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, parts[0].type).combine_chunks()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     place = np.full(len(order) + 1, -1)
     place[order] = np.arange(len(order))
@@ -27,12 +51,21 @@ def integers(column: Column, null: int = -1) -> Ints:
     """Integers as they are, dates as days and instants as microseconds since 1970."""
     if pa.types.is_date32(column.type):
         column = column.cast(pa.int32())
-    return writable(column.cast(pa.int64()).fill_null(null), np.int64)
+    return _copied(column.cast(pa.int64()), null, np.int64)
 
 
 def floats(column: Column) -> Floats:
     """Numbers, with NaN for null."""
-    return writable(column.cast(pa.float64()).fill_null(np.nan), np.float64)
+    return _copied(column.cast(pa.float64()), np.nan, np.float64)
+
+
+def _copied[T: np.generic](column: Column, null: float, dtype: type[T]) -> NDArray[T]:
+    chunks = _chunks(column.fill_null(null) if column.null_count else column)
+    return np.concatenate([np.empty(0, dtype), *(chunk.to_numpy() for chunk in chunks)])
+
+
+def _chunks(column: Column) -> list[pa.Array]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
 
 
 def flags(column: Column) -> Flags:
@@ -43,14 +76,59 @@ def order_by(*keys: Ints) -> Ints:
     """The stable order by several keys, the first foremost."""
     if len(keys[0]) == 0:
         return np.empty(0, np.int64)
-    packed, span = np.zeros(len(keys[0]), np.int64), 1
-    for key in keys:
-        low, width = int(key.min()), int(key.max()) - int(key.min()) + 1
-        span *= width
-        if span >= 2**63:
-            return np.lexsort(keys[::-1])
-        packed = packed * width + (key - low)
-    return np.argsort(packed, kind="stable")
+    lows = [int(key.min()) for key in keys]
+    widths = [int(key.max()) - low + 1 for key, low in zip(keys, lows, strict=True)]
+
+    def packed(part: slice) -> Ints:
+        (key, *others), (low, *other_lows) = keys[part], lows[part]
+        if not others:
+            return writable(key, np.int64) if part.start or not low else np.subtract(key, low, dtype=np.int64)
+        result = np.subtract(key, low, dtype=np.int64)
+        for key, low, width in zip(others, other_lows, widths[part][1:], strict=True):
+            result *= width
+            result += np.subtract(key, low, dtype=np.int64)
+        return result
+
+    # The leading keys that have no more combinations than there are rows can be sorted by counting.
+    leading = sum(math.prod(widths[: i + 1]) <= len(keys[0]) for i in range(len(keys)))
+    if len(keys[0]) >= MANY_ROWS and leading and math.prod(widths[leading:]) < 2**63:
+        group = packed(slice(leading))
+        rest = group if leading == len(keys) else packed(slice(leading, None))
+        return _order_in_groups(group, math.prod(widths[:leading]), rest)
+    return np.argsort(packed(slice(None)), kind="stable") if math.prod(widths) < 2**63 else np.lexsort(keys[::-1])
+
+
+@compiled
+def _order_in_groups(group: Ints, groups: int, rest: Ints) -> Ints:
+    """A group whose rows came in order, as those of a feed do, needs no sorting."""
+    place, latest = np.zeros(groups + 1, np.int64), np.full(groups, rest.min())
+    mixed = np.zeros(groups, np.bool_)
+    for i in range(len(group)):
+        place[group[i] + 1] += 1
+        mixed[group[i]] |= rest[i] < latest[group[i]]
+        latest[group[i]] = rest[i]
+    for k in range(groups):
+        place[k + 1] += place[k]
+    order = np.empty(len(group), np.int64)
+    for i in range(len(group)):
+        order[place[group[i]]] = i
+        place[group[i]] += 1
+    for k in range(groups):
+        if mixed[k]:
+            own = order[place[k - 1] if k else 0 : place[k]]
+            ordered = own[np.argsort(rest[own], kind="mergesort")]
+            for i in range(len(own)):
+                own[i] = ordered[i]
+    return order
+
+
+@compiled
+def is_ordered(first: Ints, second: Ints, strictly: bool) -> bool:
+    """Whether the rows are in order of two keys; if `strictly`, also that no two are equal."""
+    for i in range(1, len(first)):
+        if first[i] < first[i - 1] or (first[i] == first[i - 1] and second[i] < second[i - 1] + strictly):
+            return False
+    return True
 
 
 def bounds(*keys: Ints) -> Ints:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.errors import SettingsError
-from wayline.geodesy import EARTH_RADIUS_M, Floats, Ints, to_space, writable
+from wayline.geodesy import EARTH_RADIUS_M, Floats, to_space, writable
 from wayline.trajectories.scan_kernel import CARRY, STATE, STAY, Fixes, Rule, walk
 
 MINUTE_US = 60.0 * keys.MICROSECONDS
@@ -93,10 +93,12 @@ def scan(rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: St
         states[carried[named], STATE.index("left_lat")] = np.inf
 
     rank, end = rank[: len(time)], keys.integers(rows["end_time"]) if given else time[:0]
-    if not _is_ordered(rank, time):
+    if not keys.is_ordered(rank, time, False):
         order = keys.order_by(rank, time)
         time, lon, lat, end = time[order], lon[order], lat[order], end[order] if given else end
-    edges = np.r_[0, np.bincount(rank, minlength=len(objects)).cumsum()]
+        edges = np.r_[0, np.bincount(rank, minlength=len(objects)).cumsum()]
+    else:
+        edges = np.searchsorted(rank, np.arange(len(objects) + 1))
     fresh = edges[:-1] + np.bincount(rank[len(rows) :], minlength=len(objects))
     points = np.empty((0, 3)) if given else to_space(lon, lat)
     radius_m = rule.radius_m * (EARTH_RADIUS_M / SKMOB_EARTH_RADIUS_M if skmob else 1)
@@ -110,10 +112,6 @@ def scan(rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: St
     )
     open_fixes = (lon, lat) if skmob and not given else None
     return Scanned(_stay_table(stays, objects, tiles), _carry_table(carries, objects, tiles, open_fixes))
-
-
-def _is_ordered(rank: Ints, time: Ints) -> bool:
-    return bool(((rank[1:] > rank[:-1]) | ((rank[1:] == rank[:-1]) & (time[1:] >= time[:-1]))).all())
 
 
 def _held_fixes(carry: pa.Table | None) -> pa.Table | None:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.errors import SettingsError
 from wayline.geodesy import Flags, Ints
+from wayline.threads import side_by_side
 from wayline.trajectories.scan import MINUTE_US, StayRule
 
 type Place = tuple[str, ...]
@@ -33,16 +34,23 @@ def gap_us(max_gap_minutes: float | None) -> float:
 
 def in_order(rows: pa.Table, time: str, *, distinct: bool = False) -> pa.Table:
     """Sort by object and time, and ties by the other columns. `distinct` keeps only the first of a tie."""
-    owner, instant = keys.ranks(rows["object_id"])[0], keys.integers(rows[time])
-    if ((owner[1:] > owner[:-1]) | ((owner[1:] == owner[:-1]) & (instant[1:] > instant[:-1]))).all():
+    (owner, objects), instant = keys.ranks(rows["object_id"]), keys.integers(rows[time])
+    if keys.is_ordered(owner, instant, True):
         return rows
     order = keys.order_by(owner, instant)
-    edges = keys.bounds(owner[order], instant[order])
-    if len(edges) <= len(order):
-        tied = np.repeat(np.diff(edges) > 1, np.diff(edges))
-        names = dict.fromkeys(["object_id", time, *rows.column_names])
-        among = pc.sort_indices(rows.take(order[tied]), [(name, "ascending") for name in names])
-        order[tied] = order[tied][among.to_numpy()]
+    owner = np.repeat(np.arange(-1, len(objects)), np.bincount(owner + 1, minlength=len(objects) + 1))
+
+    def arranged(name: str) -> keys.Column:
+        return keys.labels(owner, objects) if name == "object_id" else rows[name].combine_chunks().take(order)
+
+    rows = pa.table(side_by_side(arranged, rows.column_names), rows.column_names)
+    if keys.is_ordered(owner, instant := keys.integers(rows[time]), True):
+        return rows
+    order, edges = np.arange(len(rows)), keys.bounds(owner, instant)
+    tied = np.repeat(np.diff(edges) > 1, np.diff(edges))
+    names = dict.fromkeys(["object_id", time, *rows.column_names])
+    among = pc.sort_indices(rows.filter(tied), [(name, "ascending") for name in names])
+    order[tied] = order[tied][among.to_numpy()]
     return rows.take(order[edges[:-1]] if distinct else order)
 
 

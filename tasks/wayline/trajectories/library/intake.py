@@ -9,16 +9,17 @@ from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.errors import InputError, SettingsError
-from wayline.geodesy import Flags
 from wayline.reading import values
 from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files
 from wayline.reading.source import SourceOrder, read_file
 from wayline.trajectories.layout import FIELDS
-from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, links, repeats
+from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, repeats
+from wayline.trajectories.library.files import open_files
 from wayline.trajectories.library.rows import InMemory, Rows
 from wayline.trajectories.library.spaces import PointType
 from wayline.trajectories.slots import check_zone
@@ -35,6 +36,8 @@ class Options(TypedDict, total=False):
     """Leave out rows that cannot be used, instead of raising an error."""
     partitions: int
     """On Spark, how many partitions to use. Giving it saves counting the rows."""
+    spark: Any
+    """With a path of Parquet files, the session whose workers are to read them."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,14 @@ def take_in(data: Any, layout: Layout, options: Options) -> Rows:
         raise SettingsError(f"`partitions` is {options['partitions']}. Use 1 or more.")
 
     rows: Rows
-    if isinstance(data, str | os.PathLike):
+    if (spark := options.get("spark")) is not None:
+        from wayline.trajectories.library.on_spark import from_files
+
+        if not isinstance(data, str | os.PathLike):
+            raise TypeError(f"`spark` goes with a path, not with a {type(data).__name__}. Leave it out.")
+        source = open_files(os.fspath(data))
+        rows = from_files(spark, source, _match(source.schema.names, fields, columns), options.get("partitions"))
+    elif isinstance(data, str | os.PathLike):
         rows = InMemory(_read(os.fspath(data), fields, columns, timezone))
     elif _is_a(data, "pyspark.sql", "DataFrame"):
         from wayline.trajectories.library.on_spark import from_frame
@@ -145,30 +155,35 @@ class _Check:
     def __call__(self, given: pa.Table) -> pa.Table:
         layout, (start, *later) = self.layout, self.layout.times
         rows = self._converted(given)
-        problems = {f"no usable {name}": keys.flags(rows[name].is_null()) for name in ("object_id", *layout.times)}
+        problems = {f"no usable {name}": rows[name].is_null() for name in ("object_id", *layout.times)}
         if "malformed" in given.column_names:
-            problems = {"a wrong number of fields": keys.flags(given["malformed"])} | problems
+            problems = {"a wrong number of fields": given["malformed"]} | problems
         for lon, lat in layout.places(LON_LAT) if layout.point_type else ():
-            on_earth = (np.abs(keys.floats(rows[lon])) <= 180) & (np.abs(keys.floats(rows[lat])) <= 90)
-            problems[f"a {lon} or {lat} that is missing or not on the Earth"] = ~on_earth
+            on_earth = pc.and_(pc.less_equal(pc.abs(rows[lon]), 180.0), pc.less_equal(pc.abs(rows[lat]), 90.0))
+            problems[f"a {lon} or {lat} that is missing or not on the Earth"] = pc.invert(on_earth.fill_null(False))
         for end in later:
-            problems[f"{end} before {start}"] = keys.integers(rows[end]) < keys.integers(rows[start])
+            problems[f"{end} before {start}"] = pc.less(rows[end], rows[start])
         rows = in_order(self._without(rows, problems, given), start, distinct=not later)
         return rows if layout.max_gap_us is None else self._linked(rows, layout.max_gap_us)
 
     def _converted(self, given: pa.Table) -> pa.Table:
         layout, point_type = self.layout, self.layout.point_type
-        columns = {"object_id": values.as_text(given["object_id"])}
+        ids = given["object_id"]
+        columns = {"object_id": ids if ids.type == pa.string() else values.as_text(ids)}
         columns |= {name: self._instants(given[name], name) for name in layout.times}
         if point_type is None:
             columns |= {name: values.parse_ids(given[name]) for (name,) in layout.places(TILE_ID)}
         else:
             for ours, theirs in zip(layout.places(LON_LAT), layout.places(point_type.columns), strict=True):
+                if type(point_type) is PointType and all(given[name].type == pa.float64() for name in theirs):
+                    columns |= {name: given[name] for name in ours}
+                    continue
                 degrees = point_type.to_lon_lat(*(keys.floats(values.parse_numbers(given[name])) for name in theirs))
                 columns |= {name: pa.array(axis, pa.float64()) for name, axis in zip(ours, degrees, strict=True)}
         if layout.max_gap_us is not None:
-            for name, parse in (("points", values.parse_integers), ("linked", values.parse_flags)):
-                columns[name] = parse(given[name] if name in given.column_names else pa.nulls(len(given), pa.string()))
+            optional = (("points", values.parse_integers, pa.int64()), ("linked", values.parse_flags, pa.bool_()))
+            for name, parse, kind in optional:
+                columns[name] = parse(given[name]) if name in given.column_names else pa.nulls(len(given), kind)
         return pa.table(columns)
 
     def _instants(self, column: keys.Column, name: str) -> keys.Column:
@@ -182,17 +197,16 @@ class _Check:
 
     def _linked(self, stays: pa.Table, max_gap_us: float) -> pa.Table:
         while True:
-            early = keys.integers(stays["start_time"]) < np.roll(keys.integers(stays["end_time"]), 1)
-            overlaps = early & repeats(stays, "object_id")
-            if not overlaps.any():
+            follows, start = repeats(stays, "object_id"), keys.integers(stays["start_time"])
+            gap_us = start - np.roll(keys.integers(stays["end_time"]), 1)
+            if not (overlaps := follows & (gap_us < 0)).any():
                 break
-            stays = self._without(stays, {"a start before the end of the previous stay": overlaps}, stays)
-        near = links(stays, "start_time", "end_time", max_gap_us)
-        linked = np.where(keys.flags(stays["linked"].is_null()), near, keys.flags(stays["linked"]))
-        return stays.drop_columns("linked").append_column("linked", pa.array(linked & repeats(stays, "object_id")))
+            stays = self._without(stays, {"a start before the end of the previous stay": pa.array(overlaps)}, stays)
+        linked = pc.and_(pc.coalesce(stays["linked"], pa.array(gap_us <= max_gap_us)), pa.array(follows))
+        return stays.drop_columns("linked").append_column("linked", linked)
 
-    def _without(self, rows: pa.Table, problems: dict[str, Flags], shown: pa.Table) -> pa.Table:
-        found = {problem: flags for problem, flags in problems.items() if flags.any()}
+    def _without(self, rows: pa.Table, problems: dict[str, keys.Column], shown: pa.Table) -> pa.Table:
+        found = {problem: keys.flags(flags) for problem, flags in problems.items() if pc.any(flags).as_py()}
         if found and not self.drop_invalid:
             problem, flags = next(iter(found.items()))
             row = shown.slice(int(flags.argmax()), 1).to_pylist()[0]

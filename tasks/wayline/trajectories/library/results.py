@@ -1,5 +1,6 @@
 """Tables of results, and motifs with their rankings."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from wayline import keys
+from wayline.trajectories.library.files import new_folder
 from wayline.trajectories.library.rows import Rows
 
 if TYPE_CHECKING:
@@ -39,6 +41,10 @@ class Table:
     def to_spark(self, spark: "SparkSession | None" = None) -> "DataFrame":
         """Only rows in memory need the session."""
         return self._rows.to_spark(spark)
+
+    def write_parquet(self, folder: str | os.PathLike[str]) -> None:
+        """Write the rows as files in a new or empty folder, or URI. On Spark, each partition gives one file."""
+        self._rows.write_parquet(new_folder(folder))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(self.columns)})"

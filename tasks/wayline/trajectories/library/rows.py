@@ -1,17 +1,23 @@
 """Where rows live. The library states each operation once, as a kernel on Arrow tables, and `Rows` runs it."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline.errors import SettingsError
+from wayline.lake import Lake
+from wayline.threads import side_by_side
 from wayline.trajectories.tessellations import Tessellation
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+BLOCK_ROWS = 1 << 17
 
 type Kernel = Callable[[pa.Table], pa.Table]
 type Placement = tuple[str, str, str]
@@ -24,6 +30,9 @@ class Rows(Protocol):
 
     def by_object(self, kernel: Kernel) -> "Rows":
         """Apply a kernel to tables of whole objects, which arrive as the previous kernel left them."""
+
+    def in_blocks(self, kernel: Kernel) -> "Rows":
+        """`by_object`, for a kernel that may run in threads and keeps each object's results apart and in order."""
 
     def together(self, kernel: Kernel) -> "Rows":
         """Apply a kernel to all rows at once. Only for totals, which are few."""
@@ -42,6 +51,8 @@ class Rows(Protocol):
 
     def to_spark(self, spark: "SparkSession | None") -> "DataFrame": ...
 
+    def write_parquet(self, folder: Lake) -> None: ...
+
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
@@ -55,6 +66,9 @@ class InMemory:
         return InMemory(kernel(self.table))
 
     together = by_object
+
+    def in_blocks(self, kernel: Kernel) -> Rows:
+        return InMemory(pa.concat_tables(side_by_side(kernel, blocks(self.table))))
 
     def summed(self, key: Sequence[str]) -> Rows:
         """A kernel that saw all objects at once has left one row for each key."""
@@ -77,6 +91,17 @@ class InMemory:
         if spark is None:
             raise SettingsError("these rows are in memory. Pass the Spark session to send them to: to_spark(spark).")
         return spark.createDataFrame(self.table)
+
+    def write_parquet(self, folder: Lake) -> None:
+        folder.write("part-0.parquet", self.table)
+
+
+def blocks(table: pa.Table) -> list[pa.Table]:
+    """Rows in order of object, cut between objects. A block's arrays stay in the processor's cache."""
+    ids, edges = table["object_id"], [0]
+    while (start := edges[-1] + BLOCK_ROWS) < len(table):
+        edges.append(bisect_right(ids, ids[start].as_py(), start, key=lambda value: value.as_py()))
+    return [table[first:end] for first, end in pairwise([*edges, len(table)]) if first < end] or [table]
 
 
 def with_tiles(table: pa.Table, tessellation: Tessellation, places: Sequence[Placement]) -> pa.Table:

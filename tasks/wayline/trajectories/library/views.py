@@ -67,7 +67,7 @@ class _View[S: (Point, Tile)](Table):
         return LON_LAT if self.space is Point else TILE_ID
 
     def _into(self, view: "type[_View[Any]]", kernel: Kernel) -> Any:
-        return view._new(self._rows.by_object(kernel), self.space, self.timezone)
+        return view._new(self._rows.in_blocks(kernel), self.space, self.timezone)
 
     def _table(self, kernel: Kernel) -> Table:
         return Table(self._rows.by_object(kernel), self._order)
@@ -249,7 +249,7 @@ class Moves[S: (Point, Tile)](_View[S]):
     def motifs(self: "Moves[Tile]", window: str | None = "1d", offset: str = "0h") -> Motifs:
         self._require(Tile, "motifs")
         kernel = partial(motif_labels, division=division(self.timezone, {"window": window, "offset": offset}))
-        return Motifs(self._rows.by_object(kernel), ("object_id", "slot_start"))
+        return Motifs(self._rows.in_blocks(kernel), ("object_id", "slot_start"))
 
     def _flows(self, parts: Callable[..., pa.Table], places: Sequence[str], min_objects: int, timing: Timing) -> Table:
         """No object is in two partitions, so even the counts of distinct objects add up."""

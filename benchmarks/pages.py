@@ -1,0 +1,36 @@
+"""Puts a benchmark's table and plot in the pages under docs/."""
+
+import re
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks.harness import Bench, Timing
+
+OURS, OTHERS = "#1f6feb", "#9aa4b2"
+
+
+def write(docs: Path, name: str, bench: Bench) -> None:
+    """Fill each `<!-- bench NAME -->` block, and draw plots/NAME.png if a page shows it."""
+    rows = [f"| {f.what} | {f.measured} | {f.target}{'' if f.met else ', missed'} |" for f in bench.figures]
+    table = "\n".join(["| figure | measured | target |", "|---|---|---|", *rows])
+    body = "\n\n".join([table, *(f"```\n{listing}\n```" for listing in bench.listings)])
+    block = re.compile(f"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    for page in docs.glob("*.md"):
+        page.write_text(text := block.sub(lambda found: f"{found[1]}{body}\n{found[2]}", page.read_text()))
+        if (plot := f"plots/{name}.png") in text:
+            _plot(bench.timings, docs / plot)
+
+
+def _plot(timings: dict[str, Timing], file: Path) -> None:
+    figure = Figure(figsize=(8, 0.7 + 0.3 * len(timings)), layout="constrained")
+    axes = figure.subplots()
+    seconds = [timing.warm_s for timing in timings.values()]
+    bars = axes.barh(list(timings), seconds, color=[OURS if "wayline" in what else OTHERS for what in timings])
+    axes.bar_label(bars, [f"{s:,.{2 if s < 10 else 0}f}" for s in seconds], padding=3, fontsize="small")
+    axes.set(xlabel="seconds, warm", xlim=(0, 1.12 * max(seconds)))
+    axes.invert_yaxis()
+    axes.tick_params(labelsize="small")
+    axes.spines[["top", "right"]].set_visible(False)
+    file.parent.mkdir(exist_ok=True)
+    figure.savefig(file, dpi=100)

@@ -1,0 +1,101 @@
+"""Synthetic inputs at the sizes of the published methods. Each is generated once, and kept in the cache."""
+
+import inspect
+import multiprocessing
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import h3
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import shapely
+
+import wayline.trajectories as wt
+from wayline.home import PACKAGE, cache_dir
+from wayline.runtime.installs import once, short_hash
+from wayline.synthetic.city import City
+from wayline.synthetic.residents import ResidentsPlan, true_points
+from wayline.synthetic.transit import TransitPlan, write_transit
+
+FIRST = date(2026, 1, 5)
+TOWN = City(blocks=60)
+RESIDENTS = ResidentsPlan(FIRST, days=11, residents=49_790, interval_s=6800)
+RULE = wt.StayRule(200, 20, None, "scikit-mobility")
+"""The convention that the peers follow."""
+BUS_TOWN = City(blocks=10, block_m=100)
+BUS_YEAR = TransitPlan(FIRST, days=366, routes=30, trips_per_route=27, duplicate_share=0.59)
+"""A year, and one more day to add to it."""
+ROW_GROUP = 1 << 19
+
+
+def phones() -> Path:
+    """A folder with the same fixes in by_object.parquet and by_time.parquet, their stays, and tiles.geojson."""
+    return _generated(_write_phones, TOWN, RESIDENTS, RULE)
+
+
+def many_phones() -> Path:
+    """A folder with tenfold/, and skewed/ of the same size, in which one tracker has a third of the fixes."""
+    return _generated(_write_many_phones, phones())
+
+
+def bus_year() -> Path:
+    """A folder with transit.yaml, its reference files, and positions/ with a compressed CSV for each date."""
+    return _generated(_write_bus_year, BUS_TOWN, BUS_YEAR)
+
+
+def _generated(write: Callable[..., None], *arguments: object) -> Path:
+    generators = (path.read_text() for path in sorted((PACKAGE / "synthetic").glob("*.py")))
+    name = write.__name__.removeprefix("_write_")
+    folder = cache_dir() / "workloads" / f"{name}-{short_hash(inspect.getsource(write), repr(arguments), *generators)}"
+
+    def build() -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        # In a process of its own, whose memory then counts in no measurement.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
+            apart.submit(write, folder, *arguments).result()
+
+    once(folder / ".complete", f"the synthetic {name.replace('_', ' ')}", build)
+    return folder
+
+
+def _write_phones(folder: Path, city: City, plan: ResidentsPlan, rule: wt.StayRule) -> None:
+    points = true_points(city, plan)
+    pq.write_table(points, folder / "by_object.parquet", ROW_GROUP)
+    pq.write_table(points.sort_by("time"), folder / "by_time.parquet", ROW_GROUP)
+    stays = wt.Instants.from_points(points).stays(rule).to_arrow().drop_columns(["points", "linked"])
+    pq.write_table(stays, folder / "stays.parquet", ROW_GROUP)
+    # Hexagons, but as plain polygons that each side has to join to.
+    cells = pc.unique(wt.H3(9).tile_ids(stays["lon"], stays["lat"])).to_pylist()
+    tiles = wt.H3(9).polygons({near for cell in cells for near in h3.grid_disk(cell, 1)}).to_pylist()
+    features = ",".join(
+        f'{{"type": "Feature", "properties": {{"id": "{tile["tile_id"]}"}}, '
+        f'"geometry": {shapely.to_geojson(shapely.from_wkb(tile["geom"]).geoms[0])}}}'
+        for tile in tiles
+    )
+    (folder / "tiles.geojson").write_text(f'{{"type": "FeatureCollection", "features": [{features}]}}')
+
+
+def _write_many_phones(folder: Path, base: Path) -> None:
+    points = pq.read_table(base / "by_time.parquet")
+    total, tracked = 10 * len(points), 10 * len(points) // 3
+    for name in ("tenfold", "skewed"):
+        (folder / name).mkdir()
+    for copy in range(10):
+        rows = points.set_column(0, "object_id", pc.binary_join_element_wise(points["object_id"], str(copy), "-"))
+        pq.write_table(rows, folder / "tenfold" / f"{copy}.parquet", ROW_GROUP)
+        if (room := total - tracked - copy * len(points)) > 0:
+            pq.write_table(rows.slice(0, room), folder / "skewed" / f"{copy}.parquet", ROW_GROUP)
+    days = int(np.ceil(1.1 * tracked * 5 / 86_400))
+    tracker = true_points(TOWN, replace(RESIDENTS, residents=1, interval_s=5, days=days)).slice(0, tracked)
+    pq.write_table(tracker.cast(pa.schema(points.schema)), folder / "skewed" / "tracker.parquet", ROW_GROUP)
+
+
+def _write_bus_year(folder: Path, city: City, plan: TransitPlan) -> None:
+    write_transit(city, plan, folder, list_duplicates=False)
