@@ -1,35 +1,69 @@
-"""Contextualization of synthetic pings, beside a bare Spark shuffle, sort and write of the same rows."""
+"""Contextualization of a synthetic year's pings, beside a per-trip `applyInPandas` and a bare shuffle, sort and write.
+
+`contextualize:30` takes only that many days.
+"""
 
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
+from typing import Any
 
-from benchmarks.harness import Bench, open_run
+import pandas as pd
+from pyspark.sql import DataFrame
+
+from benchmarks import per_trip, workloads
+from benchmarks.harness import Bench, Timing, open_run
 from wayline.pipeline import spark
-from wayline.synthetic.city import City
-from wayline.synthetic.transit import TransitPlan, write_transit
+from wayline.pipeline.run import Run
 from wayline.transit import reference, steps
 
-FIRST = date(2026, 1, 5)
+SAMPLE_DAYS = 12
+"""What `applyInPandas` gets. It works trip by trip, so its time is scaled up."""
+KEY = ["vehicle_id", "time"]
+SAME = ["motion", "trip_index", "trip_role", "intersection_id"]
+BY_PASS = ["motion_class", "stop_id", "street_name"]
 
 
 def measure(bench: Bench) -> None:
-    plan = TransitPlan(FIRST, days=36, routes=30, trips_per_route=27, duplicate_share=0, file_format="parquet")
-    days = [FIRST + timedelta(i) for i in range(plan.days)]
-    run = open_run(write_transit(City(blocks=16), plan, bench.folder).dataset_file, "contextualize", days)
+    days = workloads.bus_dates(bench.parts)
+    run = open_run(workloads.bus_days(bench.folder / "year", days), "contextualize", days)
     for step in (reference.load_reference, steps.ingest, steps.clean):
         step(replace(run, task=step.__name__))
-    rows = run.count("clean_pings", days)
-    bench.note("pings", f"{rows:,}", "at least 5,000,000", rows >= 5_000_000)
+    rows, sample = run.count("clean_pings", days), days[:SAMPLE_DAYS]
 
     def bare() -> None:
-        frame = spark.read_table(run, "clean_pings", days)
-        assert frame is not None
-        keyed = frame.repartition("date", "trip_id_performed").sortWithinPartitions("date", "trip_id_performed", "time")
+        key = ("date", "trip_id_performed")
+        keyed = _pings(run, days).repartition(64, *key).sortWithinPartitions(*key, "time")
         keyed.write.mode("overwrite").parquet(str(bench.folder / "bare"))
 
-    ours = bench.time("contextualize", lambda: steps.contextualize(run, with_visits=False))
-    timed = bench.time("the same with stop visits", lambda: steps.contextualize(run))
-    theirs = bench.time("bare shuffle, sort and write", bare)
-    bench.note("pings out", f"{run.count('pings', days):,}", "as many as went in", run.count("pings", days) == rows)
-    bench.at_most("contextualize beside the bare job", ours.warm_s, theirs.warm_s, 3)
+    def plainly(some: list[date]) -> None:
+        network = reference.reference_of(run).on(days[0])["network"]
+        found = per_trip.contextualize(_pings(run, some), run.lake, network, run.dataset.context)
+        found.write.mode("overwrite").parquet(str(bench.folder / "plain"))
+
+    ours = bench.time("wayline", lambda: steps.contextualize(run, with_visits=False), 1)
+    timed = bench.time("wayline, with stop visits", lambda: steps.contextualize(run), 0)
+    bench.same("pings out, of pings in", run.count("pings", days), rows)
+    theirs = bench.time("bare shuffle, sort and write", bare, 1)
+    bench.at_most("beside the bare job", ours.warm_s, theirs.warm_s, 2)
     bench.at_most("with stop visits beside without", timed.warm_s, ours.warm_s, 2)
+
+    plainly(sample[:1])
+    plain = bench.time(what := f"applyInPandas on {len(sample)} days", lambda: plainly(sample), 0)
+    scaled_s = bench.timings.pop(what).warm_s * rows / run.count("clean_pings", sample)
+    bench.timings["applyInPandas, scaled up"] = Timing(scaled_s, scaled_s, plain.peak_gb)
+    bench.faster("beside applyInPandas, scaled up", ours.warm_s, scaled_s, 5)
+    _compare(bench, run.lake.read_all(run.parts("pings", sample)), pd.read_parquet(bench.folder / "plain"))
+
+
+def _pings(run: Run[Any], days: list[date]) -> DataFrame:
+    frame = spark.read_table(run, "clean_pings", days)
+    assert frame is not None
+    return frame
+
+
+def _compare(bench: Bench, ours: Any, theirs: pd.DataFrame) -> None:
+    sides = (side.set_index(KEY).sort_index()[SAME + BY_PASS].fillna("") for side in (ours.to_pandas(), theirs))
+    equal = pd.DataFrame.eq(*sides)
+    bench.same("pings with its motion, index, role and intersection", equal[SAME].all(axis=1).sum(), len(equal))
+    share = equal[BY_PASS].all(axis=1).mean()
+    bench.note("pings with its class, stop and street", f"{share:.1%}", "at least 95%", share >= 0.95)

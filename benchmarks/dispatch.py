@@ -13,7 +13,7 @@ from wayline.roads.graph import build_graph
 from wayline.roads.router import Router
 from wayline.taxi.audit import audit
 from wayline.taxi.calibration import TravelFactors, fit_factors
-from wayline.taxi.dispatch.outcome import seconds
+from wayline.taxi.dispatch.outcome import Outcome, seconds
 from wayline.taxi.settings import Cleaning, Scenario
 from wayline.taxi.simulation import simulate
 
@@ -24,9 +24,7 @@ HOUR_US = 3_600_000_000
 
 
 def measure(bench: Bench) -> None:
-    file = bench.shared("nyc-taxi/2013-03-01_morning.csv.gz")
-    router = EmbeddedRouter(build_graph(bench.shared("osm/manhattan.osm.pbf"), bench.folder / "graphs"))
-    trips, factors = read_trips(file, router)
+    router, trips, factors = read_morning(bench)
     bench.note("requests with both ends near a road, and a route", f"{len(trips):,}")
     for policy in ("optimal", "greedy"):
         scenario = POOLED.model_copy(update={"name": policy, "policy": policy})
@@ -36,6 +34,12 @@ def measure(bench: Bench) -> None:
     bench.note(f"{name}: served", f"{summary['served_share']:.2%}")
     p99_s = summary["compute_p99_s"]
     bench.note(f"{name}: p99 batch", f"{1000 * p99_s:.0f} ms", "at most 200 ms", p99_s <= POOLED.batch_s / 10)
+
+
+def read_morning(bench: Bench) -> tuple[Router, pa.Table, TravelFactors]:
+    file = bench.shared("nyc-taxi/2013-03-01_morning.csv.gz")
+    router = EmbeddedRouter(build_graph(bench.shared("osm/manhattan.osm.pbf"), bench.folder / "graphs"))
+    return router, *read_trips(file, router)
 
 
 def read_trips(file: Path, router: Router) -> tuple[pa.Table, TravelFactors]:
@@ -71,9 +75,21 @@ def _run(
     wall_s = time.perf_counter() - started
     pace = np.ptp(seconds(trips["request_time"])) / wall_s
     bench.note(f"{name}: whole run", f"{wall_s:.0f} s, {pace:.0f}x real time")
-    faults = {rule: n for rule, n in audit(trips, outcome.rides, outcome.legs, scenario, router, factors).items() if n}
-    bench.note(f"{name}: faults found by the audit", faults or "none", "none", not faults)
+    note_audit(bench, f"{name}: faults found by the audit", trips, outcome, scenario, router, factors)
     return dict(outcome.summary.to_pylist()[0])
+
+
+def note_audit(
+    bench: Bench,
+    what: str,
+    trips: pa.Table,
+    outcome: Outcome,
+    scenario: Scenario,
+    router: Router,
+    factors: TravelFactors,
+) -> None:
+    faults = {rule: n for rule, n in audit(trips, outcome.rides, outcome.legs, scenario, router, factors).items() if n}
+    bench.note(what, faults or "none", "none", not faults)
 
 
 def _note_service(bench: Bench, policy: str, summary: dict[str, float]) -> None:

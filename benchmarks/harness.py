@@ -20,7 +20,7 @@ from wayline.datasets.files import load_dataset
 from wayline.lake import Lake
 from wayline.pipeline import ledger
 from wayline.pipeline.run import Run
-from wayline.services import stack
+from wayline.services import airflow, postgres, processes, spark, stack
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MEMORY_LIMIT_GB = 12
@@ -128,6 +128,13 @@ def command(*arguments: object) -> str:
     return subprocess.run(call, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def _processes() -> set[psutil.Process]:
+    """Those of `wayline up` are not this one's children."""
+    names = (postgres.NAME, spark.NAME, *airflow.COMMANDS)
+    leaders = [psutil.Process(), *filter(None, map(processes.running, names))]
+    return {process for leader in leaders for process in (leader, *leader.children(recursive=True))}
+
+
 @contextmanager
 def peak_memory() -> Iterator[list[int]]:
     """The highest memory of this process and all that it started, services included. Shared pages count once."""
@@ -135,12 +142,13 @@ def peak_memory() -> Iterator[list[int]]:
 
     def sample() -> None:
         while True:
-            total = 0
-            for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            total, started = 0, time.perf_counter()
+            for process in _processes():
                 with suppress(psutil.Error):
                     total += process.memory_full_info().pss
             peak[0] = max(peak[0], total)
-            if done.wait(1):
+            # Adding up pages takes a core from the work, so it is kept to a thirtieth of the time.
+            if done.wait(max(0.5, 30 * (time.perf_counter() - started))):
                 return
 
     thread = threading.Thread(target=sample)

@@ -3,10 +3,10 @@
 import inspect
 import multiprocessing
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import h3
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
+import yaml
 
 import wayline.trajectories as wt
 from wayline.home import PACKAGE, cache_dir
@@ -29,8 +30,8 @@ RESIDENTS = ResidentsPlan(FIRST, days=11, residents=49_790, interval_s=6800)
 RULE = wt.StayRule(200, 20, None, "scikit-mobility")
 """The convention that the peers follow."""
 BUS_TOWN = City(blocks=10, block_m=100)
-BUS_YEAR = TransitPlan(FIRST, days=366, routes=30, trips_per_route=27, duplicate_share=0.59)
-"""A year, and one more day to add to it."""
+BUS_YEAR = TransitPlan(FIRST, days=368, routes=30, trips_per_route=27, duplicate_share=0.59)
+"""A year, and three more days to add to it."""
 ROW_GROUP = 1 << 19
 
 
@@ -47,6 +48,22 @@ def many_phones() -> Path:
 def bus_year() -> Path:
     """A folder with transit.yaml, its reference files, and positions/ with a compressed CSV for each date."""
     return _generated(_write_bus_year, BUS_TOWN, BUS_YEAR)
+
+
+def bus_dates(parts: list[str]) -> list[date]:
+    """Those of the year, or as many as a benchmark's one part says."""
+    return [FIRST + timedelta(number) for number in range(int(parts[0]) if parts else 365)]
+
+
+def bus_days(folder: Path, days: Iterable[date]) -> Path:
+    """Add these dates of `bus_year` to a dataset that is named after the folder. Returns its file."""
+    source, file = bus_year(), folder / "transit.yaml"
+    if not folder.exists():
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.csv.gz"))
+        file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"name": folder.name}))
+    for name in (f"positions/{day}.csv.gz" for day in days):
+        (folder / name).symlink_to(source / name)
+    return file
 
 
 def _generated(write: Callable[..., None], *arguments: object) -> Path:

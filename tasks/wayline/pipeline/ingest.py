@@ -1,10 +1,8 @@
 """Ingest: parse the source's files, each once for its content, and work out the run's dates."""
 
 import json
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -23,8 +21,8 @@ from wayline.pipeline.raw import Layout, parse_file, read_options
 from wayline.pipeline.run import Run
 from wayline.reading.paths import period_in_name
 from wayline.reading.source import SourceOrder
+from wayline.threads import MAX_THREADS, side_by_side
 
-MAX_THREADS = 4
 NEAR_DAYS = range(-2, 3)
 """Service dates overlap in time, so cleaning a date looks at the rows of these too."""
 
@@ -166,9 +164,9 @@ def _parse_source(
     files = [SourceFile(name, path, sha256) for (name, path), sha256 in zip(found, hashes, strict=True)]
     settings = fingerprint(dataset.source.model_dump(mode="json", exclude={"path"}), dataset.zone, dataset.kind)
     # Runs of several dates at once wait here for the first, and then find its work done.
-    with run.database.transaction(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+    with run.database.transaction():
         lock(run.database, "ingest", dataset.name)
-        return list(pool.map(lambda file: _parsed(run, file, layout, settings, order), files))
+        return side_by_side(lambda file: _parsed(run, file, layout, settings, order), files, MAX_THREADS)
 
 
 def _restore(run: Run[Any], layout: Layout, files: Sequence[SourceFile], order: SourceOrder) -> None:

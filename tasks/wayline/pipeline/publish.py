@@ -1,28 +1,29 @@
 """Publish: each date's tables, reference layers and lineage go into PostGIS in one transaction."""
 
-import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+import pyarrow as pa
 from psycopg import sql
 
-from wayline.database.catalog import describe
+from wayline import keys
+from wayline.database.catalog import Table, describe
 from wayline.database.connection import connect, lock, try_lock
 from wayline.database.days import DayWriter, prepare_partition
 from wayline.database.loading import copy_in
-from wayline.lake import task_of
+from wayline.lake import BATCH_ROWS, Lake, task_of
 from wayline.pipeline.ingest import counted
 from wayline.pipeline.layers import FOLDER, layer_path
 from wayline.pipeline.run import Run
+from wayline.threads import MAX_THREADS, side_by_side
 
 EVERY_KIND = ("row_counts", "rejects", "day_inputs", "day_versions")
 INCIDENTAL = {"day_tiles", "od_flow_parts", "tile_flow_parts", "motif_parts", "stop_radius", "travel_time_factors"}
 """Left out of a run's summary."""
-MAX_THREADS = 4
+SORTED_ROWS = range(keys.MANY_ROWS, 1_000_000)
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,15 @@ def publish(run: Run[Any], tables: Sequence[str]) -> str:
     """Publish dates that do not depend on each other, several at a time."""
     contents = with_common(run, Contents(tables))
 
-    def publish_day(day: date) -> Counter[str]:
-        with connect() as database:
-            return replace_days(replace(run, database=database), {day: contents})
+    def publish_some(some: Sequence[date]) -> Counter[str]:
+        with connect() as database:  # One for many dates, since each must load PostGIS and the catalogue.
+            if len(days) > 1:  # The dates keep the cores busy.
+                database.execute("SET max_parallel_maintenance_workers = 0")
+            return sum((replace_days(replace(run, database=database), {day: contents}) for day in some), Counter())
 
     days = run.days()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        rows: Counter[str] = sum(pool.map(publish_day, days), Counter())
+    threads = min(pa.cpu_count(), MAX_THREADS, len(days))
+    rows: Counter[str] = sum(side_by_side(publish_some, [days[i::threads] for i in range(threads)]), Counter())
     drop_unused_layers(run)
     return summary(len(days), tables, rows)
 
@@ -74,10 +77,19 @@ def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
                 _add_layer(run, layer["layer"], layer["version"])
             for name in contents.tables:
                 parts = [] if name in contents.lake_only else run.parts(name, [day])
-                rows[name] += writer.replace(described[name], day, run.lake.batches(parts))
+                rows[name] += writer.replace(described[name], day, _batches(run.lake, parts, described[name]))
             _record(run, day, contents)
         writer.attach()
     return rows
+
+
+def _batches(lake: Lake, parts: Sequence[str], table: Table) -> Iterable[pa.RecordBatch]:
+    """In the order of the primary key, which then builds several times as fast, unless they are few or too many."""
+    key = [name for name in table.key if name not in {"dataset", table.date_column}]
+    if not key or sum(map(lake.count, parts)) not in SORTED_ROWS or (rows := lake.read_all(parts)) is None:
+        return lake.batches(parts)
+    batches: list[pa.RecordBatch] = rows.sort_by([(name, "ascending") for name in key]).to_batches(BATCH_ROWS)
+    return batches
 
 
 def summary(days: int, tables: Sequence[str], rows: Mapping[str, int]) -> str:

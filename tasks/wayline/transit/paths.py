@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled
+from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Floats, Ints, chord_m
 
 BLOCK = 16
@@ -145,7 +145,7 @@ def _match(
                 out.along_m[place[m]], out.offset_m[place[m]] = along[m, chosen[m]], offset[m, chosen[m]]
 
 
-@compiled
+@compiled_lean
 def _settle_layovers(chosen: Ints, along: Floats, offset: Floats, count: Ints, points: Floats, place: Ints) -> None:
     """Where pings run off the end of a loop and on to its start, give the wait between to the lap driven further.
 
@@ -191,7 +191,7 @@ def _place_cost(farther_m: float, straight_m: float, ordered: bool) -> float:
     return weight * (max(0.0, farther_m - NOISE_M) + 0.1 * farther_m) / NOISE_M
 
 
-@compiled
+@compiled_lean
 def _candidates(
     paths: Paths,
     path: int,

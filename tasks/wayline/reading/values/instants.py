@@ -82,7 +82,9 @@ def parse_instants(
         readings = quick
     else:
         values, indices = distinct(as_text(array))
-        readings = _from_epoch_text(values).otherwise(_from_written(values, zone, ignore_offset, order)).take(indices)
+        epochs = _from_epoch_text(values)
+        written = _from_written(only(values, ~epochs.valid), zone, ignore_offset, order)
+        readings = epochs.otherwise(written).take(indices)
 
     valid = readings.valid & _plausible(readings.micros)
     local = readings.local & valid

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wayline.compiled import compiled
+from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Floats, Ints
 
 WAIT_WEIGHT = 0.5
@@ -80,7 +80,7 @@ def cheapest(
     return costs, choices
 
 
-@compiled
+@compiled_lean
 def _insert(
     plan: Floats, seconds_to: NDArray[np.float32], wanted: Wanted, row: int, rules: Rules
 ) -> tuple[float, int, int]:
@@ -118,7 +118,7 @@ def _insert(
     return best
 
 
-@compiled
+@compiled_lean
 def _detour_s(plan: Floats, at: int, out_s: float, via: int, seconds_to: NDArray[np.float32], factor: float) -> float:
     """How much later the plan goes on, if the taxi leaves `via` that long after it would have left stop `at`."""
     if at == len(plan) - 1:

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 
 from wayline.geodesy import Floats
+from wayline.keys import INSTANT
 from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.plans import Leg, Stop
 from wayline.taxi.settings import Scenario
 
-INSTANT = pa.timestamp("us", "UTC")
 ENDS = ("from_lon", "from_lat", "to_lon", "to_lat")
 LEGS = pa.schema(
     {"taxi_id": pa.string(), "leg": pa.int64(), "start_time": INSTANT, "end_time": INSTANT, "purpose": pa.string()}

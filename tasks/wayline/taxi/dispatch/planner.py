@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ type Call = tuple[Request | None, bool, Place]
 TURN_OFF_AFTER_S = (0.0, 4.0, 10.0)
 MAX_TURN_OFF_LAG_S = 8.0
 MAX_JUMP_M = 2.0
+RECENT_ROUTES = 256
 ROUNDING_S = 1e-4
 """Kept in hand, so that a promise still holds once instants are rounded to microseconds."""
 FACTOR_STEP_S = 900
@@ -25,8 +27,10 @@ FACTOR_STEP_S = 900
 
 class Planner:
     def __init__(self, scenario: Scenario, router: Router, factors: TravelFactors) -> None:
-        self._scenario, self._router, self._factors = scenario, router, factors
+        self._scenario, self._factors = scenario, factors
         self._factor_by_step: dict[int, float] = {}
+        # The taxis that are tried for one request share legs, as do the requests that are tried for one taxi.
+        self._route = lru_cache(RECENT_ROUTES)(lambda here, place: router.route(np.array(here), np.array(place)))
 
     def factor(self, time_s: float) -> float:
         step = int(time_s // FACTOR_STEP_S)
@@ -74,7 +78,7 @@ class Planner:
         for request, is_pickup, place in calls[len(kept) :]:
             route, arrive_s = None, time_s
             if place != here:
-                route = known.get((here, place)) or self._router.route(np.array(here), np.array(place))
+                route = known.get((here, place)) or self._route(here, place)
                 if route is None or (cut and not stops and _jumps(here, route)):
                     return None
                 arrive_s += route.duration_s * self.factor(time_s)
@@ -94,7 +98,7 @@ class Planner:
         """
         for ahead_s in TURN_OFF_AFTER_S:
             part = leg.until(now_s + ahead_s) if now_s + ahead_s < leg.end_s else leg
-            route = self._router.route(np.array(part.origin), np.array(part.destination))
+            route = self._route(part.origin, part.destination)
             earliest_s = leg.start_s + route.duration_s * self.factor(leg.start_s) if route else math.inf
             if earliest_s <= part.end_s + MAX_TURN_OFF_LAG_S:
                 return replace(part, end_s=max(part.end_s, earliest_s))

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from wayline import keys
@@ -23,7 +24,7 @@ from wayline.reading import values
 from wayline.reading.paths import find_files
 
 PARCELS = "partition int, piece int, rows binary"
-PARCEL_ROWS = 1 << 18
+PARCEL_ROWS = 1 << 16
 """Bounds what the JVM holds at once."""
 
 
@@ -42,9 +43,15 @@ def open_files(pattern: str) -> ds.Dataset:
     return files
 
 
+def with_coded(files: ds.Dataset, column: str) -> ds.Dataset:
+    """Read a text column as Parquet stores it: each distinct value once, and a code for each row."""
+    coded = ds.ParquetFileFormat(dictionary_columns=[column])
+    return ds.dataset(files.files, filesystem=files.filesystem, format=coded)
+
+
 @dataclass(frozen=True)
 class Packer:
-    """Reads the pieces whose numbers it is given, and yields `PARCELS`."""
+    """Reads the pieces whose numbers it is given, and yields `PARCELS`. In one, an object's rows are together."""
 
     pieces: Sequence[Sequence[ds.Fragment]]
     schema: pa.Schema
@@ -56,18 +63,25 @@ class Packer:
         columns = {ours: ds.field(theirs) for ours, theirs in self.names.items()}
         for piece in (number for batch in numbers for number in batch["id"].to_pylist()):
             rows = pa.concat_tables(part.to_table(self.schema, columns) for part in self.pieces[piece])
-            for partition, share in self._shares(rows.combine_chunks()):
-                parcels = [_packed(share[first : first + PARCEL_ROWS]) for first in range(0, len(share), PARCEL_ROWS)]
-                labels = (pa.repeat(pa.scalar(number, pa.int32()), len(parcels)) for number in (partition, piece))
-                yield pa.record_batch([*labels, pa.array(parcels, pa.binary())], ["partition", "piece", "rows"])
+            for partition, share in self._shares(rows):
+                labels = (pa.array([number], pa.int32()) for number in (partition, piece))
+                yield pa.record_batch([*labels, _packed(share)], ["partition", "piece", "rows"])
 
     def _shares(self, rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-        ids = values.as_text(rows["object_id"]).dictionary_encode(null_encoding="encode")
-        hashes = pd.util.hash_array(ids.dictionary.fill_null("").to_numpy(zero_copy_only=False), categorize=False)
-        partition = (hashes % self.partitions).astype(np.int64)[ids.indices.to_numpy()]
-        rows, sizes = rows.take(keys.order_by(partition)), np.bincount(partition)
-        for number in np.flatnonzero(sizes).tolist():
-            yield number, rows.slice(sizes[:number].sum(), sizes[number])
+        coded = rows["object_id"].dictionary_encode().combine_chunks()
+        ids = pa.concat_arrays([values.as_text(coded.dictionary), pa.nulls(1, pa.string())])
+        hashes = pd.util.hash_array(ids.fill_null("").to_numpy(zero_copy_only=False), categorize=False)
+        partition = (hashes % self.partitions).astype(np.int64)
+        listed = keys.order_by(partition)
+        place = np.argsort(listed)[keys.integers(coded.indices, len(ids) - 1)]
+        ends = np.bincount(place, minlength=len(ids)).cumsum()
+        present = np.diff(ends, prepend=0) > 0
+        ends, ids, partition = ends[present], ids.take(listed[present]), partition[listed[present]]
+        others = rows.drop_columns("object_id").combine_chunks().take(keys.order_by(place))
+        rows, starts = others.add_column(0, "object_id", pa.RunEndEncodedArray.from_arrays(ends, ids)), np.r_[0, ends]
+        for first, end in pairwise(keys.bounds(partition)):
+            for at in range(starts[first], starts[end], PARCEL_ROWS):
+                yield int(partition[first]), rows[at : min(at + PARCEL_ROWS, starts[end])]
 
 
 def pieces_of(files: ds.Dataset, count: int) -> list[list[ds.Fragment]]:
@@ -82,14 +96,21 @@ def unpacked(parcels: pa.Table) -> pa.Table:
     """In the order of the files, which is often that of time and then saves sorting."""
     contents = [parcel.as_buffer() for parcel in parcels["rows"]]
     order = np.argsort(keys.integers(parcels["piece"]), kind="stable")
-    return pa.concat_tables(pa.ipc.open_stream(contents[i]).read_all() for i in order)
+    rows = pa.concat_tables(pa.ipc.open_stream(contents[i]).read_all() for i in order)
+    return rows.set_column(0, "object_id", pc.run_end_decode(rows["object_id"]))
 
 
-def _packed(rows: pa.Table) -> memoryview:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as writer:
-        writer.write_table(rows)
-    return memoryview(sink.getvalue())
+def _packed(rows: pa.Table) -> pa.Array:
+    """One binary value. Measuring first saves copying it as it grows."""
+
+    def write(sink: pa.NativeFile) -> int:
+        with pa.ipc.new_stream(sink, rows.schema) as writer:
+            writer.write_table(rows)
+        return int(sink.tell())
+
+    content = pa.allocate_buffer(write(pa.MockOutputStream()))
+    edges = pa.array([0, write(pa.FixedSizeBufferWriter(content))], pa.int32())
+    return pa.Array.from_buffers(pa.binary(), 1, [None, edges.buffers()[1], content])
 
 
 def new_folder(place: str | os.PathLike[str]) -> Lake:

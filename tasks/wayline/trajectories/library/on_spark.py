@@ -114,12 +114,14 @@ def from_frame(frame: DataFrame, names: dict[str, str], partitions: int | None) 
 
 def from_files(spark: SparkSession, source: ds.Dataset, names: dict[str, str], partitions: int | None) -> OnSpark:
     """`names` maps the columns to take to those of the files."""
+    source = files.with_coded(source, names["object_id"])
     rows, cores = source.count_rows(), workers.cores(spark)
     count = partitions or _count_for(rows, cores)
     pieces = files.pieces_of(source, _count_for(rows, cores))
     numbers = spark.range(len(pieces), numPartitions=max(len(pieces), 1))
     parcels = numbers.mapInArrow(files.Packer(pieces, source.schema, names, count), files.PARCELS)
     schema = pa.schema({ours: source.schema.field(theirs).type for ours, theirs in names.items()})
+    schema = schema.set(schema.get_field_index("object_id"), pa.field("object_id", pa.string()))
     return OnSpark(
         parcels, schema, lambda: count, (files.unpacked,), lambda frame, n: frame.repartitionById(n, "partition")
     )

@@ -1,0 +1,105 @@
+"""A transit year through `wayline run`, beside reading, shuffling and copying the same rows into PostgreSQL.
+
+`year:30` takes only that many days.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from benchmarks import workloads
+from benchmarks.harness import Bench, Timing, command
+from wayline import addresses
+from wayline.database.catalog import describe
+from wayline.database.connection import connect
+from wayline.database.loading import copy_in
+from wayline.pipeline import spark
+
+RAW = (
+    "vehicle_id {text}, route_id {text}, trip_id {text}, timestamp bigint,"
+    " latitude {number}, longitude {number}, speed {number}, occupancy {text}"
+)
+SPARE_DAYS = 3
+"""Added one by one: the first is the cold time, and the better of the others the warm."""
+OWN = "dataset = 'year'"
+PLANS = {
+    "one route's day": "service_date = '{day}' AND route_id = 'R7'",
+    "one map window on every day": "geom && ST_Expand(ST_Point({lon}, {lat}, 4326), 0.00001)",
+}
+
+
+def measure(bench: Bench) -> None:
+    year = workloads.bus_dates(bench.parts)
+    file = workloads.bus_days(bench.folder / "year", year)
+    spare = [year[-1] + timedelta(1 + number) for number in range(SPARE_DAYS)]
+    empty = _add_days(bench, "a day on an empty database", "spare", spare)
+
+    ours = bench.time("wayline run", lambda: print(command("run", file, "--from", year[0], "--to", year[-1])), 0)
+    cleaning = f"FROM row_counts WHERE {OWN} AND stage = 'clean' GROUP BY 1"
+    counts = dict(_rows(f"SELECT coalesce(reason, outcome), sum(rows)::bigint {cleaning}"))
+    bench.note("raw rows", f"{counts['read']:,}, {counts['duplicate'] / counts['read']:.0%} of them duplicates")
+    bench.same("dates published", _rows(f"SELECT count(*) FROM published_days WHERE {OWN}")[0][0], len(year))
+    bench.same("pings published, of rows kept", _rows(f"SELECT count(*) FROM pings WHERE {OWN}")[0][0], counts["kept"])
+    _show_tasks(bench)
+    _show_plans(bench, year[len(year) // 2])
+
+    full = _add_days(bench, "a day added to the year", "year", spare)
+    bench.at_most("a day added to the year, beside on an empty database", full.warm_s, empty.warm_s, 1.25)
+
+    files = [file.parent / "positions" / f"{day}.csv.gz" for day in year]
+    bare = bench.time("read, shuffle and COPY", lambda: _copy(files), 0)
+    bench.same("rows copied, of raw rows", _rows("SELECT count(*) FROM bare")[0][0], counts["read"])
+    bench.at_most("the run beside the bare job", ours.warm_s, bare.warm_s, 4)
+    bench.within_memory("memory of the run", ours)
+
+
+def _rows(query: str) -> list[tuple[Any, ...]]:
+    with connect() as database:
+        return database.execute(query).fetchall()
+
+
+def _add_days(bench: Bench, what: str, dataset: str, days: list[date]) -> Timing:
+    waiting = iter(days)
+
+    def add() -> None:
+        command("run", workloads.bus_days(bench.folder / dataset, [day := next(waiting)]), "--date", day)
+
+    return bench.time(f"wayline run, {what}", add, len(days) - 1)
+
+
+def _show_tasks(bench: Bench) -> None:
+    tasks = _rows(f"""
+        SELECT task, extract(epoch FROM t.finished_at - t.started_at) AS seconds
+        FROM run_tasks t JOIN runs USING (run_id) WHERE {OWN} ORDER BY 2 DESC LIMIT 8""")
+    bench.note("longest tasks", ", ".join(f"{task} {seconds:,.0f} s" for task, seconds in tasks))
+
+
+def _show_plans(bench: Bench, day: date) -> None:
+    [(lon, lat)] = _rows(f"SELECT lon, lat FROM pings WHERE {OWN} AND service_date = '{day}' LIMIT 1")
+    for what, condition in PLANS.items():
+        query = f"SELECT * FROM pings WHERE {OWN} AND {condition.format(day=day, lon=lon, lat=lat)}"
+        plan = [line for (line,) in _rows(f"EXPLAIN (ANALYZE, COSTS false, TIMING false, BUFFERS false) {query}")]
+        scans = re.findall(r"(Seq|Heap|Index) Scan (?:using \S+ )?on pings_\w+_\d{8} ", "\n".join(plan))
+        indexed = len(scans) - scans.count("Seq")
+        found = f"{indexed} of {len(scans)} partitions by an index"
+        bench.note(what, found, "an index, or one partition", len(scans) == 1 or 0 < indexed == len(scans))
+        shown = plan if len(plan) <= 10 else [*plan[:7], f"  ... {len(plan) - 9:,} lines like these", *plan[-2:]]
+        bench.listings.append("\n".join([query, *(line if len(line) < 118 else f"{line[:114]}..." for line in shown)]))
+
+
+def _copy(files: list[Path]) -> None:
+    """Into a table without indexes, by the same binary COPY as wayline's, from every core."""
+    with connect() as database:
+        database.execute(f"CREATE TABLE bare ({RAW.format(text='text', number='float8')})")
+    rows = spark.session().read.csv(list(map(str, files)), RAW.format(text="string", number="double"), header=True)
+    url = addresses.database_url()
+
+    def load(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        with connect(url) as database:
+            yield pa.record_batch({"rows": [copy_in(database, describe(database, "bare"), batches, {})]})
+
+    rows.repartition(64, "vehicle_id").mapInArrow(load, "rows long").collect()
