@@ -16,7 +16,7 @@ from wayline.pipeline import spark
 from wayline.pipeline.run import Run
 from wayline.transit import reference, steps
 
-SAMPLE_DAYS = 12
+SAMPLE_DAYS = 10
 """What `applyInPandas` gets. It works trip by trip, so its time is scaled up."""
 KEY = ["vehicle_id", "time"]
 SAME = ["motion", "trip_index", "trip_role", "intersection_id"]
@@ -41,7 +41,7 @@ def measure(bench: Bench) -> None:
         found.write.mode("overwrite").parquet(str(bench.folder / "plain"))
 
     ours = bench.time("wayline", lambda: steps.contextualize(run, with_visits=False), 1)
-    timed = bench.time("wayline, with stop visits", lambda: steps.contextualize(run), 0)
+    timed = bench.time("wayline, with stop visits", lambda: steps.contextualize(run), 1)
     bench.same("pings out, of pings in", run.count("pings", days), rows)
     theirs = bench.time("bare shuffle, sort and write", bare, 1)
     bench.at_most("beside the bare job", ours.warm_s, theirs.warm_s, 2)

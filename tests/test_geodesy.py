@@ -37,3 +37,11 @@ def test_read_only_and_strided_arrays_get_the_one_layout():
     array = writable(np.frombuffer(bytes(32))[::2], np.float64)
     assert array.flags.writeable
     assert array.flags.c_contiguous
+
+
+def test_points_in_space_equal_numpys_to_a_micrometre_all_over_the_globe():
+    lon, lat = (axis.ravel() for axis in np.meshgrid(np.linspace(-180, 180, 721), np.linspace(-90, 90, 181)))
+    east, north = np.radians(lon), np.radians(lat)
+    unit = np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+    assert np.abs(to_space(lon, lat) - EARTH_RADIUS_M * unit).max() < 1e-6
+    assert np.isnan(to_space([np.nan], [np.nan])).all()

@@ -41,6 +41,13 @@ def test_every_table_and_column_is_described(pipeline):
     assert [name for name, comment in described if not comment] == []
 
 
+def test_the_data_dictionary_is_that_of_the_database(pipeline):
+    result = pipeline.command("dictionary")
+    assert "| trip_role | text | origin for the trip's first ping" in result.stdout, result.stderr
+    page = "docs/data-dictionary.md"
+    assert result.stdout == (ROOT / page).read_text(), f"run ./wayline dictionary -o {page}"
+
+
 def test_every_stored_geometry_is_indexed_and_in_degrees(pipeline):
     layers = pipeline.rows(
         """SELECT f_table_name, srid, table_type = 'VIEW' OR EXISTS (

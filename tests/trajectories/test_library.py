@@ -13,6 +13,7 @@ import wayline.trajectories as wt
 from tests.shared_data import ROOT
 from tests.trajectories.tables import MOVE, rows_of, table, wanderers
 from wayline.errors import InputError, SettingsError
+from wayline.trajectories.library import rows
 
 POINT = ("object_id", "time", "lon", "lat")
 STAY = ("object_id", "start_time", "end_time", "tile_id")
@@ -183,3 +184,14 @@ def test_a_wrong_combination_is_a_type_error(tmp_path):
     report = python("-m", "mypy", "--follow-imports=silent", str(script), cwd=ROOT).stdout
     lines = {int(line) for line in re.findall(r"script\.py:(\d+): error", report)}
     assert lines == set(range(len(right) + 1, len(right) + len(WRONG) + 1)), report
+
+
+def test_the_size_of_blocks_changes_no_result(monkeypatch):
+    def results():
+        stays = wt.Instants.from_points(wanderers()).stays().tessellate(wt.H3(8))
+        return [step.to_arrow() for step in (stays, stays.merge(), stays.instants(), stays.moves().motifs())]
+
+    whole = results()
+    monkeypatch.setattr(rows, "BLOCK_ROWS", 7)
+    assert len(rows.blocks(whole[0])) > 3
+    assert results() == whole

@@ -1,11 +1,13 @@
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 import shapely
 
 import wayline.trajectories as wt
 from tests.trajectories.tables import wanderers
-from wayline.errors import InputError
+from wayline.errors import InputError, SettingsError
 
 
 def flows_and_motifs(points, tiles):
@@ -66,3 +68,51 @@ def test_many_rows_are_spread_over_partitions_of_whole_objects(spark):
     found = radii.selectExpr("points", "spark_partition_id() AS partition").toArrow()
     assert found["points"].to_pylist() == [22_000] * 50
     assert len(found["partition"].unique()) > 1
+
+
+@pytest.mark.parametrize("ids", [pa.string(), pa.large_string(), pa.dictionary(pa.int32(), pa.string()), pa.int64()])
+def test_files_that_the_workers_read_and_write_equal_memory(spark, tmp_path, ids):
+    points = wanderers().sort_by("time")
+    numbers = pc.dictionary_encode(points["object_id"].combine_chunks()).indices
+    owners = pc.if_else(np.arange(len(points)) % 97 == 0, None, numbers.cast(pa.string())).cast(ids)
+    points = points.drop_columns("object_id").append_column("my phone", owners)
+    for part in range(2):
+        pq.write_table(points.take(np.arange(part, len(points), 2)), tmp_path / f"{part} [a].parquet", 500)
+    options = {"columns": {"object_id": "my phone"}, "drop_invalid": True}
+    wt.Instants.from_points(tmp_path, spark=spark, partitions=3, **options).stays().write_parquet(tmp_path / "there")
+    (here := wt.Instants.from_points(points, **options).stays()).write_parquet(tmp_path / "here")
+    assert here.count() > 50
+    assert len(list((tmp_path / "there").iterdir())) == 3
+    there = pq.read_table(tmp_path / "there").sort_by([("object_id", "ascending"), ("start_time", "ascending")])
+    assert there == pq.read_table(tmp_path / "here") == here.to_arrow()
+
+
+def test_an_object_of_many_parcels_and_pieces_arrives_whole(spark, tmp_path):
+    row = np.arange(400_000)
+    time = pa.array(row[::-1] + 10**9, pa.timestamp("s", "UTC"))
+    points = pa.table({"object_id": np.where(row % 10, 0, row % 7), "time": time, "lon": row / 1e6, "lat": row / 1e7})
+    pq.write_table(points, tmp_path / "points.parquet", 50_000)
+    there = wt.Instants.from_points(tmp_path / "points.parquet", spark=spark)
+    assert there.to_arrow() == wt.Instants.from_points(points).to_arrow()
+
+
+def test_files_without_rows_give_a_file_with_the_columns(spark, tmp_path):
+    pq.write_table(wanderers()[:0], tmp_path / "none.parquet")
+    stays = wt.Instants.from_points(tmp_path / "none.parquet", spark=spark).stays()
+    stays.write_parquet(tmp_path / "out")
+    assert (pq.read_table(tmp_path / "out").column_names, stays.count()) == (list(stays.columns), 0)
+
+
+def test_files_that_cannot_be_used_are_refused_before_any_job_runs(spark, tmp_path):
+    (tmp_path / "points.csv").write_text("object_id,time,lon,lat\n")
+    with pytest.raises(InputError, match="as Parquet"):
+        wt.Instants.from_points(tmp_path / "points.csv", spark=spark)
+    pq.write_table(wanderers(), tmp_path / "a.parquet")
+    pq.write_table(wanderers().drop_columns("lat"), tmp_path / "b.parquet")
+    with pytest.raises(InputError, match=r"b\.parquet lacks the column 'lat'"):
+        wt.Instants.from_points(tmp_path / "*.parquet", spark=spark)
+    with pytest.raises(TypeError, match="goes with a path"):
+        wt.Instants.from_points(wanderers(), spark=spark)
+    for taken in (tmp_path, tmp_path / "a.parquet"):
+        with pytest.raises(SettingsError, match="is in use"):
+            wt.Instants.from_points(tmp_path / "a.parquet", spark=spark).write_parquet(taken)

@@ -9,7 +9,7 @@ import psycopg
 import typer
 
 from wayline import __version__
-from wayline.cli import collect, demo, dispatch, export, init, lineage, replay, report, run, serve, services
+from wayline.cli import collect, demo, dictionary, dispatch, export, init, lineage, replay, report, run, serve, services
 from wayline.errors import WaylineError
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, export.export, report.report, lineage.lineage]
-COMMANDS += [collect.collect, dispatch.dispatch, replay.replay]
+COMMANDS += [dictionary.dictionary, collect.collect, dispatch.dispatch, replay.replay]
 COMMANDS += [services.up, services.down, services.status, serve.serve]
 for command in COMMANDS:
     app.command()(command)

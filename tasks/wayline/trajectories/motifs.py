@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wayline import keys
-from wayline.compiled import compiled
+from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Ints
 from wayline.trajectories.flows import complete, tile_codes
 from wayline.trajectories.slots import TimeDivision
@@ -23,15 +23,17 @@ def motif_labels(moves: pa.Table, division: TimeDivision) -> pa.Table:
     moves = complete(moves)
     owner, objects = keys.ranks(moves["object_id"].cast(pa.string()))
     origin, destination, tiles = tile_codes(moves)
-    departure, arrival = (keys.integers(moves[name].cast(keys.INSTANT)) for name in ("departure_time", "arrival_time"))
-    order = keys.order_by(owner, departure)
-    if len(keys.bounds(owner[order], departure[order])) <= len(order):  # Only ties need the slower sort.
-        order = keys.order_by(owner, departure, arrival, origin, destination)
-    owner, departure = owner[order], departure[order]
+    departure = keys.integers(moves["departure_time"].cast(keys.INSTANT))
+    if not keys.is_ordered(owner, departure, True):
+        order = keys.order_by(owner, departure)
+        if not keys.is_ordered(owner[order], departure[order], True):  # Only ties need the slower sort.
+            arrival = keys.integers(moves["arrival_time"].cast(keys.INSTANT))
+            order = keys.order_by(owner, departure, arrival, origin, destination)
+        owner, departure, origin, destination = (key[order] for key in (owner, departure, origin, destination))
     slot = division.slot_starts(keys.instants(departure))
     edges = keys.bounds(owner, keys.integers(slot))
     width = 1 + len(str(min(2 * int(np.diff(edges).max(initial=0)), len(tiles)) // 26))
-    offsets, text = _spell(edges, origin[order], destination[order], len(tiles), width)
+    offsets, text = _spell(edges, origin, destination, len(tiles), width)
     label = pa.LargeStringArray.from_buffers(len(edges) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
     return pa.table(
         {
@@ -68,9 +70,11 @@ def _spell(edges: Ints, origin: Ints, destination: Ints, tiles: int, width: int)
     return offsets, text[:at]
 
 
-@compiled
+@compiled_lean
 def _write(text: NDArray[np.uint8], at: int, place: int) -> int:
     text[at] = _A + place % 26
+    if place < 26:
+        return at + 1
     number, digits = place // 26, 0
     while 10**digits <= number:
         digits += 1

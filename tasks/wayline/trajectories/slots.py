@@ -93,8 +93,10 @@ class _Clock:
     @classmethod
     def between(cls, timezone: str, first: int, last: int) -> Self:
         low, high = np.clip([first // _ERA_S, last // _ERA_S], *_ERAS).tolist()
-        changes = [change for era in range(low, high + 1) for change in _changes(timezone, era)]
-        return cls(*np.array([(-_NEVER, _offset(timezone, low * _ERA_S)), *changes]).T)
+        changes = [(-_NEVER, _offset(timezone, low * _ERA_S))]
+        changes += [change for era in range(low, high + 1) for change in _changes(timezone, era)]
+        before = [offset for start, offset in changes if start <= first]
+        return cls(*np.array([(-_NEVER, before[-1]), *(change for change in changes if first < change[0] <= last)]).T)
 
     def period(self, second: Ints) -> Ints:
         return np.searchsorted(self.starts, second, side="right") - 1
@@ -110,6 +112,8 @@ class _Clock:
 
     def first_boundary(self, second: Ints, window: int, origin: int) -> Ints:
         """When the clock first reached the latest slot that it has reached. Setting it back reopens no slot."""
+        if len(self.offsets) == 1:
+            return second - (second + (self.offsets[0] - origin)) % window
         period = self.period(second)
         reached = np.r_[-_NEVER, self.starts[1:] - 1 + self.offsets[:-1]]
         wall = np.maximum(second + self.offsets[period], reached[period])

@@ -56,7 +56,8 @@ def in_order(rows: pa.Table, time: str, *, distinct: bool = False) -> pa.Table:
 
 def repeats(rows: pa.Table, *names: str) -> Flags:
     """Whether each row has the previous row's values. A null repeats nothing."""
-    same = np.arange(len(rows)) > 0
+    same = np.ones(len(rows), bool)
+    same[:1] = False
     for name in names if len(rows) else ():
         same[1:] &= keys.flags(pc.equal(rows[name][1:], rows[name][:-1]))
     return same
@@ -105,18 +106,18 @@ def merge_stays(stays: pa.Table) -> pa.Table:
 
 
 def _outcomes(stays: pa.Table, place: Place) -> dict[str, Flags]:
-    """What became of the way to each stay from the one before it."""
+    """What became of the way to each linked stay from the one before it."""
     linked = keys.flags(stays["linked"])
     outside = same = np.zeros(len(stays), bool)
     if place == TILE_ID:
         missing = keys.flags(stays["tile_id"].is_null())
         outside, same = linked & (missing | np.roll(missing, 1)), linked & repeats(stays, "tile_id")
-    silence = repeats(stays, "object_id") & ~linked
-    return {"moves": linked & ~outside & ~same, "silence": silence, "outside": outside, "same_tile": same}
+    return {"moves": linked & ~outside & ~same, "outside": outside, "same_tile": same}
 
 
 def count_moves(stays: pa.Table, place: Place) -> pa.Table:
-    return pa.table({name: [int(flags.sum())] for name, flags in _outcomes(stays, place).items()})
+    outcomes = _outcomes(stays, place) | {"silence": repeats(stays, "object_id") & ~keys.flags(stays["linked"])}
+    return pa.table({name: [int(flags.sum())] for name, flags in outcomes.items()})
 
 
 def moves_between(stays: pa.Table, place: Place) -> pa.Table:
