@@ -57,15 +57,11 @@ class Pipeline:
 
     def steps(self, file, first=None, last=None, force=True, scheduled=False, until=None):
         """Perform the steps of the dataset's DAG in its order, without the seconds that Airflow adds to a run."""
-        from airflow.dag_processing.dagbag import DagBag
-
         from wayline.orchestration.operators import Step
 
         dataset = load_dataset(file)
-        with registered_alone(dataset):
-            dag = DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id]
         run_id = ledger.begin(dataset, first and (first, last or first), "test", force, scheduled)
-        for task in dag.topological_sort():
+        for task in tasks_of(dataset):
             if task.task_id == "simulate":
                 for index in range(len(dataset.scenarios)):
                     ledger.perform(run_id, f"simulate.{index}", "wayline.taxi.steps:simulate", index=index)
@@ -99,6 +95,14 @@ def registered_alone(dataset):
         yield
     finally:
         (home_dir() / "datasets" / f"{dataset.name}.yaml").unlink()
+
+
+def tasks_of(dataset):
+    """Those of its DAG, in an order in which they can run."""
+    from airflow.dag_processing.dagbag import DagBag
+
+    with registered_alone(dataset):
+        return DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id].topological_sort()
 
 
 def wayline(*arguments, env=None):

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.shared_data import ROOT
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.errors import ServiceError, SettingsError

@@ -7,26 +7,21 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from tests.driving import registered_alone
+from tests.driving import tasks_of
 from tests.faults.locks import lock_table, waiting
 from tests.homes import TRANSIT_TABLES, transit_rows, until
 from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
-from wayline.home import shipped
 from wayline.lake import Lake
 from wayline.pipeline import ledger, turns
 from wayline.pipeline.partitions import PartitionJob
 
 
 def steps_of(dataset):
-    from airflow.dag_processing.dagbag import DagBag
-
     from wayline.orchestration.operators import Step
 
-    with registered_alone(dataset):
-        dag = DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id]
-    return [task for task in dag.topological_sort() if isinstance(task, Step)]
+    return [task for task in tasks_of(dataset) if isinstance(task, Step)]
 
 
 def test_two_runs_of_one_date_at_once_do_not_mix(pipeline, versions):

@@ -7,7 +7,7 @@ import pytest
 from tests.gtfs.synthetic import CALENDAR, ZONE, timetable, write_feed
 from wayline.gtfs.feed import load_feed
 from wayline.gtfs.schedule import Schedule
-from wayline.gtfs.service_day import assign_service_dates, day_origin, trips_known
+from wayline.gtfs.service_day import assign_service_dates, day_origin
 
 TIME = pa.timestamp("us", "UTC")
 
@@ -90,9 +90,3 @@ def test_times_far_outside_any_schedule_get_their_calendar_date(schedule):
     times = pa.array([datetime(1, 6, 1, 20, tzinfo=UTC), datetime(9999, 12, 31, 20, tzinfo=UTC)], TIME)
     dates = assign_service_dates(schedule, ZONE, pa.array(["owl"] * 2), pa.nulls(2, pa.date32()), times)
     assert dates.to_pylist() == [date(1, 6, 1), date(9999, 12, 31)]
-
-
-def test_trips_are_known_by_the_version_of_their_date(schedule):
-    trips = pa.array(["owl", "night", "night", "extra", None, "owl", "owl"])
-    dates = pa.array(["2026-03-04", "2026-12-31", "2027-01-01", "2026-03-04", "2026-03-04", None, "2030-01-01"])
-    assert trips_known(schedule, trips, dates.cast(pa.date32())).tolist() == [True, True] + [False] * 5

@@ -45,7 +45,6 @@ def test_places_are_on_roads_within_their_zone(router, zone):
 def test_unknown_zones_and_zones_without_roads_have_no_place(router):
     points = pickle.loads(pickle.dumps(sample(router, ZONES)))
     ids = pa.chunked_array([["sea", "courtyard"], ["264", None, "ring"]])
-    assert points.knows(ids).tolist() == [True, True, False, False, True]
     assert np.isnan(points.pick(ids, DRAWS[:5])).tolist() == [[True, True, True, True, False]] * 2
 
 

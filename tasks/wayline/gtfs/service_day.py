@@ -64,14 +64,6 @@ def assign_service_dates(
     return pa.array(chosen.astype(np.int32), pa.date32(), mask=missing)
 
 
-def trips_known(schedule: Schedule, trip_id: pa.Array, service_date: pa.Array) -> NDArray[np.bool_]:
-    """Tell whether each trip is in the GTFS version of its date, whether or not its service runs that day."""
-    known = np.zeros(len(trip_id), bool)
-    for found in _TripLookup.of(schedule, trip_id).find(_day_numbers(service_date)):
-        known[found.rows] = True
-    return known
-
-
 @dataclass(frozen=True, eq=False)
 class _Found:
     """The rows of a batch that one feed has a trip for. `trip` indexes `feed.trips`, and `day` indexes `days`."""

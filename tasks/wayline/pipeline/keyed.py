@@ -19,12 +19,17 @@ from pyspark.sql import functions as sf
 
 from wayline.errors import SettingsError
 from wayline.pipeline import spark
-from wayline.pipeline.partitions import DayKernel, Outputs, PartitionJob, each_day
+from wayline.pipeline.partitions import (
+    PARTITION_ROWS,
+    SMALLEST_PARTITION_ROWS,
+    DayKernel,
+    Outputs,
+    PartitionJob,
+    each_day,
+)
 from wayline.pipeline.run import Run
 from wayline.pipeline.workers import LAKE_ADVICE
 
-PARTITION_ROWS = 1_000_000
-SMALLEST_PARTITION_ROWS = 100_000
 COMMITS_AT_ONCE = 16  # In an object store each is a request.
 
 

@@ -12,6 +12,9 @@ from pyspark import TaskContext
 from wayline import keys
 from wayline.lake import Lake, day_folder
 
+PARTITION_ROWS = 1_000_000
+SMALLEST_PARTITION_ROWS = 100_000
+
 type Outputs = Iterable[tuple[str, date, pa.Table]]
 """Table name, date and rows."""
 type DayKernel = Callable[[date, pa.Table], Mapping[str, pa.Table]]

@@ -16,7 +16,6 @@ from wayline.reports.day import Row
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#444444")
 BLUE, ORANGE, GREEN, _, SKY, RED = COLOURS[:6]
 INK, GREY, FAINT = "#1f2933", "#9aa5b1", "#e4e7eb"
-HOUR_MS = 3_600_000
 START = """
 for (const item of JSON.parse(document.getElementById("charts").textContent)) Bokeh.embed.embed_item(item);
 """

@@ -10,6 +10,12 @@ from wayline.synthetic.city import require_between
 FileFormat = Literal["csv.gz", "csv", "parquet"]
 
 
+def require_days_and_format(days: int, file_format: str) -> None:
+    require_between("days", days, 1, 3660)
+    if file_format not in get_args(FileFormat):
+        raise SettingsError(f"file_format is {file_format!r}; give one of {', '.join(get_args(FileFormat))}.")
+
+
 @dataclass(frozen=True)
 class TransitPlan:
     """Bus service on `days` consecutive service dates.
@@ -29,14 +35,12 @@ class TransitPlan:
     file_format: FileFormat = "csv.gz"
 
     def __post_init__(self) -> None:
-        require_between("days", self.days, 1, 3660)
         require_between("routes", self.routes, 1, 9999)
         require_between("trips_per_route", self.trips_per_route, 1, 9999)
         require_between("interval_s", self.interval_s, 1, 60)
         require_between("noise_m", self.noise_m, 0, 100)
         require_between("duplicate_share", self.duplicate_share, 0, 0.95)
-        if self.file_format not in get_args(FileFormat):
-            raise SettingsError(f"file_format is {self.file_format!r}; give one of {', '.join(get_args(FileFormat))}.")
+        require_days_and_format(self.days, self.file_format)
 
     @property
     def dates(self) -> list[date]:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from math import ceil
-from typing import get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from wayline.errors import SettingsError
 from wayline.synthetic.city import City, crossing_positions, random_stream, require_between
-from wayline.synthetic.plan import FileFormat
+from wayline.synthetic.plan import FileFormat, require_days_and_format
 
 PLACES = ("home", "work", "shop", "park")
 HOME, WORK, SHOP, PARK = range(len(PLACES))
@@ -43,12 +42,10 @@ class ResidentsPlan:
     file_format: FileFormat = "csv.gz"
 
     def __post_init__(self) -> None:
-        require_between("days", self.days, 1, 3660)
         require_between("residents", self.residents, 1, 999_999)
         require_between("interval_s", self.interval_s, 5, 6 * HOUR_S)
         require_between("noise_m", self.noise_m, 0, 100)
-        if self.file_format not in get_args(FileFormat):
-            raise SettingsError(f"file_format is {self.file_format!r}; give one of {', '.join(get_args(FileFormat))}.")
+        require_days_and_format(self.days, self.file_format)
 
     @property
     def dates(self) -> list[date]:

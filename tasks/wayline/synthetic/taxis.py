@@ -5,7 +5,6 @@ from datetime import date, datetime, time, timedelta
 from itertools import product
 from math import ceil
 from pathlib import Path
-from typing import get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -31,7 +30,7 @@ from wayline.synthetic.city import (
     write_osm,
 )
 from wayline.synthetic.operations import DEGREE_DECIMALS
-from wayline.synthetic.plan import FileFormat
+from wayline.synthetic.plan import FileFormat, require_days_and_format
 
 FAULTS = ("missing_time", "missing_position", "impossible_position", "outside_period", "off_network")
 # Traffic in each local hour, from midnight: a trip's time over its time at the speed limits.
@@ -68,12 +67,10 @@ class DemandPlan:
     file_format: FileFormat = "csv.gz"
 
     def __post_init__(self) -> None:
-        require_between("days", self.days, 1, 3660)
         require_between("trips", self.trips, 1, 10_000_000)
         require_between("first_hour", self.first_hour, 0, 23)
         require_between("hours", self.hours, 1, 24 - self.first_hour)
-        if self.file_format not in get_args(FileFormat):
-            raise SettingsError(f"file_format is {self.file_format!r}; give one of {', '.join(get_args(FileFormat))}.")
+        require_days_and_format(self.days, self.file_format)
 
     @property
     def dates(self) -> list[date]:

@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 
 from wayline import keys
-from wayline.geodesy import Flags, Floats, Ints, distance_m
+from wayline.geodesy import Floats, Ints, distance_m
 from wayline.roads.router import Router
 
 _ROUNDS = 4
@@ -24,10 +24,6 @@ class ZonePoints:
     ids: pa.Array
     bounds: Ints
     places: Floats
-
-    def knows(self, zone_ids: keys.Column) -> Flags:
-        """Whether each id is that of a zone, with or without roads."""
-        return self._positions(zone_ids) >= 0
 
     def pick(self, zone_ids: keys.Column, draws: NDArray[np.uint64]) -> tuple[Floats, Floats]:
         """Longitude and latitude of one of each zone's places; NaN if the zone is unknown or has no road."""

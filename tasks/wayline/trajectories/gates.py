@@ -12,7 +12,7 @@ from wayline.pipeline.run import Run
 from wayline.quality.gate import aggregate, gate, repeated_keys
 from wayline.trajectories.flow_steps import tessellation
 from wayline.trajectories.kernels import CLEANED
-from wayline.trajectories.layout import PLACES
+from wayline.trajectories.layout import position_of
 from wayline.trajectories.settings import Settings
 
 SAMPLE_ROWS = 2000
@@ -68,7 +68,7 @@ def _shares_in_tiles(run: Run[Settings]) -> dict[date, dict[str, Any]]:
     view, days = run.dataset.source.view, run.days()
     if (frame := spark.read_table(run, CLEANED[view], days)) is None:
         return {}
-    lon, lat = PLACES[view][0][:2] if PLACES[view] else ("lon", "lat")
+    lon, lat = position_of(view)
     every = by_date({day: max(1, run.count(CLEANED[view], [day]) // SAMPLE_ROWS) for day in days})
     chosen = sf.pmod(sf.xxhash64("object_id", "departure_time" if view == "moves" else "time"), every) == 0
     sample = frame.where(chosen & sf.col(lon).isNotNull()).select("date", lon, lat)

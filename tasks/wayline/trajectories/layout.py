@@ -82,6 +82,11 @@ PLACES = {
 """The (longitude, latitude, tile) fields of each view that may give a place either way."""
 
 
+def position_of(view: str) -> tuple[str, str]:
+    """The longitude and latitude that stand for a row: for a move, those of its origin."""
+    return PLACES[view][0][:2] if PLACES[view] else ("lon", "lat")
+
+
 def require_places(view: str, file: str, found: Mapping[str, str]) -> None:
     for lon, lat, tile in PLACES[view]:
         if tile not in found and not (lon in found and lat in found):

@@ -12,7 +12,7 @@ from wayline.pipeline.raw import Layout
 from wayline.pipeline.run import Run
 from wayline.trajectories.flow_steps import tile_area
 from wayline.trajectories.kernels import CLEANED, CleanKernel
-from wayline.trajectories.layout import FIELDS, PLACES, require_places
+from wayline.trajectories.layout import FIELDS, position_of, require_places
 from wayline.trajectories.settings import Settings
 
 FROM_SOURCE = ("points", "given_stays", "object_days", "rejects", "duplicates", "day_inputs")
@@ -21,8 +21,7 @@ FROM_SOURCE = ("points", "given_stays", "object_days", "rejects", "duplicates", 
 
 def ingest(run: Run[Settings]) -> str:
     view = run.dataset.source.view
-    position = PLACES[view][0][:2] if PLACES[view] else ("lon", "lat")
-    layout = Layout(FIELDS[view], FIELDS[view][1].name, position, partial(require_places, view))
+    layout = Layout(FIELDS[view], FIELDS[view][1].name, position_of(view), partial(require_places, view))
     return ingesting.ingest(run, layout, tile_area(run))
 
 

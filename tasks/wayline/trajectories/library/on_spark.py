@@ -19,12 +19,11 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from wayline.errors import SettingsError
 from wayline.lake import Lake
 from wayline.pipeline import workers
+from wayline.pipeline.partitions import PARTITION_ROWS, SMALLEST_PARTITION_ROWS
 from wayline.trajectories.library import files
 from wayline.trajectories.library.rows import InMemory, Kernel, Placement, Rows, with_tiles
 from wayline.trajectories.tessellations import Tessellation
 
-PARTITION_ROWS = 1_000_000
-SMALLEST_PARTITION_ROWS = 100_000
 _BATCH_ROWS = 65_536
 
 
