@@ -2,16 +2,25 @@
 
 import h3
 import stopwatch
-from trackintel_stays import find_stays, read
+from trackintel_stays import read
+
+NO_GAP_MINUTES = 10**7
 
 
 def flows_from_points(file: str, rule: dict, resolution: int):
-    """It has neither H3 nor flows, so the h3 package and pandas follow its stays."""
+    """It has neither H3 nor flows, so the h3 package and pandas follow its stays.
+
+    As in the others' convention, a stay is longer than the minimum, if only by half a second, and lies at the median.
+    """
+    limits = {"dist_threshold": rule["radius_m"], "time_threshold": rule["min_minutes"] + 0.5 / 60}
 
     def work() -> None:
-        stays = find_stays(read(file), rule, n_jobs=-1).sort_values(["user_id", "started_at"])
-        places = zip(stays.geometry.y, stays.geometry.x, strict=True)
-        stays["origin"] = [h3.latlng_to_cell(lat, lon, resolution) for lat, lon in places]
+        fixes, stays = read(file).generate_staypoints(
+            gap_threshold=NO_GAP_MINUTES, include_last=True, n_jobs=-1, **limits
+        )
+        places = fixes.get_coordinates().groupby(fixes.staypoint_id).median()
+        stays = stays.join(places).sort_values(["user_id", "started_at"])
+        stays["origin"] = [h3.latlng_to_cell(lat, lon, resolution) for lat, lon in zip(stays.y, stays.x, strict=True)]
         stays["destination"] = stays.groupby("user_id").origin.shift(-1)
         moves = stays.dropna(subset="destination").query("origin != destination")
         moves.groupby(["origin", "destination"]).size().rename("flow").reset_index().to_parquet(stopwatch.RESULT)

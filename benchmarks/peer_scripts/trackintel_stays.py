@@ -16,11 +16,11 @@ def read(file: str) -> trackintel.Positionfixes:
     return trackintel.Positionfixes(gpd.GeoDataFrame(table, geometry=geometry))
 
 
-def find_stays(fixes: trackintel.Positionfixes, rule: dict, n_jobs: int = 1) -> trackintel.Staypoints:
+def find_stays(fixes: trackintel.Positionfixes, rule: dict) -> trackintel.Staypoints:
     limits = {"dist_threshold": rule["radius_m"], "time_threshold": rule["min_minutes"]}
     if rule.get("max_gap_minutes"):
         limits["gap_threshold"] = rule["max_gap_minutes"]
-    return fixes.generate_staypoints(include_last=True, n_jobs=n_jobs, **limits)[1]
+    return fixes.generate_staypoints(include_last=True, **limits)[1]
 
 
 def main(rules: dict[str, dict]) -> None:
