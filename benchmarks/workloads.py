@@ -30,7 +30,7 @@ RESIDENTS = ResidentsPlan(FIRST, days=11, residents=49_790, interval_s=6800)
 RULE = wt.StayRule(200, 20, None, "scikit-mobility")
 """The convention that the peers follow."""
 BUS_TOWN = City(blocks=10, block_m=100)
-BUS_YEAR = TransitPlan(FIRST, days=368, routes=30, trips_per_route=27, duplicate_share=0.59)
+BUS_YEAR = TransitPlan(FIRST, days=368, routes=30, trips_per_route=28, duplicate_share=0.59)
 """A year, and three more days to add to it."""
 ROW_GROUP = 1 << 19
 

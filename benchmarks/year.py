@@ -28,7 +28,7 @@ SPARE_DAYS = 3
 OWN = "dataset = 'year'"
 PLANS = {
     "one route's day": "service_date = '{day}' AND route_id = 'R7'",
-    "one map window on every day": "geom && ST_Expand(ST_Point({lon}, {lat}, 4326), 0.00001)",
+    "one map window on every day": "geom && ST_Expand(ST_Point({lon}, {lat}, 4326), 0.00002)",
 }
 
 
@@ -37,6 +37,13 @@ def measure(bench: Bench) -> None:
     file = workloads.bus_days(bench.folder / "year", year)
     spare = [year[-1] + timedelta(1 + number) for number in range(SPARE_DAYS)]
     empty = _add_days(bench, "a day on an empty database", "spare", spare)
+
+    # First, since afterwards it would share the cores with autovacuum.
+    files = [file.parent / "positions" / f"{day}.csv.gz" for day in year]
+    bare = bench.time("read, shuffle and COPY", lambda: _copy(files), 0)
+    [(copied,)] = _rows("SELECT count(*) FROM bare")
+    with connect() as database:
+        database.execute("DROP TABLE bare")
 
     ours = bench.time("wayline run", lambda: print(command("run", file, "--from", year[0], "--to", year[-1])), 0)
     cleaning = f"FROM row_counts WHERE {OWN} AND stage = 'clean' GROUP BY 1"
@@ -50,9 +57,7 @@ def measure(bench: Bench) -> None:
     full = _add_days(bench, "a day added to the year", "year", spare)
     bench.at_most("a day added to the year, beside on an empty database", full.warm_s, empty.warm_s, 1.25)
 
-    files = [file.parent / "positions" / f"{day}.csv.gz" for day in year]
-    bare = bench.time("read, shuffle and COPY", lambda: _copy(files), 0)
-    bench.same("rows copied, of raw rows", _rows("SELECT count(*) FROM bare")[0][0], counts["read"])
+    bench.same("rows copied, of raw rows", copied, counts["read"])
     bench.at_most("the run beside the bare job", ours.warm_s, bare.warm_s, 4)
     bench.within_memory("memory of the run", ours)
 
@@ -79,7 +84,9 @@ def _show_tasks(bench: Bench) -> None:
 
 
 def _show_plans(bench: Bench, day: date) -> None:
-    [(lon, lat)] = _rows(f"SELECT lon, lat FROM pings WHERE {OWN} AND service_date = '{day}' LIMIT 1")
+    [(lon, lat)] = _rows(
+        f"SELECT lon, lat FROM pings WHERE {OWN} AND service_date = '{day}' AND motion_class = 'running' LIMIT 1"
+    )
     for what, condition in PLANS.items():
         query = f"SELECT * FROM pings WHERE {OWN} AND {condition.format(day=day, lon=lon, lat=lat)}"
         plan = [line for (line,) in _rows(f"EXPLAIN (ANALYZE, COSTS false, TIMING false, BUFFERS false) {query}")]
@@ -94,7 +101,9 @@ def _show_plans(bench: Bench, day: date) -> None:
 def _copy(files: list[Path]) -> None:
     """Into a table without indexes, by the same binary COPY as wayline's, from every core."""
     with connect() as database:
-        database.execute(f"CREATE TABLE bare ({RAW.format(text='text', number='float8')})")
+        database.execute(
+            f"CREATE TABLE bare ({RAW.format(text='text', number='float8')}) WITH (autovacuum_enabled = off)"
+        )
     rows = spark.session().read.csv(list(map(str, files)), RAW.format(text="string", number="double"), header=True)
     url = addresses.database_url()
 

@@ -10,7 +10,8 @@ NO_GAP_MINUTES = 10**7
 def flows_from_points(file: str, rule: dict, resolution: int):
     """It has neither H3 nor flows, so the h3 package and pandas follow its stays.
 
-    As in the others' convention, a stay is longer than the minimum, if only by half a second, and lies at the median.
+    As in the others' convention, a stay is longer than the minimum, if only by half a second, and lies at the median
+    of its fixes, not counting an object's last.
     """
     limits = {"dist_threshold": rule["radius_m"], "time_threshold": rule["min_minutes"] + 0.5 / 60}
 
@@ -18,6 +19,7 @@ def flows_from_points(file: str, rule: dict, resolution: int):
         fixes, stays = read(file).generate_staypoints(
             gap_threshold=NO_GAP_MINUTES, include_last=True, n_jobs=-1, **limits
         )
+        fixes = fixes[fixes.tracked_at < fixes.groupby("user_id").tracked_at.transform("max")]
         places = fixes.get_coordinates().groupby(fixes.staypoint_id).median()
         stays = stays.join(places).sort_values(["user_id", "started_at"])
         stays["origin"] = [h3.latlng_to_cell(lat, lon, resolution) for lat, lon in zip(stays.y, stays.x, strict=True)]

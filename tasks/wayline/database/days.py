@@ -75,6 +75,8 @@ class DayWriter:
                 self.connection.execute(create.format(target, sql.Identifier(table.name)))
                 rows = copy_in(self.connection, table, batches, constants, target)
                 self._index(table, target)
+                if rows:
+                    self._analyze(table, target)
                 self._new_partitions.append((branch, partition, day))
                 return rows
         delete = sql.SQL("DELETE FROM {} WHERE dataset = %s AND {} = %s").format(target, sql.Identifier(date_column))
@@ -101,6 +103,12 @@ class DayWriter:
         for (definition,) in definitions:
             method = sql.SQL(definition.partition(" USING ")[2])
             self.connection.execute(sql.SQL("CREATE INDEX ON {} USING {}").format(partition, method))
+
+    def _analyze(self, table: Table, partition: sql.Identifier) -> None:
+        """Until autovacuum comes by, the planner would think that a filter on dataset and date leaves few rows."""
+        self.connection.execute("SET LOCAL default_statistics_target = 1")
+        statement = sql.SQL("ANALYZE {} (dataset, {})")
+        self.connection.execute(statement.format(partition, sql.Identifier(str(table.date_column))))
 
 
 def _branch_name(connection: Connection, table: Table, dataset: str) -> str:
