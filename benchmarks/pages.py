@@ -26,7 +26,8 @@ def _plot(timings: dict[str, Timing], file: Path) -> None:
     figure = Figure(figsize=(8, 0.7 + 0.3 * len(timings)), layout="constrained")
     axes = figure.subplots()
     seconds = [timing.warm_s for timing in timings.values()]
-    bars = axes.barh(list(timings), seconds, color=[OURS if "wayline" in what else OTHERS for what in timings])
+    ours = [what for what in timings if "wayline" in what] or timings
+    bars = axes.barh(list(timings), seconds, color=[OURS if what in ours else OTHERS for what in timings])
     axes.bar_label(bars, [f"{s:,.{2 if s < 10 else 0}f}" for s in seconds], padding=3, fontsize="small")
     axes.set(xlabel="seconds, warm", xlim=(0, 1.12 * max(seconds)))
     axes.invert_yaxis()
