@@ -1,0 +1,104 @@
+"""The two promises: what a release stored opens whole today, and a program written against it still works."""
+
+import io
+import json
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.homes import Home
+from tests.shared_data import ROOT
+
+pytestmark = pytest.mark.services
+
+RELEASES = {"format 1": "f9ae158a53e5c41f54756cf3da3906cf9b6fa386"}
+# Each version runs in its own locked environment, as its launcher would have it.
+LAUNCH = """
+import os, sys
+sys.path[0] = sys.argv.pop(1)
+from wayline.runtime.python import environment, install_python
+python = install_python()
+os.execve(python, [python, "-P", *sys.argv[1:]], environment())
+"""
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def checkout(request, tmp_path_factory):
+    commit = RELEASES[request.param]
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=False)
+    if archive.returncode:
+        pytest.skip(f"this copy of the repository lacks commit {commit}: {archive.stderr.decode()}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def results(checkout, user_environment, tmp_path_factory):
+    """What the program got from the release, and then from today's code in the same home."""
+    folder = tmp_path_factory.mktemp("upgrade")
+    home, program = Home(folder / "home", user_environment), Path(__file__).with_name("program.py")
+    for version, stage in ((checkout, "write"), (ROOT, "read")):
+        command = [sys.executable, "-c", LAUNCH, version / "tasks", program, stage, folder / "data", folder / stage]
+        done = subprocess.run(command, env=home.env, capture_output=True, text=True, check=False, timeout=1500)
+        assert done.returncode == 0, done.stdout + done.stderr
+    return folder / "write", folder / "read"
+
+
+def rows(file, without=()):
+    return pd.read_csv(file, dtype=str, keep_default_na=False).drop(columns=list(without), errors="ignore")
+
+
+def assert_holds(new, old, name):
+    """Today's table may have more columns, which may also change the order of its rows."""
+    assert [column for column in new if column in old] == list(old), name
+    assert sorted(new[list(old)].to_numpy().tolist()) == sorted(old.to_numpy().tolist()), name
+
+
+def test_released_migrations_are_unchanged(checkout):
+    released = sorted((checkout / "sql").glob("*.sql"))
+    assert len(released) >= 10
+    assert [file.name for file in released if file.read_bytes() != (ROOT / "sql" / file.name).read_bytes()] == []
+
+
+def test_every_table_and_library_call_gives_the_same_rows(results):
+    then, now = results
+    filled = set()
+    for file in then.glob("*.csv"):
+        assert_holds(rows(now / file.name), old := rows(file), file.name)
+        filled |= {file.stem} if len(old) else set()
+    assert {"transit.regularity", "live.collected_pings", "trajectories.places", "taxi.rides"} <= filled
+    assert len(filled) > 100
+
+
+def test_commands_settings_tasks_and_signatures_are_all_still_there(results):
+    then, now = (set(json.loads((folder / "names.json").read_text())) for folder in results)
+    examples = {"command run --force", "setting transit.context.cell_m", "task taxi_synthetic_taxis.publish"}
+    assert examples | {"argument wayline.trajectories.StayRule radius_m at 0"} <= then
+    assert then - now == set()
+
+
+@pytest.mark.parametrize("name", ["transit", "trajectories", "taxi", "live"])
+def test_a_released_date_has_its_report(results, name):
+    assert "Published" in (results[1] / f"{name}.html").read_text()
+
+
+@pytest.mark.parametrize("table", ["trajectories.stays", "trajectories.moves", "trajectories.od_flows", "taxi.rides"])
+def test_a_rerun_gives_the_released_rows(results, table):
+    then, now = results
+    assert_holds(*(rows(folder / f"{table}.csv", ["run_id"]) for folder in (now / "rerun", then)), table)
+
+
+@pytest.mark.parametrize("name", ["transit", "live"])
+def test_a_rerun_of_a_feed_keeps_every_ping_and_its_stop_times(results, name):
+    then, rerun = results[0], results[1] / "rerun"
+    old, new = (rows(folder / f"{name}.pings.csv").set_index(["vehicle_id", "time"]) for folder in (then, rerun))
+    assert set(old["run_id"]).isdisjoint(new["run_id"])
+    assert_holds(new.loc[old.index, ["lon", "lat"]], old[["lon", "lat"]], name)
+    key = ["trip_id_performed", "trip_stop_sequence"]
+    old, new = (pd.read_csv(folder / f"{name}.stop_visits.csv").set_index(key)["delay_s"] for folder in (then, rerun))
+    assert ((new - old).dropna().abs() <= 15).sum() >= 0.95 * old.count() > 50
