@@ -18,6 +18,7 @@ for dataset in registered("transit"):
             >> tasks.skip_unchanged()
             >> step("wayline.transit.steps:clean")
             >> step("wayline.transit.gates:gate_clean")
+            >> step("wayline.transit.steps:match_trips")
             >> step("wayline.transit.steps:contextualize")
             >> step("wayline.transit.steps:measure_service")
             >> step("wayline.trajectories.flow_steps:tessellate")

@@ -41,3 +41,55 @@ expectations:
     description: The share of stop visits that lie in no tile.
     kwargs: {column: outside_tiles_share, max_value: 0.5}
     severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: trips_found}
+    description: >-
+      The share of moves that belong to a trip. If it is low, the GTFS may lack routes that these vehicles run, or be
+      for another period.
+    kwargs: {column: in_trip_share, min_value: 0.5}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: trip_ends_timed}
+    description: >-
+      The share of finished trips with a time at their last stop. If it is low, the feed probably drops a vehicle
+      before the terminal, or the GTFS has that stop in another place.
+    kwargs: {column: timed_end_share, min_value: 0.6}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: early_departures}
+    description: >-
+      The share of trips that leave their first stop over 5 minutes early. Such departures are often moves to a
+      layover spot, or show that the GTFS is not the timetable in force.
+    kwargs: {column: early_start_share, max_value: 0.05}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: possible_speeds}
+    description: >-
+      The share of runs from stop to stop that are faster than the vehicle can go. The likely causes are positions
+      with wrong times, and stops or shapes in the wrong place.
+    kwargs: {column: impossible_speed_share, max_value: 0.02}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: fleet_clock}
+    description: The median delay of the whole fleet, in seconds.
+    kwargs: {column: clock_offset_s, min_value: -1500, max_value: 1500}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: shapes_fit_stops}
+    description: >-
+      The number of shapes that do not follow their trips' stops. Each was turned round, or else replaced by a
+      corridor through the stops.
+    kwargs: {column: unfit_shapes, max_value: 0}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: inferred_trips}
+    description: The share of trips that were told by position and time alone.
+    kwargs: {column: inferred_trip_share, max_value: 0.2}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: trips_due}
+    description: >-
+      The share of trips that the GTFS does not schedule on this date. If it is high, its calendar has probably run
+      out, or lacks a holiday.
+    kwargs: {column: not_due_share, max_value: 0.1}
+    severity: warning

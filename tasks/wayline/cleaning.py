@@ -75,11 +75,17 @@ def row_faults(rows: pa.Table, object_column: str, missing_object: Reason) -> In
 
 
 def screen(
-    rows: pa.Table, faults: Ints, object_column: str, preference: Sequence[str], max_speed_mps: float | None
+    rows: pa.Table,
+    faults: Ints,
+    object_column: str,
+    preference: Sequence[str],
+    max_speed_mps: float | None,
+    frozen_s: float = 0.0,
 ) -> Screened:
     """Reject duplicates and then jumps, among the rows without a fault, for each date and object.
 
     Rows marked `borrowed` belong to a neighbouring date: they take part in choosing survivors and in nothing else.
+    A position that is repeated exactly may be an old fix, by up to `frozen_s`.
     """
     reason = faults.copy()
     day, objects, time = keys.integers(rows["date"]), keys.ranks(rows[object_column])[0], keys.integers(rows["time"])
@@ -94,7 +100,10 @@ def screen(
     seconds = time[sound] / keys.MICROSECONDS
     silences = np.cumsum(np.diff(seconds, prepend=seconds[:1]) > SILENCE_S)
     points = to_space(keys.floats(rows["lon"])[sound], keys.floats(rows["lat"])[sound])
-    plausible = _plausible(keys.bounds(day[sound], objects[sound], silences), points, seconds, float(max_speed_mps))
+    traces, taken = keys.bounds(day[sound], objects[sound], silences), seconds
+    if frozen_s:
+        taken = np.maximum(seconds[first_reports(traces, points)], seconds - frozen_s)
+    plausible = reachable(traces, points, seconds, taken, float(max_speed_mps))
     reason[sound[~plausible]] = Reason.JUMP
     return Screened(reason, sound[plausible])
 
@@ -137,8 +146,22 @@ def _survivors(copies: Ints, order: Ints, values: Floats) -> Ints:
 
 
 @compiled
-def _plausible(traces: Ints, points: Floats, seconds: Floats, max_speed_mps: float) -> Flags:
-    """Keep the largest subset of each trace that can be travelled; of equally large ones, the shortest path."""
+def first_reports(traces: Ints, points: Floats) -> Ints:
+    """For each fix, the first of the unbroken run of fixes with exactly its position."""
+    first = np.arange(len(points))
+    for trace in range(len(traces) - 1):
+        for i in range(traces[trace] + 1, traces[trace + 1]):
+            if chord_m(points, i, points, i - 1) == 0:
+                first[i] = first[i - 1]
+    return first
+
+
+@compiled
+def reachable(traces: Ints, points: Floats, seconds: Floats, taken: Floats, max_speed_mps: float) -> Flags:
+    """Keep the largest subset of each trace that can be travelled; of equally large ones, the shortest path.
+
+    `taken` is the earliest that each fix may have been taken.
+    """
     keep = np.zeros(len(seconds), np.bool_)
     score, previous = np.empty(len(seconds)), np.empty(len(seconds), np.int64)
     for trace in range(len(traces) - 1):
@@ -151,7 +174,7 @@ def _plausible(traces: Ints, points: Floats, seconds: Floats, max_speed_mps: flo
                 if score[j] + 1 > score[i]:
                     distance = chord_m(points, i, points, j)
                     candidate = score[j] + 1 - distance * 1e-9
-                    reach = JUMP_SLACK_M + max_speed_mps * (seconds[i] - seconds[j])
+                    reach = JUMP_SLACK_M + max_speed_mps * (seconds[i] - taken[j])
                     if distance <= reach and candidate > score[i]:
                         score[i], previous[i] = candidate, j
             if score[i] > score[best]:

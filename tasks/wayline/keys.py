@@ -131,7 +131,7 @@ def is_ordered(first: Ints, second: Ints, strictly: bool) -> bool:
     return True
 
 
-def bounds(*keys: Ints) -> Ints:
+def bounds(*keys: Ints | Flags) -> Ints:
     """Where each run of equal keys starts, and then the length: run k is `bounds[k]:bounds[k + 1]`."""
     edge = np.zeros(len(keys[0]) + 1, bool)
     edge[[0, -1]] = True

@@ -138,14 +138,14 @@ def test_frequency_based_trip_spans_all_its_runs(load, exact, last_run_h):
     ]
 
 
-def test_on_demand_trips_and_station_nodes_are_left_out(load, caplog):
+def test_on_demand_trips_and_station_nodes_are_left_out(load):
     feed = load(
         stops=FILES["stops"] + "node,,,\n",
         trips=FILES["trips"] + "R,daily,flex\n",
         stop_times=FILES["stop_times"].replace("stop_sequence", "stop_sequence,location_id") + "flex,,,,1,zone\n",
     )
     assert_same_tables(feed, load())
-    assert "'flex'" in caplog.text
+    assert feed.faults.empty
 
 
 def test_exceptions_add_and_remove_services(load):
@@ -161,10 +161,10 @@ def test_calendar_dates_alone_are_enough(load):
     assert list(feed.trips_on(date(2026, 3, 6))["trip_id"]) == ["T"]
 
 
-def test_feed_info_narrows_the_dates_and_never_widens_them(load):
+def test_feed_info_gives_the_dates_covered_with_or_without_service(load):
     feed = load(feed_info="feed_start_date,feed_end_date\n20260201,20300101\n")
-    assert (feed.first_date, feed.last_date) == (date(2026, 2, 1), date(2026, 12, 31))
-    assert feed.services_on(date(2026, 1, 31)) == frozenset()
+    assert (feed.first_date, feed.last_date) == (date(2026, 2, 1), date(2030, 1, 1))
+    assert feed.services_on(date(2026, 1, 31)) == feed.services_on(date(2027, 1, 1)) == frozenset()
 
 
 @pytest.mark.parametrize(
@@ -174,15 +174,27 @@ def test_feed_info_narrows_the_dates_and_never_widens_them(load):
         ({"agency": "agency_timezone\nPacific\n"}, "agency.txt, row 2: agency_timezone 'Pacific'"),
         ({"stops": None}, "stops.txt is missing"),
         ({"stops": "stop_id,stop_lat\nA,1\n"}, "stops.txt has no column stop_lon"),
-        ({"stops": FILES["stops"] + "D,,-118,34\n"}, "stops.txt, row 5: stop_lat '-118'"),
-        ({"stops": FILES["stops"] + "A,,35,-118\n"}, "stops.txt, row 5: stop_id 'A' repeats"),
         ({"stops": FILES["stops"] + 'D,"open,35,-118\n'}, "stops.txt is not valid CSV"),
         ({"calendar": None}, "has no service dates"),
         ({"calendar": CALENDAR + "x,1,1,1,1,1,1,1,20260230,20261231\n"}, "calendar.txt, row 2: start_date '20260230'"),
-        ({"feed_info": "feed_end_date\n20200101\n"}, "feed_info.txt, row 2: feed_end_date '20200101'"),
         ({"trips": TRIPS + "X,daily,T\n"}, "trips.txt, row 2: route_id 'X' is not in routes.txt"),
         ({"trips": TRIPS + "R,,T\n"}, "trips.txt, row 2: service_id ''"),
         ({"stop_times": STOP_TIMES}, "stop_times.txt is missing or has no rows"),
+    ],
+)
+def test_broken_feed_names_its_fault(load, files, message):
+    with pytest.raises(InputError) as error:
+        load(**files)
+    assert "gtfs.zip" in str(error.value)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"stops": FILES["stops"] + "D,,-118,34\n"}, "stops.txt, row 5: stop_lat '-118'"),
+        ({"stops": FILES["stops"] + "A,,35,-118\n"}, "stops.txt, row 5: stop_id 'A' repeats"),
+        ({"feed_info": "feed_end_date\n20200101\n"}, "feed_info.txt, row 2: feed_end_date '20200101'"),
         ({"stop_times": FILES["stop_times"] + "\nT,soon,,B,0\n"}, "stop_times.txt, row 5: arrival_time 'soon'"),
         ({"stop_times": FILES["stop_times"] + "T,9:00:00,,Z,3\n"}, "row 4: stop_id 'Z' is not in stops.txt"),
         ({"stop_times": FILES["stop_times"] + "U,9:00:00,,B,3\n"}, "row 4: trip_id 'U' is not in trips.txt"),
@@ -192,11 +204,24 @@ def test_feed_info_narrows_the_dates_and_never_widens_them(load):
         ({"frequencies": FREQUENCIES + "T,6:00:00,7:00:00,0\n"}, "frequencies.txt, row 2: headway_secs '0'"),
     ],
 )
-def test_broken_feed_names_its_fault(load, files, message):
-    with pytest.raises(InputError) as error:
-        load(**files)
-    assert "gtfs.zip" in str(error.value)
-    assert message in str(error.value)
+def test_a_broken_row_is_reported_and_the_rest_is_used(load, files, message):
+    feed = load(**files)
+    assert any(message in f"{row.file}, row {row.source_row}: {row.fault}" for row in feed.faults.itertuples())
+    assert list(feed.stop_times["stop_id"]) == ["A", "C"]
+    assert feed.broken_share == pytest.approx(1 / 3 if "stop_times" in files else 0)
+    assert (feed.stops["lat"][0], feed.last_date, len(feed.frequencies)) == (34, date(2026, 12, 31), 0)
+
+
+def test_a_frequency_based_trip_without_stop_times_is_set_aside(load):
+    feed = load(trips=FILES["trips"] + "R,daily,U\n", frequencies=FREQUENCIES + "U,6:00:00,7:00:00,600\n")
+    assert (list(feed.trips["trip_id"]), len(feed.frequencies)) == (["T"], 0)
+    assert "'U'" in feed.faults["fault"].iloc[0]
+
+
+def test_ktmb_loads_without_its_eight_broken_stop_times():
+    feed = load_feed(shared("ktmb/gtfs.zip"))
+    assert len(feed.stop_times) == 5289 - 8
+    assert feed.broken_share == pytest.approx(8 / 5289)
 
 
 def test_saved_feed_opens_unchanged(load, tmp_path):

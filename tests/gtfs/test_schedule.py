@@ -29,3 +29,20 @@ def test_uncovered_date_names_the_ranges(schedule):
     assert schedule.feed_on(date(2027, 1, 1)) is None
     with pytest.raises(InputError, match=r"covers 2027-01-01: .*year\.zip covers 2026-01-01 to 2026-12-31"):
         schedule.require_feed(date(2027, 1, 1))
+
+
+def test_a_version_without_trips_on_a_date_does_not_win_it(tmp_path):
+    old = load_feed(write_feed(tmp_path / "old.zip"))
+    new = load_feed(write_feed(tmp_path / "new.zip", calendar=CALENDAR + "daily,1,1,1,1,1,0,0,20260301,20261231\n"))
+    assert [Schedule([old, new]).require_feed(date(2026, 3, day)).name for day in (6, 7)] == ["new.zip", "old.zip"]
+    assert not Schedule([new]).require_feed(date(2026, 3, 7)).has_trips_on(date(2026, 3, 7))
+
+
+def test_bus_and_rail_both_count_even_with_the_same_ids(tmp_path):
+    bus = load_feed(write_feed(tmp_path / "bus.zip"))
+    rail = load_feed(write_feed(tmp_path / "rail.zip", routes="route_id,route_short_name,route_type\nR,1,2\n"))
+    trips = Schedule([bus, rail]).require_feed(date(2026, 3, 6)).trips_on(date(2026, 3, 6))
+    assert trips[["trip_id", "route_id", "given_id"]].to_numpy().tolist() == [
+        ["T", "R", "T"],
+        ["rail.zip:T", "rail.zip:R", "T"],
+    ]

@@ -123,7 +123,7 @@ def test_a_speed_of_unknown_unit_is_ignored(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "rows", "fields"),
-    [("wmata/positions.csv.gz", 20777, 10), ("m20/positions.csv", 89, 5), ("door-truth/positions_5s.csv.gz", 12984, 6)],
+    [("wmata/positions.csv.gz", 20777, 11), ("m20/positions.csv", 89, 5), ("door-truth/positions_5s.csv.gz", 12984, 6)],
 )
 def test_real_feeds(name, rows, fields):
     [chunk] = chunks(shared(name))

@@ -10,13 +10,14 @@ import shapely
 from wayline import keys
 from wayline.geodesy import to_degrees, to_space
 from wayline.gtfs.feed import load_feed
+from wayline.gtfs.service_day import day_origin
 from wayline.synthetic.city import City, crossing_positions, street_names, to_lon_lat
 from wayline.synthetic.gtfs import write_gtfs
 from wayline.synthetic.operations import operate
 from wayline.synthetic.plan import TransitPlan
 from wayline.transit.patterns import build_network, cell_ends
-from wayline.transit.settings import Cleaning, Context
-from wayline.transit.trips import clean_pings
+from wayline.transit.service_date import Day
+from wayline.transit.settings import Context
 
 DAY = date(2026, 3, 2)
 PLAN = TransitPlan(DAY, routes=3, trips_per_route=4)
@@ -25,22 +26,25 @@ RAW = pa.schema(
         "date": pa.date32(),
         "time": keys.INSTANT,
         "start_date": pa.date32(),
-        **dict.fromkeys(("vehicle_id", "trip_id", "route_id", "extra"), pa.string()),
+        **dict.fromkeys(
+            ("vehicle_id", "trip_id", "route_id", "extra", "schedule_relationship", "block_id"), pa.string()
+        ),
         **dict.fromkeys(("lon", "lat", "speed_mps"), pa.float64()),
-        **dict.fromkeys(("direction_id", "start_time", "source_file_id", "source_row"), pa.int64()),
+        **dict.fromkeys(("direction_id", "start_time", "source_file_id", "source_row", "days_after"), pa.int64()),
         **dict.fromkeys(("malformed", "stray", "borrowed"), pa.bool_()),
     }
 )
 
 
 def generated_trips(folder, seed):
-    """Clean pings, with their `date`, and the network with its streets and intersections."""
+    """Raw rows, the network with its streets and intersections, and the service date."""
     city = city_of(seed)
     folder.mkdir(parents=True, exist_ok=True)
     write_gtfs(city, PLAN, folder / "gtfs.zip")
-    network = with_streets(build_network(load_feed(folder / "gtfs.zip"), Context().cell_m), city)
+    feed = load_feed(folder / "gtfs.zip")
+    network = with_streets(build_network(feed, Context().cell_m), city)
     rows = raw_rows(generated_truth(seed).pings.to_pylist())
-    return clean_pings(rows, network, Cleaning(), PLAN.interval_s).pings, network
+    return rows, network, Day(day_origin(DAY, feed.timezone), feed.timezone, feed.services_on(DAY))
 
 
 def generated_truth(seed):
@@ -53,7 +57,7 @@ def city_of(seed):
 
 def raw_rows(records):
     """Rows as ingest leaves them. What a record does not give is null."""
-    usual = {"date": DAY, "source_file_id": 1, "malformed": False, "stray": False, "borrowed": False}
+    usual = {"date": DAY, "source_file_id": 1, "malformed": False, "stray": False, "borrowed": False, "days_after": 0}
     return pa.Table.from_pylist([usual | {"source_row": row} | record for row, record in enumerate(records, 2)], RAW)
 
 

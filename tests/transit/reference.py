@@ -8,6 +8,8 @@ import math
 from collections import namedtuple
 from itertools import groupby, pairwise
 
+import pyarrow.compute as pc
+
 RADIUS_M = 6_371_008.8
 COMPARED = (
     *("trip_id_performed", "time", "lon", "lat", "motion", "motion_class", "street_name", "stop_id", "stop_sequence"),
@@ -26,6 +28,12 @@ Call = namedtuple("Call", "stop_id stop_sequence place along_m")
 Route = namedtuple("Route", "line calls streets direction_id from_stops")
 
 
+def in_trips(table):
+    """What matching hands to the seven steps: the positions of each trip."""
+    table = table.filter(pc.equal(table["phase"], "in_trip"))
+    return table.select(["trip_id_performed", "trip_id", "time", "lon", "lat"])
+
+
 def reference_pings(pings, network, settings):
     """A dict for each ping, by trip performed and time."""
     rows = sorted(pings.to_pylist(), key=lambda row: (row["trip_id_performed"], row["time"]))
@@ -38,7 +46,6 @@ def reference_pings(pings, network, settings):
         for i, (row, place) in enumerate(zip(trip, places, strict=True)):
             row.update({name: None for name in COMPARED if name not in row})
             row["motion"] = "move" if i and haversine_m(places[i - 1], place) > settings.move_m else "stop"
-            row["direction"] = DIRECTIONS.get(row["direction_id"])
             distance, name = min(((haversine_m(place, at), n) for n, at in crossings.items()), default=(math.inf, None))
             row["intersection_id"] = name if distance <= settings.intersection_radius_m else None
             row["trip_index"] = i + 1
@@ -51,6 +58,7 @@ def reference_pings(pings, network, settings):
 
 def assert_same_context(table, reference):
     """`table` may be in any order."""
+    table = table.filter(pc.equal(table["phase"], "in_trip"))
     rows = sorted(table.select(COMPARED).to_pylist(), key=lambda row: (row["trip_id_performed"], row["time"]))
     assert len(rows) == len(reference) > 0, f"{len(rows)} pings, and {len(reference)} in the reference"
     differences = [

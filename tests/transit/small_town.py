@@ -8,14 +8,16 @@ import numpy as np
 
 from tests.gtfs.synthetic import STOP_TIMES, STOPS, write_feed
 from tests.transit.generated import raw_rows
+from tests.transit.in_memory import run_day
 from wayline.cleaning import REASON_NAMES
 from wayline.gtfs.feed import load_feed
-from wayline.transit.context import contextualize, trace
 from wayline.transit.patterns import build_network
+from wayline.transit.service_date import Day
 from wayline.transit.settings import Cleaning, Context
 from wayline.transit.trips import clean_pings
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)
+DAY = Day(int(START.timestamp()) - 8 * 3600, "UTC", {"daily"})
 ORIGIN = (-118.0, 34.0)
 DEGREE_M = 111_195.08
 
@@ -70,7 +72,25 @@ def straight_route(folder, **options):
 
 
 def cleaned(records, network, interval_s=10, as_of_s=None, **settings):
-    return clean_pings(raw_rows(records), network, Cleaning(**settings), interval_s, as_of_s)
+    return clean_pings(raw_rows(records), network, DAY, Cleaning(**settings), interval_s, as_of_s)
+
+
+def ran(records, network, interval_s=10, **settings):
+    return run_day(raw_rows(records), network, DAY, interval_s=interval_s, **settings)
+
+
+def timed(*points, every_s=10, **fields):
+    """Pings along x, through (second, x) points."""
+    seconds, x = np.array(points, float).T
+    return [ping(t, np.interp(t, seconds, x), **fields) for t in np.arange(seconds[0], seconds[-1] + 1, every_s)]
+
+
+def visits(records, network, **settings):
+    """With `arrival` and `departure` in seconds."""
+    found = ran(records, network, **settings).stop_visits
+    for end in ("arrival", "departure"):
+        found[end] = (found[f"actual_{end}_time"] - START).dt.total_seconds()
+    return found
 
 
 def reasons(codes):
@@ -78,5 +98,4 @@ def reasons(codes):
 
 
 def in_context(records, network, interval_s=10, as_of_s=None):
-    traces = trace(cleaned(records, network, as_of_s=as_of_s).pings, network, Context())
-    return contextualize(traces, network, Context(), interval_s, Cleaning().max_missing_s)
+    return ran(records, network, interval_s, as_of_s=as_of_s).tables["pings"].sort_by("source_row")

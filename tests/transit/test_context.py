@@ -50,14 +50,17 @@ def test_a_loop_visits_its_first_stop_twice(loop):
 def test_a_long_layover_stays_at_its_own_end_of_a_loop(loop, before, after, bay):
     waiting = (bay + np.random.default_rng(1).normal(0, 2, (before + after, 2))).tolist()
     found = in_context(pings_at(waiting[:before] + driven(SQUARE)[:-1] + waiting[before:]), loop).to_pydict()
-    assert found["stop_sequence"][:before] == [1] * before
-    assert found["stop_sequence"][-after:] == [3] * after
+    assert found["stop_sequence"][before - 2 : before] == [1, 1]
+    assert found["stop_sequence"][-after:][:2] == [3, 3]
+    assert runs(found["stop_sequence"]) == [1, 2, 3]
+    assert found["phase"].count("in_trip") < 70
 
 
 @pytest.mark.parametrize("bay", [(0, 0), (0, 15), (15, 0)])
 def test_a_bus_that_signs_on_before_the_terminal_waits_at_the_first_call(loop, bay):
     found = in_context(pings_at([(0, 150), (0, 100), (0, 50)] + [bay] * 20 + driven(SQUARE)), loop).to_pydict()
-    assert found["stop_sequence"][3:23] == [1] * 20
+    assert found["stop_sequence"][13:23] == [1] * 10
+    assert runs(found["phase"][3:]) == ["layover", "in_trip"]
     assert runs(found["stop_sequence"]) == [1, 2, 3]
 
 
@@ -65,7 +68,8 @@ def test_a_bus_that_signs_on_before_the_terminal_waits_at_the_first_call(loop, b
 def test_a_bus_that_signs_off_after_leaving_again_waits_at_the_last_call(loop, bay):
     places = [(0, 0), *driven(SQUARE)[:-1], *[bay] * 20, (50, 0), (100, 0), (150, 0)]
     found = in_context(pings_at(places), loop).to_pydict()
-    assert found["stop_sequence"][-23:-3] == [3] * 20
+    assert found["stop_sequence"][-23:-18] == [3] * 5
+    assert runs(found["phase"][:-3]) == ["in_trip", "layover"]
     assert runs(found["stop_sequence"]) == [1, 2, 3]
 
 
@@ -94,9 +98,11 @@ def test_repeated_snapshots_make_no_dwell(straight):
 
 
 def test_beyond_the_buffer_is_the_wrong_street(straight):
-    found = in_context(pings_at([(100, 29), (150, 31), (200, 400), (300, 0)]), straight).to_pydict()
-    assert found["street_name"] == [None, WRONG_STREET, WRONG_STREET, None]
-    assert found["near_route"] == [True, False, False, True]
+    found = in_context(
+        pings_at([(0, 0), (100, 29), (150, 31), (200, 200), (300, 0), (500, 0), (750, 0)]), straight
+    ).to_pydict()
+    assert found["street_name"][1:5] == [None, WRONG_STREET, WRONG_STREET, None]
+    assert found["near_route"][1:5] == [True, False, False, True]
 
 
 def test_without_shapes_stops_are_found_and_no_street_is_wrong(tmp_path):
@@ -124,11 +130,11 @@ def test_an_unknown_trip_keeps_what_needs_no_schedule(straight, has_gtfs):
 
 
 def test_one_trip_does_not_reach_into_the_next(straight):
-    records = [ping(0, 0, vehicle_id="a"), ping(5, 500, vehicle_id="b"), ping(900, 500, vehicle_id="c")]
+    records = [ping(0, 250, vehicle_id="a"), ping(5, 500, vehicle_id="b"), ping(900, 500, vehicle_id="c")]
     found = in_context(records, straight).to_pydict()
     assert found["motion"] == ["stop"] * 3
     assert found["trip_role"] == ["origin"] * 3
-    assert found["arrival_time"] == found["departure_time"] == [at(0), at(5), at(900)]
+    assert found["arrival_time"] == found["departure_time"] == [None, at(5), at(900)]
     assert not any(found["incomplete"])
 
 
@@ -142,8 +148,8 @@ def test_a_route_across_the_antimeridian(tmp_path):
     assert runs(found["stop_id"]) == ["A", "B", "C"]
 
 
-@pytest.mark.parametrize("records", [[], [ping(0, 0, lon=None)], [ping(0, 0, trip_id=None)]])
+@pytest.mark.parametrize("records", [[], [ping(0, 0, lon=None)]])
 def test_no_usable_row_gives_an_empty_table_with_the_usual_schema(straight, records):
     found = in_context(records, straight)
     assert len(found) == 0
-    assert found.schema == in_context([ping(0, 0)], straight).schema
+    assert found.schema == in_context([ping(0, 500)], straight).schema

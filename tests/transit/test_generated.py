@@ -1,49 +1,69 @@
 """The kernel on the synthetic city, against the slow reference and against what the generator really did."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from tests.transit.generated import PLAN, generated_trips, generated_truth
-from tests.transit.reference import assert_same_context, reference_pings
-from wayline.transit.context import WRONG_STREET, contextualize, trace
+from tests.transit.in_memory import run_day
+from tests.transit.reference import assert_same_context, in_trips, reference_pings
+from wayline.transit.context import WRONG_STREET
 from wayline.transit.settings import Context
 
 
 @pytest.fixture(scope="module", params=[1, 2, 3, 4, 5, 6])
 def day(request, tmp_path_factory):
-    return *generated_trips(tmp_path_factory.mktemp("city"), request.param), generated_truth(request.param)
+    rows, *where = generated_trips(tmp_path_factory.mktemp("city"), request.param)
+    return rows, where, generated_truth(request.param)
 
 
-def in_context(pings, network, settings=None):
-    settings = settings or Context()
-    return contextualize(trace(pings, network, settings), network, settings, PLAN.interval_s, 500)
+def in_context(rows, where, settings=None):
+    return run_day(rows, *where, interval_s=PLAN.interval_s, context=settings).tables["pings"]
 
 
 def beside_truth(day):
-    pings, network, truth = day
-    found = in_context(pings, network).to_pandas()
+    rows, where, truth = day
+    found = in_context(rows, where).to_pandas()
     return found.merge(truth.pings.to_pandas(), on=["trip_id", "time"], suffixes=("", "_true"), validate="1:1")
 
 
 def test_kernel_equals_the_reference_in_any_row_order(day):
-    pings, network, _ = day
-    reference = reference_pings(pings, network, Context())
-    rows = np.arange(len(pings))
-    for order in (rows, rows[::-1], np.random.default_rng(0).permutation(rows)):
-        assert_same_context(in_context(pings.take(order), network), reference)
+    rows, where, _ = day
+    reference = reference_pings(in_trips(in_context(rows, where)), where[0], Context())
+    for order in (np.arange(len(rows))[::-1], np.random.default_rng(0).permutation(len(rows))):
+        assert_same_context(in_context(rows.take(order), where), reference)
 
 
 def test_kernel_equals_the_reference_with_other_thresholds(day):
-    pings, network, _ = day
+    rows, where, _ = day
     settings = Context(move_m=8, stop_radius_m=18, route_buffer_m=50, intersection_radius_m=12)
-    assert_same_context(in_context(pings, network, settings), reference_pings(pings, network, settings))
+    found = in_context(rows, where, settings)
+    assert_same_context(found, reference_pings(in_trips(found), where[0], settings))
 
 
 def test_comparison_notices_a_difference(day):
-    pings, network, _ = day
-    pings = pings.slice(0, 60)
+    rows, where, _ = day
+    found = in_context(rows.slice(0, 60), where, Context(move_m=1))
     with pytest.raises(AssertionError, match="motion is"):
-        assert_same_context(in_context(pings, network, Context(move_m=1)), reference_pings(pings, network, Context()))
+        assert_same_context(found, reference_pings(in_trips(found), where[0], Context()))
+
+
+def test_every_ping_is_in_its_true_trip_or_waits_at_a_terminal(day):
+    found = in_context(*day[:2]).to_pandas()
+    assert len(found) == len(day[2].pings)
+    assert set(found["phase"]) <= {"in_trip", "layover"}
+    assert len(beside_truth(day)) == (found["phase"] == "in_trip").sum() > 0.8 * len(found)
+
+
+def test_the_trips_are_found_without_their_ids(day):
+    rows, where, _ = day
+    nameless = rows.drop_columns(["trip_id", "route_id"])
+    for name in ("trip_id", "route_id"):
+        nameless = nameless.append_column(name, pa.nulls(len(rows), pa.string()))
+    ours, theirs = (run_day(own, *where).trips_performed.query("trip_id_scheduled.notna()") for own in (nameless, rows))
+    assert set(ours["trip_id_performed"]) >= set(theirs.query("not incomplete")["trip_id_performed"])
+    assert len(ours) <= len(theirs) + 1  # The trip that the GTFS lacks takes the place of a scheduled one.
+    assert (set(ours["trip_source"]), set(theirs["trip_source"])) == ({"inferred"}, {"feed"})
 
 
 def test_a_bus_standing_at_a_stop_is_given_that_stop(day):
@@ -66,7 +86,6 @@ def test_streets_and_distances_are_the_true_ones(day):
 
 def test_the_detour_the_silence_and_the_unknown_trip_are_marked(day):
     pings, trips = beside_truth(day), day[2].trips.to_pandas()
-    assert len(pings) == len(day[2].pings)
     for marked, true in (
         (pings["street_name"] == WRONG_STREET, trips["detour"]),
         (pings["incomplete"], trips["incomplete"]),

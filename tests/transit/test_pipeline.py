@@ -51,7 +51,7 @@ def test_every_planted_fault_is_found_with_its_file_and_row(pipeline, truth, pub
     planted = truth.faults[truth.faults["reason"] != "duplicate"][
         ["source_file", "source_row", "reason", "service_date"]
     ]
-    assert planted["reason"].nunique() == 7
+    assert planted["reason"].nunique() == 6
     assert set(found.itertuples(index=False, name=None)) == set(planted.itertuples(index=False, name=None))
 
 
@@ -225,7 +225,7 @@ def test_wmata(pipeline, wmata):
     assert counts["read"] == 20_777 == counts["kept"] + counts.get("rejected", 0)
     assert counts["kept"] >= 0.9 * 20_777
     pings = pipeline.table("pings", "wmata")
-    assert set(pings["motion_class"]) == {"running", "passing", "suspension", "stopover"}
+    assert set(pings["motion_class"].dropna()) == {"running", "passing", "suspension", "stopover"}
     assert {"U St NW", "Georgia Ave NW", "wrong street segment"} <= set(pings["street_name"])
     assert pings.groupby("trip_id_performed")["incomplete"].all().agg(["sum", "size"]).tolist() == [7, 133]
     assert (pings["arrival_time"].notna() == (pings["motion_class"] == "stopover")).all()

@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from tests.gtfs.synthetic import FREQUENCIES
-from tests.transit.small_town import cleaned, in_context, ping, reasons, straight_route
+from tests.transit.small_town import cleaned, in_context, ping, ran, reasons, straight_route, timed
 
 
 @pytest.fixture(scope="module")
@@ -12,8 +12,8 @@ def network(tmp_path_factory):
     return straight_route(tmp_path_factory.mktemp("gtfs"))
 
 
-def performed(result):
-    return result.pings.sort_by("source_row")["trip_id_performed"].to_pylist()
+def performed(records, network):
+    return in_context(records, network)["trip_id_performed"].to_pylist()
 
 
 @pytest.mark.parametrize(
@@ -31,15 +31,15 @@ def performed(result):
     ],
 )
 def test_a_trip_lacking_500_s_is_flagged_or_dropped(network, seconds, interval_s, is_incomplete):
-    records = [ping(second, 0) for second in seconds]
-    assert in_context(records, network, interval_s)["incomplete"].to_pylist() == [is_incomplete] * len(records)
+    records = [ping(second, 1000 * second / seconds[-1]) for second in seconds]
+    assert ran(records, network, interval_s).trips_performed["incomplete"].tolist() == [is_incomplete]
     result = cleaned([*records, ping(9000, 0, trip_id="next")], network, interval_s, incomplete_trips="drop")
     assert reasons(result.reason) == ["incomplete_trip" if is_incomplete else "kept"] * len(records) + ["kept"]
     assert len(result.pings) == reasons(result.reason).count("kept")
 
 
-def test_gaps_are_counted_within_trips(network):
-    records = [ping(0, 0), ping(5, 0), ping(10, 0), ping(40, 0), ping(99, 0, trip_id="next")]
+def test_gaps_are_counted_for_each_vehicle(network):
+    records = [ping(0, 0), ping(5, 0), ping(10, 0), ping(40, 0), ping(99, 0, vehicle_id="next")]
     assert cleaned(records, network).gaps.to_pydict() == {"gap_s": [5, 30], "count": [2, 1]}
 
 
@@ -60,19 +60,19 @@ def test_a_ping_given_to_two_dates_survives_on_exactly_one(network):
     assert kept == [1, 0]
 
 
-def test_a_missing_route_is_filled_and_a_missing_trip_or_vehicle_rejected(network):
+def test_a_missing_route_is_filled_and_only_a_missing_vehicle_is_rejected(network):
     records = [
-        ping(0, 0, route_id="not the GTFS route"),
+        ping(-9000, 0, trip_id=None),
+        ping(0, 500, route_id="not the GTFS route", vehicle_id="other"),
         ping(10, 0, trip_id="U"),
         ping(20, 0, trip_id="V"),
         ping(30, 0, trip_id="V", route_id="9"),
-        ping(40, 0, trip_id=None),
         ping(50, 0, vehicle_id=None),
     ]
     result = cleaned(records, network)
-    assert reasons(result.reason) == ["kept"] * 4 + ["missing_trip", "missing_vehicle"]
-    assert result.pings["route_id"].to_pylist() == ["R", "N/A", "9", "9"]
-    assert result.trips.to_pydict() == {"trip_id": ["T", "U", "V"], "in_gtfs": [True, False, False]}
+    assert reasons(result.reason) == ["kept"] * 5 + ["missing_vehicle"]
+    assert in_context(records, network)["route_id"].to_pylist() == ["N/A", "R", "N/A", "9", "9"]
+    assert result.named.sort_by("trip_id").to_pydict() == {"trip_id": ["T", "U", "V"], "trip": [0, -1, -1]}
 
 
 def test_a_column_outside_the_schema_goes_no_further(network):
@@ -81,41 +81,38 @@ def test_a_column_outside_the_schema_goes_no_further(network):
 
 def test_runs_of_a_frequency_based_trip_are_trips_of_their_own(tmp_path):
     network = straight_route(tmp_path, frequencies=FREQUENCIES + "T,08:00:00,10:00:00,600,0\n")
+    starts = {0: "bus", 600: "other", 1200: "bus"}
     records = [
-        ping(0, 0, start_time=28800),
-        ping(10, 0),
-        ping(600, 0, start_time=29400, vehicle_id="other"),
-        ping(1200, 0, start_time=30000),
+        row for s, bus in starts.items() for row in timed((s, 0), (s + 100, 1000), start_time=28800 + s, vehicle_id=bus)
     ]
-    assert performed(cleaned(records, network)) == ["T:bus@28800", "T:bus@28800", "T:other@29400", "T:bus@30000"]
+    assert performed(records, network)[5::11] == ["T:bus@28800", "T:other@29400", "T:bus@30000"]
 
 
 def test_a_revised_start_time_does_not_split_a_scheduled_trip(network):
-    records = [ping(0, 0, start_time=28800), ping(10, 0, start_time=28860)]
-    assert performed(cleaned(records, network)) == ["T:bus"] * 2
+    records = timed((0, 0), (50, 500), start_time=28800) + timed((60, 600), (100, 1000), start_time=28860)
+    assert set(performed(records, network)) == {"T:bus"}
 
 
 def test_different_ids_never_name_one_trip_performed(network):
     ids = [("007", "1"), ("7", "1"), ("NA", "1"), ("1E2", "1"), ("a:b", "c"), ("a", "b:c"), ("a%3Ab", "c")]
     records = [ping(i, 0, trip_id=trip, vehicle_id=vehicle) for i, (trip, vehicle) in enumerate(ids)]
-    assert len(set(performed(cleaned(records, network)))) == len(ids)
+    assert len(set(performed(records, network))) == len(ids)
 
 
-@pytest.mark.parametrize("records", [[], [ping(0, 0, time=None), ping(0, 0, trip_id=None)]])
+@pytest.mark.parametrize("records", [[], [ping(0, 0, time=None), ping(0, 0, vehicle_id=None)]])
 @pytest.mark.parametrize("incomplete_trips", ["flag", "drop"])
 def test_no_usable_row_gives_empty_tables_with_the_usual_schemas(network, records, incomplete_trips):
     result, usual = cleaned(records, network, incomplete_trips=incomplete_trips), cleaned([ping(0, 0)], network)
-    assert reasons(result.reason) == ["missing_time", "missing_trip"][: len(records)]
-    for name in ("pings", "trips", "gaps"):
+    assert reasons(result.reason) == ["missing_time", "missing_vehicle"][: len(records)]
+    for name in ("pings", "lent", "drives", "fits", "named", "gaps"):
         assert getattr(result, name) == getattr(usual, name).schema.empty_table()
 
 
 def test_a_trip_still_under_way_is_neither_incomplete_nor_at_its_destination(network):
-    seconds = {"ended": (0, 900), "next trip": (0, 1900), "running": (0, 1900)}
-    records = [ping(second, 0, vehicle_id=vehicle) for vehicle, own in seconds.items() for second in own]
-    records.append(ping(1950, 0, vehicle_id="next trip", trip_id="U"))
+    seconds = {"ended": (0, 900), "running": (1000, 1900)}
+    records = [ping(s, x, vehicle_id=bus) for bus, own in seconds.items() for s, x in zip(own, (0, 700), strict=True)]
     as_of_s = int(ping(2000, 0)["time"].timestamp())
     kept = reasons(cleaned(records, network, as_of_s=as_of_s, incomplete_trips="drop").reason)
-    assert kept == ["incomplete_trip"] * 4 + ["kept"] * 3
-    last = in_context(records, network, as_of_s=as_of_s).to_pylist()[1:6:2]
-    assert [(row["incomplete"], row["trip_role"]) for row in last] == [(True, "destination")] * 2 + [(False, None)]
+    assert kept == ["incomplete_trip"] * 2 + ["kept"] * 2
+    last = in_context(records, network, as_of_s=as_of_s).to_pylist()[1::2]
+    assert [(row["incomplete"], row["trip_role"]) for row in last] == [(True, "destination"), (False, None)]

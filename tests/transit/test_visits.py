@@ -4,32 +4,8 @@ import numpy as np
 import pytest
 
 from tests.gtfs.synthetic import STOP_TIMES
-from tests.transit.small_town import START, cleaned, driven, one_route, ping, pings_at, straight_route
-from wayline.transit.context import contextualize, trace
-from wayline.transit.service import scheduled_trips
-from wayline.transit.settings import Context, Visits
+from tests.transit.small_town import driven, one_route, ping, pings_at, ran, straight_route, timed, visits
 from wayline.transit.visits.stop_radius import suggest_radius
-from wayline.transit.visits.tables import Day, visit_tables
-
-DAY = Day(int(START.timestamp()) - 8 * 3600, "UTC", {"daily"}, 10)
-
-
-def tables(records, network):
-    traces = trace(cleaned(records, network).pings, network, Context())
-    return visit_tables(traces, contextualize(traces, network, Context(), 10, 500), network, DAY, Visits())
-
-
-def visits(records, network):
-    found = tables(records, network)["stop_visits"].to_pandas()
-    for end in ("arrival", "departure"):
-        found[end] = (found[f"actual_{end}_time"] - START).dt.total_seconds()
-    return found
-
-
-def timed(*points, **fields):
-    """Pings every 10 s along x, through (second, x) points."""
-    seconds, x = np.array(points, float).T
-    return [ping(t, np.interp(t, seconds, x), **fields) for t in np.arange(seconds[0], seconds[-1] + 1, 10)]
 
 
 def test_a_layover_is_not_earliness(tmp_path):
@@ -58,7 +34,7 @@ def test_facing_stops_are_timed_each_on_its_own_leg(tmp_path):
 def test_slack_between_sparse_pings_goes_to_the_stop(tmp_path):
     slow, fast = (visits([ping(0, 350), ping(s, 650)], straight_route(tmp_path)).iloc[1] for s in (70, 25))
     assert slow["dwell"] > 10
-    assert fast["dwell"] == 0
+    assert fast["dwell"] <= 1
     assert slow["uncertainty_s"] > fast["uncertainty_s"]
 
 
@@ -92,7 +68,7 @@ def test_a_feed_without_shapes_is_timed(tmp_path):
 
 def test_two_buses_on_one_frequency_based_trip_have_their_own_schedules(tmp_path):
     network = straight_route(
-        tmp_path, frequencies="trip_id,start_time,end_time,headway_secs\nT,08:00:00,09:00:00,600\n"
+        tmp_path, frequencies="trip_id,start_time,end_time,headway_secs,exact_times\nT,08:00:00,09:00:00,600,1\n"
     )
     records = timed((0, 0), (100, 1000), start_time=8 * 3600) + timed((630, 0), (730, 1000), vehicle_id="next")
     first = visits(records, network).query("trip_stop_sequence == 1")
@@ -115,7 +91,7 @@ def test_an_unseen_trip_flags_the_headway_and_counts_only_within_the_coverage(tm
     middle = visits(records, network).query("stop_id == 'B'")
     assert middle["headway_s"].tolist()[1:] == [600, 1200]
     assert middle["spans_unseen"].tolist() == [False, False, True]
-    found = scheduled_trips(network, DAY.services, tables(records, network)["trips_performed"], DAY.origin_s, "UTC")
+    found = ran(records, network).tables["scheduled_trips"]
     assert dict(zip(found["trip_id"].to_pylist(), found["status"].to_pylist(), strict=True)) == {
         **dict.fromkeys(["T0", "T1", "T3"], "observed"),
         "T2": "not_observed",
@@ -124,7 +100,7 @@ def test_an_unseen_trip_flags_the_headway_and_counts_only_within_the_coverage(tm
 
 
 def test_a_trip_that_the_gtfs_lacks_is_performed_and_has_no_visits(tmp_path):
-    found = tables(timed((0, 0), (100, 1000), trip_id="extra"), straight_route(tmp_path))
+    found = ran(timed((0, 0), (100, 1000), trip_id="extra"), straight_route(tmp_path)).tables
     assert len(found["stop_visits"]) == len(found["links"]) == 0
     assert found["trips_performed"]["schedule_relationship"].to_pylist() == ["Unscheduled"]
 

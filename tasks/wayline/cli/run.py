@@ -26,7 +26,6 @@ from wayline.quality.suites import load_suites
 from wayline.services import stack
 
 POLL_S = 0.4
-WARNINGS_SHOWN = 10
 OUTCOMES = {
     "published": "Published",
     "no_service": "No service on",
@@ -114,16 +113,16 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
     from wayline.reports.files import report_file
 
     warnings = database.execute(
-        "SELECT date, check_name, observed, expected, concat_ws(' ', description, detail) FROM quality_results"
-        " WHERE run_id = %s AND NOT success AND severity = 'warning'"
-        " AND date IN (SELECT date FROM published_days WHERE run_id = %s) ORDER BY 1, 2",
+        """SELECT DISTINCT ON (check_name) date, count(*) OVER (PARTITION BY check_name) - 1, check_name, observed,
+                  expected, concat_ws(' ', description, detail)
+           FROM quality_results WHERE run_id = %s AND NOT success AND severity = 'warning'
+            AND date IN (SELECT date FROM published_days WHERE run_id = %s) ORDER BY check_name, date""",
         [run_id, run_id],
-    ).fetchall()
-    for day, check, observed, expected, text in warnings[:WARNINGS_SHOWN]:
+    )
+    for day, others, check, observed, expected, text in sorted(warnings):
         value = "failed" if observed is None else f"is {observed:,.6g}"
-        console.print(f"Warning for {day}: {check} {value}, expected {expected}. {text}", style="yellow")
-    if len(warnings) > WARNINGS_SHOWN:
-        console.print(f"{len(warnings) - WARNINGS_SHOWN:,} more warnings are in the table quality_results.")
+        again = f" It warns on {others:,} more of the dates; see the table quality_results." * (others > 0)
+        console.print(f"Warning for {day}: {check} {value}, expected {expected}. {text}{again}", style="yellow")
     query = """SELECT state, count(*), min(date), max(date) FROM run_days
                WHERE run_id = %s AND NOT neighbour GROUP BY 1 ORDER BY 3"""
     for state, count, first, last in database.execute(query, [run_id]):

@@ -15,10 +15,11 @@ from pyarrow.fs import FileSystem, FileType
 from wayline.errors import InputError
 from wayline.gtfs import network, services, timetable
 from wayline.gtfs.files import agency_timezone, feed_sha256, find_files
+from wayline.gtfs.sheet import Sheets
 
 __all__ = ["Feed", "feed_sha256", "is_saved", "load_feed", "open_feed", "save_feed"]
 
-_TABLES = ("stops", "routes", "trips", "stop_times", "shapes", "frequencies", "calendar", "calendar_dates")
+TABLES = ("stops", "routes", "trips", "stop_times", "shapes", "frequencies", "calendar", "calendar_dates", "faults")
 _MANIFEST = "feed.json"
 
 
@@ -35,6 +36,8 @@ class Feed:
     timezone: str
     first_date: date
     last_date: date
+    broken_share: float
+    """The share of its stop times that had to be set aside, for their own faults or those of a stop, trip or route."""
     _fetch: Callable[[str], pd.DataFrame] = field(repr=False)
     _services: dict[date, frozenset[str]] = field(default_factory=dict, init=False, repr=False)
 
@@ -54,15 +57,19 @@ class Feed:
 
     @cached_property
     def trips(self) -> pd.DataFrame:
-        """trip_id, route_id, service_id, direction_id, shape_id, block_id, start_s, end_s, frequency_based.
+        """trip_id, route_id, service_id, direction_id, shape_id, block_id, given_id, start_s, end_s, frequency_based.
 
+        given_id is the id as vehicles report it, which trip_id is too unless two combined feeds both have it.
         start_s and end_s are the first departure and the last arrival, over all runs of a frequency-based trip.
         """
         return self._fetch("trips")
 
     @cached_property
     def stop_times(self) -> pd.DataFrame:
-        """trip_id, stop_sequence, stop_id, arrival_s, departure_s, timepoint; sorted by the first two."""
+        """trip_id, stop_sequence, stop_id, arrival_s, departure_s, timepoint, interpolated, for_passengers.
+
+        A trip's rows are together, and in order.
+        """
         return self._fetch("stop_times")
 
     @cached_property
@@ -85,6 +92,24 @@ class Feed:
         """service_id, date, added."""
         return self._fetch("calendar_dates")
 
+    @cached_property
+    def faults(self) -> pd.DataFrame:
+        """file, source_row, fault and set_aside, for each broken row."""
+        return self._fetch("faults")
+
+    @cached_property
+    def _spans(self) -> dict[str, list[int]]:
+        spans = self.trips.groupby("service_id").agg({"start_s": "min", "end_s": "max"})
+        return dict(zip(spans.index, spans.to_numpy().tolist(), strict=True))
+
+    def span_on(self, day: date) -> tuple[int, int] | None:
+        """The first departure and the last arrival of a service date, if it has trips."""
+        spans = [self._spans[service] for service in self.services_on(day) if service in self._spans]
+        return (min(first for first, _ in spans), max(last for _, last in spans)) if spans else None
+
+    def has_trips_on(self, day: date) -> bool:
+        return self.span_on(day) is not None
+
     def covers(self, day: date) -> bool:
         return self.first_date <= day <= self.last_date
 
@@ -103,30 +128,22 @@ class Feed:
 
 def load_feed(path: Path) -> Feed:
     """Parse and check a GTFS zip or folder."""
-    files = find_files(path)
-    timezone = agency_timezone(path)
-    calendar, calendar_dates = services.read_calendar(files), services.read_calendar_dates(files)
-    first_date, last_date = services.dates_covered(files, calendar, calendar_dates)
-    stops, routes, shapes = network.read_stops(files), network.read_routes(files), network.read_shapes(files)
-    trips = timetable.read_trips(files, routes, shapes)
-    stop_times, frequencies = timetable.read_stop_times(files, trips, stops), timetable.read_frequencies(files, trips)
-    tables = {
-        "stops": stops,
-        "routes": routes,
-        "trips": timetable.with_spans(trips, stop_times, frequencies),
-        "stop_times": stop_times,
-        "shapes": shapes,
-        "frequencies": frequencies,
-        "calendar": calendar,
-        "calendar_dates": calendar_dates,
-    }
-    return Feed(files.path.absolute().name, feed_sha256(path), timezone, first_date, last_date, tables.__getitem__)
+    sheets, timezone = Sheets(find_files(path)), agency_timezone(path)
+    calendar, calendar_dates = services.read_calendar(sheets), services.read_calendar_dates(sheets)
+    first_date, last_date = services.dates_covered(sheets, calendar, calendar_dates)
+    stops, routes, shapes = network.read_stops(sheets), network.read_routes(sheets), network.read_shapes(sheets)
+    trips, stop_times, frequencies = timetable.read_timetable(sheets, routes, stops, shapes)
+    faults = sheets.faults()
+    tables = (stops, routes, trips, stop_times, shapes, frequencies, calendar, calendar_dates, faults)
+    share = float((faults["set_aside"] & (faults["file"] == "stop_times.txt")).sum()) / sheets.rows["stop_times.txt"]
+    name, fetch = sheets.files.path.absolute().name, dict(zip(TABLES, tables, strict=True)).__getitem__
+    return Feed(name, feed_sha256(path), timezone, first_date, last_date, share, fetch)
 
 
 def save_feed(feed: Feed, folder: str, filesystem: FileSystem) -> None:
     """Write a feed to a folder. The manifest goes last, so a folder that has one is complete."""
     filesystem.create_dir(folder)
-    for name in _TABLES:
+    for name in TABLES:
         table = pa.Table.from_pandas(getattr(feed, name), preserve_index=False)
         # A text column that holds only None would otherwise be stored without a type.
         fields = [column.with_type(pa.string()) if column.type == pa.null() else column for column in table.schema]
@@ -138,6 +155,7 @@ def save_feed(feed: Feed, folder: str, filesystem: FileSystem) -> None:
         "timezone": feed.timezone,
         "first_date": feed.first_date.isoformat(),
         "last_date": feed.last_date.isoformat(),
+        "broken_share": feed.broken_share,
     }
     with filesystem.open_output_stream(f"{folder}/{_MANIFEST}.part") as stream:
         stream.write(json.dumps(manifest, indent=2).encode())
@@ -157,7 +175,8 @@ def open_feed(folder: str, filesystem: FileSystem) -> Feed:
         manifest = json.loads(stream.read())
     first_date, last_date = date.fromisoformat(manifest["first_date"]), date.fromisoformat(manifest["last_date"])
     fetch = partial(_read_table, folder, filesystem)
-    return Feed(manifest["name"], manifest["sha256"], manifest["timezone"], first_date, last_date, fetch)
+    names = manifest["name"], manifest["sha256"], manifest["timezone"]
+    return Feed(*names, first_date, last_date, manifest["broken_share"], fetch)
 
 
 def _read_table(folder: str, filesystem: FileSystem, name: str) -> pd.DataFrame:

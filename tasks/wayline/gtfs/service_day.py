@@ -17,8 +17,10 @@ _DAY_S = 86_400
 _EPOCH = date(1970, 1, 1)
 # Days are counted from the epoch. This one stands for null, and no feed covers it.
 _NO_DAY = np.iinfo(np.int32).min
-# Half of the longest day, so that a trip which runs daily is always within reach on some date.
-_PLAUSIBLE_S = 12.5 * 3600
+# A trip id that is further than this from its trip's times is left over from it, and says nothing about the date.
+_PLAUSIBLE_S = 4 * 3600
+# Between two dates' trips, a vehicle is still on its way in for so long, or already on its way out.
+_PULLING_IN_S, _PULLING_OUT_S = 3600, 1800
 # With no timetable to check it against, a stated date counts within these days of the ping's calendar date.
 _STATED_DAYS_BEFORE, _STATED_DAYS_AFTER = 2, 1
 
@@ -28,19 +30,27 @@ def day_origin(day: date, timezone: str) -> int:
     return int(datetime(day.year, day.month, day.day, 12, tzinfo=ZoneInfo(timezone)).timestamp()) - _DAY_S // 2
 
 
+def service_span(schedule: Schedule, timezone: str, day: date) -> tuple[int, int] | None:
+    """Return the epoch seconds of a date's first departure and last arrival, if it has trips."""
+    feed = schedule.feed_on(day)
+    span = feed.span_on(day) if feed else None
+    return (day_origin(day, timezone) + span[0], day_origin(day, timezone) + span[1]) if span else None
+
+
 def assign_service_dates(
     schedule: Schedule, timezone: str, trip_id: pa.Array, start_date: pa.Array, time: pa.Array
 ) -> pa.Array:
     """Return each ping's service date, null where its time is. No row affects another.
 
     A date fits a ping when the trip's scheduled span, in the GTFS version of that date, is within
-    about 12 h of it. The first of these that exists is taken:
+    4 h of it. The first of these that exists is taken:
 
     1. the stated `start_date`, if it fits;
     2. the nearest fit on which the trip's service runs;
     3. the nearest fit;
-    4. the stated date, if it is from two days before to one day after the ping;
-    5. the ping's local calendar date.
+    4. unless the GTFS has the trip, the stated date, if it is from two days before to one day after the ping;
+    5. the day before the ping's calendar date, while that day's trips still run. Not for a trip that the GTFS lacks;
+    6. the ping's local calendar date.
     """
     missing = time.is_null().to_numpy(zero_copy_only=False)
     seconds = time.cast(pa.timestamp("us", "UTC")).cast(pa.int64()).fill_null(0).to_numpy() // 1_000_000
@@ -51,6 +61,7 @@ def assign_service_dates(
     stated_gap, _ = _gaps(trips, timezone, stated, seconds)
     near = (local - _STATED_DAYS_BEFORE <= stated) & (stated <= local + _STATED_DAYS_AFTER)
     chosen = np.where((stated_gap <= _PLAUSIBLE_S) | near, stated, local)
+    by_clock = trip_id.is_null().to_numpy(zero_copy_only=False) & ~near
 
     rows = np.flatnonzero((stated_gap > _PLAUSIBLE_S) & ~missing)
     trips, local, seconds = trips.take(rows), local[rows], seconds[rows]
@@ -61,7 +72,24 @@ def assign_service_dates(
         better = (gap <= _PLAUSIBLE_S) & (cost < best)
         best[better] = cost[better]
         chosen[rows[better]] = local[better] + shift
+        by_clock[rows[np.isfinite(gap)]] = True
+    left = by_clock[rows] & np.isinf(best)
+    chosen[rows[left]] = local[left] - _is_last_night(schedule, timezone, local[left], seconds[left])
     return pa.array(chosen.astype(np.int32), pa.date32(), mask=missing)
+
+
+def _is_last_night(
+    schedule: Schedule, timezone: str, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]
+) -> NDArray[np.bool_]:
+    """Whether each instant is before the previous date's last trips are in, and before this date's first set out."""
+    codes, distinct = pd.factorize(day_numbers)
+    until_s = np.full(len(distinct), -np.inf)
+    for code in np.flatnonzero((distinct > (date.min - _EPOCH).days) & (distinct <= (date.max - _EPOCH).days)):
+        day = _EPOCH + timedelta(days=int(distinct[code]))
+        if before := service_span(schedule, timezone, day - timedelta(1)):
+            own = service_span(schedule, timezone, day)
+            until_s[code] = min(before[1] + _PULLING_IN_S, own[0] - _PULLING_OUT_S if own else np.inf)
+    return seconds < until_s[codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +141,7 @@ class _TripLookup:
 
     def _match(self, feed: Feed) -> NDArray[np.intp]:
         if feed not in self.matches:
-            known = pa.array(feed.trips["trip_id"], pa.string())
+            known = pa.array(feed.trips["given_id"], pa.string())
             self.matches[feed] = pc.index_in(self.ids, known).fill_null(-1).to_numpy()
         return self.matches[feed]
 

@@ -1,4 +1,7 @@
-"""Which services run on which dates: calendar.txt, calendar_dates.txt and feed_info.txt."""
+"""Which services run on which dates: calendar.txt, calendar_dates.txt and feed_info.txt.
+
+A row of a calendar decides whole days of service, so a broken one is never set aside.
+"""
 
 from datetime import date
 
@@ -6,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from wayline.errors import InputError
-from wayline.gtfs.files import FeedFiles
-from wayline.gtfs.sheet import read_sheet
+from wayline.gtfs.sheet import Sheets
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
-def read_calendar(files: FeedFiles) -> pd.DataFrame:
+def read_calendar(sheets: Sheets) -> pd.DataFrame:
     """Return service_id, start_date, end_date and a flag for each weekday."""
-    sheet = read_sheet(files, "calendar.txt", ("service_id", "start_date", "end_date", *_WEEKDAYS), required=False)
+    columns = ("service_id", "start_date", "end_date", *_WEEKDAYS)
+    sheet = sheets.read("calendar.txt", columns, required=False, strict=True)
     return pd.DataFrame(
         {
             "service_id": sheet.ids("service_id"),
@@ -25,9 +28,9 @@ def read_calendar(files: FeedFiles) -> pd.DataFrame:
     )
 
 
-def read_calendar_dates(files: FeedFiles) -> pd.DataFrame:
+def read_calendar_dates(sheets: Sheets) -> pd.DataFrame:
     """Return service_id, date and added, which is false where the service is removed."""
-    sheet = read_sheet(files, "calendar_dates.txt", ("service_id", "date", "exception_type"), required=False)
+    sheet = sheets.read("calendar_dates.txt", ("service_id", "date", "exception_type"), required=False, strict=True)
     return pd.DataFrame(
         {
             "service_id": sheet.ids("service_id"),
@@ -37,8 +40,9 @@ def read_calendar_dates(files: FeedFiles) -> pd.DataFrame:
     )
 
 
-def dates_covered(files: FeedFiles, calendar: pd.DataFrame, calendar_dates: pd.DataFrame) -> tuple[date, date]:
-    """Return the first and last date of the calendars, narrowed to those that feed_info.txt vouches for."""
+def dates_covered(sheets: Sheets, calendar: pd.DataFrame, calendar_dates: pd.DataFrame) -> tuple[date, date]:
+    """Return the first and last date that feed_info.txt vouches for, or else those of the calendars."""
+    files = sheets.files
     added = calendar_dates["date"][calendar_dates["added"]]
     if calendar.empty and added.empty:
         raise InputError(f"{files.path} has no service dates. It needs rows in calendar.txt or calendar_dates.txt.")
@@ -47,14 +51,15 @@ def dates_covered(files: FeedFiles, calendar: pd.DataFrame, calendar_dates: pd.D
     if first > last:
         raise InputError(f"{files.label('calendar.txt')} ends on {last}, before it starts on {first}. Correct it.")
 
-    info = read_sheet(files, "feed_info.txt", (), ("feed_start_date", "feed_end_date"), required=False)
+    info = sheets.read("feed_info.txt", (), ("feed_start_date", "feed_end_date"), required=False)
     starts, ends = info.dates("feed_start_date", required=False), info.dates("feed_end_date", required=False)
     info.refuse(starts > last, "feed_start_date", f"is after the last service date, {last}")
     info.refuse(ends < first, "feed_end_date", f"is before the first service date, {first}")
     info.refuse(ends < starts, "feed_end_date", "is before feed_start_date")
-    if len(info):
-        # A merged feed has a row for each publisher. A blank date, NaT, narrows nothing.
-        first, last = np.fmax(first, starts.min()), np.fmin(last, ends.max())
+    if (sound := info.is_sound).any():
+        # A merged feed has a row for each publisher. A blank date is NaT.
+        start, end = starts[sound].min(), ends[sound].max()
+        first, last = first if np.isnat(start) else start, last if np.isnat(end) else end
     return first.item(), last.item()
 
 

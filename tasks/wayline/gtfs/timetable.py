@@ -3,95 +3,105 @@
 Times are seconds from the origin of the service day, and may pass 24 h.
 """
 
-import logging
-
 import numpy as np
 import pandas as pd
 import pyproj
 from numpy.typing import NDArray
 
 from wayline.errors import InputError
-from wayline.gtfs.files import FeedFiles
-from wayline.gtfs.sheet import Sheet, read_sheet
-
-log = logging.getLogger(__name__)
+from wayline.gtfs.sheet import Sheet, Sheets
 
 _DAY_S = 86_400
 _ON_DEMAND = ("location_id", "location_group_id", "start_pickup_drop_off_window")
+_NOT_AVAILABLE = 1
+_ROUNDING_S = 60
 
 
-def read_trips(files: FeedFiles, routes: pd.DataFrame, shapes: pd.DataFrame) -> pd.DataFrame:
-    """Return the trips in the order of trip_id. shape_id is None unless the feed can draw that shape."""
+def read_timetable(
+    sheets: Sheets, routes: pd.DataFrame, stops: pd.DataFrame, shapes: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return the trips, their stop times and their frequencies."""
+    trips, rows = _read_trips(sheets, routes, shapes)
+    stop_times, on_demand = _read_stop_times(sheets, trips, stops)
+    is_timed = trips["trip_id"].isin(stop_times["trip_id"]).to_numpy()
+    rows.refuse(~is_timed & ~trips["trip_id"].isin(on_demand), "trip_id", "has no stop times")
+    frequencies = _read_frequencies(sheets, trips[is_timed])
+    return _with_spans(trips, stop_times, frequencies), stop_times, frequencies
+
+
+def _read_trips(sheets: Sheets, routes: pd.DataFrame, shapes: pd.DataFrame) -> tuple[pd.DataFrame, Sheet]:
+    """Return the trips and their rows in the order of trip_id. shape_id is None unless the feed can draw that shape."""
     optional = ("direction_id", "shape_id", "block_id")
-    sheet = read_sheet(files, "trips.txt", ("trip_id", "route_id", "service_id"), optional).distinct("trip_id")
+    sheet = sheets.read("trips.txt", ("trip_id", "route_id", "service_id"), optional).distinct("trip_id")
+    sheet.positions("route_id", routes["route_id"], "routes.txt")
+    sheet.ids("service_id")
+    sheet = sheet.take(sheet.is_sound)
+    sheets.require(len(sheet) > 0, "trip")
+    sheet = sheet.take(np.argsort(sheet.ids("trip_id")))
     direction = sheet.integers("direction_id", 0, 1, default=-1).astype(np.int8)
     shape_id = sheet.ids("shape_id", required=False)
     points = shapes["shape_id"].value_counts()
     trips = pd.DataFrame(
         {
-            "trip_id": sheet.ids("trip_id"),
-            "route_id": routes["route_id"].to_numpy()[sheet.positions("route_id", routes["route_id"], "routes.txt")],
-            "service_id": sheet.ids("service_id"),
+            **{name: sheet.ids(name) for name in ("trip_id", "route_id", "service_id")},
             "direction_id": pd.arrays.IntegerArray(direction, mask=direction < 0),
             "shape_id": np.where(pd.Index(shape_id).isin(points.index[points > 1]), shape_id, np.array(None)),
             "block_id": sheet.ids("block_id", required=False),
+            "given_id": sheet.ids("trip_id"),
         }
     )
-    return trips.sort_values("trip_id", ignore_index=True)
+    return trips, sheet
 
 
-def read_stop_times(files: FeedFiles, trips: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
-    """Return the stop times in the order of `trips` and stop_sequence, with every time filled in."""
-    optional = ("arrival_time", "departure_time", "timepoint", *_ON_DEMAND)
-    sheet = read_sheet(files, "stop_times.txt", ("trip_id", "stop_id", "stop_sequence"), optional)
-    sheet = sheet.take(np.logical_and.reduce([sheet.blank(column) for column in _ON_DEMAND]))
+def _read_stop_times(sheets: Sheets, trips: pd.DataFrame, stops: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
+    """Return the stop times in the order of `trips` and stop_sequence, all filled in, and the on-demand trips."""
+    optional = ("arrival_time", "departure_time", "timepoint", "pickup_type", "drop_off_type", *_ON_DEMAND)
+    sheet = sheets.read("stop_times.txt", ("trip_id", "stop_id", "stop_sequence"), optional)
+    is_fixed = np.logical_and.reduce([sheet.blank(column) for column in _ON_DEMAND])
+    sheet, on_demand = sheet.take(is_fixed), sheet.take(~is_fixed).ids("trip_id", required=False)
     if not len(sheet):
         raise InputError(f"{sheet.label} has only on-demand service. Set `gtfs` to a feed with timed stops.")
-    sheet = _in_order(sheet, trips)
-    trip = sheet.positions("trip_id", trips["trip_id"], "trips.txt")
-    stop = sheet.positions("stop_id", stops["stop_id"], "stops.txt, or has no position there")
+    sheet.positions("stop_id", stops["stop_id"], "stops.txt, or has no position there")
+    sheet = _between_times(_in_order(sheet, trips), trips)
+    sheets.require(len(sheet) > 0, "trip")
 
-    arrival, departure = sheet.clocks("arrival_time", required=False), sheet.clocks("departure_time", required=False)
-    arrival = np.where(np.isnan(arrival), departure, arrival)
-    departure = np.where(np.isnan(departure), arrival, departure)
-    timed = ~np.isnan(arrival)
-    terminal = (np.diff(trip, prepend=-1) != 0) | (np.diff(trip, append=-1) != 0)
-    sheet.refuse(terminal & ~timed, "trip_id", "has no time at its first or last stop")
-    arrival[timed], departure[timed] = _past_midnight(trip[timed], arrival[timed], departure[timed])
+    trip, arrival, departure = _times(sheet, trips)
+    stop, timed = sheet.positions("stop_id", stops["stop_id"], "stops.txt"), ~np.isnan(arrival)
     if not timed.all():
-        arrival[~timed] = departure[~timed] = _interpolate(arrival, departure, stops, stop)
+        arrival[~timed] = departure[~timed] = interpolate(arrival, departure, _straight_mm(timed, stops, stop))
+    pickup, drop_off = (sheet.integers(name, 0, 3, default=0) for name in ("pickup_type", "drop_off_type"))
+    columns = {
+        "trip_id": trips["trip_id"].to_numpy()[trip],
+        "stop_sequence": sheet.integers("stop_sequence"),
+        "stop_id": stops["stop_id"].to_numpy()[stop],
+        "arrival_s": arrival.astype(np.int64),
+        "departure_s": departure.astype(np.int64),
+        "timepoint": timed & (sheet.integers("timepoint", 0, 1, default=1) == 1),
+        "interpolated": ~timed,
+        "for_passengers": (pickup != _NOT_AVAILABLE) | (drop_off != _NOT_AVAILABLE),
+    }
+    return pd.DataFrame(columns, copy=False), on_demand
 
-    return pd.DataFrame(
-        {
-            "trip_id": trips["trip_id"].to_numpy()[trip],
-            "stop_sequence": sheet.integers("stop_sequence"),
-            "stop_id": stops["stop_id"].to_numpy()[stop],
-            "arrival_s": arrival.astype(np.int64),
-            "departure_s": departure.astype(np.int64),
-            "timepoint": timed & (sheet.integers("timepoint", 0, 1, default=1) == 1),
-        },
-        copy=False,
-    )
 
-
-def read_frequencies(files: FeedFiles, trips: pd.DataFrame) -> pd.DataFrame:
+def _read_frequencies(sheets: Sheets, trips: pd.DataFrame) -> pd.DataFrame:
     """Return the periods in which trips repeat at a headway."""
     columns = ("trip_id", "start_time", "end_time", "headway_secs")
-    sheet = read_sheet(files, "frequencies.txt", columns, ("exact_times",), required=False)
-    start, end = sheet.clocks("start_time").astype(np.int64), sheet.clocks("end_time").astype(np.int64)
+    sheet = sheets.read("frequencies.txt", columns, ("exact_times",), required=False)
+    start, end = (np.nan_to_num(sheet.clocks(name)).astype(np.int64) for name in ("start_time", "end_time"))
+    trip = sheet.positions("trip_id", trips["trip_id"], "trips.txt, or has no stop times")
     frequencies = pd.DataFrame(
         {
-            "trip_id": trips["trip_id"].to_numpy()[sheet.positions("trip_id", trips["trip_id"], "trips.txt")],
+            "trip_id": trips["trip_id"].to_numpy()[trip],
             "start_s": start,
             "end_s": np.where(end < start, end + _DAY_S, end),
             "headway_s": sheet.integers("headway_secs", low=1),
             "exact_times": sheet.integers("exact_times", 0, 1, default=0) == 1,
         }
     )
-    return frequencies.drop_duplicates().sort_values(["trip_id", "start_s"], ignore_index=True)
+    return frequencies[sheet.is_sound].drop_duplicates().sort_values(["trip_id", "start_s"], ignore_index=True)
 
 
-def with_spans(trips: pd.DataFrame, stop_times: pd.DataFrame, frequencies: pd.DataFrame) -> pd.DataFrame:
+def _with_spans(trips: pd.DataFrame, stop_times: pd.DataFrame, frequencies: pd.DataFrame) -> pd.DataFrame:
     """Add start_s, end_s and frequency_based. Trips without stop times have no span, and are left out."""
     spans = stop_times.groupby("trip_id", sort=False).agg(start_s=("departure_s", "first"), end_s=("arrival_s", "max"))
     spans["end_s"] = spans.max(axis="columns")
@@ -104,23 +114,49 @@ def with_spans(trips: pd.DataFrame, stop_times: pd.DataFrame, frequencies: pd.Da
     spans.loc[repeated, "end_s"] += runs.loc[repeated, "last_s"] - spans.loc[repeated, "start_s"]
     spans.loc[repeated, "start_s"] = runs.loc[repeated, "start_s"]
     spans["frequency_based"] = spans.index.isin(repeated)
-
-    untimed = trips["trip_id"][~trips["trip_id"].isin(spans.index)]
-    if len(untimed):
-        log.warning("Left out %d GTFS trips without stop times, such as %r.", len(untimed), untimed.iloc[0])
     return trips.join(spans, on="trip_id", how="inner").reset_index(drop=True)
 
 
 def _in_order(sheet: Sheet, trips: pd.DataFrame) -> Sheet:
-    """Sort by trip and sequence, drop exact copies of rows, and refuse other repeats."""
+    """The sound rows by trip and sequence. Of rows with the same place in a trip, the first counts."""
     trip, sequence = sheet.positions("trip_id", trips["trip_id"], "trips.txt"), sheet.integers("stop_sequence")
+    for column in ("arrival_time", "departure_time"):
+        sheet.clocks(column, required=False)
     order = np.lexsort((sequence, trip))
-    sheet = sheet.take(order)
+    sheet = sheet.take(order := order[sheet.is_sound[order]])
     repeat = (np.diff(trip[order], prepend=-1) == 0) & (np.diff(sequence[order], prepend=-1) == 0)
     if not repeat.any():
         return sheet
     sheet.refuse(repeat & ~sheet.cells.duplicated().to_numpy(), "stop_sequence", "occurs twice in its trip")
     return sheet.take(~repeat)
+
+
+def _between_times(sheet: Sheet, trips: pd.DataFrame) -> Sheet:
+    """Without rows whose time contradicts both neighbours, and those that lie outside two times of their trip."""
+    trip, arrival, departure = _times(sheet, trips)
+    timed = np.flatnonzero(~np.isnan(arrival))
+    before, here, after = timed[:-2], timed[1:-1], timed[2:]
+    is_out = (arrival[here] < departure[before] - _ROUNDING_S) | (departure[here] > arrival[after] + _ROUNDING_S)
+    is_out &= (trip[before] == trip[after]) & (departure[before] <= arrival[after])
+    sheet.refuse(np.isin(np.arange(len(trip)), here[is_out]), "departure_time", "is out of order in its trip")
+
+    counts = pd.Series(~np.isnan(arrival) & sheet.is_sound).groupby(trip)
+    so_far, total = counts.cumsum().to_numpy(), counts.transform("sum").to_numpy()
+    is_outside = np.isnan(arrival) & ((so_far == 0) | (so_far == total))
+    sheet.refuse(is_outside, "trip_id", "has no time at its first or last stop")
+    sheet.refuse(total < 2, "trip_id", "has fewer than two stops with times")
+    return sheet.take(sheet.is_sound)
+
+
+def _times(sheet: Sheet, trips: pd.DataFrame) -> tuple[NDArray, NDArray, NDArray]:
+    """Each row's trip, arrival and departure. One time stands in for the other; with neither, both are NaN."""
+    trip = sheet.positions("trip_id", trips["trip_id"], "trips.txt")
+    arrival, departure = sheet.clocks("arrival_time", required=False), sheet.clocks("departure_time", required=False)
+    arrival = np.where(np.isnan(arrival), departure, arrival)
+    departure = np.where(np.isnan(departure), arrival, departure)
+    timed = ~np.isnan(arrival)
+    arrival[timed], departure[timed] = _past_midnight(trip[timed], arrival[timed], departure[timed])
+    return trip, arrival, departure
 
 
 def _past_midnight(trip: NDArray, arrival: NDArray, departure: NDArray) -> tuple[NDArray, NDArray]:
@@ -133,16 +169,19 @@ def _past_midnight(trip: NDArray, arrival: NDArray, departure: NDArray) -> tuple
     return times[0::2], times[1::2]
 
 
-def _interpolate(arrival: NDArray, departure: NDArray, stops: pd.DataFrame, stop: NDArray) -> NDArray:
-    """Return a time for each blank row, by its distance from the timed rows around it, which are of its trip."""
-    blank = np.isnan(arrival)
+def _straight_mm(timed: NDArray, stops: pd.DataFrame, stop: NDArray) -> NDArray:
+    """The straight distance of each row from the one before, wherever one of the two is blank."""
     lon, lat = stops["lon"].to_numpy()[stop], stops["lat"].to_numpy()[stop]
-    legs = np.flatnonzero(blank[:-1] | blank[1:])
-    # Whole millimetres add up exactly. The extra one spaces stops evenly when they all share a position.
+    legs = np.flatnonzero(~timed[:-1] | ~timed[1:])
     leg_mm = np.zeros(len(stop), np.int64)
-    leg_mm[legs + 1] = 1 + 1000 * pyproj.Geod(ellps="WGS84").inv(lon[legs], lat[legs], lon[legs + 1], lat[legs + 1])[2]
-    along = np.cumsum(leg_mm)
+    leg_mm[legs + 1] = 1000 * pyproj.Geod(ellps="WGS84").inv(lon[legs], lat[legs], lon[legs + 1], lat[legs + 1])[2]
+    return leg_mm
 
+
+def interpolate(arrival: NDArray, departure: NDArray, leg_mm: NDArray) -> NDArray:
+    """Return a time for each NaN row, by its distance from the timed rows around it, which are of its trip."""
+    # Whole millimetres add up exactly. The extra one spaces stops evenly when they all share a position.
+    blank, along = np.isnan(arrival), np.cumsum(leg_mm + 1)
     rows, timed = np.flatnonzero(blank), np.flatnonzero(~blank)
     following = np.searchsorted(timed, rows)
     before, after = timed[following - 1], timed[following]

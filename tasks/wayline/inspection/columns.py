@@ -26,6 +26,10 @@ _HINTS = {
     "pickup|origin|departure|start": r"pick|orig|start|from|dep|begin|^pu",
     "dropoff|destination|arrival|end": r"drop|dest|end|^to|arr|stop|^do",
 }
+_WISHED = {
+    "trip_id": r"(?i)(trip|journey|fahrt|course)(?!.*(headsign|name|type))",
+    "vehicle_id": r"(?i)(vehic|bus|coach|train|tram|unit|plate|imei|device|fahrzeug|wagen)(?!.*(stat|type|speed))",
+}
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,13 @@ def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: 
 
     is_feed = has_trips and "route_id" in POSITIONS.bound(columns)
     rules = [
-        (POSITIONS, has_gtfs and (has_trips or trip_id is None), "there is a GTFS schedule"),
+        (POSITIONS, has_gtfs, "there is a GTFS schedule"),
         (TRIPS, by_taxi and (fits(TRIPS) or two_places), "each row has a pickup and a drop-off"),
         (TRIPS, has_roads and two_places and not fits(POINTS), "each row has two places, and there are roads"),
         (MOVES, fits(MOVES) or (two_places and not fits(POINTS) and not fits(POSITIONS)), "each row has two places"),
         (POSITIONS, is_feed, "the rows have trip and route ids"),
         (STAYS, fits(STAYS), "each row has a place, a start and an end"),
-        (POINTS, trip_id is not None and not has_trips, f"{trip_id} is empty, and transit needs trip ids"),
+        (POINTS, trip_id is not None and not has_trips, f"{trip_id} is empty, and transit needs trip ids or a GTFS"),
         (POINTS, True, "each row has one place and time"),
         (POSITIONS, True, ""),
         (TRIPS, True, ""),
@@ -89,20 +93,24 @@ def find_columns(shape: Shape, columns: Columns, draft: Draft) -> tuple[dict[str
     """Guess by values and by parts of names. Returns the columns guessed, and the fields still without one."""
     bound, guessed, unfound = shape.bound(columns), dict[str, str](), []
     lacking = shape.lacking(bound)
+    wished = []  # A feed can do without either of its ids, but is better with both.
     if shape is POSITIONS and "trip_id" not in bound:
-        lacking.append(Field("trip_id", Kind.ID))
+        wished = [Field("trip_id", Kind.ID)]
+    elif shape is POSITIONS and bound["vehicle_id"] == bound["trip_id"]:
+        wished = [Field("vehicle_id", Kind.ID)]
     # An id can look like anything, so it chooses from what the others leave.
-    for field in sorted(lacking, key=lambda field: field.kind is Kind.ID):
+    for field in sorted([*lacking, *wished], key=lambda field: field.kind is Kind.ID):
         free = [name for name in columns if name not in {*bound.values(), *guessed.values()}]
         fitting = [name for name in free if _fits(field, columns[name])]
         if not fitting and field.kind is Kind.INSTANT:  # Reading joins times of day to a column of dates.
             fitting = [name for name in free if _fits(replace(field, kind=Kind.CLOCK), columns[name])]
-        hinted = list(filter(partial(_is_hinted, field), fitting))
+        is_hinted = re.compile(_WISHED[field.name]).search if field in wished else partial(_is_hinted, field)
+        hinted = list(filter(is_hinted, fitting))
         if len(candidates := hinted or (fitting if field.kind is Kind.INSTANT else [])) == 1:
             guessed[field.name] = candidates[0]
             example = values.as_text(columns[candidates[0]]).drop_null()[0].as_py()
             draft.guess(f"source.columns.{field.name}", candidates[0], f"it has values such as {example[:40]!r}")
-        else:
+        elif field not in wished or candidates:
             unfound.append(field)
     return guessed, unfound
 
@@ -112,6 +120,7 @@ def id_is_in_path(field: Field, columns: Columns, taken: Sequence[str]) -> bool:
     others = (column for name, column in columns.items() if name not in taken)
     return (
         field.name in ID_FIELDS
+        and field.required
         and not any(
             _fits(field, column) and values.parse_numbers(column).null_count > column.null_count for column in others
         )
@@ -120,8 +129,6 @@ def id_is_in_path(field: Field, columns: Columns, taken: Sequence[str]) -> bool:
 
 
 def _is_hinted(field: Field, name: str) -> bool:
-    if field.name == "trip_id":
-        return re.search(r"(?i)trip|journey|fahrt|course", name) is not None
     hints = [hint for words, hint in _HINTS.items() if re.search(f"(^|_)({words})(_|$)", field.name)]
     return all(re.search(hint, name.lower()) for hint in hints or ["time|date|zeit|tijd|fecha|hora|when"])
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wayline.gtfs import services
 from wayline.gtfs.files import agency_timezone, find_files
 from wayline.gtfs.network import read_stops
-from wayline.gtfs.sheet import read_sheet
+from wayline.gtfs.sheet import Sheets
 from wayline.inspection.draft import Basis, Draft
 from wayline.inspection.roles import Given
 from wayline.pipeline.area import Area
@@ -33,9 +33,10 @@ def read_schedules(given: Sequence[Given], draft: Draft) -> Schedules:
     """Leaves out stop_times.txt, which is nearly all of a feed."""
     periods, trip_ids = [], set[str]()
     for feed in given:
-        files = find_files(feed.path)
-        first, last = services.dates_covered(files, services.read_calendar(files), services.read_calendar_dates(files))
-        stops, trips = read_stops(files), read_sheet(files, "trips.txt", ["trip_id"]).ids("trip_id")
+        sheets = Sheets(find_files(feed.path))
+        calendars = services.read_calendar(sheets), services.read_calendar_dates(sheets)
+        first, last = services.dates_covered(sheets, *calendars)
+        stops, trips = read_stops(sheets), sheets.read("trips.txt", ["trip_id"]).distinct("trip_id").ids("trip_id")
         draft.note("GTFS", f"{feed.path.name}: {len(trips):,} trips and {len(stops):,} stops, from {first} to {last}")
         periods.append((first, last))
         trip_ids.update(trips)
@@ -60,8 +61,8 @@ def check_trip_ids(schedules: Schedules, column: pa.ChunkedArray, draft: Draft) 
         return sum(part in schedules.trip_ids for part in parts) / len(ids)
 
     if not ids:
-        return
-    if (as_they_are := share("(.*)")) >= 0.5:
+        draft.note("trip ids", "there are none, so trips will be told by where and when each vehicle drives")
+    elif (as_they_are := share("(.*)")) >= 0.5:
         draft.note("trip ids", f"{as_they_are:.0%} are in the GTFS")
     elif share(best := max(_PATTERNS, key=share)) >= 0.5:
         draft.guess(
@@ -74,3 +75,4 @@ def check_trip_ids(schedules: Schedules, column: pa.ChunkedArray, draft: Draft) 
             f"{min(schedules.trip_ids)!r}. Use the version that goes with the feed, or set source.trip_id_pattern",
             Basis.WARNING,
         )
+        draft.guess("matching.use_trip_ids", False, "until the ids agree, trips are told by position and time")

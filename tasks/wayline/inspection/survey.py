@@ -155,6 +155,9 @@ def _read_rows(
     draft.note(
         "columns", ", ".join(name if name == found else f"{name} from {found}" for name, found in notes.columns.items())
     )
+    if shape is POSITIONS and notes.columns.get("vehicle_id", "") == notes.columns.get("trip_id"):
+        text = "no column names the vehicle, so each trip is taken as one. source.columns.vehicle_id names a column"
+        draft.note("vehicle ids", text, Basis.GUESSED)
     if notes.is_track:
         draft.note("ids", "they come from the paths of the files. source.id_from_path changes how", Basis.GUESSED)
         draft.offer("source.id_from_path", "folder", "If each folder holds the tracks of one person or vehicle.")

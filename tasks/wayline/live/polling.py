@@ -66,8 +66,9 @@ class Poller:
         return "fetched"
 
     async def _fetch(self, client: httpx.AsyncClient, url: httpx.URL, redirects: int) -> tuple[httpx.Response, bytes]:
-        """A redirect to another server does not get the headers."""
-        own = self._headers if (url.scheme, url.netloc) == (self._url.scheme, self._url.netloc) else {}
+        """A redirect to another server does not get the headers or the login."""
+        is_own = url.netloc == self._url.netloc and url.scheme in {self._url.scheme, "https"}
+        own, url = (self._headers, url.copy_with(userinfo=self._url.userinfo)) if is_own else ({}, url)
         async with client.stream("GET", url, headers=own | self._conditions) as response:
             if not (response.next_request and redirects):
                 check_encoding(response.headers.get("content-encoding", ""))

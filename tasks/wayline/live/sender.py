@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
@@ -77,7 +78,10 @@ class Sender(AbstractContextManager["Sender"]):
 def retry_after_s(response: httpx.Response) -> float:
     """The pause that a server asks for, up to an hour."""
     text = response.headers.get("retry-after", "")
-    return min(float(text), 3600) if text.isdecimal() else 0.0
+    with suppress(ValueError):
+        pause_s = float(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
+        return min(max(pause_s, 0.0), 3600)
+    return 0.0
 
 
 def _json(response: httpx.Response) -> dict[str, Any]:

@@ -29,8 +29,6 @@ ADVICE = {
     "impossible_position": "Positions must be in degrees. If they are swapped, name them in source.columns.",
     "low_accuracy": "Raise cleaning.max_accuracy_m.",
     "jump": "Check that each id is one object, or raise cleaning.max_speed_mps.",
-    "missing_trip": "Transit needs trip ids. Name their column in source.columns.trip_id; if the feed has none, "
-    "use kind: trajectories, for stays and flows.",
     "incomplete_trip": "Raise cleaning.max_missing_s, or set cleaning.incomplete_trips to flag.",
     "unknown_zone": "Check that the zones' id_column holds the ids that the trips give.",
 }
@@ -46,16 +44,36 @@ def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel, tables: Sequ
 
 
 def account(run: Run[Any], kept_table: str) -> str:
-    """Write each date's row counts. The three figures come from three places, so the gate's sum is a real check."""
+    """Write each date's row counts. The three figures come from three places, so the gate's sum is a real check.
+
+    Rows that the kernel lists as `redated` count as read on the date that it gave them.
+    """
     raw, totals = run.load("raw"), [0, 0]
     for day in run.days():
         read, kept = sum(part["rows"] for part in raw[str(day)]), run.count(kept_table, [day])
+        read += _take_over(run, day, raw)
         rejected: Counter[str] = Counter()
         for row in run.read("reject_counts", day):
             rejected[row["reason"]] += row["rows"]
         run.count_rows(day, "clean", read, kept, dict(sorted(rejected.items())))
         totals = [totals[0] + kept, totals[1] + read]
     return "kept {:,} of {:,} rows".format(*totals)
+
+
+def _take_over(run: Run[Any], day: date, raw: dict[str, list[dict[str, Any]]]) -> int:
+    """Add the files of rows that came from another date to this one's inputs. Returns the rows gained."""
+    gained: Counter[int] = Counter()
+    for row in run.read("redated", day):
+        gained[row["source_file_id"]] += row["rows"]
+    if new := gained.keys() - {part["lineage"]["source_file_id"] for part in raw[str(day)]}:
+        files = {part["lineage"]["source_file_id"]: part["lineage"] for parts in raw.values() for part in parts}
+        run.write("day_inputs", day, [files[file] | {"rows": gained[file]} for file in sorted(new)])
+    return gained.total()
+
+
+def raw_dates(run: Run[Any]) -> set[date]:
+    """The run's dates and those near them, where they have rows."""
+    return set(map(date.fromisoformat, run.load("raw")))
 
 
 def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
@@ -74,8 +92,8 @@ def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
             "rows_read": read,
             "rows_kept": kept,
             "rows_unaccounted": read - kept - rejected.total(),
-            "duplicate_share": rejected["duplicate"] / read,
-            "reject_share": (distinct - kept) / distinct if distinct else 0.0,
+            "duplicate_share": rejected["duplicate"] / read if read else None,
+            "reject_share": (distinct - kept) / distinct if distinct else None,
             "details": dict.fromkeys(["reject_share", "rows_kept"], f"Rejected: {reasons or 'none'}.{advice}"),
         }
     return measures
@@ -99,7 +117,10 @@ def _advice(run: Run[Any], day: date, reason: str) -> str:
 
 
 def _raw_rows(run: Run[Any], raw: dict[date, list[dict[str, Any]]], days: list[date]) -> DataFrame:
-    """Each date's rows, and as `borrowed` those of neighbouring dates that fall within its span of time."""
+    """Each date's rows, and as `borrowed` those of neighbouring dates that fall within its span of time.
+
+    `days_after` says how much later a row's own date is.
+    """
 
     def read(dates: Sequence[date]) -> DataFrame:
         paths = sorted({part["path"] for day in dates for part in raw[day]})
@@ -107,23 +128,24 @@ def _raw_rows(run: Run[Any], raw: dict[date, list[dict[str, Any]]], days: list[d
 
     times = {day: [time for part in parts for time in part["times"]] for day, parts in raw.items()}
     spans = {day: (min(found), max(found)) for day, found in times.items() if found}
-    frame = read(days).where(by_date(dict.fromkeys(days, 1)).isNotNull()).withColumn("borrowed", sf.lit(False))
+    wanted = {day: span for text, span in run.load("spans").items() if (day := date.fromisoformat(text)) in days}
+    frame = read(days).where(by_date(dict.fromkeys(days, 1)).isNotNull())
+    frame = frame.withColumns({"borrowed": sf.lit(False), "days_after": sf.lit(0)})
     for shift in OVERLAPPING_DAYS:
         lenders = {
-            other: spans[day]
-            for day in spans.keys() & set(days)
-            if (other := day + timedelta(shift)) in spans
-            and spans[other][0] <= spans[day][1]
-            and spans[day][0] <= spans[other][1]
+            other: span
+            for day, span in wanted.items()
+            if (other := day + timedelta(shift)) in spans and spans[other][0] <= span[1] and span[0] <= spans[other][1]
         }
         if lenders:
             first, last = (by_date({day: span[end] for day, span in lenders.items()}) for end in (0, 1))
             lent = read(list(lenders)).where(sf.unix_micros("time").between(first, last) & ~sf.col("stray"))
-            frame = frame.union(lent.withColumns({"date": sf.date_sub("date", shift), "borrowed": sf.lit(True)}))
+            marks = {"date": sf.date_sub("date", shift), "borrowed": sf.lit(True), "days_after": sf.lit(shift)}
+            frame = frame.union(lent.withColumns(marks))
     return frame
 
 
 def file_names(run: Run[Any]) -> dict[int, str]:
     """The name behind each `source_file_id` of the run."""
-    rows = (row for day in run.days() for row in run.read("day_inputs", day))
-    return {row["source_file_id"]: row["source_file"] for row in rows if row["role"] == "source"}
+    rows = (part["lineage"] for parts in run.load("raw").values() for part in parts)
+    return {row["source_file_id"]: row["source_file"] for row in rows}

@@ -8,12 +8,12 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
-from wayline import __version__
 from wayline.database.connection import lock
 from wayline.datasets.downloads import origin_of
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
+from wayline.home import code_version
 from wayline.pipeline import changes
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import content_hashes
@@ -73,7 +73,9 @@ def ingest(
     days = dates_between(*run.period) if run.period else sorted(inputs.keys() | faults.keys())
     if not days:
         raise InputError(f"{run.dataset.source.path} has no rows")
-    sources = {day: _sources_hash(day, inputs, faults) for day in {*days, *inputs, *faults}}
+    times = {day: [time for row in rows for time in row["raw"]["times"]] for day, rows in inputs.items()}
+    spans = {day: layout.looks_at(day, min(found), max(found)) for day, found in times.items() if found}
+    sources = {day: _sources_hash(day, spans.get(day), inputs, faults) for day in {*days, *inputs, *faults}}
     days = sorted({*days, *changes.reopened(run, sources)})
     run.add_days(days, [sources[day] for day in days])
     for day in days:
@@ -92,7 +94,8 @@ def ingest(
             run.end_day(day, "failed", str(error))
     near = sorted({day + timedelta(shift) for day in days for shift in NEAR_DAYS} & inputs.keys())
     _restore(run, layout, [file for file in files if file.dates.intersection(near)], order)
-    run.save("raw", {str(day): [row["raw"] for row in inputs[day]] for day in near})
+    run.save("raw", {str(day): [row["raw"] | {"lineage": row["lineage"]} for row in inputs[day]] for day in near})
+    run.save("spans", {str(day): spans[day] for day in days if day in spans})
     run.save("parsed", [path for file in files for path in (file.raw, file.manifest)])
     live = run.days()
     rows = sum(row["raw"]["rows"] for day in live for row in inputs[day])
@@ -134,12 +137,13 @@ def _input_row(file: SourceFile, member: dict[str, Any], rows: int, times: list[
     }
 
 
-def _sources_hash(day: date, inputs: Mapping[date, list[dict[str, Any]]], faults: Mapping[date, str]) -> str:
+def _sources_hash(
+    day: date, span: tuple[int, int] | None, inputs: Mapping[date, list[dict[str, Any]]], faults: Mapping[date, str]
+) -> str:
     """Of the date's own files, and of those whose rows of other dates fall within its span of time."""
-    times = [time for row in inputs.get(day, ()) for time in row["raw"]["times"]]
 
-    def counts(shift: int, span: list[int]) -> bool:
-        return not shift or bool(times and span and span[0] <= max(times) and min(times) <= span[1])
+    def counts(shift: int, times: list[int]) -> bool:
+        return not shift or bool(span and times and times[0] <= span[1] and span[0] <= times[1])
 
     rows = [(shift, row) for shift in NEAR_DAYS for row in inputs.get(day + timedelta(shift), ())]
     return fingerprint(faults.get(day), [row["lineage"] for shift, row in rows if counts(shift, row["raw"]["times"])])
@@ -179,7 +183,7 @@ def _restore(run: Run[Any], layout: Layout, files: Sequence[SourceFile], order: 
 
 
 def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str, order: SourceOrder) -> SourceFile:
-    stem = f"_raw/{file.sha256[:24]}-{fingerprint(file.name, settings, __version__)[:12]}"
+    stem = f"_raw/{file.sha256[:24]}-{fingerprint(file.name, settings, code_version())[:12]}"
 
     def prepared_with(manifest: dict[str, Any]) -> str:
         days = {date.fromisoformat(day) for member in manifest["members"] for day in member["days"]}

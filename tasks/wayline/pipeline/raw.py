@@ -43,6 +43,8 @@ class Layout:
     """Standardises a batch. It may add the column `date`; otherwise that is the local date of `time`."""
     prepared_with: Callable[[Sequence[date]], Any] = lambda days: None
     """What `prepare` depends on for rows of these dates, as JSON. The file is parsed again when it changes."""
+    looks_at: Callable[[date, int, int], tuple[int, int]] = lambda day, first, last: (first, last)
+    """From the first and last microsecond of a date's own rows, the span in which its neighbours' rows matter to it."""
 
 
 @dataclass

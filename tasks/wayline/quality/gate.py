@@ -28,7 +28,8 @@ class Result:
     day: date
     check: str
     severity: str
-    success: bool
+    success: bool | None
+    """None if the check had nothing to measure."""
     observed: float | None
     expected: str
     description: str | None
@@ -55,13 +56,15 @@ def gate(run: Run[Any], measures: Measures) -> str:
             " expected, description, detail) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
             [(run.dataset.name, run.id, run.task, *astuple(result)) for result in results],
         )
-        failed = [result for result in results if not result.success]
+        failed = [result for result in results if result.success is False]
         blocking = [result for result in failed if result.severity == "blocking"]
         for day in {result.day for result in blocking}:
             causes = "\n  ".join(str(result) for result in blocking if result.day == day)
             run.end_day(day, "blocked", f"blocked by {run.task}: {causes}")
     warned = sorted({result.check for result in failed if result.severity == "warning"})
-    passed = f"{len(results) - len(failed):,} of {counted(len(results), 'check')} passed"
+    applied = sum(result.success is not None for result in results)
+    passed = f"{applied - len(failed):,} of {counted(applied, 'check')} passed"
+    passed += f", {len(results) - applied:,} not applicable" * (applied < len(results))
     return passed + (f"; warnings: {', '.join(warned)}" if warned else "")
 
 
@@ -100,28 +103,32 @@ def _check_measures(run: Run[Any], validator: Validator, suite: Suite, measures:
         for day, figures in measures.items():
             success = bool(found.success) if listed is None else str(day) not in failed
             observed = found.result.get("observed_value", figures.get(column))
-            yield _result(day, found, success, observed, figures.get("details", {}).get(column))
+            verdict = None if success and column in figures and pd.isna(figures[column]) else success
+            yield _result(day, found.expectation_config, verdict, observed, figures.get("details", {}).get(column))
 
 
 def _check_rows(run: Run[Any], validator: Validator, suite: Suite, measures: Measures) -> Iterator[Result]:
     if not run.lake.exists(suite.table):
         raise SettingsError(f"{suite.file}: there is no table {suite.table!r} at {run.task}")
     for day in measures:
-        if (frame := spark.read_table(run, suite.table, [day])) is not None:
-            try:
-                results = validator.validate(suite, f"{suite.table}_{day}", frame, {"result_format": "BASIC"})
-            except SettingsError:
-                frame.limit(1).collect()  # If Spark was lost, the suite is not to blame and a retry will help.
-                raise
-            for found in results:
-                observed = found.result.get("observed_value", found.result.get("unexpected_count"))
-                examples = found.result.get("partial_unexpected_list", [])[:5]
-                detail = f"The value counts unexpected rows, such as {examples}." if examples else None
-                yield _result(day, found, bool(found.success), observed, detail)
+        if (frame := spark.read_table(run, suite.table, [day])) is None:
+            yield from (_result(day, config, None, None, None) for config in validator.configurations(suite))
+            continue
+        try:
+            results = validator.validate(suite, f"{suite.table}_{day}", frame, {"result_format": "BASIC"})
+        except SettingsError:
+            frame.limit(1).collect()  # If Spark was lost, the suite is not to blame and a retry will help.
+            raise
+        for found in results:
+            observed = found.result.get("observed_value", found.result.get("unexpected_count"))
+            examples = found.result.get("partial_unexpected_list", [])[:5]
+            detail = f"The value counts unexpected rows, such as {examples}." if examples else None
+            is_empty = found.result.get("element_count") == (found.result.get("missing_count") or 0)
+            verdict = None if found.success and is_empty else bool(found.success)
+            yield _result(day, found.expectation_config, verdict, None if verdict is None else observed, detail)
 
 
-def _result(day: date, found: Any, success: bool, observed: Any, detail: str | None) -> Result:
-    config = found.expectation_config
+def _result(day: date, config: Any, success: bool | None, observed: Any, detail: str | None) -> Result:
     is_number = isinstance(observed, int | float) and not math.isnan(observed)
     return Result(
         day=day,
@@ -131,7 +138,7 @@ def _result(day: date, found: Any, success: bool, observed: Any, detail: str | N
         observed=float(observed) if is_number else None,
         expected=_condition(config.type, config.kwargs),
         description=config.description,
-        detail=None if success or detail is None else detail.replace("\0", ""),
+        detail=detail.replace("\0", "") if success is False and detail else None,
     )
 
 

@@ -67,6 +67,9 @@ class Validator:
                 raise SettingsError(f"{suite.file}: check {check} cannot be evaluated: {problem}")
         return list(results.results)
 
+    def configurations(self, suite: Suite) -> list[Any]:
+        return list(self._added(suite).expectation_configurations)
+
     def build_docs(self) -> None:
         self._context.build_data_docs()
 

@@ -88,7 +88,12 @@ def match_columns(names: Sequence[str], fields: Sequence[Field], options: ReadOp
     bindings = {}
     for field in fields:
         vouched = [alias for alias, witness in field.aliases_beside if simplify(witness) in positions]
-        found = chosen.get(field.name) or next(iter(free([*_known_as(field), *vouched])), None)
+        spares = (*vouched, *field.fallbacks) if field.fallbacks else ()
+        own = [name for name in _known_as(field) if name not in field.fallbacks]
+        found = chosen.get(field.name) or next(iter(free([*own, *vouched, *field.fallbacks])), None)
+        if found is None and field.kind is Kind.ID:  # An id that a setting gives to another field is still this one's.
+            given = (chosen[other.name] for other in fields if other.kind is Kind.ID and other.name in chosen)
+            found = next((at for at in given if simplify(names[at[0]]) in map(simplify, _known_as(field))), None)
         if found is None:
             continue
         taken.update(found)
@@ -97,11 +102,14 @@ def match_columns(names: Sequence[str], fields: Sequence[Field], options: ReadOp
         dates = free([name.replace("time", "date"), "date", "datum", "fecha"]) if field.kind is Kind.INSTANT else []
         bindings[field.name] = Binding(
             column=found[0],
-            fallbacks=tuple(dict.fromkeys(at[0] for at in free(field.fallbacks))) if usual else (),
+            fallbacks=tuple(dict.fromkeys(at[0] for at in free(spares))) if usual else (),
             twins=tuple(found[1:]),
             date=dates[0][0] if dates else None,
         )
 
+    for field in fields:
+        if field.name not in bindings and field.stand_in in bindings:
+            bindings[field.name] = bindings[field.stand_in]
     missing = [field.name for field in fields if field.required and field.name not in bindings]
     if missing:
         example = ", ".join(f"{name}: <column>" for name in missing)

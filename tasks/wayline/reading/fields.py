@@ -46,6 +46,7 @@ class Field:
     `aliases` are in order of preference. `name` comes before them unless it is listed among them.
     `fallbacks` are columns that stand in, row by row, where the chosen one is unset.
     `aliases_beside` pairs a name too vague to trust by itself with a column that vouches for it.
+    `stand_in` is another field, whose column fills this one too in a file that has none for it.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Field:
     required: bool = False
     fallbacks: tuple[str, ...] = ()
     aliases_beside: tuple[tuple[str, str], ...] = ()
+    stand_in: str | None = None
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def report_page(
         standing = fetch(database, f"{PUBLISHED} WHERE {OWN}", key)
         tables = fetch(database, TABLES, key)
         pictures = published_day(database, dataset, day).pictures() if standing else []
-    warnings = sum(not check["success"] and check["severity"] == "warning" for check in checks)
+    warnings = sum(check["success"] is False and check["severity"] == "warning" for check in checks)
     entry = calendar.Entry(day, report["state"], calendar.figures_of(report["figures"]), warnings, report["message"])
     return render(
         "report.html",

@@ -39,7 +39,7 @@ def gate_results(run: Run[Settings]) -> str:
 
 def _audited(run: Run[Settings], day: date) -> dict[str, Any]:
     """What an independent check finds in the stored results of all scenarios."""
-    if (trips := run.table("routed_trips", day)) is None:
+    if not run.dataset.scenarios or (trips := run.table("routed_trips", day)) is None:
         return dict.fromkeys(FAULTS)
     found, router, factors = Counter[str](), router_of(run), factors_of(run, day)
     stored = [run.table(name, day) for name in ("rides", "taxi_legs")]

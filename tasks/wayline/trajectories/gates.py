@@ -33,7 +33,7 @@ def gate_results(run: Run[Settings]) -> str:
     days = run.days(neighbours=True)
     measures = flow_measures(run)
     found = aggregate(spark.read_table(run, "stays", days), repeated_stays=repeated_keys("object_id", "start_time"))
-    summary = gate(run, {day: measures[day] | found.get(day, {"repeated_stays": 0}) for day in days})
+    summary = gate(run, {day: measures[day] | found.get(day, {"repeated_stays": None}) for day in days})
     if blocked := sorted(set(days) - set(run.days(neighbours=True))):
         for day in run.days(neighbours=True):
             run.end_day(day, "blocked", f"its stays were found together with those of {blocked[0]}, which is blocked")
@@ -51,12 +51,13 @@ def flow_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
             for table in ("od_flow_parts", "tile_flow_parts")
             for side in ("outflow", "inflow")
         ]
+        sums.append(run.total("motif_parts", day, "moves"))
         outside, places = (
             (sum(row[name] for row in stays) for name in ("outside", "rows")) if stays else (skipped, links)
         )
         measures[day] = {
             "moves": moves,
-            "moves_unaccounted": max(abs(total - moves) for total in [*sums, run.total("motif_parts", day, "moves")]),
+            "moves_unaccounted": max(abs(total - moves) for total in sums) if moves or any(sums) else None,
             "outside_tiles_share": outside / places if places else None,
             "details": {"outside_tiles_share": OUTSIDE_HINT},
         }

@@ -3,81 +3,87 @@
 docs/transit.md gives the steps, and where this departs from the paper.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.compiled import compiled
 from wayline.geodesy import Flags, Floats, Ints, chord_m, to_space
-from wayline.transit.network import Network, Patterns
-from wayline.transit.paths import Match, match
+from wayline.transit.matching.assignment import UNKNOWN_ROUTE
+from wayline.transit.matching.phases import IN_TRIP, PHASES
+from wayline.transit.network import Network, look_up
+from wayline.transit.paths import ON_ROUTE_M
+from wayline.transit.reporting import incomplete, trip_gaps_s
 from wayline.transit.settings import Context
-from wayline.transit.trips import incomplete, trip_gaps_s
+from wayline.transit.traces import Followed, Traces
 
 WRONG_STREET = "wrong street segment"
-REACH_M = 150.0
-# Straight lines between stops can be far from the streets that the bus takes.
-SHAPELESS_REACH_M = 1000.0
 LOOP_M = 100.0
 """A trip whose first and last stops are this close ends where it starts."""
-# A stop within the radius, but this many radii away along the path, belongs to another pass: the way back, say.
-SAME_PASS_RADII = 4
-
-
-@dataclass(frozen=True)
-class Traces:
-    """Pings in order of trip and time, matched to their paths. Trip k is rows `edges[k]:edges[k + 1]`."""
-
-    pings: pa.Table
-    edges: Ints
-    trip: Ints
-    """Each trip's row in `Network.trips`, or -1. `pattern` and `path` are -1 with it."""
-    pattern: Ints
-    path: Ints
-    time: Ints
-    points: Floats
-    match: Match
-
-
-def trace(pings: pa.Table, network: Network, settings: Context) -> Traces:
-    performed, time = keys.ranks(pings["trip_id_performed"])[0], keys.integers(pings["time"])
-    order = keys.order_by(performed, time)
-    pings, edges = pings.take(order).combine_chunks(), keys.bounds(performed[order])
-    trip = network.trip_rows(pings["trip_id"].take(edges[:-1]))
-    pattern = look_up(keys.integers(network.trips["pattern"]), trip, -1)
-    path = look_up(network.patterns.path, pattern, -1)
-    shapeless = look_up(keys.flags(network.shapes["from_stops"]), path, False)
-    reach_m = np.maximum(np.where(shapeless, SHAPELESS_REACH_M, REACH_M), settings.route_buffer_m)
-    points = to_space(keys.floats(pings["lon"]), keys.floats(pings["lat"]))
-    matched = match(network.paths, edges, path, reach_m, points, time[order] / keys.MICROSECONDS)
-    return Traces(pings, edges, trip, pattern, path, time[order], points, matched)
+MOTIONS = ("stop", "move")
+CARRIED = (
+    "date",
+    "feed_trip_id",
+    "vehicle_id",
+    "time",
+    "lon",
+    "lat",
+    "speed_mps",
+    "extra",
+    "source_file_id",
+    "source_row",
+)
 
 
 def contextualize(
-    traces: Traces, network: Network, settings: Context, interval_s: float | None, max_missing_s: float
+    followed: Followed, network: Network, settings: Context, interval_s: float | None, max_missing_s: float
 ) -> pa.Table:
-    edges, time, found = traces.edges, traces.time, traces.match
+    """The pings of the trips in their order, and then the others."""
+    inside = _in_trips(followed, network, settings, interval_s, max_missing_s)
+    pings = followed.pings.take(followed.outside)
+    points = to_space(keys.floats(pings["lon"]), keys.floats(pings["lat"]))
+    known = {
+        **{name: pings[name] for name in CARRIED},
+        "route_id": pc.fill_null(pings["feed_route_id"], UNKNOWN_ROUTE),
+        "phase": keys.labels(followed.phase, PHASES),
+        "motion": keys.labels((keys.floats(pings["step_m"]) > settings.move_m).astype(np.int8), MOTIONS),
+        "intersection_id": _intersections(points, network, settings),
+        "incomplete": np.zeros(len(pings), bool),
+    }
+    columns = [known.get(field.name, pa.nulls(len(pings), field.type)) for field in inside.schema]
+    return pa.concat_tables([inside, pa.table(columns, schema=inside.schema)])
+
+
+def _in_trips(
+    followed: Followed, network: Network, settings: Context, interval_s: float | None, max_missing_s: float
+) -> pa.Table:
+    traces = followed.trips
+    edges, time, found, call = traces.edges, traces.time, traces.match, traces.call
     of_trip = keys.run_numbers(edges)
     index = np.arange(len(time)) - edges[of_trip]
     known = (traces.trip >= 0)[of_trip]
 
-    moved = _moved(edges, traces.points, settings.move_m)
-    call = _calls(edges, traces.pattern, network.patterns, traces.points, found.along_m, settings.stop_radius_m)
-    at_stop = call >= 0
+    moved, at_stop = _moved(edges, traces.points, settings.move_m), call >= 0
     arrival, departure = _visit_times(edges, call, moved, time)
     street, is_off, near_route = _streets(traces, network, settings, of_trip)
     stop_sequence = look_up(network.patterns.stop_sequence, call, 0)
     street_names = pa.concat_arrays([network.streets["street_name"].combine_chunks(), pa.array([WRONG_STREET])])
-    under_way = keys.flags(traces.pings["under_way"])
-    is_end = (index == np.diff(edges)[of_trip] - 1) & ~under_way
+    under_way = keys.flags(traces.trips["under_way"])
+    is_end = (index == np.diff(edges)[of_trip] - 1) & ~under_way[of_trip]
     lacking = np.zeros(len(edges) - 1, bool)
     if interval_s:
         lacking = incomplete(trip_gaps_s(time, edges), edges, interval_s, max_missing_s)
+    stated = keys.integers(followed.pings["direction_id"])[traces.rows]
 
     columns = {
-        "motion": keys.labels(moved.astype(np.int8), ("stop", "move")),
+        **{name: followed.pings[name].take(traces.rows) for name in CARRIED},
+        **{
+            name: traces.trips[name].take(of_trip)
+            for name in ("route_id", "trip_id", "trip_id_performed", "trip_source")
+        },
+        "phase": pa.repeat(PHASES[IN_TRIP], len(time)),
+        "motion": keys.labels(moved.astype(np.int8), MOTIONS),
         "motion_class": keys.labels(
             np.where(known, 2 * at_stop + moved, -1), ("suspension", "running", "stopover", "passing")
         ),
@@ -85,8 +91,8 @@ def contextualize(
         "street_id": _column(network.streets, "street_id", street),
         "stop_id": _column(network.stops, "stop_id", look_up(network.patterns.stop, call, -1)),
         "stop_sequence": pa.array(stop_sequence.astype(np.int32), mask=~at_stop),
-        "direction": keys.labels(_directions(traces, network, of_trip), ("outbound", "return")),
-        "intersection_id": _column(network.intersections, "intersection_id", _intersections(traces, network, settings)),
+        "direction": keys.labels(_directions(traces, stated, network, of_trip), ("outbound", "return")),
+        "intersection_id": _intersections(traces.points, network, settings),
         "arrival_time": keys.instants(arrival, moved | ~at_stop),
         "departure_time": keys.instants(departure, moved | ~at_stop),
         "trip_index": (index + 1).astype(np.int32),
@@ -95,16 +101,9 @@ def contextualize(
         "along_m": pa.array(found.along_m.round(1).astype(np.float32), from_pandas=True),
         "off_route_m": pa.array(found.nearest_m.round(1).astype(np.float32), from_pandas=True),
         "near_route": pa.array(near_route, mask=~known),
-        "call": call.astype(np.int32),
-        "incomplete": lacking[of_trip] & ~under_way,
+        "incomplete": (lacking & ~under_way)[of_trip],
     }
-    carried = traces.pings.drop_columns(["direction_id", "start_time"])
-    return pa.table(dict(zip(carried.column_names, carried.columns, strict=True)) | columns)
-
-
-def look_up[T: np.generic](values: np.ndarray[tuple[int, ...], np.dtype[T]], rows: Ints, missing: object) -> np.ndarray:
-    """`values[rows]`, with `missing` for row -1."""
-    return np.append(values, np.array(missing, values.dtype))[rows]
+    return pa.table(columns)
 
 
 def _column(table: pa.Table, name: str, rows: Ints) -> pa.Array:
@@ -118,13 +117,14 @@ def _streets(traces: Traces, network: Network, settings: Context, of_trip: Ints)
     along_m = np.where(found.offset_m <= settings.route_buffer_m, found.along_m, found.nearest_along_m)[inside]
     street = np.full(len(path), -1)
     street[inside] = network.cells.street[network.cells.start[path[inside]] + (along_m // settings.cell_m).astype(int)]
-    shapeless = look_up(keys.flags(network.shapes["from_stops"]), path, False)
-    return street, (path >= 0) & ~shapeless & ~inside, np.where(shapeless, ~np.isnan(found.nearest_m), inside)
+    is_wide = look_up(np.maximum.reduceat(np.r_[network.paths.slack_m, 0], network.paths.start)[:-1] > 0, path, False)
+    near = inside | (is_wide & (found.offset_m <= ON_ROUTE_M))
+    return street, (path >= 0) & ~near & ~look_up(network.paths.from_stops, path, False), near
 
 
-def _directions(traces: Traces, network: Network, of_trip: Ints) -> Ints:
+def _directions(traces: Traces, feed: Ints, network: Network, of_trip: Ints) -> Ints:
     """The GTFS direction_id, or else the feed's. A loop, or a trip with neither, turns at its midpoint."""
-    patterns, feed = network.patterns, keys.integers(traces.pings["direction_id"])
+    patterns = network.patterns
     stated = look_up(keys.integers(network.trips["direction_id"]), traces.trip, -1)[of_trip]
     stated = np.where(stated >= 0, stated, np.where(np.isin(feed, (0, 1)), feed, -1))
     first, last = patterns.start[:-1], patterns.start[1:] - 1
@@ -135,11 +135,11 @@ def _directions(traces: Traces, network: Network, of_trip: Ints) -> Ints:
     return np.where(by_midpoint, _progress(traces.edges, traces.match.along_m) > midpoint_m - 0.5, stated)
 
 
-def _intersections(traces: Traces, network: Network, settings: Context) -> Ints:
+def _intersections(points: Floats, network: Network, settings: Context) -> pa.Array:
     if not len(network.intersections):
-        return np.full(len(traces.points), -1)
-    distance, row = network.intersection_tree.query(traces.points, distance_upper_bound=settings.intersection_radius_m)
-    return np.where(np.isfinite(distance), row, -1)
+        return pa.nulls(len(points), pa.string())
+    distance, row = network.intersection_tree.query(points, distance_upper_bound=settings.intersection_radius_m)
+    return _column(network.intersections, "intersection_id", np.where(np.isfinite(distance), row, -1))
 
 
 @compiled
@@ -160,24 +160,6 @@ def _progress(edges: Ints, along_m: Floats) -> Floats:
         for i in range(edges[k], edges[k + 1]):
             progress[i] = latest = latest if np.isnan(along_m[i]) else along_m[i]
     return progress
-
-
-@compiled
-def _calls(edges: Ints, pattern: Ints, patterns: Patterns, points: Floats, along_m: Floats, radius_m: float) -> Ints:
-    """Of the trip's stops within the radius and on this pass, the nearest along the path; otherwise -1."""
-    call = np.full(len(points), -1)
-    for k in range(len(pattern)):
-        if pattern[k] < 0:
-            continue
-        for i in range(edges[k], edges[k + 1]):
-            best = SAME_PASS_RADII * radius_m
-            for c in range(patterns.start[pattern[k]], patterns.start[pattern[k] + 1]):
-                apart = abs(patterns.along_m[c] - along_m[i])
-                if np.isnan(apart):  # The path is out of reach, though one of its stops may not be.
-                    apart = chord_m(points, i, patterns.points, c)
-                if apart < best and chord_m(points, i, patterns.points, c) <= radius_m:
-                    call[i], best = c, apart
-    return call
 
 
 @compiled

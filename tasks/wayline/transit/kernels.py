@@ -2,58 +2,123 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 
+import numpy as np
 import pyarrow as pa
 
+from wayline import keys
+from wayline.geodesy import Flags
 from wayline.lake import Lake
 from wayline.pipeline.rejects import reject_tables
-from wayline.transit.context import contextualize, trace
+from wayline.transit.context import contextualize
+from wayline.transit.matching.nights import Night, goes_with_later
 from wayline.transit.network import open_network
+from wayline.transit.service_date import Day, Reporting
 from wayline.transit.settings import Cleaning, Context, Visits
-from wayline.transit.trips import clean_pings
+from wayline.transit.symptoms import moves_off_trip, visit_symptoms
+from wayline.transit.traces import follow_trips
+from wayline.transit.trips import clean_pings, screen_pings
 from wayline.transit.visits.stop_radius import stand_distances
-from wayline.transit.visits.tables import Day, visit_tables
+from wayline.transit.visits.tables import visit_tables
 
 
 @dataclass(frozen=True)
 class CleanKernel:
-    TABLES = ("clean_pings", "clean_trips", "ping_gaps")
+    """Takes whole vehicles."""
+
+    TABLES = (
+        *("clean_pings", "lent_pings", "drives", "drive_fits", "named_trips", "cancelled_trips"),
+        *("ping_gaps", "ping_minutes", "freezes", "redated"),
+    )
 
     lake: Lake
     networks: Mapping[date, str]
+    days: Mapping[date, Day]
+    nights: Mapping[date, Night]
+    """By the earlier of the two dates."""
     files: Mapping[int, str]
     settings: Cleaning
+    use_trip_ids: bool
     intervals_s: Mapping[date, float | None]
     as_of_s: Mapping[date, int]
 
     def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
-        network = open_network(self.lake, self.networks[day])
-        cleaned = clean_pings(rows, network, self.settings, self.intervals_s.get(day), self.as_of_s.get(day))
-        rejects = reject_tables(rows.rename_columns({"vehicle_id": "object_id"}), cleaned.reason, self.files)
-        return dict(zip(self.TABLES, (cleaned.pings, cleaned.trips, cleaned.gaps), strict=True)) | rejects
+        was_borrowed = keys.flags(rows["borrowed"])
+        borrowed = self._redated(day, rows)
+        rows = rows.set_column(rows.column_names.index("borrowed"), "borrowed", pa.array(borrowed))
+        network, timing = (
+            open_network(self.lake, self.networks[day]),
+            (self.intervals_s.get(day), self.as_of_s.get(day)),
+        )
+        own = clean_pings(rows, network, self.days[day], self.settings, *timing, self.use_trip_ids)
+        moved = np.flatnonzero(borrowed != was_borrowed)
+        redated = pa.table(
+            {"source_file_id": rows["source_file_id"].take(moved), "rows": np.where(borrowed[moved], -1, 1)}
+        )
+        tables = (
+            own.pings,
+            own.lent,
+            own.drives,
+            own.fits,
+            own.named,
+            own.cancelled,
+            own.gaps,
+            own.minutes,
+            own.freezes,
+            redated,
+        )
+        rejects = reject_tables(rows.rename_columns({"vehicle_id": "object_id"}), own.reason, self.files)
+        return dict(zip(self.TABLES, tables, strict=True)) | rejects
+
+    def _redated(self, day: date, rows: pa.Table) -> Flags:
+        """Which rows are not this date's, once those without a trip id have been matched across its two nights."""
+        borrowed, shift = keys.flags(rows["borrowed"]).copy(), keys.integers(rows["days_after"])
+        if self.use_trip_ids and not rows["trip_id"].null_count:
+            return borrowed
+        seconds = keys.integers(rows["time"]) // keys.MICROSECONDS
+        for earlier in (-1, 0):
+            if night := self.nights.get(day + timedelta(earlier)):
+                within = (seconds >= night.first_s) & (seconds <= night.last_s) & np.isin(shift, (earlier, earlier + 1))
+                shared = np.flatnonzero(within & ~keys.flags(rows["stray"]))
+                both = (
+                    rows.take(shared).drop_columns("borrowed").append_column("borrowed", pa.repeat(False, len(shared)))
+                )
+                sides = [
+                    (open_network(self.lake, name), own) for name, own in zip(night.networks, night.days, strict=True)
+                ]
+                kept = screen_pings(both, sides[0][0], self.settings).kept
+                is_later = goes_with_later(both.take(kept), shift[shared[kept]] > earlier, sides, self.use_trip_ids)
+                borrowed[shared[kept]] = is_later == (earlier == 0)
+        return borrowed
 
 
 @dataclass(frozen=True)
 class ContextKernel:
-    """Takes whole routes, since stop times draw on a route's other trips. Without `days` it gives `pings` alone."""
+    """Takes whole routes, since stop times draw on a route's other trips. Without `visits` it gives `pings` alone."""
 
-    TABLES = ("pings", "stop_visits", "trips_performed", "found_stays", "links", "stand_distances")
+    TABLES = (
+        *("pings", "stop_visits", "trips_performed", "driven_runs", "found_stays", "links", "stand_distances"),
+        *("off_trip", "symptoms"),
+    )
 
     lake: Lake
     networks: Mapping[date, str]
+    days: Mapping[date, Day]
+    matches: Mapping[date, list[str]]
+    """The files that `match_trips` wrote."""
+    reporting: Mapping[date, Reporting]
     settings: Context
-    intervals_s: Mapping[date, float | None]
     max_missing_s: float
-    days: Mapping[date, Day] | None = None
-    visits: Visits = field(default_factory=Visits)
+    visits: Visits | None = field(default_factory=Visits)
 
     def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
-        network = open_network(self.lake, self.networks[day])
-        traces = trace(rows, network, self.settings)
-        pings = contextualize(traces, network, self.settings, self.intervals_s[day], self.max_missing_s)
-        tables = {"pings": pings.drop_columns("call")}
-        if self.days is not None:
-            tables |= visit_tables(traces, pings, network, self.days[day], self.visits)
-            tables["stand_distances"] = stand_distances(traces, pings, network)
+        network, reporting = open_network(self.lake, self.networks[day]), self.reporting[day]
+        followed = follow_trips(rows, self.lake.read_all(self.matches[day]), network, self.days[day], self.settings)
+        pings = contextualize(followed, network, self.settings, reporting.interval_s, self.max_missing_s)
+        tables = {"pings": pings, "off_trip": moves_off_trip(followed, self.settings.move_m)}
+        if self.visits is not None:
+            tables |= visit_tables(followed, pings, network, self.days[day], reporting, self.visits.max_gap_s)
+            tables["symptoms"] = visit_symptoms(followed, tables["stop_visits"], network, self.days[day])
+            tables["stand_distances"] = stand_distances(followed.trips, pings, network)
         return tables

@@ -33,8 +33,9 @@ FIELDS = (
             *_names("vehicle_number vehicle_no bus_number bus_no fleet_number vehicle bus unit_id device_id"),
         ),
         required=True,
-        fallbacks=(*_realtime("vehicle.label"), "entity_id"),
+        fallbacks=("entity_id", *_realtime("vehicle.label")),
         aliases_beside=(("id", "vehicle.position.latitude"),),
+        stand_in="trip_id",
     ),
     Field(
         "time",
@@ -69,7 +70,7 @@ FIELDS = (
             *_realtime("trip.trip_id"),
             *_names("trip_id_scheduled gtfs_trip_id trip_id trip_id_tta trip_id_br actual_trip_id trip"),
         ),
-        fallbacks=("trip_id_performed",),
+        fallbacks=(*_realtime("trip.modified_trip.affected_trip_id"), "trip_id_performed"),
     ),
     Field(
         "route_id",
@@ -77,15 +78,38 @@ FIELDS = (
         (*_realtime("trip.route_id"), *_names("gtfs_route_id route_id_rta route_id_vlr route line_id line_ref rt")),
     ),
     Field("direction_id", Kind.INTEGER, _realtime("trip.direction_id")),
-    Field("start_date", Kind.DATE, (*_realtime("trip.start_date"), "service_date", "operating_date")),
-    Field("start_time", Kind.CLOCK, (*_realtime("trip.start_time"), "trip_start")),
+    Field(
+        "start_date",
+        Kind.DATE,
+        (*_realtime("trip.start_date"), "service_date", "operating_date"),
+        fallbacks=_realtime("trip.modified_trip.start_date"),
+    ),
+    Field(
+        "start_time",
+        Kind.CLOCK,
+        (*_realtime("trip.start_time"), "trip_start"),
+        fallbacks=_realtime("trip.modified_trip.start_time"),
+    ),
     Field(
         "speed_mps",
         Kind.NUMBER,
         _realtime("position.speed"),
         aliases_beside=tuple(("speed", witness) for witness in _METRIC_LAYOUTS),
     ),
+    Field("schedule_relationship", Kind.ID, (*_realtime("trip.schedule_relationship"), "trip_schedule_relationship")),
+    Field("block_id", Kind.ID, _names("block block_ref")),
 )
+
+
+def with_runs_as_vehicles(rows: pa.Table, pattern: str | None, repeated_trips: pa.Array) -> pa.Table:
+    """Where the trip id stands in for the vehicle, the start time tells a frequency-based trip's vehicles apart."""
+    if not len(repeated_trips):
+        return rows
+    is_run = pc.is_in(with_gtfs_trip_ids(rows, pattern)["trip_id"], repeated_trips)
+    is_run = pc.and_(is_run, pc.equal(rows["vehicle_id"], rows["trip_id"]))
+    run = pc.binary_join_element_wise(rows["vehicle_id"], rows["start_time"].cast(pa.string()), "@")
+    vehicle = pc.coalesce(pc.if_else(is_run, run, None), rows["vehicle_id"])
+    return rows.set_column(rows.column_names.index("vehicle_id"), "vehicle_id", vehicle)
 
 
 def with_gtfs_trip_ids(rows: pa.Table, pattern: str | None) -> pa.Table:

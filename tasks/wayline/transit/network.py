@@ -1,5 +1,6 @@
 """One GTFS version and one street layer, as the arrays that the kernels read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from scipy.spatial import KDTree
 
 from wayline import keys
-from wayline.geodesy import Floats, Ints
+from wayline.geodesy import Flags, Floats, Ints
 from wayline.lake import Lake
 from wayline.transit.paths import Paths
 from wayline.transit.timetable import Timetable
@@ -20,12 +21,16 @@ class Patterns(NamedTuple):
     """The distinct ways in which trips serve stops. Pattern p has the calls `start[p]:start[p + 1]`."""
 
     path: Ints
+    mode: Ints
+    """Its place in `MODES`."""
     start: Ints
     stop: Ints
     """Row of `Network.stops`."""
     stop_sequence: Ints
     points: Floats
     along_m: Floats
+    placed: Flags
+    """False for a stop that the GTFS has in the wrong place, or that the shape misses by far."""
 
 
 class Cells(NamedTuple):
@@ -39,9 +44,9 @@ class Cells(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Network:
     trips: pa.Table
-    """trip_id, route_id, direction_id, frequency_based, block_id, route_type, pattern."""
+    """trip_id, route_id, direction_id, frequency_based, block_id, route_type, pattern, given_id, shape_fault."""
     runs: pa.Table
-    """trip, service_id, start_s, end_s: see `timetable`."""
+    """trip, service_id, start_s, end_s, headway_s: see `timetable`."""
     calls: pa.Table
     """segment_id, for each call of the patterns."""
     stops: pa.Table
@@ -57,13 +62,48 @@ class Network:
     cells: Cells
     timetable: Timetable
 
-    def trip_rows(self, trip_id: keys.Column) -> Ints:
-        """Each id's row in `trips`, or -1."""
-        return keys.integers(pc.index_in(trip_id, value_set=self.trips["trip_id"]))
+    def runs_of(self, services: Collection[str]) -> Ints:
+        """The rows of `runs` that are due on a date with these services."""
+        return np.flatnonzero(keys.flags(pc.is_in(self.runs["service_id"], pa.array(list(services), pa.string()))))
+
+    @cached_property
+    def trip_pattern(self) -> Ints:
+        return keys.integers(self.trips["pattern"])
+
+    @cached_property
+    def trip_route(self) -> Ints:
+        """Each trip's route, as its place among the route ids in order."""
+        return keys.ranks(self.trips["route_id"])[0]
+
+    @cached_property
+    def trip_block(self) -> Ints:
+        """Likewise its block, or -1."""
+        return keys.ranks(self.trips["block_id"])[0]
+
+    @cached_property
+    def pattern_trip(self) -> Ints:
+        """One trip of each pattern."""
+        return np.unique(self.trip_pattern, return_index=True)[1]
+
+    @cached_property
+    def pace_mps(self) -> Floats:
+        """Each pattern's speed from end to end, by the timetable."""
+        along_m, start = self.patterns.along_m, self.patterns.start
+        duration_s = self.timetable.arrival_s[self.timetable.start[self.pattern_trip + 1] - 1]
+        return np.maximum((along_m[start[1:] - 1] - along_m[start[:-1]]) / np.maximum(duration_s, 60), 1.0)
+
+    @cached_property
+    def run_trip(self) -> Ints:
+        return keys.integers(self.runs["trip"])
 
     @cached_property
     def intersection_tree(self) -> KDTree:
         return KDTree(np.stack([keys.floats(self.intersections[axis]) for axis in "xyz"], axis=1))
+
+
+def look_up[T: np.generic](values: np.ndarray[tuple[int, ...], np.dtype[T]], rows: Ints, missing: object) -> np.ndarray:
+    """`values[rows]`, with `missing` for row -1."""
+    return np.append(values, np.array(missing, values.dtype))[rows]
 
 
 def save_network(network: Network, lake: Lake, folder: str) -> None:

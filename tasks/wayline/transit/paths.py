@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.compiled import compiled, compiled_lean
-from wayline.geodesy import Floats, Ints, chord_m
+from wayline.geodesy import Flags, Floats, Ints, chord_m
 
 BLOCK = 16
 """Segments under one bounding sphere."""
@@ -27,11 +27,21 @@ STANDING_M = 15.0
 WINDING_MPS = 1.0
 EARLIER_PASS = 1e-6
 """Cost of a metre along the path: with nothing else to go by, a place is on the earlier pass."""
-SKIP_COST, TURN_BACK_COST = 12.0, 30.0
+SKIP_COST, TURN_BACK_COST, LAP_COST = 12.0, 30.0, 4.0
 NEW_LAP_M = 300.0
 """Falling this much further back along the path than the bus has moved starts another lap."""
 TERMINAL_M = 30.0
 """A waiting bus may stand this much nearer to one end of a loop and still belong to the other."""
+ON_ROUTE_M = 60.0
+"""A vehicle within this distance of a shape, or within a corridor, is on its route."""
+
+
+class Line(NamedTuple):
+    points: Floats
+    slack_m: Floats
+    """For each point, by how much the way to the next is wider than a street."""
+    from_stops: bool = False
+    """Whether the points are stops, and the way between them is unknown."""
 
 
 class Paths(NamedTuple):
@@ -40,6 +50,8 @@ class Paths(NamedTuple):
     start: Ints
     points: Floats
     along_m: Floats
+    slack_m: Floats
+    from_stops: Flags
     block_start: Ints
     block_centres: Floats
     block_radii_m: Floats
@@ -50,27 +62,41 @@ class Match(NamedTuple):
 
     along_m: Floats
     offset_m: Floats
-    """The distance to the matched pass."""
+    """The distance to the matched pass, scaled so that the edge of a corridor is at `ON_ROUTE_M`."""
     nearest_along_m: Floats
     nearest_m: Floats
     """The distance to the nearest pass, whether or not it is the matched one."""
 
 
-def build_paths(lines: Sequence[Floats]) -> Paths:
-    """From each line's points in space."""
-    lines = [line[np.r_[True, np.diff(line, axis=0).any(axis=1)]] for line in lines]
-    lines = [line if len(line) > 1 else line[[0, 0]] for line in lines]
-    along = [np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()] for line in lines]
-    blocks = [[line[i : i + BLOCK + 1] for i in range(0, len(line) - 1, BLOCK)] for line in lines]
-    flat = [block for own in blocks for block in own]
-    centres = np.array([(block.min(axis=0) + block.max(axis=0)) / 2 for block in flat]).reshape(-1, 3)
-    radii = [np.linalg.norm(block - centre, axis=1).max() for block, centre in zip(flat, centres, strict=True)]
+class Passes(NamedTuple):
+    """Work space. Row n holds the passes of a path near one place."""
+
+    along_m: Floats
+    offset_m: Floats
+    distance_m: Floats
+
+
+def build_paths(lines: Sequence[Line]) -> Paths:
+    kept = [np.flatnonzero(np.r_[np.diff(line.points, axis=0).any(axis=1), True]) for line in lines]
+    kept = [rows if len(rows) > 1 else rows[[0, 0]] for rows in kept]
+    points = [line.points[rows] for line, rows in zip(lines, kept, strict=True)]
+    slack = [line.slack_m[rows] for line, rows in zip(lines, kept, strict=True)]
+    along = [np.r_[0, np.linalg.norm(np.diff(own, axis=0), axis=1).cumsum()] for own in points]
+    firsts = [range(0, len(own) - 1, BLOCK) for own in points]
+    centres, radii = [], []
+    for own, own_slack, own_firsts in zip(points, slack, firsts, strict=True):
+        for first in own_firsts:
+            block = own[first : first + BLOCK + 1]
+            centres.append((block.min(axis=0) + block.max(axis=0)) / 2)
+            radii.append(np.linalg.norm(block - centres[-1], axis=1).max() + own_slack[first : first + BLOCK].max())
     return Paths(
-        start=offsets([len(line) for line in lines]),
-        points=np.concatenate([np.empty((0, 3)), *lines]),
+        start=offsets([len(own) for own in points]),
+        points=np.concatenate([np.empty((0, 3)), *points]),
         along_m=np.concatenate([np.empty(0), *along]),
-        block_start=offsets([len(own) for own in blocks]),
-        block_centres=centres,
+        slack_m=np.concatenate([np.empty(0), *slack]),
+        from_stops=np.array([line.from_stops for line in lines], bool),
+        block_start=offsets([len(own) for own in firsts]),
+        block_centres=np.array(centres).reshape(-1, 3),
         block_radii_m=np.array(radii, np.float64),
     )
 
@@ -108,27 +134,33 @@ def _match(
     paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, seconds: Floats, ordered: bool, out: Match
 ) -> None:
     longest = np.diff(edges).max() if len(edges) > 1 else 0
-    along, offset = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES))
+    passes = new_passes(longest)
+    along, offset = passes.along_m, passes.offset_m
     cost, back = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES), np.int64)
     count, place, chosen = np.empty(longest, np.int64), np.empty(longest, np.int64), np.empty(longest, np.int64)
     farther_m = np.inf if ordered else FARTHER_M
     for k in range(len(path)):
         n = 0
         for i in range(edges[k], edges[k + 1] if path[k] >= 0 else edges[k]):
-            count[n] = _candidates(paths, path[k], points, i, reach_m[k], farther_m, along, offset, n)
+            count[n] = find_passes(paths, path[k], points, i, reach_m[k], farther_m, passes, n)
             if count[n] == 0:
                 continue
             nearest = 0
             for c in range(count[n]):
                 if offset[n, c] < offset[n, nearest]:
                     nearest = c
-            out.nearest_m[i], out.nearest_along_m[i] = offset[n, nearest], along[n, nearest]
+            out.nearest_m[i], out.nearest_along_m[i] = passes.distance_m[n, nearest], along[n, nearest]
             straight = chord_m(points, i, points, place[n - 1]) if n else np.inf
             elapsed = seconds[i] - seconds[place[n - 1]] if n else 0.0
             for c in range(count[n]):
                 cost[n, c], back[n, c] = np.inf if n else 0.0, 0
                 for b in range(count[n - 1] if n else 0):
-                    total = cost[n - 1, b] + _step_cost(along[n, c] - along[n - 1, b], straight, elapsed, ordered)
+                    advance_m = along[n, c] - along[n - 1, b]
+                    step = _step_cost(advance_m, straight, elapsed, ordered)
+                    if advance_m < -NEW_LAP_M and not ordered:  # Off the end of a loop, and on to its start.
+                        lap_m = advance_m + paths.along_m[paths.start[path[k] + 1] - 1]
+                        step = min(step, LAP_COST + 3 * _step_cost(lap_m, straight, elapsed, False))
+                    total = cost[n - 1, b] + step
                     if total < cost[n, c]:
                         cost[n, c], back[n, c] = total, b
                 cost[n, c] += _place_cost(offset[n, c] - offset[n, nearest], straight, ordered)
@@ -191,26 +223,29 @@ def _place_cost(farther_m: float, straight_m: float, ordered: bool) -> float:
     return weight * (max(0.0, farther_m - NOISE_M) + 0.1 * farther_m) / NOISE_M
 
 
+@compiled
+def new_passes(rows: int) -> Passes:
+    return Passes(np.empty((rows, MAX_CANDIDATES)), np.empty((rows, MAX_CANDIDATES)), np.empty((rows, MAX_CANDIDATES)))
+
+
 @compiled_lean
-def _candidates(
-    paths: Paths,
-    path: int,
-    points: Floats,
-    i: int,
-    reach_m: float,
-    farther_m: float,
-    along: Floats,
-    offset: Floats,
-    n: int,
+def is_near_block(paths: Paths, block: int, points: Floats, i: int, reach_m: float) -> bool:
+    centre = paths.block_centres
+    away = (points[i, 0] - centre[block, 0]) ** 2 + (points[i, 1] - centre[block, 1]) ** 2
+    return away + (points[i, 2] - centre[block, 2]) ** 2 <= (paths.block_radii_m[block] + reach_m) ** 2
+
+
+@compiled_lean
+def find_passes(
+    paths: Paths, path: int, points: Floats, i: int, reach_m: float, farther_m: float, out: Passes, n: int
 ) -> int:
-    """Fill row n of `along` and `offset` with the local minima of the distance from `points[i]` to the path."""
+    """Fill row n of `out` with the local minima of the distance from `points[i]` to the path, and count them."""
     vertices, first, last = paths.points, paths.start[path], paths.start[path + 1] - 1
+    along, offset = out.along_m, out.offset_m
     x, y, z = points[i, 0], points[i, 1], points[i, 2]
     count, approaching = 0, True
     for block in range(paths.block_start[path], paths.block_start[path + 1]):
-        centre = paths.block_centres
-        away = (x - centre[block, 0]) ** 2 + (y - centre[block, 1]) ** 2 + (z - centre[block, 2]) ** 2
-        if away > (paths.block_radii_m[block] + reach_m) ** 2:
+        if not is_near_block(paths, block, points, i, reach_m):
             approaching = False
             continue
         begin = first + (block - paths.block_start[path]) * BLOCK
@@ -224,20 +259,43 @@ def _candidates(
                 continue
             t = min(max(ahead / square, 0.0), 1.0) if square > 0 else 0.0
             distance = np.sqrt((px - t * dx) ** 2 + (py - t * dy) ** 2 + (pz - t * dz) ** 2)
-            if distance > reach_m:
+            here, slack = paths.along_m[s] + t * (paths.along_m[s + 1] - paths.along_m[s]), paths.slack_m[s]
+            if paths.from_stops[path] and first < s + t < last:
+                here, slack = _between_stops(paths, s, t == 0, points, i)
+            elif paths.from_stops[path]:
+                slack = 0.0
+            scaled = max(distance - slack, min(distance * ON_ROUTE_M / (ON_ROUTE_M + slack), ON_ROUTE_M))
+            if scaled > reach_m:
                 continue
-            here, slot = paths.along_m[s] + t * (paths.along_m[s + 1] - paths.along_m[s]), count
+            slot = count
             if count and abs(here - along[n, count - 1]) <= SAME_PASS_M:
                 slot = count - 1
             elif count == MAX_CANDIDATES:
                 slot = int(np.argmax(offset[n]))
-            if slot == count or distance < offset[n, slot] - 0.01:  # Of two equals, the earlier.
-                along[n, slot], offset[n, slot], count = here, distance, max(count, slot + 1)
+            if slot == count or scaled < offset[n, slot] - 0.01:  # Of two equals, the earlier.
+                along[n, slot], offset[n, slot], out.distance_m[n, slot] = here, scaled, distance
+                count = max(count, slot + 1)
     limit, kept = np.inf, 0
     for c in range(count):
         limit = min(limit, offset[n, c] + farther_m)
     for c in range(count):
         if offset[n, c] <= limit:
-            along[n, kept], offset[n, kept] = along[n, c], offset[n, c]
+            along[n, kept], offset[n, kept], out.distance_m[n, kept] = along[n, c], offset[n, c], out.distance_m[n, c]
             kept += 1
     return kept
+
+
+@compiled_lean
+def _between_stops(paths: Paths, s: int, at_corner: bool, points: Floats, i: int) -> tuple[float, float]:
+    """The distance along a corridor, and its slack there.
+
+    It divides the leg as the distances to its two stops do, so that only a place at a stop is matched to that stop.
+    Outside a corner, the place is on the leg that it makes the less of a detour for.
+    """
+    behind, ahead = chord_m(points, i, paths.points, s), chord_m(points, i, paths.points, s + 1)
+    leg = paths.along_m[s + 1] - paths.along_m[s]
+    if at_corner:
+        earlier, earlier_leg = chord_m(points, i, paths.points, s - 1), paths.along_m[s] - paths.along_m[s - 1]
+        if earlier - earlier_leg < ahead - leg:
+            s, behind, ahead, leg = s - 1, earlier, behind, earlier_leg
+    return paths.along_m[s] + leg * behind / max(behind + ahead, 1e-9), paths.slack_m[s]

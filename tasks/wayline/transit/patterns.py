@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,46 +12,53 @@ import shapely
 from wayline import keys
 from wayline.geodesy import Floats, Ints, to_degrees, to_space
 from wayline.gtfs.feed import Feed
+from wayline.transit.modes import mode_of
 from wayline.transit.network import Cells, Network, Patterns
-from wayline.transit.paths import Paths, build_paths, match, offsets, points_along
+from wayline.transit.paths import build_paths, offsets, points_along
+from wayline.transit.shapes import Course, course_of
 from wayline.transit.timetable import build_timetable
 
 TEXT = pa.string()
 TRIPS = pa.schema(
     {"trip_id": TEXT, "route_id": TEXT, "direction_id": pa.int8(), "frequency_based": pa.bool_(), "pattern": pa.int64()}
-    | {"block_id": TEXT, "route_type": pa.int64()}
+    | {"block_id": TEXT, "route_type": pa.int64(), "given_id": TEXT, "shape_fault": TEXT}
 )
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    course: Course
+    mode: int
+    stop: Ints
+    stop_sequence: Ints
 
 
 def build_network(feed: Feed | None, cell_m: float) -> Network:
     """The network without its streets. With no feed it is empty, and knows no trip."""
-    trips, stop_ids = TRIPS.empty_table(), []
-    lines: dict[tuple[str, bool], Floats] = {}
-    calls: list[tuple[int, Ints, Ints]] = []
-    places = np.empty((0, 3))
+    trips, stop_ids, found, places = TRIPS.empty_table(), [], list[_Pattern](), np.empty((0, 3))
     if feed is not None:
         stop_ids = list(feed.stops["stop_id"])
         places = to_space(feed.stops["lon"].to_numpy(), feed.stops["lat"].to_numpy())
-        pattern_of = _find_patterns(feed, places, lines, calls)
-        route_type = feed.trips["route_id"].map(feed.routes.set_index("route_id")["route_type"])
-        added = {"pattern": feed.trips["trip_id"].map(pattern_of), "route_type": route_type}
-        trips = pa.Table.from_pandas(feed.trips.assign(**added), TRIPS)
-    paths = build_paths(list(lines.values()))
-    lengths = paths.along_m[paths.start[1:] - 1]
-    cell_start = offsets((lengths // cell_m).astype(np.int64) + 1)
-    patterns, (timetable, runs) = _place_stops(paths, calls, places), build_timetable(feed)
+        own = feed.trips.assign(route_type=feed.trips["route_id"].map(feed.routes.set_index("route_id")["route_type"]))
+        found, pattern = _find_patterns(feed, own, places)
+        faults = [
+            (fault := found[p].course.fault) and f"Shape {shape!r} {fault}"
+            for p, shape in zip(pattern, own["shape_id"], strict=True)
+        ]
+        trips = pa.Table.from_pandas(own.assign(pattern=pattern, shape_fault=faults), TRIPS)
+    lines = {each.course.shape_id: each.course.line for each in reversed(found)}
+    names = list(dict.fromkeys(each.course.shape_id for each in found))
+    paths = build_paths([lines[name] for name in names])
+    cell_start = offsets((paths.along_m[paths.start[1:] - 1] // cell_m).astype(np.int64) + 1)
+    patterns = _as_arrays(found, names, places)
+    timetable, runs = build_timetable(feed, patterns.along_m, patterns.start[keys.integers(trips["pattern"])])
     return Network(
         runs=runs,
         timetable=timetable,
         calls=pa.table({"segment_id": _segment_ids(patterns, stop_ids)}),
         trips=trips.replace_schema_metadata(),
         stops=pa.table({"stop_id": pa.array(stop_ids, TEXT)}),
-        shapes=pa.table(
-            {
-                "shape_id": pa.array([key[0] for key in lines], TEXT),
-                "from_stops": pa.array([key[1] for key in lines], "bool"),
-            }
-        ),
+        shapes=pa.table({"shape_id": pa.array(names, TEXT), "from_stops": paths.from_stops}),
         streets=pa.schema({"street_id": TEXT, "street_name": TEXT}).empty_table(),
         intersections=pa.schema({"intersection_id": TEXT, **dict.fromkeys("xyz", pa.float64())}).empty_table(),
         paths=paths,
@@ -126,35 +133,41 @@ def _segment_ids(patterns: Patterns, stop_ids: Sequence[str]) -> pa.Array:
     return pa.array(ids, TEXT)
 
 
-def _find_patterns(
-    feed: Feed, places: Floats, lines: dict[tuple[str, bool], Floats], calls: list[tuple[int, Ints, Ints]]
-) -> dict[str, int]:
-    """Fill `lines` and `calls`, and return each trip's pattern."""
+def _find_patterns(feed: Feed, trips: pd.DataFrame, places: Floats) -> tuple[list[_Pattern], Ints]:
+    """The patterns, and that of each trip. Trips share one if they have the same route, direction, shape and stops."""
     times, stop_ids = feed.stop_times, feed.stops["stop_id"].to_numpy()
     stop, sequence = pd.Index(stop_ids).get_indexer(times["stop_id"]), times["stop_sequence"].to_numpy(np.int64)
-    shape_rows = feed.shapes.groupby("shape_id").indices
+    due_s, trip_rows = times["arrival_s"].to_numpy(float), times.groupby("trip_id").indices
     shape_points = to_space(feed.shapes["lon"].to_numpy(), feed.shapes["lat"].to_numpy())
-    shape_of = dict(zip(feed.trips["trip_id"], feed.trips["shape_id"], strict=True))
-    path_of: dict[tuple[str, bool], int] = {}
-    known: dict[tuple[str | None, bytes, bytes], int] = {}
-    pattern_of = {}
-    for trip, rows in times.groupby("trip_id").indices.items():
-        shape = shape_of[trip]
-        identity = shape, stop[rows].tobytes(), sequence[rows].tobytes()
-        if identity not in known:
-            name = shape or "stops-" + hashlib.sha256("\0".join(stop_ids[stop[rows]]).encode()).hexdigest()[:10]
-            if (key := (name, shape is None)) not in lines:
-                path_of[key], lines[key] = len(lines), shape_points[shape_rows[shape]] if shape else places[stop[rows]]
-            known[identity] = len(calls)
-            calls.append((path_of[key], stop[rows], sequence[rows]))
-        pattern_of[trip] = known[identity]
-    return pattern_of
+    shapes = {name: shape_points[rows] for name, rows in feed.shapes.groupby("shape_id").indices.items()}
+    known: dict[tuple[object, ...], int] = {}
+    courses: dict[tuple[str | None, bytes], Course] = {}
+    found, pattern = list[_Pattern](), np.empty(len(trips), np.int64)
+    for number, trip in enumerate(trips.fillna({"direction_id": -1}).itertuples()):
+        rows = trip_rows[trip.trip_id]
+        way = trip.shape_id, stop[rows].tobytes()
+        pattern[number] = known.setdefault(
+            (*way, sequence[rows].tobytes(), trip.route_id, trip.direction_id), len(found)
+        )
+        if pattern[number] == len(found):
+            points = places[stop[rows]]
+            mode = mode_of(trip.route_type, float(np.median(np.linalg.norm(np.diff(points, axis=0), axis=1))))
+            if way not in courses:
+                shape = shapes.get(trip.shape_id)
+                courses[way] = course_of(trip.shape_id, shape, stop_ids[stop[rows]], points, due_s[rows], mode)
+            found.append(_Pattern(courses[way], mode, stop[rows], sequence[rows]))
+    return found, pattern
 
 
-def _place_stops(paths: Paths, calls: Sequence[tuple[int, Ints, Ints]], places: Floats) -> Patterns:
-    path, start = np.array([call[0] for call in calls], np.int64), offsets([len(call[1]) for call in calls])
-    stop, sequence = (np.concatenate([np.empty(0, np.int64), *(call[i] for call in calls)]) for i in (1, 2))
-    along = match(paths, start, path, np.full(len(path), np.inf), places[stop], seconds=None).along_m
-    for first, end in pairwise(start):
-        along[first:end] = np.maximum.accumulate(along[first:end])
-    return Patterns(path, start, stop, sequence, places[stop], along)
+def _as_arrays(found: Sequence[_Pattern], shape_ids: Sequence[str], places: Floats) -> Patterns:
+    stop = np.concatenate([np.empty(0, np.int64), *(each.stop for each in found)])
+    return Patterns(
+        path=pd.Index(shape_ids).get_indexer([each.course.shape_id for each in found]).astype(np.int64),
+        mode=np.array([each.mode for each in found], np.int64),
+        start=offsets([len(each.stop) for each in found]),
+        stop=stop,
+        stop_sequence=np.concatenate([np.empty(0, np.int64), *(each.stop_sequence for each in found)]),
+        points=places[stop],
+        along_m=np.concatenate([np.empty(0), *(each.course.along_m for each in found)]),
+        placed=np.concatenate([np.empty(0, bool), *(each.course.placed for each in found)]),
+    )

@@ -1,25 +1,31 @@
 """Loads the GTFS versions and the streets into the lake, once for each content."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import shapely
 
 from wayline.datasets.settings import fingerprint
+from wayline.datasets.urls import is_url
 from wayline.errors import InputError
 from wayline.geodesy import to_space
+from wayline.gtfs.combining import number_networks
 from wayline.gtfs.feed import Feed, feed_sha256, is_saved, load_feed, open_feed, save_feed
 from wayline.gtfs.schedule import Schedule
+from wayline.gtfs.sheet import FAULTS
 from wayline.home import code_version
 from wayline.lake import Lake
 from wayline.pipeline import spark
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import counted, input_row
+from wayline.pipeline.ingest import counted, dates_between, input_row
 from wayline.pipeline.layers import layer_path, store_layer
 from wayline.pipeline.run import Run
 from wayline.reading.layers import Lines, read_lines
@@ -28,6 +34,7 @@ from wayline.transit.network import Network, save_network
 from wayline.transit.patterns import build_network, cell_ends, route_shapes, segments
 from wayline.transit.settings import Settings, Streets
 from wayline.transit.street_joins import Plane, meeting_points, streets_of_cells
+from wayline.transit.versions import versions_of
 
 # Streets are kept in a box around the stops, on a coarse grid, so that small changes of the GTFS leave it alone.
 AREA_GRID_DEGREES = 0.1
@@ -37,53 +44,94 @@ AREA_GRID_DEGREES = 0.1
 class Reference:
     """What `load_reference` left for the run's other tasks."""
 
-    lake: Lake
+    run: Run[Settings]
     versions: list[dict[str, Any]]
-    """For each GTFS version, or once if there is none: `feed` and `network` folders, `layers` and `inputs`."""
+    """For each GTFS version: its lineage `input`, the number of its `network`, and the dates it is `too_late` for."""
+    streets: list[dict[str, Any]]
+    """The lineage of the street layer, if there is one."""
+    _built: dict[Feed | None, tuple[str, dict[str, str]]] = field(default_factory=dict, init=False)
 
     @cached_property
     def schedule(self) -> Schedule:
-        folders = [self.lake.locate(version["feed"]) for version in self.versions if version["feed"]]
-        return Schedule([open_feed(folder, self.lake.filesystem) for folder in folders])
+        lake = self.run.lake
+        feeds = [open_feed(_feed_folder(lake, own["input"]["sha256"]), lake.filesystem) for own in self.versions]
+        too_late = [frozenset(map(date.fromisoformat, own["too_late"])) for own in self.versions]
+        return Schedule(feeds, [own["network"] for own in self.versions], dict(zip(feeds, too_late, strict=True)))
 
-    def on(self, day: date) -> dict[str, Any]:
-        feeds = self.schedule.feeds
-        return self.versions[feeds.index(self.schedule.require_feed(day)) if feeds else 0]
+    def inputs(self, day: date) -> list[dict[str, Any]]:
+        """Feeds that have one name, in different folders, go by their paths."""
+        own = [self.versions[self.schedule.feeds.index(feed)]["input"] for feed in self.schedule.feeds_on(day)]
+        if len({row["source_file"] for row in own}) < len(own):
+            own = [row | {"source_file": row["path"]} for row in own]
+        return [*own, *self.streets]
+
+    def network(self, day: date) -> str:
+        """The folder of the date's network, which is built if no run has done so."""
+        return self._build(day)[0]
+
+    def layers(self, day: date) -> dict[str, str]:
+        return self._build(day)[1]
+
+    def _build(self, day: date) -> tuple[str, dict[str, str]]:
+        feed = self.schedule.require_feed(day) if self.versions else None
+        if feed not in self._built:
+            self._built[feed] = _prepare(self.run, feed, self.streets[0]["sha256"] if self.streets else None)
+        return self._built[feed]
 
 
 def reference_of(run: Run[Settings]) -> Reference:
-    return Reference(run.lake, run.load("reference"))
+    return Reference(run, **run.load("reference"))
 
 
 def load_reference(run: Run[Settings]) -> str:
     settings, lake = run.dataset, run.lake
-    streets, streets_sha256 = [], None
-    if settings.streets:
-        streets_sha256 = layer_hash(settings.resolve(settings.streets.path))
-        streets.append(input_row("streets", settings.resolve(settings.streets.path), streets_sha256))
-    versions: list[dict[str, Any]] = []
-    for path in map(settings.resolve, settings.gtfs):
-        sha256 = feed_sha256(path)
-        folder = f"_gtfs/{fingerprint(sha256, code_version())[:16]}"
-        if not is_saved(lake.locate(folder), lake.filesystem):
-            save_feed(load_feed(path), lake.locate(folder), lake.filesystem)
-        feed = open_feed(lake.locate(folder), lake.filesystem)
-        version = {"feed": folder, "inputs": [input_row("gtfs", path, sha256), *streets]}
-        wanted = not run.period or (feed.first_date <= run.period[1] and run.period[0] <= feed.last_date)
-        versions.append(version | (_prepare(run, feed, streets_sha256) if wanted else {}))
-    if not versions:
-        versions.append({"feed": None, "inputs": streets} | _prepare(run, None, streets_sha256))
-    run.save("reference", versions)
-    layers = {item for version in versions for item in version.get("layers", {}).items()}
+    streets = [settings.resolve(settings.streets.path)] if settings.streets else []
+    listed: list[list[tuple[Feed, list[str]]]] = []
+    for location in settings.gtfs:
+        if is_url(location):
+            listed.append(versions_of(run, location, partial(_parse, lake), partial(_saved, lake)))
+        else:
+            sha256 = feed_sha256(path := settings.resolve(location))
+            listed.append([(_saved(lake, sha256) or _parse(lake, path, sha256), [])])
+    latest = [own[-1][0] for own in listed]
+    versions = [
+        {"input": input_row("gtfs", settings.resolve(location), feed.sha256), "network": number, "too_late": too_late}
+        for location, number, own in zip(settings.gtfs, number_networks(latest), listed, strict=True)
+        for feed, too_late in own
+    ]
+    run.save(
+        "reference",
+        {"versions": versions, "streets": [input_row("streets", path, layer_hash(path)) for path in streets]},
+    )
+
+    reference = reference_of(run)
+    days = dates_between(*run.period) if run.period else [feed.last_date for feed in latest] or [date.min]
+    covered = (day for day in days if not latest or reference.schedule.feed_on(day))
+    layers = {item for day in covered for item in reference.layers(day).items()}
     sizes = {layer: lake.count(layer_path(layer, version)) for layer, version in sorted(layers)}
-    return ", ".join([counted(len(settings.gtfs), "GTFS version"), *(f"{n:,} {layer}" for layer, n in sizes.items())])
+    return ", ".join([counted(len(versions), "GTFS version"), *(f"{n:,} {layer}" for layer, n in sizes.items())])
 
 
-def area_of(feed: Feed) -> Area:
-    return Area.around("GTFS stops", feed.stops["lon"], feed.stops["lat"])
+def area_of(feeds: Sequence[Feed]) -> Area:
+    stops = pd.concat(feed.stops for feed in feeds)
+    return Area.around("GTFS stops", stops["lon"], stops["lat"])
 
 
-def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) -> dict[str, Any]:
+def _feed_folder(lake: Lake, sha256: str) -> str:
+    return lake.locate(f"_gtfs/{fingerprint(sha256, code_version())[:16]}")
+
+
+def _saved(lake: Lake, sha256: str) -> Feed | None:
+    folder = _feed_folder(lake, sha256)
+    return open_feed(folder, lake.filesystem) if is_saved(folder, lake.filesystem) else None
+
+
+def _parse(lake: Lake, path: Path, sha256: str) -> Feed:
+    save_feed(load_feed(path), folder := _feed_folder(lake, sha256), lake.filesystem)
+    return open_feed(folder, lake.filesystem)
+
+
+def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) -> tuple[str, dict[str, str]]:
     settings, lake, context = run.dataset, run.lake, run.dataset.context
     streets = settings.streets and [streets_sha256, settings.streets.model_dump(exclude={"path"})]
     made_from = fingerprint(feed and feed.sha256, streets, context.cell_m, context.route_buffer_m, code_version())
@@ -94,11 +142,13 @@ def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) 
             tables["stops"] = pa.Table.from_pandas(feed.stops, preserve_index=False)
             tables["route_shapes"] = route_shapes(feed, network)
             tables["segments"] = segments(network)
+        if feed and len(feed.faults):
+            tables["schedule_faults"] = pa.Table.from_pandas(feed.faults, FAULTS, preserve_index=False)
         if settings.streets:
             network = _with_streets(network, _read_streets(settings, settings.streets, feed), settings, tables)
         save_network(network, lake, folder)
         lake.write_json(f"{folder}/layers.json", {name: store_layer(lake, name, rows) for name, rows in tables.items()})
-    return {"network": folder, "layers": lake.read_json(f"{folder}/layers.json")}
+    return folder, lake.read_json(f"{folder}/layers.json")
 
 
 def _read_streets(settings: Settings, source: Streets, feed: Feed | None) -> Lines:
@@ -112,7 +162,7 @@ def _read_streets(settings: Settings, source: Streets, feed: Feed | None) -> Lin
     if not inside.any():
         lon, lat = np.median(shapely.get_coordinates(lines.geometry), axis=0)
         raise InputError(
-            area_of(feed).misplaced(str(path), lon, lat)
+            area_of([feed]).misplaced(str(path), lon, lat)
             or f"{path}: its streets are around latitude {lat:.3f}, longitude {lon:.3f}, far from the stops of "
             f"{feed.name}. Check the file, and streets.crs."
         )

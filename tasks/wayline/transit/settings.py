@@ -38,7 +38,13 @@ class Cleaning(Section):
     interval_s: Positive | None = None
     """Seconds between a vehicle's reports. None takes the median of each service date."""
     incomplete_trips: Literal["flag", "drop"] = "flag"
-    max_speed_mps: Positive = 50.0
+    max_speed_mps: Positive | None = None
+    """None takes 50, or 100 where the schedule has trains."""
+
+
+class Matching(Section):
+    use_trip_ids: bool = True
+    """False matches by positions and times alone, as for a feed whose ids belong to another version of the GTFS."""
 
 
 class Context(Section):
@@ -50,8 +56,8 @@ class Context(Section):
 
 
 class Visits(Section):
-    max_gap_s: Positive = 300.0
-    """Stops passed during a longer silence get no times."""
+    max_gap_s: Positive | None = None
+    """Stops passed during a longer silence get no times. None follows the time between pings."""
 
 
 class OnTime(Section):
@@ -65,6 +71,7 @@ class Settings(Tiled):
     gtfs: Locations = []
     streets: Annotated[Streets | None, PATH_ALONE] = None
     cleaning: Cleaning = Cleaning()
+    matching: Matching = Matching()
     context: Context = Context()
     stop_visits: Visits = Visits()
     on_time: OnTime = OnTime()

@@ -1,68 +1,97 @@
-"""The transit steps between the reference data and the gates: ingest, clean, contextualize and measure."""
+"""The transit steps between the reference data and the gates: ingest, clean, match, contextualize and measure."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sf
 
-from wayline.gtfs.service_day import assign_service_dates, day_origin
+from wayline import keys
+from wayline.gtfs.schedule import Schedule
+from wayline.gtfs.service_day import assign_service_dates, day_origin, service_span
+from wayline.lake import day_folder
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline import spark
 from wayline.pipeline.keyed import reduce_by_key
 from wayline.pipeline.layers import use_layers
+from wayline.pipeline.partitions import SMALLEST_PARTITION_ROWS
 from wayline.pipeline.raw import Layout
 from wayline.pipeline.run import Run
 from wayline.transit.kernels import CleanKernel, ContextKernel
-from wayline.transit.layout import FIELDS, with_gtfs_trip_ids
+from wayline.transit.layout import FIELDS, with_gtfs_trip_ids, with_runs_as_vehicles
 from wayline.transit.live import steps as live
+from wayline.transit.matching.assignment import match_drives, no_matches
+from wayline.transit.matching.nights import MARGIN_S, Night
 from wayline.transit.network import open_network
 from wayline.transit.open_days import awaits_service, mark_open, note_present, open_days
-from wayline.transit.reference import area_of, reference_of
-from wayline.transit.service import scheduled_trips
+from wayline.transit.reference import Reference, area_of, reference_of
+from wayline.transit.reporting import frozen_share
+from wayline.transit.service import cancelled_runs, scheduled_trips
+from wayline.transit.service_date import Day, Reporting
 from wayline.transit.settings import Settings
+from wayline.transit.trips import AROUND_S
 from wayline.transit.visits.stop_radius import suggest_radius
-from wayline.transit.visits.tables import Day
+
+ONE_DAY = timedelta(1)
 
 
 def ingest(run: Run[Settings]) -> str:
     reference, pattern = reference_of(run), run.dataset.source.trip_id_pattern
-    schedule = reference.schedule
+    schedule, zone, use_trip_ids = reference.schedule, run.dataset.zone, run.dataset.matching.use_trip_ids
     note_present(run)
 
-    def prepare(rows: pa.Table) -> pa.Table:
-        rows = with_gtfs_trip_ids(rows.combine_chunks(), pattern)
-        columns = (rows[name].combine_chunks() for name in ("trip_id", "start_date", "time"))
-        return rows.append_column("date", assign_service_dates(schedule, run.dataset.zone, *columns))
+    @cache
+    def repeated_trips() -> pa.Array:
+        ids = [trip for feed in schedule.feeds for trip in feed.frequencies["trip_id"]]
+        return pa.array(ids, pa.string())
 
-    def versions_near(days: Sequence[date]) -> list[str | None]:
+    def prepare(rows: pa.Table) -> pa.Table:
+        rows = with_gtfs_trip_ids(with_runs_as_vehicles(rows.combine_chunks(), pattern, repeated_trips()), pattern)
+        trip_id = rows["trip_id"].combine_chunks() if use_trip_ids else pa.nulls(len(rows), pa.string())
+        columns = (rows[name].combine_chunks() for name in ("start_date", "time"))
+        return rows.append_column("date", assign_service_dates(schedule, zone, trip_id, *columns))
+
+    def versions_near(days: Sequence[date]) -> list[str | bool | None]:
         near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
-        return [feed.sha256 if feed else None for feed in map(schedule.feed_on, near)]
+        return [use_trip_ids, *(feed.sha256 if feed else None for feed in map(schedule.feed_on, near))]
+
+    def looks_at(day: date, first: int, last: int) -> tuple[int, int]:
+        nights = [end * keys.MICROSECONDS for own in (day - ONE_DAY, day) for end in _night(schedule, zone, own) or ()]
+        around = AROUND_S * keys.MICROSECONDS
+        return min([first - around, *nights]), max([last + around, *nights])
 
     def has_service(day: date) -> bool:
-        has_trips = not schedule.feeds or len(schedule.require_feed(day).trips_on(day)) > 0
+        has_trips = not schedule.feeds or schedule.require_feed(day).has_trips_on(day)
         return has_trips and not awaits_service(run, schedule, day)
 
-    layout = Layout(FIELDS, prepare=prepare, prepared_with=versions_near)
+    layout = Layout(FIELDS, prepare=prepare, prepared_with=versions_near, looks_at=looks_at)
     if run.dataset.source.live:
         summary = live.ingest(run, layout, schedule, has_service)
     else:
-        summary = ingesting.ingest(run, layout, area_of(schedule.feeds[-1]) if schedule.feeds else None, has_service)
+        summary = ingesting.ingest(run, layout, area_of(schedule.feeds) if schedule.feeds else None, has_service)
     mark_open(run, schedule)
     for day in run.days():
-        version = reference.on(day)
-        run.write("day_inputs", day, version["inputs"], part=1)
-        use_layers(run, day, version["layers"])
+        run.write("day_inputs", day, reference.inputs(day), part=1)
+        use_layers(run, day, reference.layers(day))
     return summary
 
 
 def clean(run: Run[Settings]) -> str:
-    settings, days = run.dataset.cleaning, run.days()
-    stated = dict.fromkeys(days, settings.interval_s)
-    kernel = CleanKernel(run.lake, _networks(run), cleaning.file_names(run), settings, stated, open_days(run))
+    reference, settings, days = reference_of(run), run.dataset.cleaning, run.days()
+    stated, use_trip_ids = dict.fromkeys(days, settings.interval_s), run.dataset.matching.use_trip_ids
+    dates = (
+        _networks(reference, days),
+        _service_dates(reference, days),
+        _nights(reference, days, cleaning.raw_dates(run)),
+    )
+    kernel = CleanKernel(run.lake, *dates, cleaning.file_names(run), settings, use_trip_ids, stated, open_days(run))
     cleaning.run_rules(run, ["vehicle_id"], kernel, kernel.TABLES)
     intervals = {day: settings.interval_s or _median_gap_s(run, day) for day in days}
     if settings.incomplete_trips == "drop" and not settings.interval_s:  # Only now is the interval known.
@@ -71,28 +100,65 @@ def clean(run: Run[Settings]) -> str:
     return cleaning.account(run, "clean_pings")
 
 
+def match_trips(run: Run[Settings]) -> str:
+    """Settle which scheduled trip each of the drives that `clean` found was."""
+    reference, days, clocks, sources = reference_of(run), run.days(), {}, Counter[str]()
+    networks = _networks(reference, days)
+    for day, own in _service_dates(reference, days).items():
+        network, drives, trips = open_network(run.lake, networks[day]), run.table("drives", day), no_matches()
+        if drives is not None:
+            cancelled = cancelled_runs(run.read("cancelled_trips", day), network, own)
+            found = match_drives(drives, run.table("drive_fits", day), network, own, cancelled)
+            trips, clocks[str(day)] = found.trips, found.clock_s
+        run.lake.write(f"{day_folder('matches', day, run.id)}/{run.task}-0.parquet", trips)
+        sources.update(
+            dict(zip(*(trips[name].to_pylist() for name in ("trip_id_performed", "trip_source")), strict=True)).values()
+        )
+    run.save("clocks", clocks)
+    return f"{sources['feed']:,} trips as the feed names them, {sources['inferred']:,} inferred"
+
+
 def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
     """Give the pings their context and, in the same pass, time the stops."""
-    settings, days = run.dataset, run.days()
-    intervals = {date.fromisoformat(day): interval for day, interval in run.load("intervals").items()}
-    kernel = ContextKernel(run.lake, _networks(run), settings.context, intervals, settings.cleaning.max_missing_s)
-    if with_visits:
-        kernel = replace(kernel, days=_service_days(run, intervals), visits=settings.stop_visits)
-    rows = {day: run.count("clean_pings", [day]) for day in days}
-    if (frame := spark.read_table(run, "clean_pings", days)) is not None:
-        reduce_by_key(run, frame, ["route_id"], rows, kernel, kernel.TABLES)
+    reference, settings, days = reference_of(run), run.dataset, run.days()
+    networks, dates, intervals = _networks(reference, days), _service_dates(reference, days), run.load("intervals")
+    reporting = {}
+    for day in days:
+        said = run.read("cancelled_trips", day)
+        cancelled = cancelled_runs(said, open_network(run.lake, networks[day]), dates[day]) if said else ()
+        reporting[day] = Reporting(intervals[str(day)], bool(frozen_fix_share(run, day)), cancelled)
+    matches, visits = {day: run.parts("matches", [day]) for day in days}, settings.stop_visits if with_visits else None
+    kernel = ContextKernel(
+        run.lake, networks, dates, matches, reporting, settings.context, settings.cleaning.max_missing_s, visits
+    )
+    reduce_by_route(run, {day: run.count("clean_pings", [day]) for day in days}, kernel)
     return f"{run.count('pings', days):,} pings, {run.count('found_stays', days):,} stops timed"
+
+
+def reduce_by_route(
+    run: Run[Settings], rows: dict[date, int], kernel: ContextKernel, partition_rows: int | None = None
+) -> None:
+    if (frame := spark.read_table(run, "clean_pings", list(rows))) is None:
+        return
+    frame, key = frame.withColumn("lent", sf.lit(False)), "date"
+    if (lent := spark.read_table(run, "lent_pings", list(rows))) is not None:
+        frame = frame.union(lent.withColumn("lent", sf.lit(True)))
+    if max(rows.values()) > (partition_rows or SMALLEST_PARTITION_ROWS):  # A smaller date stays in one piece.
+        frame, key = _with_routes(run, frame, rows), "route_or_vehicle"
+    reduce_by_key(run, frame, [key], rows, kernel, kernel.TABLES, partition_rows)
 
 
 def measure_service(run: Run[Settings]) -> str:
     """What needs all of a date's routes: the trips that were not seen, and the stop radius."""
-    networks, statuses, radii = _networks(run), Counter[str](), list[int]()
-    as_of_s = open_days(run)
-    for day, own in _service_days(run, {}).items():
-        if (performed := run.table("trips_performed", day)) is None:
+    reference, statuses, radii, as_of_s = reference_of(run), Counter[str](), list[int](), open_days(run)
+    for day, own in _service_dates(reference, run.days()).items():
+        if (minutes := run.table("ping_minutes", day)) is None:
             continue
-        network = open_network(run.lake, networks[day])
-        trips = scheduled_trips(network, own.services, performed, own.origin_s, own.zone, as_of_s.get(day))
+        network = open_network(run.lake, reference.network(day))
+        named = np.array([row["trip"] for row in run.read("named_trips", day)], np.int64)
+        cancelled = cancelled_runs(run.read("cancelled_trips", day), network, own)
+        heard = np.unique(keys.integers(minutes["minute"]))
+        trips = scheduled_trips(network, own, run.table("driven_runs", day), heard, named, cancelled, as_of_s.get(day))
         run.write("scheduled_trips", day, trips)
         statuses.update(trips["status"].to_pylist())
         counts = run.read("stand_distances", day)
@@ -103,18 +169,55 @@ def measure_service(run: Run[Settings]) -> str:
     return summary + (f"; a stop radius of {np.median(radii):.0f} m suits this network" if radii else "")
 
 
-def _service_days(run: Run[Settings], intervals_s: Mapping[date, float | None]) -> dict[date, Day]:
-    schedule, zone, days = reference_of(run).schedule, run.dataset.zone, {}
-    for day in run.days():
-        feed = schedule.feed_on(day)
-        origin_s, services = (day_origin(day, feed.timezone), feed.services_on(day)) if feed else (0, frozenset())
-        days[day] = Day(origin_s, zone, services, intervals_s.get(day) or 0.0)
-    return days
+def frozen_fix_share(run: Run[Settings], day: date) -> float | None:
+    counts = run.table("freezes", day)
+    return None if counts is None else frozen_share(*(pc.sum(column).as_py() for column in counts.columns))
 
 
-def _networks(run: Run[Settings]) -> dict[date, str]:
-    reference = reference_of(run)
-    return {day: reference.on(day)["network"] for day in run.days()}
+def _with_routes(run: Run[Settings], pings: DataFrame, days: Iterable[date]) -> DataFrame:
+    """A copy of a ping goes where its own drive goes, so a vehicle's other pings may go anywhere."""
+    parts = [(day, run.table("matches", day)) for day in days]
+    routes = [
+        own.select(["vehicle_id", "drive", "route_id"]).append_column("date", pa.repeat(day, len(own)))
+        for day, own in parts
+        if own is not None
+    ]
+    known = sf.broadcast(spark.session().createDataFrame(pa.concat_tables(routes)))
+    joined = pings.join(known, ["date", "vehicle_id", "drive"], "left")
+    return joined.withColumn("route_or_vehicle", sf.coalesce("route_id", "vehicle_id")).drop("route_id")
+
+
+def _service_dates(reference: Reference, days: Iterable[date]) -> dict[date, Day]:
+    zone, found = reference.run.dataset.zone, {}
+    for day in days:
+        feed = reference.schedule.feed_on(day)
+        found[day] = Day(
+            day_origin(day, feed.timezone if feed else zone), zone, feed.services_on(day) if feed else frozenset()
+        )
+    return found
+
+
+def _networks(reference: Reference, days: Iterable[date]) -> dict[date, str]:
+    return {day: reference.network(day) for day in days}
+
+
+def _night(schedule: Schedule, zone: str, day: date) -> tuple[int, int] | None:
+    """The epoch seconds between which a ping may be on a trip of this date or of the next, if there are any."""
+    today, tomorrow = (service_span(schedule, zone, own) for own in (day, day + ONE_DAY))
+    if today and tomorrow and tomorrow[0] - today[1] < MARGIN_S:
+        return max(tomorrow[0] - MARGIN_S, today[1] - 10 * 3600), min(today[1] + MARGIN_S, tomorrow[0] + 10 * 3600)
+    return None
+
+
+def _nights(reference: Reference, days: Sequence[date], with_rows: set[date]) -> dict[date, Night]:
+    nights = {}
+    for day in {*days, *(own - ONE_DAY for own in days)}:
+        both = day, day + ONE_DAY
+        if with_rows.issuperset(both) and (span := _night(reference.schedule, reference.run.dataset.zone, day)):
+            nights[day] = Night(
+                *span, list(_networks(reference, both).values()), list(_service_dates(reference, both).values())
+            )
+    return nights
 
 
 def _median_gap_s(run: Run[Settings], day: date) -> float | None:

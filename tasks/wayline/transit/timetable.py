@@ -7,11 +7,15 @@ import pandas as pd
 import pyarrow as pa
 
 from wayline import keys
-from wayline.geodesy import Flags, Ints
+from wayline.geodesy import Flags, Floats, Ints
 from wayline.gtfs.feed import Feed
+from wayline.gtfs.timetable import interpolate
 from wayline.transit.paths import offsets
 
-RUNS = pa.schema({"trip": pa.int64(), "service_id": pa.string(), "start_s": pa.int64(), "end_s": pa.int64()})
+RUNS = pa.schema(
+    {"trip": pa.int64(), "service_id": pa.string()} | dict.fromkeys(("start_s", "end_s", "headway_s"), pa.int64())
+)
+"""headway_s is 0 for a run that keeps a timetable. Otherwise only that is promised, and the start is nominal."""
 
 
 class Timetable(NamedTuple):
@@ -21,43 +25,41 @@ class Timetable(NamedTuple):
     arrival_s: Ints
     departure_s: Ints
     timepoint: Flags
+    for_passengers: Flags
 
 
-def build_timetable(feed: Feed | None) -> tuple[Timetable, pa.Table]:
-    """The timetable, and the runs by trip and start. Trips are numbered as the rows of `feed.trips`."""
+def build_timetable(feed: Feed | None, along_m: Floats, first_call: Ints) -> tuple[Timetable, pa.Table]:
+    """The timetable, and the runs by trip and start. Trips are numbered as the rows of `feed.trips`.
+
+    A trip's stops are at `along_m[first_call[trip]:]`, by which blank times are filled in.
+    """
     if feed is None:
-        return Timetable(
-            offsets([]), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool)
-        ), RUNS.empty_table()
+        none = np.empty(0, np.int64)
+        return Timetable(offsets([]), none, none, none > 0, none > 0), RUNS.empty_table()
     ids = pd.Index(feed.trips["trip_id"])
     trip = ids.get_indexer(feed.stop_times["trip_id"])
     times, start = feed.stop_times.iloc[np.argsort(trip, kind="stable")], offsets(np.bincount(trip, minlength=len(ids)))
-    arrival, departure = (times[name].to_numpy(np.int64) for name in ("arrival_s", "departure_s"))
+    arrival, departure = (times[name].to_numpy(np.int64, copy=True) for name in ("arrival_s", "departure_s"))
+    if (blank := times["interpolated"].to_numpy(bool)).any():
+        leg_mm = 1000 * np.diff(along_m[ranges(first_call, np.diff(start))], prepend=0).clip(min=0)
+        arrival[blank] = departure[blank] = interpolate(np.where(blank, np.nan, arrival), departure, leg_mm.astype(int))
     leaves = np.repeat(departure[start[:-1]], np.diff(start))
-    timetable = Timetable(start, arrival - leaves, departure - leaves, times["timepoint"].to_numpy(bool))
+    flags = (times[name].to_numpy(bool) for name in ("timepoint", "for_passengers"))
+    timetable = Timetable(start, arrival - leaves, departure - leaves, *flags)
 
     once = np.flatnonzero(~feed.trips["frequency_based"].to_numpy(bool))
-    trips, starts = [once], [departure[start[once]]]
+    parts = [np.stack([once, departure[start[once]], 0 * once])]
     for row in feed.frequencies.itertuples():
-        starts.append(np.arange(row.start_s, row.end_s, row.headway_s, dtype=np.int64))
-        trips.append(np.full(len(starts[-1]), ids.get_loc(row.trip_id)))
-    run_trip, run_start = np.concatenate(trips), np.concatenate(starts)
-    columns = [run_trip, feed.trips["service_id"].to_numpy()[run_trip], run_start]
-    runs = pa.table([*columns, run_start + timetable.arrival_s[start[run_trip + 1] - 1]], schema=RUNS)
-    return timetable, runs.take(keys.order_by(run_trip, run_start))
-
-
-def nearest_runs(runs: pa.Table, trip: Ints, start_s: Ints) -> Ints:
-    """The row of each trip's run that starts nearest to `start_s`; -1 for trip -1."""
-    if not len(runs):
-        return np.full(len(trip), -1)
-    # Trips lie far apart on this one scale, so the nearest entry is of the same trip.
-    scale = keys.integers(runs["trip"]) * 10**8 + keys.integers(runs["start_s"])
-    wanted = trip * 10**8 + start_s
-    after = np.minimum(np.searchsorted(scale, wanted), len(scale) - 1)
-    before = np.maximum(after - 1, 0)
-    nearest = np.where(np.abs(scale[before] - wanted) <= np.abs(scale[after] - wanted), before, after)
-    return np.where(keys.integers(runs["trip"])[nearest] == trip, nearest, -1)
+        starts = np.arange(row.start_s, row.end_s, row.headway_s, dtype=np.int64)
+        parts.append(
+            np.stack(np.broadcast_arrays(ids.get_loc(row.trip_id), starts, row.headway_s * (not row.exact_times)))
+        )
+    listed = np.concatenate(parts, axis=1)
+    listed = listed[:, keys.order_by(*listed[:2])]
+    run_trip, run_start, headway = listed[:, keys.bounds(*listed[:2])[:-1]]  # Periods that overlap list a run twice.
+    run_end = run_start + timetable.arrival_s[start[run_trip + 1] - 1]
+    columns = [run_trip, feed.trips["service_id"].to_numpy()[run_trip], run_start, run_end, headway]
+    return timetable, pa.table(columns, schema=RUNS)
 
 
 def ranges(first: Ints, counts: Ints) -> Ints:

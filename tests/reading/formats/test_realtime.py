@@ -22,7 +22,7 @@ def test_unset_values_fall_back_or_stay_null(tmp_path):
         {"id": "e5", "is_deleted": True, "vehicle": {"position": PLACE}},
     )
     rows = table(tmp_path / "a", content, keep_columns=["vehicle.occupancy_status"]).to_pydict()
-    assert rows["vehicle_id"] == ["a", "b", "e4"]
+    assert rows["vehicle_id"] == ["a", "e3", "e4"]
     assert [time.timestamp() for time in rows["time"]] == [1771253990, 1771254000, 1771254000]
     assert rows["lat"] == [38.5, None, 38.5]
     assert rows["direction_id"] == [None, 0, None]

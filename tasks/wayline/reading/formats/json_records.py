@@ -18,6 +18,7 @@ from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
 from wayline.reading.formats.encoding import head_text, line_blocks, text_blocks
 from wayline.reading.formats.raw import RawRows
+from wayline.reading.formats.realtime import no_positions
 from wayline.reading.values.arrays import plain
 
 BATCH_ROWS = 1 << 16
@@ -179,18 +180,38 @@ def _uniform_table(data: bytes, count: int) -> pa.Table | None:
 
 
 def _documents(member: Member, options: ReadOptions, score: Score) -> Iterator[_Block]:
-    def records() -> Iterator[Record | None]:
+    def records() -> Iterator[tuple[bool, Record | None]]:
+        """Each record, and whether it is a row."""
         for value in _values(member, options.encoding):
             record = _flat(value)
-            if record and (key := _wrapped_key(record, score)):
+            is_snapshot = bool(record) and _is_snapshot(" ".join(record or ()))
+            if record and (key := "entity" if is_snapshot and record.get("entity") else _wrapped_key(record, score)):
                 around = {name: inner for name, inner in record.items() if not isinstance(inner, list)}
-                yield from (None if (row := _flat(item)) is None else around | row for item in record[key])
-            elif not record or not _is_snapshot(" ".join(record)):
-                yield record
+                rows = [_flat(item) for item in record[key]]
+                wanted = _are_positions(rows, member) if is_snapshot else [True] * len(rows)
+                yield from zip(wanted, (None if row is None else around | row for row in rows), strict=True)
+            elif not is_snapshot:
+                yield True, record
 
-    for batch in batched(enumerate(records(), 1), BATCH_ROWS):
+    numbered = ((number, record) for number, (is_row, record) in enumerate(records(), 1) if is_row)
+    for batch in batched(numbered, BATCH_ROWS):
         rows, found = zip(*batch, strict=True)
         yield _block(found, rows)
+
+
+def _are_positions(entities: Sequence[Record | None], member: Member) -> list[bool]:
+    """Of a GTFS-Realtime message's entities, the alerts, trip updates and deletions are not."""
+    parts = [
+        {simplify(name.partition(".")[0]) for name, value in (own or {}).items() if value is not False}
+        for own in entities
+    ]
+    wanted = [
+        own is None or ("vehicle" in names and "isdeleted" not in names)
+        for own, names in zip(entities, parts, strict=True)
+    ]
+    if not any(wanted) and any("tripupdate" in names for names in parts):
+        raise no_positions(member)
+    return wanted
 
 
 def _values(member: Member, encoding: str | None) -> Iterator[Any]:

@@ -35,11 +35,8 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
     live = [(number, entity) for number, entity in enumerate(feed.entity, 1) if not entity.is_deleted]
     vehicles = {number: entity for number, entity in live if entity.HasField("vehicle")}
     if not vehicles:
-        if any(entity.HasField("trip_update") or entity.HasField("alert") for _, entity in live):
-            raise InputError(
-                f"{member.label} has trip updates or alerts but no vehicle positions. "
-                "Point source.path at the VehiclePositions feed."
-            )
+        if any(entity.HasField("trip_update") for _, entity in live):
+            raise no_positions(member)
         return
 
     entities = list(vehicles.values())
@@ -61,12 +58,18 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
         name = matching.names[at]
         columns[at] = column(name)
         if name == "vehicle.vehicle.id" and columns[at].null_count:
-            columns[at] = pc.coalesce(columns[at], column("vehicle.vehicle.label"), column("id"))
+            columns[at] = pc.coalesce(columns[at], column("id"), column("vehicle.vehicle.label"))
         if name == "vehicle.timestamp" and columns[at].null_count:
             columns[at] = pc.coalesce(columns[at].cast(pa.uint64()), column(_HEADER_TIME))
     # Columns that the standard allows but this feed never sets are not worth reporting as ignored.
     names = tuple(name if name in in_use or at in columns else "" for at, name in enumerate(matching.names))
     yield RawRows(replace(matching, names=names), columns, np.array(list(vehicles)), np.zeros(len(entities), bool))
+
+
+def no_positions(member: Member) -> InputError:
+    return InputError(
+        f"{member.label} has trip updates but no vehicle positions. Point source.path at the VehiclePositions feed."
+    )
 
 
 @cache

@@ -46,7 +46,9 @@ def local_date(dataset: Settings, instant: datetime) -> date:
 def screen_body(dataset: Settings, body: bytes, now: datetime) -> Arrival:
     kept, options = dataset.source.keep_columns, read_options(dataset)
     if is_standard(body):
-        options = ReadOptions("UTC", columns=standard_columns(FIELDS), keep_columns=kept)
+        header = body.partition(b"\n")[0]  # An earlier release sends fewer fields.
+        columns = {field: name for field, name in standard_columns(FIELDS).items() if name.encode() in header}
+        options = ReadOptions("UTC", columns=columns, keep_columns=kept)
     read = read_body(body, FIELDS, options)
     rows = with_extra(read.rows, kept)
     first = datetime.combine(first_kept_date(dataset, now), datetime.min.time(), ZoneInfo(dataset.zone))

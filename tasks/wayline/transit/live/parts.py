@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import fingerprint
-from wayline.home import home_dir
+from wayline.home import code_version, home_dir
 from wayline.pipeline.raw import Layout
 from wayline.reading.fields import Field, Kind
 from wayline.runtime.installs import locked
@@ -76,7 +76,8 @@ def current_parts(dataset: Settings, database: Connection, layout: Layout) -> It
 
 def _dating(dataset: Settings, layout: Layout) -> Callable[[date], str]:
     """A hash of all that decides the service dates of a day's pings."""
-    return cache(lambda day: fingerprint(layout.prepared_with([day]), dataset.zone, dataset.source.trip_id_pattern))
+    rules = dataset.zone, dataset.source.trip_id_pattern, code_version()
+    return cache(lambda day: fingerprint(layout.prepared_with([day]), *rules))
 
 
 def _write_hour(dataset: Settings, database: Connection, layout: Layout, folder: Path, hour: datetime) -> Counter[str]:

@@ -1,28 +1,40 @@
-"""Times every stop of many trips: first the stops where a ping shows the bus standing, then the ways between pings."""
+"""Times every stop of many trips: first those where a ping shows the vehicle standing, then the ways between pings."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from wayline.compiled import compiled
-from wayline.geodesy import Floats, Ints
+from wayline.geodesy import Floats, Ints, chord_m
+from wayline.transit.modes import BUS, MODES, TRAIN, Mode
 from wayline.transit.network import Patterns
-from wayline.transit.visits.habits import Habits, learn, signals_until
-from wayline.transit.visits.motion import MAX_STOPS, Bus, Stretch, draw, new_stretch, running_s, summarise
-from wayline.transit.visits.progress import TERMINAL_M, Progress
+from wayline.transit.paths import ON_ROUTE_M
+from wayline.transit.shapes import ON_SHAPE_M
+from wayline.transit.visits.habits import SCATTER, ZONE, Habits, learn, signals_until
+from wayline.transit.visits.motion import Stretch, new_stretch, running_s, time_stretch
+from wayline.transit.visits.progress import STILL_MPS, Fixes, Progress
+from wayline.transit.visits.track import BASELINE_S, Track, age_fixes, track_of, usual_speeds
 
-OBSERVED, INFERRED, GAP, DETOUR, UNSEEN = range(5)
+OBSERVED, INFERRED, GAP, DETOUR, UNSEEN, MISPLACED = range(6)
 DETOUR_S = 20.0
-"""A bus seen off its route for this long has left it."""
-STILL_MPS = 0.5
-SIGN_ODDS = 1.5
-"""The odds that a lone ping at the sign shows the bus standing, if it had the time to."""
+"""A vehicle seen off its route for this long has left it."""
+SIGN_ODDS = 6.0
+"""The odds that a lone ping at the sign shows the vehicle standing, if it had the time to."""
+LONG_STAND_S = 40.0
+"""The first stand near a stop is three times as likely to serve it if it lasts this long."""
+STAND_LENGTH_M = 8.0
+"""How far a vehicle may edge forwards within one stand, beyond what its position wanders."""
 HELD = 0.2
-"""The probability that a ping shows a bus standing in traffic, when nothing tells."""
+"""The probability that a ping shows a vehicle standing in traffic, when nothing tells."""
+BLUR_S_PER_M = 0.15
+"""What the receiver's noise adds to the mean error of a time."""
+WINDING_S = 600.0
+LAYOVER_S = 300.0
+"""The mean wait at a terminal."""
 
 
 class Times(NamedTuple):
-    """One row for each stop of each trip, from `start[k]`. Times are NaN unless OBSERVED or INFERRED."""
+    """One row for each stop of each trip, from `start[k]`. A time is NaN where the pings do not give it."""
 
     start: Ints
     status: Ints
@@ -32,172 +44,339 @@ class Times(NamedTuple):
     departure_spread: Floats
     first_ping: Ints
     last_ping: Ints
-    """The rows of the progress at which the bus stands at the stop, or -1."""
+    """The rows of the track at which the vehicle stands at the stop, or -1."""
 
 
-def estimate(progress: Progress, pattern: Ints, patterns: Patterns, max_gap_s: float, bus: Bus) -> Times:
+class Feed(NamedTuple):
+    interval_s: float
+    max_gap_s: tuple[float, float, float]
+    """For each mode."""
+    freezes: bool
+    modes: tuple[Mode, Mode, Mode] = MODES
+
+
+class _Trip(NamedTuple):
+    """The stops that one trip can be timed at."""
+
+    begin: int
+    end: int
+    """Its rows of the track."""
+    mode: int
+    row: Ints
+    """Each stop's row of the times."""
+    call: Ints
+    stand_m: Floats
+    spread_m: Floats
+    served: Floats
+    dwell_s: Floats
+
+
+def estimate(progress: Progress, pattern: Ints, patterns: Patterns, feed: Feed) -> Times:
     """`pattern` is -1 for a trip without a schedule."""
     start = np.r_[0, np.append(np.diff(patterns.start), 0)[pattern].cumsum()]
     size = start[-1]
     times = Times(start, np.full(size, UNSEEN), *np.full((4, size), np.nan), *np.full((2, size), -1))
-    _estimate(progress, pattern, np.argsort(pattern, kind="stable"), patterns, float(max_gap_s), bus, times)
+    track = track_of(progress, pattern, patterns, feed.interval_s * feed.freezes, feed.modes)
+    _estimate(progress, track, pattern, np.argsort(pattern, kind="stable"), patterns, feed, times)
     return times
 
 
 @compiled
 def _estimate(
-    progress: Progress, pattern: Ints, order: Ints, patterns: Patterns, max_gap_s: float, bus: Bus, times: Times
+    progress: Progress, track: Track, pattern: Ints, order: Ints, patterns: Patterns, feed: Feed, times: Times
 ) -> None:
-    way, first = new_stretch(), 0
+    way, first = new_stretch(np.diff(patterns.start).max() if len(patterns.path) else 0), 0
     while first < len(order):
         end, p = first, pattern[order[first]]
         while end < len(order) and pattern[order[end]] == p:
             end += 1
-        if p >= 0:
-            habits = learn(progress, order[first:end], patterns.along_m[patterns.start[p] : patterns.start[p + 1]], bus)
-            for k in order[first:end]:
-                if progress.edges[k + 1] > progress.edges[k]:
-                    _find_stands(progress, k, habits, bus, times)
-                    _time_stretches(progress, k, habits, max_gap_s, bus, way, times)
-        first = end
+        trips, first = order[first:end], end
+        if p < 0:
+            continue
+        stops_m, mode = patterns.along_m[patterns.start[p] : patterns.start[p + 1]], feed.modes[patterns.mode[p]]
+        cruise_mps, top_mps = usual_speeds(track, trips, BASELINE_S * feed.freezes, mode)
+        # Between its stops a town bus is much like any other. Trains and trams differ from line to line.
+        mode = Mode(mode.cruise_mps if patterns.mode[p] == BUS else cruise_mps, top_mps, *mode[2:])
+        for k in trips[: len(trips) * feed.freezes]:
+            age_fixes(track, k, stops_m, mode)
+        habits = learn(track, progress.fixes, trips, stops_m, feed.interval_s, mode)
+        _learn_stands(track, progress, trips, patterns, p, habits, mode, times)
+        for k in trips:
+            trip = _stops_of(k, track, progress.ends_m[k], patterns, p, habits, times)
+            if trip.end > trip.begin:
+                _find_stands(track, trip, habits.wander_m, mode, times)
+                _time_stretches(track, progress.fixes, trip, patterns, habits, feed, mode, way, times)
+                times.arrival_spread[trip.row] += BLUR_S_PER_M * habits.noise_m
+                times.departure_spread[trip.row] += BLUR_S_PER_M * habits.noise_m
+                _close_ends(track, trip, times)
 
 
 @compiled
-def _find_stands(progress: Progress, k: int, habits: Habits, bus: Bus, times: Times) -> None:
-    """For each stop, the run of pings at one spot that most likely shows the bus serving it, if any does."""
-    along, seconds, speed = progress.along_m, progress.seconds, progress.speed_mps
-    begin, end, stops = progress.edges[k], progress.edges[k + 1], len(habits.stand_m)
+def _learn_stands(
+    track: Track, progress: Progress, trips: Ints, patterns: Patterns, p: int, habits: Habits, mode: Mode, times: Times
+) -> None:
+    """Vehicles stand at much the same spot each time, which need not be the stop's own position. Update `habits`."""
+    stood_m = np.full((len(habits.stand_m), len(trips)), np.nan)
+    for n, k in enumerate(trips):
+        trip = _stops_of(k, track, progress.ends_m[k], patterns, p, habits, times)
+        _find_stands(track, trip, habits.wander_m, mode, times)
+        for row in trip.row:
+            if times.first_ping[row] >= 0:
+                stood_m[row - times.start[k], n] = track.along_m[(times.first_ping[row] + times.last_ping[row]) // 2]
+            times.first_ping[row] = times.last_ping[row] = -1
+            times.arrival[row] = times.departure[row] = np.nan
+    for stop in range(1, len(stood_m) - 1):
+        seen = stood_m[stop][~np.isnan(stood_m[stop])]
+        if len(seen):
+            scatter_m2 = (SCATTER * mode.stand_spread_m) ** 2 + habits.noise_m**2
+            weight = len(seen) / (len(seen) + scatter_m2 / mode.stand_spread_m**2)
+            habits.stand_m[stop] += weight * (np.median(seen) - habits.stand_m[stop])
+            habits.spread_m[stop] = np.sqrt(scatter_m2 + (1 - weight) * mode.stand_spread_m**2)
+        habits.stand_m[stop] = min(max(habits.stand_m[stop], habits.stand_m[stop - 1]), habits.stand_m[-1])
+
+
+@compiled
+def _stops_of(k: int, track: Track, ends_m: Floats, patterns: Patterns, p: int, habits: Habits, times: Times) -> _Trip:
+    """A layover spot stands in for the terminal, and the stops between the two get no times."""
+    stand_m, served, dwell_s = habits.stand_m.copy(), habits.served.copy(), habits.dwell_s.copy()
+    usable = patterns.placed[patterns.start[p] : patterns.start[p + 1]].copy()
+    for stop in range(len(usable)):
+        times.status[times.start[k] + stop] = UNSEEN if usable[stop] else MISPLACED
+        usable[stop] &= not (0 < stop < len(usable) - 1 and (stand_m[stop] <= ends_m[0] or stand_m[stop] >= ends_m[1]))
+    for side, stop in enumerate((0, len(usable) - 1)):
+        stand_m[stop] = stand_m[stop] if np.isnan(ends_m[side]) else ends_m[side]
+        served[stop], dwell_s[stop] = 0.8, LAYOVER_S
+    own = np.flatnonzero(usable)
+    rows, calls = times.start[k] + own, patterns.start[p] + own
+    return _Trip(
+        track.edges[k],
+        track.edges[k + 1],
+        patterns.mode[p],
+        rows,
+        calls,
+        stand_m[own],
+        habits.spread_m[own],
+        served[own],
+        dwell_s[own],
+    )
+
+
+@compiled
+def _find_stands(track: Track, trip: _Trip, wander_m: float, mode: Mode, times: Times) -> None:
+    """For each stop, the run of pings at one spot that most likely shows the vehicle serving it, if any does."""
+    along, seconds, speed = track.along_m, track.seconds, track.speed_mps
+    begin, end, stops = trip.begin, trip.end, len(trip.row)
     free = begin
     for stop in range(stops):
-        row, sign_m, best = times.start[k] + stop, habits.stand_m[stop], 0.0
+        row, sign_m, best = trip.row[stop], trip.stand_m[stop], 0.0
         is_terminal = stop == 0 or stop == stops - 1
-        reach_m = TERMINAL_M if is_terminal else 3 * bus.stand_spread_m
-        nearer_next = (sign_m + habits.stand_m[stop + 1]) / 2 if stop + 1 < stops else np.inf
+        reach_m = mode.terminal_m if is_terminal else ZONE * mode.stand_spread_m
+        nearer_next = (sign_m + trip.stand_m[stop + 1]) / 2 if stop + 1 < stops else np.inf
         while free < end and along[free] < sign_m - reach_m:
             free += 1
         i = free
         while i < end and along[i] <= min(sign_m + reach_m, nearer_next):
             j = i
-            while j + 1 < end and along[j + 1] - along[i] <= habits.wander_m:
+            while (
+                j + 1 < end
+                and along[j + 1] - along[j] <= wander_m
+                and along[j + 1] - along[i] <= STAND_LENGTH_M + wander_m
+            ):
                 j += 1
-            away = ((along[i] + along[j]) / 2 - sign_m) / bus.stand_spread_m
-            before = _spare_s(progress, i - 1, True, bus) if i > begin else bus.dwell_s
-            after = _spare_s(progress, j, False, bus) if j + 1 < end else bus.dwell_s
-            stood_s = seconds[j] - seconds[i] + min(before, bus.dwell_s) / 2 + min(after, bus.dwell_s) / 2
+            away = ((along[i] + along[j]) / 2 - sign_m) / trip.spread_m[stop]
+            before = _spare_s(track, i - 1, True, mode) if i > begin else mode.dwell_s
+            after = _spare_s(track, j, False, mode) if j + 1 < end else mode.dwell_s
+            stood_s = seconds[j] - seconds[i] + min(before, mode.dwell_s) / 2 + min(after, mode.dwell_s) / 2
             # The odds that this is the stand with open doors. Of two, the later is more often a wait at the lights.
-            odds = SIGN_ODDS * min(max(stood_s, 0.0) / bus.doors_s, 1.0) ** 2 * np.exp(-0.5 * away * away)
+            odds = SIGN_ODDS * min(max(stood_s, 0.0) / mode.doors_s, 1.0) ** 2 / (1 + away * away / 4) ** 2.5
+            odds *= 1 + 2 * min((seconds[j] - seconds[i]) / LONG_STAND_S, 1.0) * (best == 0)
             if j > i or speed[i] < STILL_MPS:
                 odds *= 2
             elif speed[i] > 4 * STILL_MPS:
                 odds = 0.0
-            if is_terminal and (i == begin or j == end - 1):
+            if is_terminal and (i == begin or j == end - 1 or seconds[j] - seconds[i] >= mode.dwell_s):
                 odds = max(odds, 1.001 + 1 / (1 + away * away))
             if odds > max(2 * best, 1.0):
                 best, times.first_ping[row], times.last_ping[row] = odds, i, j
             i = j + 1
         if best:
+            if stop == 0:
+                _extend_layover(track, trip, min(sign_m + reach_m, nearer_next), wander_m, mode, times)
             free = times.last_ping[row] + 1
             times.status[row] = OBSERVED
             times.arrival[row], times.departure[row] = seconds[times.first_ping[row]], seconds[times.last_ping[row]]
             times.arrival_spread[row] = times.departure_spread[row] = 0.0
-            if stop == 0:
-                _extend_layover(progress, begin, end, min(sign_m + reach_m, nearer_next), habits, times, row)
-                free = times.last_ping[row] + 1
 
 
 @compiled
-def _extend_layover(
-    progress: Progress, begin: int, end: int, limit_m: float, habits: Habits, times: Times, row: int
-) -> None:
-    """A waiting bus may shift about the terminal. It has arrived when first seen, and leaves from its last stand."""
-    along, i = progress.along_m, times.last_ping[row]
-    while i + 1 < end and along[i + 1] <= limit_m:
+def _extend_layover(track: Track, trip: _Trip, limit_m: float, wander_m: float, mode: Mode, times: Times) -> None:
+    """A waiting vehicle may shift about the terminal. It arrives when first seen, and leaves from its last stand."""
+    along, row = track.along_m, trip.row[0]
+    i = times.last_ping[row]
+    while i + 1 < trip.end and along[i + 1] <= limit_m:
         i += 1
-        if along[i] - along[i - 1] <= habits.wander_m:
-            times.last_ping[row], times.departure[row] = i, progress.seconds[i]
-    while times.first_ping[row] > begin and along[times.first_ping[row] - 1] >= limit_m - 2 * TERMINAL_M:
+        if along[i] - along[i - 1] <= max(wander_m, STILL_MPS / 2 * (track.seconds[i] - track.seconds[i - 1])):
+            times.last_ping[row] = i
+    while times.first_ping[row] > trip.begin and along[times.first_ping[row] - 1] >= limit_m - 2 * mode.terminal_m:
         times.first_ping[row] -= 1
-        times.arrival[row] = progress.seconds[times.first_ping[row]]
 
 
 @compiled
-def _spare_s(progress: Progress, i: int, brakes: bool, bus: Bus) -> float:
-    """The time from ping i to the next that is left after driving, if the bus stands at one of the two."""
-    distance_m, elapsed_s = progress.along_m[i + 1] - progress.along_m[i], progress.seconds[i + 1] - progress.seconds[i]
-    return elapsed_s - running_s(distance_m, 1.2 * bus.cruise_mps, not brakes, brakes, bus)
+def _spare_s(track: Track, i: int, brakes: bool, mode: Mode) -> float:
+    """The time from ping i to the next that is left after driving, if the vehicle stands at one of the two."""
+    distance_m, elapsed_s = track.along_m[i + 1] - track.along_m[i], track.seconds[i + 1] - track.seconds[i]
+    return elapsed_s - running_s(distance_m, 2 * mode.cruise_mps, not brakes, brakes, mode)
 
 
 @compiled
 def _time_stretches(
-    progress: Progress, k: int, habits: Habits, max_gap_s: float, bus: Bus, way: Stretch, times: Times
+    track: Track,
+    fixes: Fixes,
+    trip: _Trip,
+    patterns: Patterns,
+    habits: Habits,
+    feed: Feed,
+    mode: Mode,
+    way: Stretch,
+    times: Times,
 ) -> None:
-    along, seconds, base = progress.along_m, progress.seconds, times.start[k]
-    begin, end, stops = progress.edges[k], progress.edges[k + 1], len(habits.stand_m)
-    stop = 0
-    while stop < stops and times.status[base + stop] == UNSEEN and habits.stand_m[stop] < along[begin]:
+    along, seconds, rows, stops = track.along_m, track.seconds, trip.row, len(trip.row)
+    stop, max_gap_s, is_train = 0, feed.max_gap_s[trip.mode], trip.mode == TRAIN
+    while stop < stops and times.status[rows[stop]] == UNSEEN and trip.stand_m[stop] < along[trip.begin]:
         stop += 1
-    for i in range(begin, end - 1):
-        if stop < stops and times.first_ping[base + stop] <= i < times.last_ping[base + stop]:
+    for i in range(trip.begin, trip.end - 1):
+        if stop < stops and times.first_ping[rows[stop]] <= i < times.last_ping[rows[stop]]:
             continue
-        leaves = stop if stop < stops and times.last_ping[base + stop] == i else -1
+        leaves = stop if stop < stops and times.last_ping[rows[stop]] == i else -1
         stop += leaves >= 0
         inner = stop
-        while (
-            stop < stops
-            and times.status[base + stop] == UNSEEN
-            and _lies_by(times, base, stop, stops, i + 1, habits, along)
-        ):
+        while stop < stops and times.status[rows[stop]] == UNSEEN and _lies_by(times, trip, stop, i + 1, along):
             stop += 1
-        reaches = stop if stop < stops and times.first_ping[base + stop] == i + 1 else -1
+        reaches = stop if stop < stops and times.first_ping[rows[stop]] == i + 1 else -1
         count, elapsed_s = stop - inner, seconds[i + 1] - seconds[i]
         if leaves < 0 and reaches < 0 and count == 0:
             continue
-        if elapsed_s > max_gap_s or count > MAX_STOPS or progress.strayed_s[i + 1] >= DETOUR_S:
-            times.status[base + inner : base + stop] = DETOUR if progress.strayed_s[i + 1] >= DETOUR_S else GAP
-            if leaves >= 0:
-                times.departure_spread[base + leaves] = bus.dwell_s
-            if reaches >= 0:
-                times.arrival_spread[base + reaches] = bus.dwell_s
-            continue
+        is_silent = _longest_silence_s(fixes, track.row[i], track.row[i + 1]) > max_gap_s
+        has_strayed = _strayed_s(fixes, track.row[i], track.row[i + 1]) >= DETOUR_S
+        is_lost = elapsed_s > max_gap_s
+        if not is_lost:
+            for node, ping, at in ((0, i, leaves), (count + 1, i + 1, reaches)):
+                way.along_m[node] = along[ping]
+                way.stands[node] = 1.0 if at >= 0 else _held(track, ping, trip, habits.wander_m)
+                way.wait_s[node] = trip.dwell_s[at] if at >= 0 else mode.signal_wait_s
+            for node in range(1, count + 1):
+                way.along_m[node] = min(max(trip.stand_m[inner + node - 1], along[i]), along[i + 1])
+                way.stands[node], way.wait_s[node] = trip.served[inner + node - 1], trip.dwell_s[inner + node - 1]
+            for node in range(count + 1):
+                way.signals[node] = signals_until(habits, way.along_m[node + 1]) - signals_until(
+                    habits, way.along_m[node]
+                )
+            time_stretch(way, count + 2, elapsed_s, mode)
 
-        for node, ping, at in ((0, i, leaves), (count + 1, i + 1, reaches)):
-            way.along_m[node] = along[ping]
-            way.stands[node] = 1.0 if at >= 0 else _held(progress, ping, begin, end, habits.wander_m)
-            way.wait_s[node] = habits.dwell_s[at] if at >= 0 else bus.signal_wait_s
+        if leaves >= 0 and not is_lost:
+            times.departure[rows[leaves]], times.departure_spread[rows[leaves]] = (
+                seconds[i] + way.result[0, 2],
+                way.result[0, 3],
+            )
+        elif leaves == 0:  # A layover can be of any length.
+            times.departure[rows[leaves]] = np.nan
+        elif leaves > 0:
+            times.departure_spread[rows[leaves]] = trip.dwell_s[leaves] + mode.doors_s
+        if reaches >= 0 and not is_lost:
+            times.arrival[rows[reaches]], times.arrival_spread[rows[reaches]] = (
+                seconds[i] + way.result[count + 1, 0],
+                way.result[count + 1, 1],
+            )
+        elif reaches == stops - 1:
+            times.status[rows[reaches]], times.arrival[rows[reaches]] = GAP, np.nan
+        elif reaches >= 0:
+            times.arrival_spread[rows[reaches]] = trip.dwell_s[reaches] + mode.doors_s
         for node in range(1, count + 1):
-            way.along_m[node] = min(max(habits.stand_m[inner + node - 1], along[i]), along[i + 1])
-            way.stands[node], way.wait_s[node] = habits.served[inner + node - 1], habits.dwell_s[inner + node - 1]
-        for node in range(count + 1):
-            way.signals[node] = signals_until(habits, way.along_m[node + 1]) - signals_until(habits, way.along_m[node])
-        draws = 32 if elapsed_s <= 10 else 128 if elapsed_s <= 40 else 256
-        draw(way, count + 2, elapsed_s, draws, bus)
-        for node in range(count + 2):
-            row = base + (leaves if node == 0 else inner + node - 1)
-            if node > 0 and (node <= count or reaches >= 0):
-                after_s, times.arrival_spread[row] = summarise(way.arrival[node], way.weight, draws)
-                times.arrival[row] = seconds[i] + after_s
-            if node <= count and (node > 0 or leaves >= 0):
-                after_s, times.departure_spread[row] = summarise(way.departure[node], way.weight, draws)
-                times.departure[row] = seconds[i] + after_s
-            if 0 < node <= count:
+            row = rows[inner + node - 1]
+            call = trip.call[inner + node - 1]
+            if not is_silent and _stays_away(fixes, track.row[i], track.row[i + 1], patterns, call, has_strayed, mode):
+                # A train cannot go round a station. Nor can anything go round a stop without leaving its route.
+                times.status[row] = DETOUR if has_strayed and not is_train else MISPLACED
+            elif is_lost:
+                times.status[row] = GAP
+            else:
                 times.status[row] = INFERRED
+                times.arrival[row], times.arrival_spread[row] = seconds[i] + way.result[node, 0], way.result[node, 1]
+                times.departure[row], times.departure_spread[row] = (
+                    seconds[i] + way.result[node, 2],
+                    way.result[node, 3],
+                )
 
 
 @compiled
-def _lies_by(times: Times, base: int, stop: int, stops: int, ping: int, habits: Habits, along: Floats) -> bool:
-    """Whether the bus has reached a stop by this ping: by position, or because it stands at one that follows."""
-    if habits.stand_m[stop] <= along[ping]:
-        return True
-    return (times.first_ping[base + stop + 1 : base + min(stop + 4, stops)] == ping).any()
+def _close_ends(track: Track, trip: _Trip, times: Times) -> None:
+    """The end of a trace is no departure, nor its start an arrival. A trip ends when it arrives at its last stop."""
+    for stop, row in enumerate(trip.row):
+        if stop == len(trip.row) - 1:
+            times.departure[row], times.departure_spread[row] = times.arrival[row], 0.0
+        elif times.last_ping[row] == trip.end - 1:
+            times.departure[row] = np.nan
+        elif stop == 0:
+            times.arrival_spread[row] = 0.0
+            if times.status[row] == INFERRED and times.status[trip.row[1]] == GAP:
+                times.status[row], times.arrival[row], times.departure[row] = GAP, np.nan, np.nan
+        elif times.first_ping[row] == trip.begin:
+            times.arrival[row] = np.nan
 
 
 @compiled
-def _held(progress: Progress, i: int, begin: int, end: int, wander_m: float) -> float:
-    """The probability that the bus stands at a ping away from any stop."""
-    if not np.isnan(progress.speed_mps[i]):
-        return 1.0 if progress.speed_mps[i] < STILL_MPS else 0.0
-    along = progress.along_m
-    is_still = (i > begin and along[i] - along[i - 1] <= wander_m) or (
-        i + 1 < end and along[i + 1] - along[i] <= wander_m
+def _longest_silence_s(fixes: Fixes, first: int, last: int) -> float:
+    longest_s = 0.0
+    for i in range(first, last):
+        longest_s = max(longest_s, fixes.seconds[i + 1] - fixes.seconds[i])
+    return longest_s
+
+
+@compiled
+def _strayed_s(fixes: Fixes, first: int, last: int) -> float:
+    """How long the vehicle was seen off its route between two fixes."""
+    strayed_s = 0.0
+    for i in range(first + 1, last):
+        strayed_s += (fixes.seconds[i + 1] - fixes.seconds[i]) * np.isnan(fixes.along_m[i])
+    return strayed_s
+
+
+@compiled
+def _stays_away(
+    fixes: Fixes, first: int, last: int, patterns: Patterns, call: int, has_strayed: bool, mode: Mode
+) -> bool:
+    """Whether the way through these fixes misses the stop.
+
+    Between two fixes it may turn a corner, and more the longer that takes. Unless it `has_strayed`, only a lack
+    of time tells.
+    """
+    for i in range(first, last):
+        via_m = chord_m(fixes.points, i, patterns.points, call) + chord_m(fixes.points, i + 1, patterns.points, call)
+        step_s = fixes.seconds[i + 1] - fixes.seconds[i]
+        way_m = chord_m(fixes.points, i, fixes.points, i + 1) * (np.sqrt(2) + (step_s / WINDING_S) ** 2)
+        if via_m <= max(ON_ROUTE_M, 3 * mode.stand_spread_m) + (
+            way_m if has_strayed else max(way_m, mode.top_mps * step_s) + ON_SHAPE_M
+        ):
+            return False
+    return True
+
+
+@compiled
+def _lies_by(times: Times, trip: _Trip, stop: int, ping: int, along: Floats) -> bool:
+    """Whether the vehicle has reached a stop by this ping: by position, or because it stands at one that follows."""
+    for later in range(stop + 1, min(stop + 4, len(trip.row))):
+        if times.first_ping[trip.row[later]] == ping:
+            return True
+    return trip.stand_m[stop] <= along[ping]
+
+
+@compiled
+def _held(track: Track, i: int, trip: _Trip, wander_m: float) -> float:
+    """The probability that the vehicle stands at a ping away from any stop."""
+    if not np.isnan(track.speed_mps[i]):
+        return 1.0 if track.speed_mps[i] < STILL_MPS else 0.0
+    along = track.along_m
+    is_still = (i > trip.begin and along[i] - along[i - 1] <= wander_m) or (
+        i + 1 < trip.end and along[i + 1] - along[i] <= wander_m
     )
     return 1.0 if is_still else HELD

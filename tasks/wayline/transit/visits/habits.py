@@ -1,4 +1,4 @@
-"""What a date's trips on one pattern show together: where buses stand, and for how long.
+"""What a date's trips on one pattern show together: where vehicles stand, and for how long.
 
 Pings are taken by the clock, so they gather wherever time is spent. Counting them along the path measures the mean
 wait at each stop and signal, without timing a single one.
@@ -9,78 +9,99 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.compiled import compiled
-from wayline.geodesy import Floats, Ints
-from wayline.transit.visits.motion import Bus
-from wayline.transit.visits.progress import Progress
+from wayline.geodesy import Floats, Ints, chord_m
+from wayline.transit.modes import Mode
+from wayline.transit.visits.progress import Fixes
+from wayline.transit.visits.track import Track
 
 BIN_M = 25.0
-ZONE_M = 25.0
-"""Time spent this near a stop is spent at it."""
+SCATTER = 0.5
+"""How far vehicles stand from their usual spot at a stop, in `stand_spread_m`."""
+ZONE = 2.5
+"""Time spent within so many `stand_spread_m` of a stop is spent at it."""
+PRIOR_TRIPS = 2.0
+"""How many trips' worth of evidence the mode's own figures are."""
 CREEP_M = 2.0
 """Less than this between two pings is no movement, even without noise."""
+STANDING_M, NOISIEST_M = 15.0, 15.0
 LONGEST_STEP_S = 120.0
 
 
 class Habits(NamedTuple):
     stand_m: Floats
-    """For each stop, where along the path buses stand."""
+    """For each stop, where along the path vehicles stand."""
+    spread_m: Floats
+    """How far from there a ping of one may be."""
     served: Floats
     dwell_s: Floats
+    noise_m: float
     wander_m: float
-    """How far the position of a standing bus moves, by noise alone."""
+    """How far the position of a standing vehicle moves, by noise alone."""
     signals: Floats
     """The expected number of stands away from stops, up to the start of each bin."""
 
 
 @compiled
-def learn(progress: Progress, trips: Ints, stops_m: Floats, bus: Bus) -> Habits:
-    bins = int((stops_m[-1] + ZONE_M) // BIN_M) + 2
+def learn(track: Track, fixes: Fixes, trips: Ints, stops_m: Floats, interval_s: float, mode: Mode) -> Habits:
+    zone_m = ZONE * mode.stand_spread_m
+    bins = int((stops_m[-1] + zone_m) // BIN_M) + 2
     passes, between_s = np.zeros(bins + 1), np.zeros(bins)
-    at_stop_s, offsets, stands = np.zeros(len(stops_m)), np.zeros(len(stops_m)), np.zeros(len(stops_m))
-    along_m, seconds = progress.along_m, progress.seconds
-    noise, still = 0.0, 0
+    at_stop_s = np.zeros(len(stops_m))
+    along_m, seconds = track.along_m, track.seconds
     for k in trips:
-        first, last, stop, counted = progress.edges[k], progress.edges[k + 1] - 1, 0, -1
+        first, last, stop = track.edges[k], track.edges[k + 1] - 1, 0
         if last <= first:
             continue
-        passes[min(int(along_m[first] // BIN_M), bins)] += 1
+        passes[min(int(max(along_m[first], 0.0) // BIN_M), bins)] += 1
         passes[min(int(along_m[last] // BIN_M) + 1, bins)] -= 1
         for i in range(first + 1, last):
-            if along_m[i + 1] - along_m[i] < CREEP_M:
-                noise, still = noise + progress.moved_m[i] ** 2, still + 1
-            spent_s = min((seconds[i + 1] - seconds[i - 1]) / 2, LONGEST_STEP_S)
+            spent_s = min((seconds[i + 1] - seconds[i - 1]) / 2, max(LONGEST_STEP_S, 2 * interval_s))
             while stop + 1 < len(stops_m) and stops_m[stop + 1] - along_m[i] < along_m[i] - stops_m[stop]:
                 stop += 1
-            if abs(along_m[i] - stops_m[stop]) <= ZONE_M:
+            if abs(along_m[i] - stops_m[stop]) <= zone_m:
                 at_stop_s[stop] += spent_s
-                is_still = along_m[i + 1] - along_m[i] < CREEP_M or progress.speed_mps[i] < 0.5
-                if counted != stop and (is_still or spent_s >= bus.dwell_s):
-                    offsets[stop], stands[stop], counted = (
-                        offsets[stop] + along_m[i] - stops_m[stop],
-                        stands[stop] + 1,
-                        stop,
-                    )
-            elif along_m[i] < (bins - 1) * BIN_M:
+            elif 0 <= along_m[i] < (bins - 1) * BIN_M:
                 between_s[int(along_m[i] // BIN_M)] += spent_s
     passes = np.cumsum(passes)
 
-    usual_s = bus.served * (bus.doors_s + bus.dwell_s)
+    usual_s = mode.served * (mode.doors_s + mode.dwell_s)
     served, dwell_s = np.empty(len(stops_m)), np.empty(len(stops_m))
     for stop in range(len(stops_m)):
         seen = passes[int(stops_m[stop] // BIN_M)]
-        lost_s = max(at_stop_s[stop] - seen * 3 * ZONE_M / bus.cruise_mps, 0.0)
-        ratio = (lost_s / usual_s + bus.prior_trips) / (seen + bus.prior_trips)
-        served[stop] = min(max(bus.served * np.sqrt(ratio), 0.1), 0.95)
-        dwell_s[stop] = max(ratio * usual_s / served[stop] - bus.doors_s, bus.doors_s)
+        lost_s = max(at_stop_s[stop] - seen * 3 * zone_m / mode.cruise_mps, 0.0)
+        ratio = (lost_s / usual_s + PRIOR_TRIPS) / (seen + PRIOR_TRIPS)
+        served[stop] = min(max(mode.served * np.sqrt(ratio), 0.1), 0.95)
+        dwell_s[stop] = max(ratio * usual_s / served[stop] - mode.doors_s, mode.doors_s)
     signals = np.zeros(bins + 1)
     for b in range(bins):
-        held = (between_s[b] - passes[b] * BIN_M / bus.cruise_mps) / bus.signal_wait_s
-        expected = (max(held, 0.0) + bus.prior_trips * BIN_M / bus.signal_spacing_m) / (passes[b] + bus.prior_trips)
+        held = (between_s[b] - passes[b] * BIN_M / mode.cruise_mps) / mode.signal_wait_s
+        expected = (max(held, 0.0) + PRIOR_TRIPS * BIN_M / mode.signal_spacing_m) / (passes[b] + PRIOR_TRIPS)
         signals[b + 1] = signals[b] + expected
-    stand_m = stops_m + offsets / (stands + 2)
-    for stop in range(1, len(stand_m)):
-        stand_m[stop] = max(stand_m[stop], stand_m[stop - 1])
-    return Habits(stand_m, served, dwell_s, CREEP_M + 4 * np.sqrt(noise / max(still, 1)), signals)
+    noise_m = _noise_m(track, fixes, trips)
+    spread_m = np.full(len(stops_m), np.hypot(mode.stand_spread_m * np.hypot(1, SCATTER), noise_m))
+    return Habits(stops_m.copy(), spread_m, served, dwell_s, noise_m, CREEP_M + noise_m, signals)
+
+
+@compiled
+def _noise_m(track: Track, fixes: Fixes, trips: Ints) -> float:
+    """How far the position of a standing vehicle drifts within a minute, on one axis.
+
+    Vehicles creep forwards but never sideways, so what they seem to do sideways is the receiver's error.
+    """
+    sideways_m, n = np.empty(len(track.row)), 0
+    for k in trips:
+        j = track.edges[k]
+        for i in range(track.edges[k], track.edges[k + 1] - 1):
+            j = max(i, j)
+            while j + 1 < track.edges[k + 1] and track.along_m[j + 1] - track.along_m[i] < STANDING_M:
+                if j > i and track.seconds[j + 1] - track.seconds[i] > 60:
+                    break
+                j += 1
+            forward_m = fixes.along_m[track.row[j]] - fixes.along_m[track.row[i]]
+            if j > i and not np.isnan(forward_m):
+                moved_m = chord_m(fixes.points, track.row[i], fixes.points, track.row[j])
+                sideways_m[n], n = np.sqrt(max(moved_m**2 - forward_m**2, 0.0)), n + 1
+    return min(np.median(sideways_m[:n]) / 0.6745, NOISIEST_M) if n else 0.0
 
 
 @compiled

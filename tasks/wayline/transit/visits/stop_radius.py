@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Floats
-from wayline.transit.context import Traces
 from wayline.transit.network import Network
+from wayline.transit.traces import Traces
 
 REACH_M, BACKGROUND_FROM_M = 100, 60
 FEWEST_STANDS = 30
@@ -15,7 +15,7 @@ FEWEST_STANDS = 30
 
 def stand_distances(traces: Traces, pings: pa.Table, network: Network) -> pa.Table:
     """How many stands begin at each whole number of metres from the nearest stop along the trip."""
-    patterns, stands = network.patterns, keys.flags(pc.equal(pings["motion"], "stop"))
+    patterns, stands = network.patterns, keys.flags(pc.equal(pings["motion"][: len(traces.rows)], "stop"))
     stands[traces.edges[:-1]] = False
     pattern = traces.pattern[keys.run_numbers(traces.edges)]
     rows = np.flatnonzero(stands & ~np.roll(stands, 1) & ~np.isnan(traces.match.along_m))
