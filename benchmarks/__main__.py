@@ -18,7 +18,7 @@ from wayline.services import stack
 
 NAMES = (
     *("stays", "flows", "motifs", "scaling", "contextualize", "year", "small_days", "taxi_day"),
-    *("reading", "collect", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
+    *("reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
 )
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

@@ -26,18 +26,18 @@ BY_PASS = ["motion_class", "stop_id", "street_name"]
 def measure(bench: Bench) -> None:
     days = workloads.bus_dates(bench.parts)
     run = open_run(workloads.bus_days(bench.folder / "year", days), "contextualize", days)
-    for step in (reference.load_reference, steps.ingest, steps.clean):
+    for step in (reference.load_reference, steps.ingest, steps.clean, steps.match_trips):
         step(replace(run, task=step.__name__))
     rows, sample = run.count("clean_pings", days), days[:SAMPLE_DAYS]
 
     def bare() -> None:
-        key = ("date", "trip_id_performed")
+        key = ("date", "vehicle_id", "drive")
         keyed = _pings(run, days).repartition(64, *key).sortWithinPartitions(*key, "time")
         keyed.write.mode("overwrite").parquet(str(bench.folder / "bare"))
 
     def plainly(some: list[date]) -> None:
-        network = reference.reference_of(run).on(days[0])["network"]
-        found = per_trip.contextualize(_pings(run, some), run.lake, network, run.dataset.context)
+        network = reference.reference_of(run).network(days[0])
+        found = per_trip.contextualize(_in_trips(run, some), run.lake, network, run.dataset.context)
         found.write.mode("overwrite").parquet(str(bench.folder / "plain"))
 
     ours = bench.time("wayline", lambda: steps.contextualize(run, with_visits=False), 1)
@@ -52,7 +52,8 @@ def measure(bench: Bench) -> None:
     scaled_s = bench.timings.pop(what).warm_s * rows / run.count("clean_pings", sample)
     bench.timings["applyInPandas, scaled up"] = Timing(scaled_s, scaled_s, plain.peak_gb)
     bench.faster("beside applyInPandas, scaled up", ours.warm_s, scaled_s, 5)
-    _compare(bench, run.lake.read_all(run.parts("pings", sample)), pd.read_parquet(bench.folder / "plain"))
+    found = run.lake.read_all(run.parts("pings", sample)).to_pandas()
+    _compare(bench, found[found["phase"] == "in_trip"], pd.read_parquet(bench.folder / "plain"))
 
 
 def _pings(run: Run[Any], days: list[date]) -> DataFrame:
@@ -61,8 +62,15 @@ def _pings(run: Run[Any], days: list[date]) -> DataFrame:
     return frame
 
 
-def _compare(bench: Bench, ours: Any, theirs: pd.DataFrame) -> None:
-    sides = (side.set_index(KEY).sort_index()[SAME + BY_PASS].fillna("") for side in (ours.to_pandas(), theirs))
+def _in_trips(run: Run[Any], days: list[date]) -> DataFrame:
+    """`applyInPandas` is handed each ping's trip, and none of the pings between trips."""
+    frame = spark.read_table(run, "pings", days)
+    assert frame is not None
+    return frame.where("phase = 'in_trip'").select("date", "trip_id_performed", "trip_id", *KEY, "lon", "lat")
+
+
+def _compare(bench: Bench, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    sides = (side.set_index(KEY).sort_index()[SAME + BY_PASS].fillna("") for side in (ours, theirs))
     equal = pd.DataFrame.eq(*sides)
     bench.same("pings with its motion, index, role and intersection", equal[SAME].all(axis=1).sum(), len(equal))
     share = equal[BY_PASS].all(axis=1).mean()

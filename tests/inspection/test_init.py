@@ -221,10 +221,23 @@ def test_a_wrong_call_writes_nothing(drafted, files, arguments, options, error, 
     assert not Path("out.yaml").exists()
 
 
-def test_a_feed_without_trip_ids_says_what_to_do(drafted, pipeline):
-    drafted({"a.csv": fixes("vehicle_id,trip_id,time,lat,lon", "7,,")}, kind="transit", name="tripless")
-    with pytest.raises(InputError, match=r"first missing_trip is in a\.csv, row 2.*kind: trajectories"):
-        pipeline.steps(Path("out.yaml"))
+@pytest.mark.parametrize(
+    ("header", "start", "expected", "words"),
+    [
+        ("vehicle_id", "7,", {}, "there are none, so trips will be told"),
+        ("vehicle_id,trip_id", "7,,", {}, "there are none, so trips will be told"),
+        ("vehicle_id,trip_headsign", "7,North,", {}, "there are none, so trips will be told"),
+        ("id,trip_id", "1,T,", {}, "each trip is taken as one"),
+        ("Fahrzeug,trip_id", "7,T,", {"source": {"path": "a.csv", "columns": {"vehicle_id": "Fahrzeug"}}}, "100%"),
+        ("vehicle_id,trip_id", "7,other,", {"matching": {"use_trip_ids": False}}, "only 0% of the trip ids"),
+    ],
+)
+def test_a_feed_with_a_schedule_needs_only_one_of_its_ids(drafted, tmp_path, header, start, expected, words):
+    write_feed(tmp_path / "gtfs.zip")
+    settings, said = drafted({"a.csv": fixes(f"{header},time,lat,lon", start, place="34,-118")}, "a.csv", "gtfs.zip")
+    usual = {"kind": "transit", "source": {"path": "a.csv"}, "matching": None}
+    assert {name: settings.get(name) for name in usual} == usual | expected
+    assert words in said
 
 
 def test_a_url_is_inspected_and_run_and_its_key_is_stored_nowhere_else(drafted, pipeline, site, monkeypatch):  # noqa: F811

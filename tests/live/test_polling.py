@@ -3,14 +3,18 @@
 import gzip
 import queue
 import threading
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 
 from tests.driving import dataset_file
 from tests.live.test_collector import NOON, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
+from wayline.live.sender import retry_after_s
 from wayline.live.settings import Limits
 
 KEY = "k3y-for-the-feed"
@@ -58,14 +62,15 @@ def test_polling_asks_for_changes_backs_off_and_keeps_its_key_to_itself(collecti
         (500, {}, b""),
         (200, {"ETag": '"2"'}, b"<html>Closed for works</html>"),
         (200, {"ETag": '"2"'}, gzip.compress(b" " * 100_000)),
+        (302, {"Location": f"/?key={KEY}"}, b""),
         (302, {"Location": mirror}, b""),
     )
     poll = {"url": url + "/?key=${FEED_KEY}", "headers": {"api_key": "${FEED_KEY}"}, "every_s": 0.05, "timeout_s": 3}
     collector = collecting(Limits(body_mb=0.01), {"poll": poll})
-    requests = [asked.get(timeout=120) for _ in range(8)]
+    requests = [asked.get(timeout=120) for _ in range(9)]
 
     assert {(path, headers["api_key"]) for path, headers in requests} == {(f"/?key={KEY}", KEY)}
-    assert [headers["If-None-Match"] for _, headers in requests] == [None, *['"1"'] * 5, '"3"', '"3"']
+    assert [headers["If-None-Match"] for _, headers in requests] == [None, *['"1"'] * 6, '"3"', '"3"']
     assert asked_mirror.get_nowait()[1]["api_key"] is None
     assert rows("SELECT vehicle_id FROM collected_pings WHERE dataset = %s", collector.name) == [("a",), ("b",)]
     assert [message.rpartition(" in ")[2] for message in caplog.messages[:4]] == [
@@ -81,6 +86,12 @@ def test_polling_asks_for_changes_backs_off_and_keeps_its_key_to_itself(collecti
     monkeypatch.delenv("FEED_KEY")
     with pytest.raises(SettingsError, match="needs the environment variable FEED_KEY"):
         collecting(source={"poll": poll})
+
+
+def test_retry_after_may_be_a_date():
+    later = format_datetime(datetime.now(UTC) + timedelta(minutes=10), usegmt=True)
+    pauses = [retry_after_s(httpx.Response(429, headers={"Retry-After": text})) for text in (later, "7", "soon")]
+    assert [round(pauses[0] / 600), *pauses[1:]] == [1, 7, 0]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from wayline.quality.gate import gate
 DAY = date(2026, 1, 1)
 GOOD = {"rows_unaccounted": 0, "rows_kept": 500, "reject_share": 0.0, "trips_in_gtfs_share": None}
 GOOD |= {"longest_silence_s": None, "edge_reject_share": None}
+GOOD |= {"broken_schedule_share": 0, "broken_schedule_rows": 0, "frozen_fix_share": 0}
 
 
 def open_run(database, tmp_path, days, own_suite=None):
@@ -46,12 +47,14 @@ meta: {gate: gate_clean, table: clean_pings}
 expectations:
   - {type: expect_column_values_to_be_between, kwargs: {column: speed_mps, max_value: 40}, meta: {name: speed}}
 """
-    days = [DAY, DAY + timedelta(1)]
+    days = [DAY + timedelta(number) for number in range(4)]
     run = open_run(database, tmp_path, days, suite)
-    for day, speed in zip(days, (12.0, 99.0), strict=True):
-        run.write("clean_pings", day, pa.table({"speed_mps": [5.0, speed]}))
+    for day, speed in zip(days, ([5, 12], [5, 99], [None]), strict=False):
+        run.write("clean_pings", day, pa.table({"speed_mps": pa.array(speed, pa.float64())}))
     gate(run, dict.fromkeys(days, GOOD))
-    assert run.days() == [DAY]
+    assert run.days() == [DAY, *days[2:]]
+    query = "SELECT outcome FROM quality_results WHERE run_id = %s AND check_name = 'speed' ORDER BY date"
+    assert [row[0] for row in database.execute(query, [run.id])] == ["passed", "failed", *["not applicable"] * 2]
     assert "such as [99.0]" in ledger.problems(database, run.id)[0]
 
 

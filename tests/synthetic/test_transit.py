@@ -45,7 +45,6 @@ def reject_reasons(rows, day):
         "missing_time": rows.timestamp.isna(),
         "missing_position": rows.latitude.isna() | rows.longitude.isna(),
         "missing_vehicle": rows.vehicle_id.isna(),
-        "missing_trip": rows.trip_id.isna(),
         "impossible_position": (rows.latitude > 90) | ((rows.latitude == 0) & (rows.longitude == 0)),
         "outside_period": rows.timestamp < pd.Timestamp(day).timestamp(),
         "jump": np.hypot(*metres(CITY, rows.longitude, rows.latitude).T) > 2000,
@@ -67,7 +66,7 @@ def test_faults_are_exactly_the_bad_rows_and_the_rest_are_true_pings(file_format
         faults = truth.faults[truth.faults.source_file == name]
         assert faults.set_index("source_row").reason.to_dict() == reasons[reasons != ""].to_dict()
         assert set(faults.service_date) == {day}
-        assert faults.reason.nunique() == 8
+        assert faults.reason.nunique() == 7
         assert (reasons == "duplicate").mean() == pytest.approx(plan.duplicate_share, abs=0.001)
 
         pings = true_pings(CITY, plan, day).to_pandas()

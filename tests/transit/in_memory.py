@@ -18,6 +18,7 @@ from wayline.reading.source import read_file
 from wayline.transit.context import contextualize
 from wayline.transit.layout import FIELDS
 from wayline.transit.matching.assignment import match_drives
+from wayline.transit.modes import MODES
 from wayline.transit.patterns import build_network
 from wayline.transit.reporting import frozen_share
 from wayline.transit.service import cancelled_runs, scheduled_trips
@@ -45,7 +46,7 @@ def with_lent(cleaned):
     return pa.concat_tables(rows.append_column("lent", pa.repeat(lent, len(rows))) for rows, lent in sides)
 
 
-def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, max_gap_s=None, **cleaning):
+def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, modes=MODES, **cleaning):
     settings, context = Cleaning(**cleaning), context or Context()
     cleaned = clean_pings(rows, network, day, settings, interval_s, as_of_s)
     if interval_s is None and len(cleaned.gaps):
@@ -57,7 +58,7 @@ def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, 
     matches = match_drives(cleaned.drives, cleaned.fits, network, day, reporting.cancelled)
     followed = follow_trips(with_lent(cleaned), matches.trips, network, day, context)
     pings = contextualize(followed, network, context, interval_s, settings.max_missing_s)
-    tables = visit_tables(followed, pings, network, day, reporting, max_gap_s)
+    tables = visit_tables(followed, pings, network, day, reporting, modes=modes)
     tables |= {"pings": pings, "drives": cleaned.drives, "fits": cleaned.fits, "matches": matches.trips}
     if len(pings):
         heard, named = np.sort(keys.integers(cleaned.minutes["minute"])), keys.integers(cleaned.named["trip"])

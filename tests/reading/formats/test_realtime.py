@@ -1,4 +1,5 @@
 import pytest
+from google.protobuf.json_format import MessageToJson
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
 from tests.reading.files import chunks, counts, table
@@ -28,6 +29,21 @@ def test_unset_values_fall_back_or_stay_null(tmp_path):
     assert rows["direction_id"] == [None, 0, None]
     assert rows["source_row"] == [1, 3, 4]
     assert rows["keep_0"] == [None, None, "FULL"]
+
+
+def test_a_snapshot_reads_the_same_as_json_and_may_name_a_modified_trip(tmp_path):
+    trip = {"modified_trip": {"affected_trip_id": "T"}, "schedule_relationship": "ADDED"}
+    content = feed({"id": "e1", "alert": {}}, {"id": "e2", "vehicle": {"position": PLACE, "trip": trip}})
+    as_json = MessageToJson(FeedMessage.FromString(content)).encode()
+    binary, text = (
+        table(tmp_path / name, own).drop_columns("source_row") for name, own in (("a", content), ("b", as_json))
+    )
+    assert binary.to_pylist() == text.to_pylist()
+    assert (binary["trip_id"].to_pylist(), binary["vehicle_id"].to_pylist()) == (["T"], ["e2"])
+
+
+def test_alerts_alone_are_no_rows(tmp_path):
+    assert sum(len(chunk.batch) for chunk in chunks(tmp_path / "a", feed({"id": "e", "alert": {}}))) == 0
 
 
 def test_no_time_at_all_is_null(tmp_path):

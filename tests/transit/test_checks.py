@@ -1,0 +1,110 @@
+"""Each date of one synthetic feed has one thing wrong with it, which its check must name."""
+
+import hashlib
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import pytest
+
+from tests.datasets.test_downloads import site  # noqa: F401
+from tests.driving import dataset_file
+from tests.gtfs.synthetic import STOP_TIMES, STOPS, TRIPS, ZONE, write_feed
+from tests.transit.small_town import lon_lat, timed
+from wayline.errors import InputError
+
+FIRST = date(2026, 4, 1)
+HOURS = {f"T{hour}": hour for hour in (8, 9, 10, 11, 12, 13)}
+ON_TIME = ((-60, 0), (0, 0), (200, 2000), (220, 2000), (420, 4000), (480, 4000))
+FAULTS = {
+    None: ON_TIME,
+    "trip_ends_timed": ON_TIME[:4],
+    "early_departures": tuple((second - 400, x) for second, x in ON_TIME),
+    "possible_speeds": ((-60, 0), (0, 0), (55, 2000), (220, 2000), (275, 4000), (480, 4000)),
+    "fleet_clock": tuple((second + 3600, x) for second, x in ON_TIME),
+    "inferred_trips": ON_TIME,
+    "fresh_fixes": ON_TIME,
+}
+
+
+def gtfs(path, hours=HOURS, minute=0, more_stop_times=""):
+    stops = "".join("{0},Stop,{2},{1}\n".format(name, *lon_lat(2000 * n, 0)) for n, name in enumerate("ABC"))
+    calls = (
+        f"{trip},{timedelta(hours=hour, minutes=minute, seconds=s)},,{stop},{s}\n".replace("1 day, 0", "24")
+        for trip, hour in hours.items()
+        for stop, s in zip("ABC", (0, 210, 420), strict=True)
+    )
+    trips = TRIPS + "".join(f"R,daily,{trip}\n" for trip in hours)
+    return write_feed(path, stops=STOPS + stops, trips=trips, stop_times=STOP_TIMES + "".join(calls) + more_stop_times)
+
+
+def feed(day, corners, hours=HOURS):
+    parts = []
+    for trip, hour in hours.items():
+        rows = pd.DataFrame(timed(*corners, trip_id=trip, vehicle_id=f"bus-{trip}"))
+        start = datetime.combine(day, datetime.min.time(), ZoneInfo(ZONE)) + timedelta(hours=hour)
+        parts.append(rows.assign(time=rows["time"] - rows["time"][0] + start + timedelta(seconds=corners[0][0])))
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def results(pipeline, tmp_path_factory):
+    folder, days = tmp_path_factory.mktemp("faults"), {}
+    for number, (fault, corners) in enumerate(FAULTS.items()):
+        days[fault] = rows = feed(FIRST + timedelta(number), corners)
+        if fault == "inferred_trips":
+            rows["trip_id"] = None
+        if fault == "fresh_fixes":
+            rows["lon"] = rows["lon"].mask(rows.groupby("trip_id").cumcount() % 7 > 4).ffill()
+    pd.concat(days.values()).to_csv(folder / "positions.csv", index=False)
+    gtfs(folder / "gtfs.zip")
+    pipeline.steps(dataset_file(folder, name="faults", kind="transit", source="positions.csv", gtfs="gtfs.zip"))
+    found = pipeline.table("quality_results", "faults")
+    return {
+        fault: found[found["date"] == FIRST + timedelta(n)].set_index("check_name") for n, fault in enumerate(FAULTS)
+    }
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_fault_raises_its_own_warning_and_no_other(results, fault):
+    assert set(results[fault].query("outcome == 'failed'").index) == {fault} - {None}
+
+
+def test_the_clock_warning_names_its_cause(results):
+    assert "60 minutes late" in results["fleet_clock"].loc["fleet_clock", "detail"]
+    assert "summer time" in results["fleet_clock"].loc["fleet_clock", "detail"]
+
+
+def test_a_check_with_nothing_to_measure_is_not_applicable(results):
+    for fault, check in ((None, "shapes_fit_stops"), (None, "feed_gaps"), ("inferred_trips", "trips_in_gtfs")):
+        assert results[fault].loc[check, ["success", "outcome"]].tolist() == [None, "not applicable"]
+    assert results[None].loc["trips_in_gtfs", "outcome"] == "passed"
+
+
+def test_a_schedule_with_many_broken_rows_blocks_and_names_one(pipeline, tmp_path):
+    feed(FIRST, ON_TIME).to_csv(tmp_path / "positions.csv", index=False)
+    gtfs(tmp_path / "gtfs.zip", more_stop_times="".join(f"{trip},23:00:00,,Z,999\n" for trip in HOURS))
+    with pytest.raises(InputError, match=r"schedule_usable is 0.25.*row 20: stop_id 'Z' is not in stops.txt"):
+        pipeline.steps(dataset_file(tmp_path, name="broken", kind="transit", source="positions.csv", gtfs="gtfs.zip"))
+
+
+def test_a_new_download_does_not_rewrite_the_past_and_a_night_needs_no_trip_ids(pipeline, site, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    hours = {"first": 0.25, "noon": 12, "last": 24.5}
+    rows = pd.concat(feed(FIRST + timedelta(number), ON_TIME, hours) for number in range(2))
+    rows.drop(columns="trip_id").to_csv(tmp_path / "positions.csv", index=False)
+    url = f"http://{site.host}/gtfs.zip"
+    file = dataset_file(tmp_path, name="versions", kind="transit", timezone=ZONE, source="positions.csv", gtfs=url)
+    site.body = old = gtfs(tmp_path / "old.zip", hours).read_bytes()
+    pipeline.steps(file, FIRST + timedelta(1))
+    site.body, site.etag = gtfs(tmp_path / "new.zip", hours, minute=5).read_bytes(), '"2"'
+    pipeline.steps(file, FIRST)
+
+    assert site.requests[-1]["If-None-Match"] in {'"1"', '"2"'}
+    assert set(pipeline.table("day_inputs", "versions").query("role == 'gtfs'")["sha256"]) == {
+        hashlib.sha256(old).hexdigest()
+    }
+    trips = pipeline.table("trips_performed", "versions")
+    assert trips.groupby("service_date")["trip_id_scheduled"].agg(set).tolist() == [set(hours)] * 2
+    assert len(pipeline.table("pings", "versions")) == len(rows)
+    assert pipeline.table("stop_visits", "versions")["delay_s"].abs().max() <= 15
