@@ -2,6 +2,7 @@
 -- The new columns are null on dates that were published without them.
 
 ALTER TABLE pings
+    ALTER COLUMN route_id DROP NOT NULL,
     ALTER COLUMN trip_id DROP NOT NULL,
     ALTER COLUMN trip_index DROP NOT NULL,
     ALTER COLUMN trip_id_performed DROP NOT NULL,
@@ -9,7 +10,7 @@ ALTER TABLE pings
     ADD COLUMN trip_source text,
     ADD COLUMN feed_trip_id text;
 CALL wayline_internal.describe('pings', 'Cleaned vehicle positions, with their context.',
-    'route_id: The trip''s route in the GTFS; for other pings the feed''s, or N/A.',
+    'route_id: The trip''s route in the GTFS; for a trip that it lacks the feed''s, or N/A; outside a trip the feed''s, or null.',
     'trip_id: The scheduled trip that the vehicle was driving; the feed''s id if the GTFS lacks it; null outside a trip.',
     'motion: move if farther than context.move_m from the previous ping, otherwise stop. A trip begins with a stop.',
     'motion_class: stopover or passing near one of the trip''s stops, suspension or running elsewhere; null outside a scheduled trip.',

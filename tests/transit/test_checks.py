@@ -54,6 +54,8 @@ def results(pipeline, tmp_path_factory):
         days[fault] = rows = feed(FIRST + timedelta(number), corners)
         if fault == "inferred_trips":
             rows["trip_id"] = None
+        if fault == "possible_speeds":  # Without noise, so quick a start would be taken for a frozen fix.
+            rows["lat"] += 1e-6 * (rows.index % 2)
         if fault == "fresh_fixes":
             rows["lon"] = rows["lon"].mask(rows.groupby("trip_id").cumcount() % 7 > 4).ffill()
     pd.concat(days.values()).to_csv(folder / "positions.csv", index=False)

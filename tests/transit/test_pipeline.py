@@ -19,6 +19,7 @@ from wayline.synthetic.transit import TransitPlan, write_transit
 # The clocks go forward on the second date.
 DAYS = [date(2026, 3, 7), date(2026, 3, 8)]
 NAME = "buses"
+START = pd.Timestamp(0, tz="UTC")
 
 
 @pytest.fixture(scope="module")
@@ -260,7 +261,9 @@ def test_service_measures_follow_from_the_visits(pipeline, truth, published):
     visits, true = pipeline.table("stop_visits", NAME), truth.visits.rename(columns={"trip_id": "trip_id_scheduled"})
     keys = ["service_date", "trip_id_scheduled", "scheduled_stop_sequence"]
     both = visits.dropna(subset="method").merge(true.rename(columns={"stop_sequence": keys[2]}), on=keys)
-    errors = (both["actual_departure_time"].map(pd.Timestamp.timestamp) - both["departure"]).abs()
+    is_last = both["trip_stop_sequence"] == both.groupby(keys[:2])["trip_stop_sequence"].transform("max")
+    left = both["departure"].mask(is_last, both["arrival"])  # A trip ends when it arrives.
+    errors = ((pd.to_datetime(both["actual_departure_time"], utc=True) - START).dt.total_seconds() - left).abs()
     assert len(both) > 0.95 * len(visits)
     assert (errors <= 10).mean() > 0.95
     assert visits["delay_s"].abs().max() < 900  # An hour would mean a mistake over the change of clocks.

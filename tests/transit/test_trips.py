@@ -71,7 +71,7 @@ def test_a_missing_route_is_filled_and_only_a_missing_vehicle_is_rejected(networ
     ]
     result = cleaned(records, network)
     assert reasons(result.reason) == ["kept"] * 5 + ["missing_vehicle"]
-    assert in_context(records, network)["route_id"].to_pylist() == ["N/A", "R", "N/A", "9", "9"]
+    assert in_context(records, network)["route_id"].to_pylist() == [None, "R", "N/A", "9", "9"]
     assert result.named.sort_by("trip_id").to_pydict() == {"trip_id": ["T", "U", "V"], "trip": [0, -1, -1]}
 
 

@@ -5,12 +5,10 @@ docs/transit.md gives the steps, and where this departs from the paper.
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.compiled import compiled
 from wayline.geodesy import Flags, Floats, Ints, chord_m, to_space
-from wayline.transit.matching.assignment import UNKNOWN_ROUTE
 from wayline.transit.matching.phases import IN_TRIP, PHASES
 from wayline.transit.network import Network, look_up
 from wayline.transit.paths import ON_ROUTE_M
@@ -45,7 +43,7 @@ def contextualize(
     points = to_space(keys.floats(pings["lon"]), keys.floats(pings["lat"]))
     known = {
         **{name: pings[name] for name in CARRIED},
-        "route_id": pc.fill_null(pings["feed_route_id"], UNKNOWN_ROUTE),
+        "route_id": pings["feed_route_id"],
         "phase": keys.labels(followed.phase, PHASES),
         "motion": keys.labels((keys.floats(pings["step_m"]) > settings.move_m).astype(np.int8), MOTIONS),
         "intersection_id": _intersections(points, network, settings),

@@ -3,7 +3,7 @@
 Costs are in the manner of negative log-likelihoods: a point more makes an option about a third as believable.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +50,8 @@ class Options(NamedTuple):
     named: Flags
 
     def where(self, chosen: Flags) -> "Options":
-        return self._make(column[chosen] for column in self)
+        columns: Any = self
+        return Options(*(column[chosen] for column in columns))
 
 
 def list_options(drives: pa.Table, fits: pa.Table, network: Network, day: Day, clock_s: float = 0.0) -> Options:
