@@ -151,6 +151,21 @@ def labels(codes: Ints, names: pa.Array | list[str] | tuple[str, ...]) -> pa.Arr
     return values.take(pa.array(codes, mask=codes < 0))
 
 
+def coded(codes: Ints, names: Column | tuple[str, ...]) -> pa.DictionaryArray:
+    """Like `labels`, without a copy of the text for each row. The lake stores it as text."""
+    encoded = pc.dictionary_encode(
+        pa.chunked_array([names] if isinstance(names, tuple) else _chunks(names), pa.string()).combine_chunks()
+    )
+    indices = np.append(integers(encoded.indices), -1).astype(np.int32)[codes]
+    return pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices < 0), encoded.dictionary, safe=False)
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    """With plain text in place of what is `coded`."""
+    plain = (own.with_type(pa.string()) if pa.types.is_dictionary(own.type) else own for own in table.schema)
+    return table.cast(pa.schema(plain))
+
+
 def instants(microseconds: Ints, missing: Flags | None = None) -> pa.Array:
     return pa.array(microseconds, INSTANT, mask=missing)
 

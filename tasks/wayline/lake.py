@@ -74,8 +74,10 @@ class Lake:
         """Write a hidden file that `commit` turns into `path`, and return its own path."""
         # Text repeats; building dictionaries of positions and times only costs time.
         text = [field.name for field in table.schema if pa.types.is_string(field.type) or field.name == "date"]
+        coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+        options = {"use_dictionary": text + coded, "write_statistics": False, "row_group_size": 1 << 19}
         with self._drafting(path) as (draft, stream):
-            pq.write_table(table, stream, use_dictionary=text, write_statistics=False, row_group_size=1 << 19)
+            pq.write_table(table, stream, store_schema=not coded, **options)  # Coded text then reads back as text.
         return draft
 
     def commit(self, draft: str) -> None:

@@ -59,7 +59,7 @@ def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, 
     followed = follow_trips(with_lent(cleaned), matches.trips, network, day, context)
     pings = contextualize(followed, network, context, interval_s, settings.max_missing_s)
     tables = visit_tables(followed, pings, network, day, reporting, modes=modes)
-    tables |= {"pings": pings, "drives": cleaned.drives, "fits": cleaned.fits, "matches": matches.trips}
+    tables |= {"pings": keys.decoded(pings), "drives": cleaned.drives, "fits": cleaned.fits, "matches": matches.trips}
     if len(pings):
         heard, named = np.sort(keys.integers(cleaned.minutes["minute"])), keys.integers(cleaned.named["trip"])
         tables["scheduled_trips"] = scheduled_trips(

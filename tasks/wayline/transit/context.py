@@ -5,6 +5,7 @@ docs/transit.md gives the steps, and where this departs from the paper.
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.compiled import compiled
@@ -43,9 +44,9 @@ def contextualize(
     points = to_space(keys.floats(pings["lon"]), keys.floats(pings["lat"]))
     known = {
         **{name: pings[name] for name in CARRIED},
-        "route_id": pings["feed_route_id"],
-        "phase": keys.labels(followed.phase, PHASES),
-        "motion": keys.labels((keys.floats(pings["step_m"]) > settings.move_m).astype(np.int8), MOTIONS),
+        "route_id": pc.dictionary_encode(pings["feed_route_id"]),
+        "phase": keys.coded(followed.phase, PHASES),
+        "motion": keys.coded((keys.floats(pings["step_m"]) > settings.move_m).astype(np.int8), MOTIONS),
         "intersection_id": _intersections(points, network, settings),
         "incomplete": np.zeros(len(pings), bool),
     }
@@ -77,24 +78,24 @@ def _in_trips(
     columns = {
         **{name: followed.pings[name].take(traces.rows) for name in CARRIED},
         **{
-            name: traces.trips[name].take(of_trip)
+            name: keys.coded(of_trip, traces.trips[name])
             for name in ("route_id", "trip_id", "trip_id_performed", "trip_source")
         },
-        "phase": pa.repeat(PHASES[IN_TRIP], len(time)),
-        "motion": keys.labels(moved.astype(np.int8), MOTIONS),
-        "motion_class": keys.labels(
+        "phase": keys.coded(np.full(len(time), IN_TRIP), PHASES),
+        "motion": keys.coded(moved.astype(np.int8), MOTIONS),
+        "motion_class": keys.coded(
             np.where(known, 2 * at_stop + moved, -1), ("suspension", "running", "stopover", "passing")
         ),
-        "street_name": keys.labels(np.where(is_off, len(street_names) - 1, street), street_names),
+        "street_name": keys.coded(np.where(is_off, len(street_names) - 1, street), street_names),
         "street_id": _column(network.streets, "street_id", street),
         "stop_id": _column(network.stops, "stop_id", look_up(network.patterns.stop, call, -1)),
         "stop_sequence": pa.array(stop_sequence.astype(np.int32), mask=~at_stop),
-        "direction": keys.labels(_directions(traces, stated, network, of_trip), ("outbound", "return")),
+        "direction": keys.coded(_directions(traces, stated, network, of_trip), ("outbound", "return")),
         "intersection_id": _intersections(traces.points, network, settings),
         "arrival_time": keys.instants(arrival, moved | ~at_stop),
         "departure_time": keys.instants(departure, moved | ~at_stop),
         "trip_index": (index + 1).astype(np.int32),
-        "trip_role": keys.labels(np.select([index == 0, is_end], [0, 1], -1), ("origin", "destination")),
+        "trip_role": keys.coded(np.select([index == 0, is_end], [0, 1], -1), ("origin", "destination")),
         "shape_id": _column(network.shapes, "shape_id", traces.path[of_trip]),
         "along_m": pa.array(found.along_m.round(1).astype(np.float32), from_pandas=True),
         "off_route_m": pa.array(found.nearest_m.round(1).astype(np.float32), from_pandas=True),
@@ -105,7 +106,7 @@ def _in_trips(
 
 
 def _column(table: pa.Table, name: str, rows: Ints) -> pa.Array:
-    return keys.labels(rows, table[name].combine_chunks())
+    return keys.coded(rows, table[name])
 
 
 def _streets(traces: Traces, network: Network, settings: Context, of_trip: Ints) -> tuple[Ints, Flags, Flags]:
@@ -135,7 +136,7 @@ def _directions(traces: Traces, feed: Ints, network: Network, of_trip: Ints) -> 
 
 def _intersections(points: Floats, network: Network, settings: Context) -> pa.Array:
     if not len(network.intersections):
-        return pa.nulls(len(points), pa.string())
+        return keys.coded(np.full(len(points), -1), ())
     distance, row = network.intersection_tree.query(points, distance_upper_bound=settings.intersection_radius_m)
     return _column(network.intersections, "intersection_id", np.where(np.isfinite(distance), row, -1))
 

@@ -24,6 +24,7 @@ PREFERENCE = (
 )
 TIE_BREAK = ("source_file_id", "source_row")
 CARRIED = ("date", "trip_id", "route_id", "vehicle_id", "time", "lon", "lat", "speed_mps", "direction_id", "extra")
+NOT_LENT = ("feed_trip_id", "feed_route_id", "extra")
 ROAD_MPS, RAIL_MPS = 50.0, 100.0
 AROUND_S = 600
 """A neighbouring date's pings within this time of a vehicle's own can show where a trip ended or began."""
@@ -115,7 +116,9 @@ def clean_pings(
     return Cleaned(
         reason=reason,
         pings=_with(carried, drive=drive).filter(is_own),
-        lent=_with(carried.take(lent), drive=number[lent_to]),
+        lent=_with(
+            carried.take(lent), drive=number[lent_to], **dict.fromkeys(NOT_LENT, pa.nulls(len(lent), pa.string()))
+        ),
         drives=drives.filter(stays).drop_columns("row"),
         fits=fits.filter(stays[of_fit]),
         named=_named(pings, vehicle, days, is_own),

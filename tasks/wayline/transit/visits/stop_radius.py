@@ -15,7 +15,10 @@ FEWEST_STANDS = 30
 
 def stand_distances(traces: Traces, pings: pa.Table, network: Network) -> pa.Table:
     """How many stands begin at each whole number of metres from the nearest stop along the trip."""
-    patterns, stands = network.patterns, keys.flags(pc.equal(pings["motion"][: len(traces.rows)], "stop"))
+    patterns, stands = (
+        network.patterns,
+        keys.flags(pc.equal(pings["motion"][: len(traces.rows)].cast(pa.string()), "stop")),
+    )
     stands[traces.edges[:-1]] = False
     pattern = traces.pattern[keys.run_numbers(traces.edges)]
     rows = np.flatnonzero(stands & ~np.roll(stands, 1) & ~np.isnan(traces.match.along_m))

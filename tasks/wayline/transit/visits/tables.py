@@ -82,7 +82,10 @@ def visit_tables(
         network, day.services, reporting.cancelled, Visits(trip, run, index, departure - day.origin_s, skipped), counted
     )
 
-    heads, trips = pings.take(traces.edges[:-1]), network.trips.take(pa.array(traces.trip, mask=traces.trip < 0))
+    heads, trips = (
+        keys.decoded(pings.take(traces.edges[:-1])),
+        network.trips.take(pa.array(traces.trip, mask=traces.trip < 0)),
+    )
     roughly = np.where(np.isnan(due_out), (traces.time[traces.edges[:-1]] / keys.MICROSECONDS)[of_trip], due_out)
     shown = np.where(is_timed, np.fmax(arrival, departure), roughly)
     lon, lat = to_degrees(patterns.points[call])
