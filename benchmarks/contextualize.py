@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from benchmarks import per_trip, workloads
 from benchmarks.harness import Bench, Timing, open_run
 from wayline.pipeline import spark
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
 from wayline.transit import reference, steps
 
 SAMPLE_DAYS = 10

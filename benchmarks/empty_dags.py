@@ -1,4 +1,4 @@
-"""For each transit DAG, one of the same shape whose tasks do nothing. `small_days` gives Airflow this file."""
+"""For each dataset's DAG, one of the same shape whose tasks do nothing. `small_days` gives Airflow this file."""
 
 import runpy
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ def nothing() -> None:
     """An EmptyOperator would never be started: the scheduler marks it done."""
 
 
-runpy.run_path(str(shipped("dags") / "transit.py"))
+runpy.run_path(str(shipped("dags") / "pipelines.py"))
 for real, _ in [DagContext.autoregistered_dags.pop() for _ in range(len(DagContext.autoregistered_dags))]:
     with DAG(f"empty_{real.dag_id}", schedule=real.timetable, start_date=datetime(1901, 1, 1, tzinfo=UTC)):
         steps = {name: task(task_id=name)(nothing)() for name in real.task_ids}

@@ -17,9 +17,10 @@ import psutil
 from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
+from wayline.kinds import kind_named
 from wayline.lake import Lake
-from wayline.pipeline import ledger
-from wayline.pipeline.run import Run
+from wayline.runs import ledger
+from wayline.runs.run import Run
 from wayline.services import airflow, postgres, processes, spark, stack
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -116,6 +117,7 @@ def open_run(file: Path, task: str, days: list[date]) -> Run[Any]:
         None,
         Lake(addresses.lake_uri(), dataset.name),
         connect(),
+        kind_named(dataset.kind).contracts,
     )
     run.add_days(days)
     return run

@@ -13,8 +13,10 @@ from tests.shared_data import ROOT
 from wayline.database.catalog import describe
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
-from wayline.home import home_dir, shipped
-from wayline.pipeline import ledger
+from wayline.home import home_dir
+from wayline.kinds import ForEach, Step, kind_named
+from wayline.orchestration.performing import perform
+from wayline.runs import ledger
 
 
 @dataclass
@@ -39,9 +41,12 @@ class Pipeline:
         conf.setdefault("force", True)
         conf |= {"from": str(first), "to": str(last or first)} if first else {}
         with registered_alone(dataset):
-            ok = run_dag(dataset.kind, dataset.dag_id, datetime.now(UTC), conf)
+            ok = run_dag(dataset.dag_id, datetime.now(UTC), conf)
+        return self.latest(dataset.name, ok)
+
+    def latest(self, dataset, ok=None):
         query = "SELECT run_id FROM runs WHERE dataset = %s ORDER BY started_at DESC LIMIT 1"
-        [(run_id,)] = self.rows(query, dataset.name)
+        [(run_id,)] = self.rows(query, dataset)
         return Outcome(
             ok,
             run_id,
@@ -57,17 +62,13 @@ class Pipeline:
 
     def steps(self, file, first=None, last=None, force=True, scheduled=False, until=None):
         """Perform the steps of the dataset's DAG in its order, without the seconds that Airflow adds to a run."""
-        from wayline.orchestration.operators import Step
-
         dataset = load_dataset(file)
         run_id = ledger.begin(dataset, first and (first, last or first), "test", force, scheduled)
-        for task in tasks_of(dataset):
-            if task.task_id == "simulate":
-                for index in range(len(dataset.scenarios)):
-                    ledger.perform(run_id, f"simulate.{index}", "wayline.taxi.steps:simulate", index=index)
-            elif isinstance(task, Step):
-                ledger.perform(run_id, task.name, task.function, **task.arguments)
-            if task.task_id == until:
+        for name, task in kind_named(dataset.kind).tasks.items():
+            if isinstance(task, Step | ForEach):
+                for index in range(len(getattr(dataset, task.setting)) if isinstance(task, ForEach) else 1):
+                    perform(run_id, task, index)
+            if name == until:
                 return run_id
         ledger.finish(run_id)
         return run_id
@@ -97,12 +98,9 @@ def registered_alone(dataset):
         (home_dir() / "datasets" / f"{dataset.name}.yaml").unlink()
 
 
-def tasks_of(dataset):
-    """Those of its DAG, in an order in which they can run."""
-    from airflow.dag_processing.dagbag import DagBag
-
-    with registered_alone(dataset):
-        return DagBag(shipped("dags") / f"{dataset.kind}.py").dags[dataset.dag_id].topological_sort()
+def perform_named(run_id, kind, *names):
+    """Returns the summary of the last."""
+    return [perform(run_id, kind_named(kind).tasks[name]) for name in names][-1]
 
 
 def wayline(*arguments, env=None):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.compiled import compiled
@@ -35,13 +36,12 @@ class Reason(enum.IntEnum):
     LOW_ACCURACY = 7
     DUPLICATE = 8
     JUMP = 9
-    MISSING_TRIP = 10
-    INCOMPLETE_TRIP = 11
-    ENDS_BEFORE_START = 12
-    OVERLAP = 13
-    UNKNOWN_ZONE = 14
-    OFF_NETWORK = 15
-    NO_ROUTE = 16
+    INCOMPLETE_TRIP = 10
+    ENDS_BEFORE_START = 11
+    OVERLAP = 12
+    UNKNOWN_ZONE = 13
+    OFF_NETWORK = 14
+    NO_ROUTE = 15
 
 
 REASON_NAMES = tuple(reason.name.lower() for reason in Reason)
@@ -183,3 +183,28 @@ def reachable(traces: Ints, points: Floats, seconds: Floats, taken: Floats, max_
             keep[best] = True
             best = previous[best]
     return keep
+
+
+def span_faults(rows: pa.Table, places: tuple[tuple[str, str, str], ...]) -> Ints:
+    """The rules for one row that lasts from `time` to `until`, and has each of `places` as a position or a tile."""
+    missing, off_globe = np.zeros((2, len(rows)), bool)
+    for lon, lat, tile in places:
+        east, north, unnamed = keys.floats(rows[lon]), keys.floats(rows[lat]), keys.flags(rows[tile].is_null())
+        missing |= unnamed & np.isnan(east + north)
+        off_globe |= impossible(east, north)
+    rules = {
+        Reason.MALFORMED_ROW: keys.flags(rows["malformed"]),
+        Reason.MISSING_TIME: keys.flags(pc.or_(rows["time"].is_null(), rows["until"].is_null())),
+        Reason.OUTSIDE_PERIOD: keys.flags(rows["stray"]),
+        Reason.MISSING_OBJECT: keys.flags(rows["object_id"].is_null()),
+        Reason.MISSING_POSITION: missing,
+        Reason.IMPOSSIBLE_POSITION: off_globe,
+        Reason.ENDS_BEFORE_START: keys.flags(pc.less(rows["until"], rows["time"])),
+    }
+    return np.select(list(rules.values()), [int(reason) for reason in rules], KEPT)
+
+
+def with_row_ids(rows: pa.Table, column: str) -> pa.Table:
+    """A row that names no object is one by itself, called after its file's id and its row."""
+    own = pc.binary_join_element_wise(*(rows[name].cast(pa.string()) for name in ("source_file_id", "source_row")), ":")
+    return rows.set_column(rows.column_names.index(column), column, pc.coalesce(rows[column], own))

@@ -17,5 +17,9 @@ class InputError(WaylineError):
     """An input file that cannot be used as it is. Trying again will not help."""
 
 
+class ContractError(WaylineError):
+    """A step wrote rows that its table does not take. The fault is in the code, and not in the input."""
+
+
 class ServiceError(WaylineError):
     """A service that could not be installed, started or reached. Trying again may help."""

@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _test(arguments: list[str]) -> int:
-    """Lint, types and tests.
+    """Lint, types, layers and tests.
 
     `--quick` is lint and the tests of reading and cleaning; other arguments go to pytest alone.
     """
@@ -46,11 +46,18 @@ def _test(arguments: list[str]) -> int:
     if "--quick" in arguments:
         checks = [*lint, ["pytest", *QUICK, *(argument for argument in arguments if argument != "--quick")]]
     else:
-        checks = [["pytest", *arguments]] if arguments else [*lint, ["mypy"], ["pytest", *SIDE_BY_SIDE]]
+        checks = (
+            [["pytest", *arguments]] if arguments else [*lint, ["mypy"], ["lint-imports"], ["pytest", *SIDE_BY_SIDE]]
+        )
     failed = False
     for check in checks:
         print(f"== {' '.join(check)}", flush=True)
-        failed |= subprocess.run([python, "-m", *check], cwd=root, env=environment(), check=False).returncode != 0
+        failed |= (
+            subprocess.run(
+                [python.with_name(check[0]), *check[1:]], cwd=root, env=environment(), check=False
+            ).returncode
+            != 0
+        )
     return int(failed)
 
 

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import json
+import re
 import zipfile
 from datetime import date
 
@@ -59,7 +60,7 @@ def test_text_that_a_spreadsheet_would_run_is_exported_as_text(pipeline, tmp_pat
     (tmp_path / "p.csv").write_text("vehicle_id,trip_id,time,lat,lon,=note,route_id\n-5,@t,1700000000,1,-1,=1+1,-a\n")
     source = {"path": "p.csv", "keep_columns": ["=note"]}
     file = dataset_file(tmp_path, name="formulas", kind="transit", timezone="UTC", source=source)
-    pipeline.publish(file)
+    pipeline.steps(file)
     [row] = csv.DictReader(io.StringIO(export(pipeline, file, "pings")))
     assert [row[name] for name in ("vehicle_id", "trip_id", "route_id", "'=note")] == ["-5", "'@t", "'-a", "'=1+1"]
 
@@ -68,6 +69,17 @@ def test_lineage_walks_from_a_view_to_the_hash_of_each_input(pipeline, demo):
     result = pipeline.command("lineage", demo[1] / "transit.yaml", "od_flows", "--date", "2026-03-02")
     sha256 = hashlib.sha256((demo[1] / "positions/2026-03-02.csv.gz").read_bytes()).hexdigest()
     assert all(text in result.stdout for text in ["in od_flow_parts, by flows", "contextualize", sha256]), result.stderr
+
+
+def test_lineage_names_the_neighbours_that_a_dates_stays_join_up_with(pipeline, demo):
+    result = pipeline.command("lineage", demo[1] / "trajectories.yaml", "stays", "--date", "2026-03-04")
+    assert re.findall(r"neighbour .* on (\S+), sha256", result.stdout)[:2] == ["2026-03-03", "2026-03-05"], (
+        result.stderr
+    )
+
+
+def test_the_demo_says_why_it_has_more_requests_than_trips(demo):
+    assert "of 630 requests (600 trips, and 30 more requests from parties too large" in demo[0]
 
 
 def test_export_says_what_there_is(pipeline, demo):

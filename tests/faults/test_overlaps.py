@@ -1,37 +1,34 @@
 """Work that overlaps, or is never finished."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
-from tests.driving import tasks_of
+from tests.driving import dataset_file, registered_alone
 from tests.faults.locks import lock_table, waiting
 from tests.homes import TRANSIT_TABLES, transit_rows, until
 from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
+from wayline.errors import SettingsError
+from wayline.kinds import Step, kind_named
 from wayline.lake import Lake
-from wayline.pipeline import ledger, turns
+from wayline.orchestration import dag_runs
+from wayline.orchestration.performing import perform
 from wayline.pipeline.partitions import PartitionJob
-
-
-def steps_of(dataset):
-    from wayline.orchestration.operators import Step
-
-    return [task for task in tasks_of(dataset) if isinstance(task, Step)]
+from wayline.pipeline.spark import session
+from wayline.runs import ledger, locking
 
 
 def test_two_runs_of_one_date_at_once_do_not_mix(pipeline, versions):
     datasets = [load_dataset(version.file) for version in versions]
     runs = [ledger.begin(dataset, None, "test", forced=True) for dataset in datasets]
-    *computing, publish = steps_of(datasets[0])
-
-    def perform(run, step):
-        return ledger.perform(run, step.name, step.function, **step.arguments)
-
+    *computing, publish = (task for task in kind_named("transit").tasks.values() if isinstance(task, Step))
     with ThreadPoolExecutor(2) as pool:
         for step in computing:
             list(pool.map(perform, runs, [step, step]))
@@ -49,7 +46,7 @@ def test_two_runs_of_one_date_at_once_do_not_mix(pipeline, versions):
 
 def test_the_job_of_a_killed_task_adds_no_files(tmp_path):
     lake, day = Lake(str(tmp_path), "buses"), date(2026, 3, 2)
-    job = PartitionJob(lake, "run", "clean", lambda rows: [("pings", day, rows)])
+    job = PartitionJob(lake, "run", "clean", lambda rows: [("pings", day, rows)], {})
     [awaited], _ = (list(job([pa.record_batch({"n": [n]})])) for n in (1, 2))
     assert lake.parts("pings", day, "run") == []
     lake.commit(awaited["draft"][0].as_py())
@@ -70,18 +67,52 @@ def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, v
     runs = {case: ledger.begin(dataset.model_copy(update={"name": name}), None, case) for case, name in names.items()}
 
     def states():
-        turns.give_up_dead_runs(database)
+        locking.give_up_dead_runs(database)
         query = "SELECT airflow_run_id, state FROM runs WHERE run_id = ANY(%s)"
         return dict(database.execute(query, [[*runs.values()]]).fetchall())
 
     with connect() as task:
-        turns.show_life(task, runs["long task"])
-        assert turns.take_turn(runs["long task"])
+        locking.show_life(task, runs["long task"])
+        assert locking.take_turn(runs["long task"])
         database.execute(
             "UPDATE runs SET started_at = started_at - interval '1 hour', turn_at = turn_at - interval '1 hour'"
             " WHERE dataset IN ('abandoned', 'busy') AND airflow_run_id <> 'fresh'"
         )
         assert states() == dict.fromkeys(runs, "running") | {"killed": "failed"}
     until(lambda: states() == dict.fromkeys(runs, "failed") | {"fresh": "running"}, "the task's connection to end", 60)
-    assert turns.take_turn(runs["waiting"])
+    assert locking.take_turn(runs["waiting"])
     assert states()["waiting"] == "running"
+
+
+def test_a_run_whose_next_task_is_queued_keeps_its_turn(database, versions):
+    dataset = load_dataset(versions[0].file).model_copy(update={"name": "queued"})
+    holder, other = (ledger.begin(dataset, None, name) for name in ("holder", "other"))
+    assert locking.take_turn(holder)
+    for is_queued in (True, False):
+        database.execute("UPDATE runs SET turn_at = now() - interval '100 seconds' WHERE run_id = %s", [holder])
+        queue = [(dataset.dag_id, "holder")] * is_queued
+        assert locking.take_turn(other, lambda *run, queue=queue: run in queue) == (not is_queued)
+
+
+def test_warm_workers_with_other_code_get_no_work(spark):
+    usual = spark.conf.get("spark.wayline.code")
+    spark.conf.set("spark.wayline.code", "0.1.0+earlier")
+    try:
+        with pytest.raises(SettingsError, match=r"earlier version.*wayline up"):
+            session()
+    finally:
+        spark.conf.set("spark.wayline.code", usual)
+
+
+def test_two_first_runs_at_once_both_start(pipeline, tmp_path):
+    """Each fails at once for want of its file, which is after the point at which they would collide."""
+    settings = {"kind": "trajectories", "timezone": "UTC", "source": "absent.csv"}
+    datasets = [load_dataset(dataset_file(tmp_path, name=name, **settings)) for name in ("first-a", "first-b")]
+
+    def starts(dataset):
+        with dag_runs.started(dataset, {}, os.environ) as run:
+            until(lambda: pipeline.rows("SELECT FROM runs WHERE dataset = %s", dataset.name), "the first task", 120)
+            return Path(run.logs).read_text()
+
+    with registered_alone(datasets[0]), registered_alone(datasets[1]), ThreadPoolExecutor(2) as pool:
+        assert [log for log in pool.map(starts, datasets) if "IntegrityError" in log] == []

@@ -5,12 +5,12 @@ from datetime import UTC, date, datetime
 import pandas as pd
 import pytest
 
-from tests.driving import dataset_file
+from tests.driving import dataset_file, perform_named
 from tests.shared_data import shared
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
 from wayline.home import home_dir
-from wayline.pipeline import ledger
+from wayline.runs import ledger
 from wayline.transit import open_days
 from wayline.transit.live.store import expire
 
@@ -85,8 +85,7 @@ def test_a_scheduled_run_takes_up_the_open_dates_and_those_with_late_pings(pipel
         today = datetime.fromisoformat(instant).date()
         run_id = ledger.begin(load_dataset(collector.file), (today, today), "test", scheduled=True)
         set_clock(instant)
-        for step in ("reference:load_reference", "steps:ingest"):
-            ledger.perform(run_id, step.partition(":")[2], f"wayline.transit.{step}")
+        perform_named(run_id, "transit", "load_reference", "ingest")
         query = "SELECT extract(day FROM date) FROM run_days WHERE run_id = %s AND state = 'running'"
         return {int(day) for (day,) in pipeline.rows(query, run_id)}
 

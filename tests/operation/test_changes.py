@@ -8,12 +8,14 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 import pytest
 
-from tests.driving import dataset_file
+from tests.driving import dataset_file, perform_named
 from wayline.errors import InputError
 from wayline.gtfs.service_day import day_origin
-from wayline.pipeline import ledger
+from wayline.pipeline import retention
+from wayline.runs import ledger
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
+from wayline.transit.day_end import service_end
 
 DAYS = FIRST, SECOND, THIRD = [date(2026, 3, 2) + timedelta(days) for days in range(3)]
 NAME = "changing"
@@ -95,7 +97,7 @@ def test_a_service_date_ends_with_its_last_trip(pipeline, file):
     daily = dataset_file(file.parent, file, name="owl", gtfs=late.name, schedule="daily")
     run_id = pipeline.steps(daily, FIRST, until="load_reference")
     origin = datetime.fromtimestamp(day_origin(FIRST, "America/New_York"), UTC)
-    assert ledger.ask(run_id, "wayline.transit.day_end:service_end") == origin + timedelta(hours=28, minutes=10)
+    assert ledger.ask(run_id, service_end) == origin + timedelta(hours=28, minutes=10)
 
 
 def test_the_lake_loses_what_was_replaced_and_then_what_has_expired(pipeline, file, home):
@@ -112,7 +114,7 @@ def test_the_lake_loses_what_was_replaced_and_then_what_has_expired(pipeline, fi
 
     def prune(**settings):
         run_id = pipeline.steps(dataset_file(file.parent, file, **settings), SECOND, force=False)
-        ledger.ask(run_id, "wayline.pipeline.retention:prune", lasting=["row_counts"])
+        ledger.ask(run_id, lambda run: retention.prune(run, ["row_counts"]))
         return {(date.fromisoformat(path.parent.name), path.name) for path in lake.glob("pings/*/*")}
 
     published = set(pipeline.rows("SELECT date, run_id FROM published_days WHERE dataset = %s", NAME))
@@ -125,7 +127,7 @@ def test_the_lake_loses_what_was_replaced_and_then_what_has_expired(pipeline, fi
     assert list(lake.glob("_raw/*.parquet")) == []
     assert len(list(lake.glob("row_counts/*/*"))) == len(DAYS)
     with pytest.raises(InputError, match="have been removed from the lake"):
-        ledger.perform(min(published)[1], "publish", "wayline.pipeline.publish:publish", tables=["pings"])
+        perform_named(min(published)[1], "transit", "publish")
     assert pipeline.table("pings", NAME).equals(pings)
     pipeline.steps(file, FIRST)
     assert pipeline.table("pings", NAME).equals(pings)

@@ -3,9 +3,10 @@
 import pytest
 
 from tests.driving import dataset_file, registered_alone
-from wayline.datasets.files import kinds, load_dataset
+from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.home import shipped
+from wayline.kinds import kind_names
 
 SCENARIOS = [{"name": "pooled", "taxis": 50}, {"name": "baseline", "policy": "greedy", "taxis": 50}]
 
@@ -15,10 +16,10 @@ def dag_of(folder, kind, **settings):
 
     dataset = load_dataset(dataset_file(folder, name="any", kind=kind, timezone="UTC", source="x.csv", **settings))
     with registered_alone(dataset):
-        return dataset, DagBag(shipped("dags") / f"{kind}.py").dags[dataset.dag_id]
+        return dataset, DagBag(shipped("dags") / "pipelines.py").dags[dataset.dag_id]
 
 
-@pytest.mark.parametrize("kind", kinds())
+@pytest.mark.parametrize("kind", kind_names())
 def test_every_dag_gates_before_it_publishes_and_always_reports(services, tmp_path, kind):
     _, dag = dag_of(tmp_path, kind)
     publish = dag.get_task("publish")

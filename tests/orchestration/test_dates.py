@@ -1,6 +1,6 @@
 """Every way of starting a run gives the local dates that were meant."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -53,6 +53,12 @@ def test_a_manual_run_takes_the_form_then_a_chosen_logical_date_then_every_date(
 
 def test_a_logical_date_that_is_no_midnight_is_read_in_the_datasets_zone():
     assert period("America/Los_Angeles", logical="2026-01-20T03:17:12Z") == ("2026-01-19",) * 2
+
+
+@pytest.mark.parametrize("clock", ["00:15", "08:00", "14:00", "23:45"])
+def test_a_logical_date_on_the_hour_is_that_local_date(clock):
+    logical = at(f"2026-01-20T{clock}-05:00").astimezone(UTC).isoformat()
+    assert period("America/New_York", logical=logical) == ("2026-01-20",) * 2
 
 
 def test_a_data_interval_given_by_hand_excludes_its_end():

@@ -16,8 +16,8 @@ from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
 
 # The clocks go forward on 8 March.
-WEEK = [date(2026, 3, 5) + timedelta(days) for days in range(7)]
-CORRUPT = WEEK[1]
+DAYS = [date(2026, 3, 6) + timedelta(days) for days in range(4)]
+CORRUPT = DAYS[1]
 DAG = "/api/v2/dags/transit_backfilled"
 
 
@@ -40,10 +40,10 @@ def ended_runs(api, dag, count):
 
 
 @pytest.fixture(scope="module")
-def week(pipeline, api, home, tmp_path_factory):
+def backfill(pipeline, api, home, tmp_path_factory):
     """The dataset's file, and the runs of its backfill. A dataset with a daily schedule runs beside it."""
-    folder, today = tmp_path_factory.mktemp("week"), datetime.now(UTC).date()
-    base = write_transit(City(blocks=4), TransitPlan(WEEK[0], days=7, routes=1), folder).dataset_file
+    folder, today = tmp_path_factory.mktemp("backfill"), datetime.now(UTC).date()
+    base = write_transit(City(blocks=4), TransitPlan(DAYS[0], days=len(DAYS), routes=1), folder).dataset_file
     broken = folder / f"positions/{CORRUPT}.csv.gz"
     broken.write_bytes(broken.read_bytes()[:1500])
     file = dataset_file(folder, base, name="backfilled", streets=None)
@@ -54,28 +54,28 @@ def week(pipeline, api, home, tmp_path_factory):
     (home / "datasets" / "mistyped.yaml").write_text("{name: mistyped, kind: taxi, source: x, timezone: UTC, road: y}")
     result = pipeline.command("up", file, dataset_file(folder, name="daily", source="points.csv", **daily))
     assert result.returncode == 0, result.stderr
-    dates = {"from_date": f"{WEEK[0]}T00:00:00Z", "to_date": f"{WEEK[-1]}T00:00:00Z"}
+    dates = {"from_date": f"{DAYS[0]}T00:00:00Z", "to_date": f"{DAYS[-1]}T00:00:00Z"}
     order = {"dag_id": "transit_backfilled", "run_backwards": True, "max_active_runs": 3}
     api.post("/api/v2/backfills", json=order | dates).raise_for_status()
-    yield file, ended_runs(api, DAG, len(WEEK))
+    yield file, ended_runs(api, DAG, len(DAYS))
     for name in ("backfilled", "daily", "mistyped"):
         (home / "datasets" / f"{name}.yaml").unlink()
 
 
-def test_a_backfill_newest_first_publishes_every_date_but_the_corrupt_one(pipeline, week):
+def test_a_backfill_newest_first_publishes_every_date_but_the_corrupt_one(pipeline, backfill):
     query = "SELECT date, d.state, message FROM run_days d JOIN runs USING (dataset, run_id) WHERE airflow_run_id = %s"
-    found = [(run["state"], *row) for run in week[1] for row in pipeline.rows(query, run["dag_run_id"])]
+    found = [(run["state"], *row) for run in backfill[1] for row in pipeline.rows(query, run["dag_run_id"])]
     assert [row[:3] for row in found] == [
-        ("failed", day, "failed") if day == CORRUPT else ("success", day, "published") for day in reversed(WEEK)
+        ("failed", day, "failed") if day == CORRUPT else ("success", day, "published") for day in reversed(DAYS)
     ]
     assert f"{CORRUPT}.csv.gz" in found[-2][3]
 
 
-def test_a_range_in_one_run_gives_the_tables_of_the_backfill(pipeline, week):
+def test_a_range_in_one_run_gives_the_tables_of_the_backfill(pipeline, backfill):
     from wayline.errors import InputError
 
     with pytest.raises(InputError, match=f"^{CORRUPT}: "):
-        pipeline.steps(dataset_file(week[0].parent, week[0], name="ranged"), WEEK[0], WEEK[-1])
+        pipeline.steps(dataset_file(backfill[0].parent, backfill[0], name="ranged"), DAYS[0], DAYS[-1])
     query = "SELECT DISTINCT table_name FROM day_tables WHERE dataset = 'ranged' AND NOT lake_only"
     tables = {table for (table,) in pipeline.rows(query)}
     assert {"pings", "stop_visits", "od_flow_parts", "rejects"} <= tables
@@ -83,43 +83,43 @@ def test_a_range_in_one_run_gives_the_tables_of_the_backfill(pipeline, week):
         assert pipeline.table(table, "ranged").equals(pipeline.table(table, "backfilled")), table
 
 
-def test_run_skips_a_date_that_the_backfill_published_and_tells_no_asset(pipeline, api, week):
-    result = pipeline.command("run", week[0], "--date", WEEK[0])
+def test_run_skips_a_date_that_the_backfill_published_and_tells_no_asset(pipeline, api, backfill):
+    result = pipeline.command("run", backfill[0], "--date", DAYS[0])
     assert result.returncode == 0, result.stderr
-    assert f"Unchanged, so skipped without --force: {WEEK[0]}" in result.stdout
+    assert f"Unchanged, so skipped without --force: {DAYS[0]}" in result.stdout
     [asset] = api.get("/api/v2/assets", params={"name_pattern": "backfilled.pings"}).json()["assets"]
     events = api.get("/api/v2/assets/events", params={"asset_id": asset["id"]}).json()["asset_events"]
-    assert sorted(event["extra"]["dates"] for event in events) == [[str(day)] for day in WEEK if day != CORRUPT]
+    assert sorted(event["extra"]["dates"] for event in events) == [[str(day)] for day in DAYS if day != CORRUPT]
 
 
-def test_a_daily_schedule_runs_the_date_that_has_just_ended(pipeline, api, week):
+def test_a_daily_schedule_runs_the_date_that_has_just_ended(pipeline, api, backfill):
     runs = ended_runs(api, "/api/v2/dags/trajectories_daily", 1)
     assert {(run["run_type"], run["state"]) for run in runs} == {("scheduled", "success")}
     published = pipeline.rows("SELECT date FROM published_days WHERE dataset = 'daily' ORDER BY 1")
     assert published == [(datetime.fromisoformat(run["start_date"]).date() - timedelta(1),) for run in runs]
 
 
-def test_openlineage_events_lead_from_the_files_to_the_tables(pipeline, home, week):
+def test_openlineage_events_lead_from_the_files_to_the_tables(pipeline, home, backfill):
     events = [json.loads(line) for line in (home / "openlineage/events.jsonl").read_text().splitlines()]
     done = [e for e in events if (e["job"]["name"], e["eventType"]) == ("transit_backfilled.publish", "COMPLETE")]
-    [event] = [e for e in done if e["run"]["facets"]["wayline"]["dates"] == [str(WEEK[0])]]
+    [event] = [e for e in done if e["run"]["facets"]["wayline"]["dates"] == [str(DAYS[0])]]
     where = "WHERE dataset = 'backfilled' AND"
     assert {(item["name"], item["facets"]["version"]["datasetVersion"]) for item in event["inputs"]} == set(
-        pipeline.rows(f"SELECT path, 'sha256:' || sha256 FROM lineage {where} date = %s", WEEK[0])
+        pipeline.rows(f"SELECT path, 'sha256:' || sha256 FROM lineage {where} date = %s", DAYS[0])
     )
     [pings] = [item for item in event["outputs"] if item["name"] == "wayline.public.pings"]
     assert [(pings["outputFacets"]["outputStatistics"]["rowCount"],)] == pipeline.rows(
-        f"SELECT count(*) FROM pings {where} service_date = %s", WEEK[0]
+        f"SELECT count(*) FROM pings {where} service_date = %s", DAYS[0]
     )
 
 
-def test_the_ui_documents_each_dag_and_shows_a_file_that_has_none(api, week):
+def test_the_ui_documents_each_dag_and_shows_a_file_that_has_none(api, backfill):
     assert "America\\/New\\_York" in api.get(f"{DAG}/details").json()["doc_md"]
     [error] = api.get("/api/v2/importErrors").json()["import_errors"]
     assert "road is not a setting. Did you mean roads?" in error["stack_trace"]
 
 
-def test_everything_listens_on_loopback_and_asks_for_a_login(scheduler, week):
+def test_everything_listens_on_loopback_and_asks_for_a_login(scheduler, backfill):
     leaders = [processes.running(name) for name in (postgres.NAME, spark.NAME, *airflow.COMMANDS)]
     listening = set()
     for process in (member for leader in leaders for member in (leader, *leader.children(recursive=True))):
@@ -134,7 +134,7 @@ def test_everything_listens_on_loopback_and_asks_for_a_login(scheduler, week):
     assert httpx.get(f"{scheduler}/api/v2/dags", trust_env=False).status_code == 401
 
 
-def test_no_password_is_in_a_log_a_report_or_a_lineage_record(pipeline, home, week):
+def test_no_password_is_in_a_log_a_report_or_a_lineage_record(pipeline, home, backfill):
     secrets = [conninfo_to_dict(addresses.database_url())["password"], airflow.password(), state.secret(spark.NAME)]
     texts = {table: repr(pipeline.rows(f"SELECT * FROM {table}")) for table in ("runs", "run_tasks", "day_inputs")}
     for folder in ("logs", "airflow/logs", "openlineage", "reports", "data_docs"):

@@ -8,9 +8,9 @@ from wayline import addresses
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.lake import Lake
-from wayline.pipeline import ledger
-from wayline.pipeline.run import Run
 from wayline.quality.gate import gate
+from wayline.runs import ledger
+from wayline.runs.run import Run
 
 DAY = date(2026, 1, 1)
 GOOD = {"rows_unaccounted": 0, "rows_kept": 500, "reject_share": 0.0, "trips_in_gtfs_share": None}
@@ -55,7 +55,7 @@ expectations:
     assert run.days() == [DAY, *days[2:]]
     query = "SELECT outcome FROM quality_results WHERE run_id = %s AND check_name = 'speed' ORDER BY date"
     assert [row[0] for row in database.execute(query, [run.id])] == ["passed", "failed", *["not applicable"] * 2]
-    assert "such as [99.0]" in ledger.problems(database, run.id)[0]
+    assert "Unexpected rows: 1, such as speed_mps 99.0." in ledger.problems(database, run.id)[0]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ def results(checkout, user_environment, tmp_path_factory):
     home, program = Home(folder / "home", user_environment), Path(__file__).with_name("program.py")
     for version, stage in ((checkout, "write"), (ROOT, "read")):
         command = [sys.executable, "-c", LAUNCH, version / "tasks", program, stage, folder / "data", folder / stage]
-        done = subprocess.run(command, env=home.env, capture_output=True, text=True, check=False, timeout=1500)
+        # On so few rows, compiling the release's kernels would take far longer than interpreting them.
+        env = home.env | ({"NUMBA_DISABLE_JIT": "1"} if stage == "write" else {})
+        done = subprocess.run(command, env=env, capture_output=True, text=True, check=False, timeout=1500)
         assert done.returncode == 0, done.stdout + done.stderr
     return folder / "write", folder / "read"
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.reports.browser import browser_page
 from wayline.errors import WaylineError
-from wayline.pipeline import ledger
+from wayline.reports.steps import report as report_step
+from wayline.runs import ledger
 
 
 @pytest.fixture(scope="package")
@@ -15,7 +16,7 @@ def reported(pipeline):
         with suppress(WaylineError):
             pipeline.steps(file, *dates, **options)
         [(run_id,)] = pipeline.rows("SELECT run_id FROM runs ORDER BY started_at DESC LIMIT 1")
-        ledger.look_back(run_id, "report", "wayline.reports.steps:report")
+        ledger.look_back(run_id, "report", report_step)
         return run_id
 
     return run

@@ -10,11 +10,11 @@ from shapely.geometry import box, mapping
 
 from tests.driving import dataset_file
 from tests.reports.browser import drawn
+from wayline.flows.report import motif_graph
 from wayline.reports.files import report_file
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
 from wayline.synthetic.transit import TransitPlan, write_transit
-from wayline.trajectories.report import motif_graph
 
 DAY = date(2026, 3, 2)
 MARKUP = "<img src=x onerror=window.ran=1>"

@@ -9,10 +9,11 @@ import pytest
 
 from tests.driving import dataset_file
 from wayline.datasets.files import load_dataset
-from wayline.pipeline import ledger
 from wayline.reports import calendar, steps
 from wayline.reports.files import report_file, report_folder
 from wayline.reports.pages import report_page
+from wayline.reports.steps import report as report_step
+from wayline.runs import ledger
 
 NAME = "verdicts"
 MON, TUE, WED, THU, FRI, SAT, SUN = WEEK = [date(2026, 3, 2) + timedelta(day) for day in range(7)]
@@ -112,7 +113,7 @@ def test_the_command_says_which_dates_have_reports(pipeline, week):
 def test_a_long_run_writes_the_dates_that_need_attention_and_leaves_no_stale_file(pipeline, week, monkeypatch):
     monkeypatch.setattr(steps, "MAX_FILES", 4)
     pipeline.database.execute("UPDATE run_days SET pruned = true WHERE run_id = %s AND date = %s", [week[1], SAT])
-    assert "4 of 7" in ledger.look_back(week[1], "report", "wayline.reports.steps:report")
+    assert "4 of 7" in ledger.look_back(week[1], "report", report_step)
     assert sorted(report_folder(NAME).iterdir()) == [report_file(NAME, day) for day in (WED, FRI, SAT, SUN)]
     assert "impossible_position 399" in text(SAT)
     assert pipeline.command("report", week[0], "--date", MON).stdout.strip() == str(report_file(NAME, MON))
@@ -159,8 +160,8 @@ def test_a_task_that_fails_is_reported_without_its_passwords(database, tmp_path,
     file = dataset_file(tmp_path, name=name, kind="trajectories", timezone="UTC", source="*.csv")
     run_id = ledger.begin(load_dataset(file), None, "test")
     with pytest.raises(OSError, match="no answer"):
-        ledger.perform(run_id, "ingest", f"{__name__}:fail", days=days)
-    summary = ledger.look_back(run_id, "report", "wayline.reports.steps:report")
+        ledger.perform(run_id, "ingest", lambda run: fail(run, days))
+    summary = ledger.look_back(run_id, "report", report_step)
     assert summary.startswith("1 of 1" if days else "no new reports")
     for day in days:
         assert verdict(day, name) == "Failed"

@@ -14,7 +14,7 @@ from tests.driving import dataset_file
 from tests.trajectories.test_scan import wandering
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
-from wayline.pipeline import ledger, turns
+from wayline.runs import ledger, locking
 from wayline.trajectories import days as joining
 from wayline.trajectories.scan import StayRule, find_stays
 
@@ -146,9 +146,9 @@ def test_given_stays_in_tiles_join_up_across_dates_without_rows(pipeline, tmp_pa
 def test_runs_take_turns_and_a_dead_one_loses_its_turn(database, tmp_path):
     dataset = load_dataset(dataset_file(tmp_path, name="turns", kind="trajectories", timezone="UTC", source="p.csv"))
     first, second = (ledger.begin(dataset, None, name) for name in "ab")
-    assert [turns.take_turn(first), turns.take_turn(second)] == [True, False]
+    assert [locking.take_turn(first), locking.take_turn(second)] == [True, False]
     database.execute("UPDATE runs SET turn_at = turn_at - interval '1 hour' WHERE run_id = %s", [first])
-    turns.show_life(database, first)
-    assert not turns.take_turn(second)
+    locking.show_life(database, first)
+    assert not locking.take_turn(second)
     database.execute("SELECT pg_advisory_unlock_all()")
-    assert turns.take_turn(second)
+    assert locking.take_turn(second)

@@ -11,11 +11,11 @@ import pytest
 from tests.driving import dataset_file
 from tests.shared_data import ROOT, shared
 from wayline import keys
+from wayline.flows.motifs import motif_labels
+from wayline.flows.slots import TimeDivision
 from wayline.geodesy import distance_m
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import ResidentsPlan, write_residents
-from wayline.trajectories.motifs import motif_labels
-from wayline.trajectories.slots import TimeDivision
 
 NAME = "residents"
 

@@ -94,19 +94,35 @@ def test_a_new_download_does_not_rewrite_the_past_and_a_night_needs_no_trip_ids(
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     hours = {"first": 0.25, "noon": 12, "last": 24.5}
     rows = pd.concat(feed(FIRST + timedelta(number), ON_TIME, hours) for number in range(2))
-    rows.drop(columns="trip_id").to_csv(tmp_path / "positions.csv", index=False)
+    for name, part in rows.drop(columns="trip_id").groupby(
+        pd.to_datetime(rows["time"], utc=True) > "2026-04-02 07:33Z"
+    ):
+        part.to_csv(tmp_path / f"{'late' if name else 'early'}.csv", index=False)
     url = f"http://{site.host}/gtfs.zip"
-    file = dataset_file(tmp_path, name="versions", kind="transit", timezone=ZONE, source="positions.csv", gtfs=url)
+    file = dataset_file(tmp_path, name="versions", kind="transit", timezone=ZONE, source="*.csv", gtfs=url)
     site.body = old = gtfs(tmp_path / "old.zip", hours).read_bytes()
     pipeline.steps(file, FIRST + timedelta(1))
     site.body, site.etag = gtfs(tmp_path / "new.zip", hours, minute=5).read_bytes(), '"2"'
     pipeline.steps(file, FIRST)
 
-    assert site.requests[-1]["If-None-Match"] in {'"1"', '"2"'}
+    assert '"1"' in {request.get("If-None-Match") for request in site.requests}
     assert set(pipeline.table("day_inputs", "versions").query("role == 'gtfs'")["sha256"]) == {
         hashlib.sha256(old).hexdigest()
     }
+    looked_at = pipeline.table("day_inputs", "versions").query("role == 'neighbour'")
+    assert [FIRST, "late.csv"] in looked_at[["date", "source_file"]].to_numpy().tolist()
     trips = pipeline.table("trips_performed", "versions")
     assert trips.groupby("service_date")["trip_id_scheduled"].agg(set).tolist() == [set(hours)] * 2
     assert len(pipeline.table("pings", "versions")) == len(rows)
     assert pipeline.table("stop_visits", "versions")["delay_s"].abs().max() <= 15
+
+
+def test_a_users_expectation_on_a_column_blocks_the_date_and_shows_rows(pipeline, tmp_path):
+    feed(FIRST, ((-600, 0), *ON_TIME)).to_csv(tmp_path / "positions.csv", index=False)
+    check = "{type: expect_column_values_to_not_be_null, kwargs: {column: route_id}, meta: {name: routed}}"
+    (tmp_path / "own.yaml").write_text(f"meta: {{gate: gate_results, table: pings}}\nexpectations: [{check}]")
+    inputs = {"source": "positions.csv", "gtfs": gtfs(tmp_path / "gtfs.zip").name, "quality": {"suites": "own.yaml"}}
+    with pytest.raises(
+        InputError, match=r"routed is \d+.*such as .*vehicle_id bus-T\d+, .*source_row \d+, route_id null"
+    ):
+        pipeline.steps(dataset_file(tmp_path, name="routeless", kind="transit", **inputs))

@@ -7,11 +7,11 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from tests.driving import dataset_file
+from tests.driving import dataset_file, perform_named
 from tests.shared_data import ROOT, shared
 from tests.transit.tides import tides_faults
+from wayline.errors import InputError
 from wayline.home import code_version
-from wayline.pipeline import ledger
 from wayline.quality.gate import data_docs
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
@@ -141,9 +141,9 @@ def test_single_days_and_single_tasks_run_again_give_the_same_rows(pipeline, tru
         "intersections",
     ]
     before = {name: pipeline.table(name, NAME) for name in tables}
-    again = pipeline.publish(truth.dataset_file, DAYS[1])
-    ledger.perform(again.run_id, "clean", "wayline.transit.steps:clean")
-    ledger.perform(again.run_id, "publish", "wayline.pipeline.publish:publish", tables=["pings"])
+    pipeline.steps(truth.dataset_file, DAYS[1])
+    again = pipeline.latest(NAME)
+    perform_named(again.run_id, "transit", "clean", "publish")
     for name in tables:
         pd.testing.assert_frame_equal(pipeline.table(name, NAME), before[name])
     assert (
@@ -172,8 +172,9 @@ def test_single_days_and_single_tasks_run_again_give_the_same_rows(pipeline, tru
 )
 def test_bad_input_names_its_cause_and_leaves_the_published_day(pipeline, truth, published, spoil, task, words):
     before = pipeline.table("pings", NAME, keep=["run_id"])
-    outcome = pipeline.run(variant(truth, spoil(first_day(truth))), DAYS[0])
-    assert not outcome.ok
+    with pytest.raises(InputError):
+        pipeline.steps(variant(truth, spoil(first_day(truth))), DAYS[0])
+    outcome = pipeline.latest(NAME)
     assert outcome.tasks[task] == "failed"
     assert "publish" not in outcome.tasks
     assert [word for word in words if word not in outcome.problems] == []
@@ -201,7 +202,8 @@ def test_a_copy_on_another_service_date_is_still_a_duplicate(pipeline, truth):
     both = pd.concat([late, late.assign(trip_id="zz-unknown")])
     checks = {name: {"severity": "off"} for name in ("any_rows", "trips_in_gtfs")}
     file = variant(truth, both, "late.csv", name="copies", streets=None, quality={"checks": checks})
-    assert pipeline.publish(file).days == {"2026-03-07": "published", "2026-03-08": "published"}
+    pipeline.steps(file)
+    assert pipeline.latest("copies").days == {"2026-03-07": "published", "2026-03-08": "published"}
     assert len(pipeline.table("pings", "copies")) == len(late)
     duplicates = pipeline.table("row_counts", "copies").query("reason == 'duplicate'")
     assert duplicates[["date", "rows"]].to_numpy().tolist() == [[DAYS[1], len(late)]]
@@ -218,7 +220,7 @@ def test_one_bad_date_does_not_stop_the_others(pipeline, truth):
 @pytest.fixture(scope="module")
 def wmata(pipeline):
     shared("wmata")
-    pipeline.publish(file := ROOT / "config/datasets/wmata.yaml")
+    pipeline.steps(file := ROOT / "config/datasets/wmata.yaml")
     return file
 
 

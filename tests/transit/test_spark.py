@@ -7,11 +7,11 @@ from tests.transit.generated import DAY, generated_trips
 from tests.transit.in_memory import run_day
 from tests.transit.reference import assert_same_context, in_trips, reference_pings
 from wayline.lake import Lake
-from wayline.pipeline.run import Run
-from wayline.transit.kernels import ContextKernel
+from wayline.runs.run import Run
 from wayline.transit.network import save_network
 from wayline.transit.service_date import Reporting
 from wayline.transit.settings import Cleaning, Context
+from wayline.transit.spark_jobs import ContextKernel
 from wayline.transit.steps import reduce_by_route
 from wayline.transit.trips import clean_pings
 

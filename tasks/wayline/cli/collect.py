@@ -13,7 +13,7 @@ from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
-from wayline.live.feeds import live_module
+from wayline.live.feeds import live_of
 from wayline.live.settings import PORT, TOKEN, Limits, given_token
 from wayline.services import stack, state
 
@@ -36,7 +36,7 @@ def collect(
     dataset = load_dataset(file)
     if not dataset.source.live:
         raise SettingsError(f"{dataset.file} reads files. To collect its rows, give it `source: {{live: true}}`.")
-    feeds, limits = live_module(dataset).feeds(dataset), Limits(max_body_mb, max_rate)
+    feeds, limits = live_of(dataset).feeds(dataset), Limits(max_body_mb, max_rate)
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     with stack.using(stack.Need.DATABASE) as env:
         with connect(env[addresses.DATABASE]) as database:

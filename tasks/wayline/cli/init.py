@@ -9,10 +9,10 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from wayline.cli import options
-from wayline.datasets.files import kinds
 from wayline.datasets.urls import public
 from wayline.datasets.values import Name, Zone
 from wayline.errors import SettingsError
+from wayline.kinds import kind_names
 
 if TYPE_CHECKING:
     from wayline.inspection.draft import Draft
@@ -51,8 +51,8 @@ def init(
 
 
 def _check_choices(name: str, kind: str | None, timezone: str | None) -> None:
-    if kind not in {None, *kinds()}:
-        raise SettingsError(f"--kind is {kind!r}. Use one of: {', '.join(kinds())}.")
+    if kind not in {None, *kind_names()}:
+        raise SettingsError(f"--kind is {kind!r}. Use one of: {', '.join(kind_names())}.")
     for option, value, allowed in (("--name", name, Name), ("--timezone", timezone or "UTC", Zone)):
         try:
             TypeAdapter(allowed).validate_python(value)

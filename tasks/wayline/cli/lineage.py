@@ -12,7 +12,9 @@ from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
 from wayline.database.selection import require_published
 from wayline.datasets.files import load_dataset
+from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
+from wayline.kinds import TakeTurn, kind_named
 from wayline.services import stack
 
 
@@ -31,6 +33,8 @@ def lineage(
             database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             require_published(database, dataset.name, table, period)
             print("\n".join(_lines(database, dataset.name, table, period[0])))
+            if TakeTurn.name in kind_named(dataset.kind).tasks:
+                print(*_joined_dates(database, dataset, period[0]), sep="\n")
 
 
 def _lines(database: Connection, dataset: str, table: str, day: date) -> list[str]:
@@ -55,3 +59,22 @@ def _lines(database: Connection, dataset: str, table: str, day: date) -> list[st
     for role, name, rows, sha256 in database.execute(query, key):
         lines.append(f"  {role:<9} {name}{'' if rows is None else f', {rows:,} rows'}, sha256 {sha256}")
     return lines
+
+
+def _joined_dates(database: Connection, dataset: Dataset, day: date) -> list[str]:
+    """Where dates join up: the inputs of the date before, and on to the one after the end of the last stay or move."""
+    rows = database.execute(
+        """
+        WITH known AS (SELECT date FROM published_days WHERE dataset = %(dataset)s), reach AS (
+            SELECT greatest(%(day)s, (greatest(
+                (SELECT max(end_time) FROM stays WHERE (dataset, date) = (%(dataset)s, %(day)s)),
+                (SELECT max(arrival_time) FROM moves WHERE (dataset, date) = (%(dataset)s, %(day)s))
+            ) AT TIME ZONE %(zone)s)::date) AS last)
+        SELECT date, source_file, sha256 FROM day_inputs, reach
+        WHERE dataset = %(dataset)s AND role = 'source' AND date <> %(day)s
+          AND date >= coalesce((SELECT max(date) FROM known WHERE date < %(day)s), %(day)s)
+          AND date <= coalesce((SELECT min(date) FROM known WHERE date > last), last)
+        ORDER BY 1, 2""",
+        {"dataset": dataset.name, "day": day, "zone": dataset.zone},
+    )
+    return [f"  neighbour {name} on {other}, sha256 {sha256}" for other, name, sha256 in rows]

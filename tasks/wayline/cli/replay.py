@@ -9,7 +9,7 @@ from wayline.cli import options
 from wayline.cli.collect import token
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
-from wayline.live.feeds import Playback, live_module
+from wayline.live.feeds import Playback, live_of
 from wayline.live.settings import PORT
 from wayline.services.state import LOOPBACK
 
@@ -44,4 +44,4 @@ def replay(
         recording = str(Path(recording).expanduser().absolute())
     playback = Playback(recording, period, rate, speed, batch, shuffle, repeat, seed, scenario)
     with Sender(url, token(), patience) as sender:
-        print(live_module(dataset).replay(dataset, sender, playback))
+        print(live_of(dataset).replay(dataset, sender, playback))

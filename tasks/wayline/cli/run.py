@@ -21,8 +21,8 @@ from wayline.datasets.settings import Dataset
 from wayline.errors import WaylineError
 from wayline.home import home_dir
 from wayline.orchestration import dag_runs
-from wayline.pipeline.turns import give_up_unfinished
 from wayline.quality.suites import load_suites
+from wayline.runs.locking import give_up_unfinished
 from wayline.services import stack
 
 POLL_S = 0.4
@@ -52,7 +52,7 @@ def run(
 def run_dataset(
     dataset: Dataset, period: tuple[date, date] | None, env: Mapping[str, str], force: bool = False
 ) -> None:
-    from wayline.pipeline.ledger import problems
+    from wayline.runs.ledger import problems
 
     register(dataset)
     conf = {"force": force} | ({"from": str(period[0]), "to": str(period[1])} if period else {})

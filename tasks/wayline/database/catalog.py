@@ -1,4 +1,4 @@
-"""What the database says about a table. The migrations are the only place where tables are defined."""
+"""What the database says about a table or view."""
 
 from dataclasses import dataclass
 

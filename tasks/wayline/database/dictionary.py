@@ -1,19 +1,21 @@
-"""The data dictionary: every table and view, with the comments that the migrations put on it, as Markdown."""
+"""The data dictionary: every table and view as Markdown, from its contract or else from its comments."""
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import groupby
 from typing import NamedTuple
 
 from wayline.database.connection import Connection
+from wayline.tables.contract import Column, Table
 
 SHARED_FROM = 5
 """A column that has the same type and meaning in this many tables is explained once."""
 OPENING = """\
 # Data dictionary
 
-`wayline dictionary` writes this page from the comments in the database, which psql and QGIS also show. Filter by
-`dataset` and by the date: a partitioned table then reads one partition. Instants are `timestamptz`."""
+`wayline dictionary` writes this page from the tables' contracts and the comments that psql and QGIS show.
+Filter by `dataset` and by the date: a partitioned table then reads one partition. Instants are `timestamptz`."""
 COLUMNS = """
     SELECT relname, relkind, obj_description(c.oid, 'pg_class'), array_position(k.conkey, attnum), attname,
            replace(format_type(atttypid, atttypmod), 'timestamp with time zone', 'timestamptz'),
@@ -35,10 +37,15 @@ class _Column(NamedTuple):
     meaning: str | None
 
 
-def dictionary(connection: Connection) -> str:
+def dictionary(connection: Connection, contracts: Mapping[str, Table]) -> str:
     relations: dict[tuple[str, str, str], dict[_Column, int | None]] = defaultdict(dict)
-    for name, kind, meaning, place_in_key, *column in connection.execute(COLUMNS):
-        relations[name, kind, meaning][_Column(*column)] = place_in_key
+    for name, kind, meaning, place_in_key, column, column_type, comment in connection.execute(COLUMNS):
+        if table := contracts.get(name):
+            meaning, comment = (
+                table.description,
+                _meaning(table.columns[column]) if column in table.columns else comment,
+            )
+        relations[name, kind, meaning][_Column(column, column_type, comment)] = place_in_key
     uses = Counter(column for columns in relations.values() for column in columns)
     shared = [column for column, count in uses.most_common() if count >= SHARED_FROM]
     parts = [OPENING, ", ".join(f"[{name}](#{name})" for name, *_ in relations), "## Shared columns", _table(shared)]
@@ -50,6 +57,10 @@ def dictionary(connection: Connection) -> str:
             facts += f" Shared columns: {', '.join(common)}."
         parts += [f"## {name}", facts, _table([column for column in columns if column not in shared])]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _meaning(column: Column) -> str:
+    return column.description + " Never null." * column.required
 
 
 def _table(columns: list[_Column]) -> str:

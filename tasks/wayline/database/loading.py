@@ -34,10 +34,7 @@ def copy_in(
     constants: Mapping[str, object],
     into: sql.Identifier | None = None,
 ) -> int:
-    """Fill every column of `table` from `constants` or, by name, from the batches, or else with nulls.
-
-    Returns the number of rows.
-    """
+    """Fill every column of `table` from `constants` or, by name, from the batches. Returns the number of rows."""
     types = {column: kind for column, kind in table.types.items() if column not in table.generated}
     schema = pa.schema({column: ARROW_TYPES[kind] for column, kind in types.items()})
     encoder = ArrowToPostgresBinaryEncoder(schema)
@@ -51,7 +48,7 @@ def copy_in(
             columns = [
                 pa.repeat(pa.scalar(constants[name], ARROW_TYPES[kind]), len(batch))
                 if name in constants
-                else _converted(batch[name] if name in batch.column_names else pa.nulls(len(batch)), kind)
+                else _converted(batch[name], kind)
                 for name, kind in types.items()
             ]
             copy.write(encoder.write_batch(pa.record_batch(columns, schema=schema)))

@@ -1,7 +1,6 @@
 """Reads a dataset file, with errors that name the key and suggest what was meant."""
 
 import difflib
-import importlib
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,15 +12,10 @@ from wayline.datasets.downloads import Fetching
 from wayline.datasets.settings import Dataset
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
-from wayline.home import shipped
+from wayline.kinds import kind_named, kind_names
 
 PLACEHOLDER = "FILL_IN"
 """What `init` writes where it cannot tell."""
-
-
-def kinds() -> list[str]:
-    """A kind is a module in dags/ and a subpackage of the same name."""
-    return sorted(path.stem for path in shipped("dags").glob("[a-z]*.py"))
 
 
 def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset:
@@ -44,10 +38,10 @@ def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset
 def parse_dataset(values: Mapping[str, Any], path: Path, fetching: Fetching = Fetching.ALWAYS) -> Dataset:
     kind = values.get("kind")
     kind = kind.lower() if isinstance(kind, str) else kind
-    if kind not in kinds():
+    if kind not in kind_names():
         found = "is missing" if kind is None else f"is {kind!r}"
-        raise SettingsError(f"{path}: kind {found}. Use one of: {', '.join(kinds())}.")
-    model: type[Dataset] = importlib.import_module(f"wayline.{kind}.settings").Settings
+        raise SettingsError(f"{path}: kind {found}. Use one of: {', '.join(kind_names())}.")
+    model: type[Dataset] = kind_named(kind).settings
     try:
         return model.model_validate({**values, "kind": kind}, context={"file": path, "fetching": fetching})
     except ValidationError as error:

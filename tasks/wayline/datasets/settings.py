@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from wayline.datasets.inputs import Inputs
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Name, Section, Texts, Zone
+from wayline.kinds import users_file
 
 
 def _check_every(every: str) -> str:
@@ -90,7 +91,7 @@ class Dataset(Section):
 
     def own_code(self) -> list[Path]:
         """The user's files, other than data, that decide the results."""
-        return [self.resolve(suite) for suite in self.quality.suites]
+        return [*map(self.resolve, self.quality.suites), *filter(None, [users_file(self.kind)])]
 
     def settings_hash(self) -> str:
         """Of the settings that decide the results."""

@@ -15,7 +15,7 @@ from pyarrow.fs import FileSystem, FileType
 from wayline.errors import InputError
 from wayline.gtfs import network, services, timetable
 from wayline.gtfs.files import agency_timezone, feed_sha256, find_files
-from wayline.gtfs.sheet import Sheets
+from wayline.gtfs.text_tables import TextTables
 
 __all__ = ["Feed", "feed_sha256", "is_saved", "load_feed", "open_feed", "save_feed"]
 
@@ -128,15 +128,15 @@ class Feed:
 
 def load_feed(path: Path) -> Feed:
     """Parse and check a GTFS zip or folder."""
-    sheets, timezone = Sheets(find_files(path)), agency_timezone(path)
-    calendar, calendar_dates = services.read_calendar(sheets), services.read_calendar_dates(sheets)
-    first_date, last_date = services.dates_covered(sheets, calendar, calendar_dates)
-    stops, routes, shapes = network.read_stops(sheets), network.read_routes(sheets), network.read_shapes(sheets)
-    trips, stop_times, frequencies = timetable.read_timetable(sheets, routes, stops, shapes)
-    faults = sheets.faults()
+    text, timezone = TextTables(find_files(path)), agency_timezone(path)
+    calendar, calendar_dates = services.read_calendar(text), services.read_calendar_dates(text)
+    first_date, last_date = services.dates_covered(text, calendar, calendar_dates)
+    stops, routes, shapes = network.read_stops(text), network.read_routes(text), network.read_shapes(text)
+    trips, stop_times, frequencies = timetable.read_timetable(text, routes, stops, shapes)
+    faults = text.faults()
     tables = (stops, routes, trips, stop_times, shapes, frequencies, calendar, calendar_dates, faults)
-    share = float((faults["set_aside"] & (faults["file"] == "stop_times.txt")).sum()) / sheets.rows["stop_times.txt"]
-    name, fetch = sheets.files.path.absolute().name, dict(zip(TABLES, tables, strict=True)).__getitem__
+    share = float((faults["set_aside"] & (faults["file"] == "stop_times.txt")).sum()) / text.rows["stop_times.txt"]
+    name, fetch = text.files.path.absolute().name, dict(zip(TABLES, tables, strict=True)).__getitem__
     return Feed(name, feed_sha256(path), timezone, first_date, last_date, share, fetch)
 
 

@@ -9,40 +9,40 @@ import numpy as np
 import pandas as pd
 
 from wayline.errors import InputError
-from wayline.gtfs.sheet import Sheets
+from wayline.gtfs.text_tables import TextTables
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
-def read_calendar(sheets: Sheets) -> pd.DataFrame:
+def read_calendar(text: TextTables) -> pd.DataFrame:
     """Return service_id, start_date, end_date and a flag for each weekday."""
     columns = ("service_id", "start_date", "end_date", *_WEEKDAYS)
-    sheet = sheets.read("calendar.txt", columns, required=False, strict=True)
+    table = text.read("calendar.txt", columns, required=False, strict=True)
     return pd.DataFrame(
         {
-            "service_id": sheet.ids("service_id"),
-            "start_date": sheet.dates("start_date").astype("datetime64[ms]"),
-            "end_date": sheet.dates("end_date").astype("datetime64[ms]"),
-            **{weekday: sheet.integers(weekday, 0, 1, default=0) == 1 for weekday in _WEEKDAYS},
+            "service_id": table.ids("service_id"),
+            "start_date": table.dates("start_date").astype("datetime64[ms]"),
+            "end_date": table.dates("end_date").astype("datetime64[ms]"),
+            **{weekday: table.integers(weekday, 0, 1, default=0) == 1 for weekday in _WEEKDAYS},
         }
     )
 
 
-def read_calendar_dates(sheets: Sheets) -> pd.DataFrame:
+def read_calendar_dates(text: TextTables) -> pd.DataFrame:
     """Return service_id, date and added, which is false where the service is removed."""
-    sheet = sheets.read("calendar_dates.txt", ("service_id", "date", "exception_type"), required=False, strict=True)
+    table = text.read("calendar_dates.txt", ("service_id", "date", "exception_type"), required=False, strict=True)
     return pd.DataFrame(
         {
-            "service_id": sheet.ids("service_id"),
-            "date": sheet.dates("date").astype("datetime64[ms]"),
-            "added": sheet.integers("exception_type", 1, 2) == 1,
+            "service_id": table.ids("service_id"),
+            "date": table.dates("date").astype("datetime64[ms]"),
+            "added": table.integers("exception_type", 1, 2) == 1,
         }
     )
 
 
-def dates_covered(sheets: Sheets, calendar: pd.DataFrame, calendar_dates: pd.DataFrame) -> tuple[date, date]:
+def dates_covered(text: TextTables, calendar: pd.DataFrame, calendar_dates: pd.DataFrame) -> tuple[date, date]:
     """Return the first and last date that feed_info.txt vouches for, or else those of the calendars."""
-    files = sheets.files
+    files = text.files
     added = calendar_dates["date"][calendar_dates["added"]]
     if calendar.empty and added.empty:
         raise InputError(f"{files.path} has no service dates. It needs rows in calendar.txt or calendar_dates.txt.")
@@ -51,7 +51,7 @@ def dates_covered(sheets: Sheets, calendar: pd.DataFrame, calendar_dates: pd.Dat
     if first > last:
         raise InputError(f"{files.label('calendar.txt')} ends on {last}, before it starts on {first}. Correct it.")
 
-    info = sheets.read("feed_info.txt", (), ("feed_start_date", "feed_end_date"), required=False)
+    info = text.read("feed_info.txt", (), ("feed_start_date", "feed_end_date"), required=False)
     starts, ends = info.dates("feed_start_date", required=False), info.dates("feed_end_date", required=False)
     info.refuse(starts > last, "feed_start_date", f"is after the last service date, {last}")
     info.refuse(ends < first, "feed_end_date", f"is before the first service date, {first}")

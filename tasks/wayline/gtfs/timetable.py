@@ -9,7 +9,7 @@ import pyproj
 from numpy.typing import NDArray
 
 from wayline.errors import InputError
-from wayline.gtfs.sheet import Sheet, Sheets
+from wayline.gtfs.text_tables import TextTable, TextTables
 
 _DAY_S = 86_400
 _ON_DEMAND = ("location_id", "location_group_id", "start_pickup_drop_off_window")
@@ -18,87 +18,87 @@ _ROUNDING_S = 60
 
 
 def read_timetable(
-    sheets: Sheets, routes: pd.DataFrame, stops: pd.DataFrame, shapes: pd.DataFrame
+    text: TextTables, routes: pd.DataFrame, stops: pd.DataFrame, shapes: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Return the trips, their stop times and their frequencies."""
-    trips, rows = _read_trips(sheets, routes, shapes)
-    stop_times, on_demand = _read_stop_times(sheets, trips, stops)
+    trips, rows = _read_trips(text, routes, shapes)
+    stop_times, on_demand = _read_stop_times(text, trips, stops)
     is_timed = trips["trip_id"].isin(stop_times["trip_id"]).to_numpy()
     rows.refuse(~is_timed & ~trips["trip_id"].isin(on_demand), "trip_id", "has no stop times")
-    frequencies = _read_frequencies(sheets, trips[is_timed])
+    frequencies = _read_frequencies(text, trips[is_timed])
     return _with_spans(trips, stop_times, frequencies), stop_times, frequencies
 
 
-def _read_trips(sheets: Sheets, routes: pd.DataFrame, shapes: pd.DataFrame) -> tuple[pd.DataFrame, Sheet]:
+def _read_trips(text: TextTables, routes: pd.DataFrame, shapes: pd.DataFrame) -> tuple[pd.DataFrame, TextTable]:
     """Return the trips and their rows in the order of trip_id. shape_id is None unless the feed can draw that shape."""
     optional = ("direction_id", "shape_id", "block_id")
-    sheet = sheets.read("trips.txt", ("trip_id", "route_id", "service_id"), optional).distinct("trip_id")
-    sheet.positions("route_id", routes["route_id"], "routes.txt")
-    sheet.ids("service_id")
-    sheet = sheet.take(sheet.is_sound)
-    sheets.require(len(sheet) > 0, "trip")
-    sheet = sheet.take(np.argsort(sheet.ids("trip_id")))
-    direction = sheet.integers("direction_id", 0, 1, default=-1).astype(np.int8)
-    shape_id = sheet.ids("shape_id", required=False)
+    table = text.read("trips.txt", ("trip_id", "route_id", "service_id"), optional).distinct("trip_id")
+    table.positions("route_id", routes["route_id"], "routes.txt")
+    table.ids("service_id")
+    table = table.take(table.is_sound)
+    text.require(len(table) > 0, "trip")
+    table = table.take(np.argsort(table.ids("trip_id")))
+    direction = table.integers("direction_id", 0, 1, default=-1).astype(np.int8)
+    shape_id = table.ids("shape_id", required=False)
     points = shapes["shape_id"].value_counts()
     trips = pd.DataFrame(
         {
-            **{name: sheet.ids(name) for name in ("trip_id", "route_id", "service_id")},
+            **{name: table.ids(name) for name in ("trip_id", "route_id", "service_id")},
             "direction_id": pd.arrays.IntegerArray(direction, mask=direction < 0),
             "shape_id": np.where(pd.Index(shape_id).isin(points.index[points > 1]), shape_id, np.array(None)),
-            "block_id": sheet.ids("block_id", required=False),
-            "given_id": sheet.ids("trip_id"),
+            "block_id": table.ids("block_id", required=False),
+            "given_id": table.ids("trip_id"),
         }
     )
-    return trips, sheet
+    return trips, table
 
 
-def _read_stop_times(sheets: Sheets, trips: pd.DataFrame, stops: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
+def _read_stop_times(text: TextTables, trips: pd.DataFrame, stops: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
     """Return the stop times in the order of `trips` and stop_sequence, all filled in, and the on-demand trips."""
     optional = ("arrival_time", "departure_time", "timepoint", "pickup_type", "drop_off_type", *_ON_DEMAND)
-    sheet = sheets.read("stop_times.txt", ("trip_id", "stop_id", "stop_sequence"), optional)
-    is_fixed = np.logical_and.reduce([sheet.blank(column) for column in _ON_DEMAND])
-    sheet, on_demand = sheet.take(is_fixed), sheet.take(~is_fixed).ids("trip_id", required=False)
-    if not len(sheet):
-        raise InputError(f"{sheet.label} has only on-demand service. Set `gtfs` to a feed with timed stops.")
-    sheet.positions("stop_id", stops["stop_id"], "stops.txt, or has no position there")
-    sheet = _between_times(_in_order(sheet, trips), trips)
-    sheets.require(len(sheet) > 0, "trip")
+    table = text.read("stop_times.txt", ("trip_id", "stop_id", "stop_sequence"), optional)
+    is_fixed = np.logical_and.reduce([table.blank(column) for column in _ON_DEMAND])
+    table, on_demand = table.take(is_fixed), table.take(~is_fixed).ids("trip_id", required=False)
+    if not len(table):
+        raise InputError(f"{table.label} has only on-demand service. Set `gtfs` to a feed with timed stops.")
+    table.positions("stop_id", stops["stop_id"], "stops.txt, or has no position there")
+    table = _between_times(_in_order(table, trips), trips)
+    text.require(len(table) > 0, "trip")
 
-    trip, arrival, departure = _times(sheet, trips)
-    stop, timed = sheet.positions("stop_id", stops["stop_id"], "stops.txt"), ~np.isnan(arrival)
+    trip, arrival, departure = _times(table, trips)
+    stop, timed = table.positions("stop_id", stops["stop_id"], "stops.txt"), ~np.isnan(arrival)
     if not timed.all():
         arrival[~timed] = departure[~timed] = interpolate(arrival, departure, _straight_mm(timed, stops, stop))
-    pickup, drop_off = (sheet.integers(name, 0, 3, default=0) for name in ("pickup_type", "drop_off_type"))
+    pickup, drop_off = (table.integers(name, 0, 3, default=0) for name in ("pickup_type", "drop_off_type"))
     columns = {
         "trip_id": trips["trip_id"].to_numpy()[trip],
-        "stop_sequence": sheet.integers("stop_sequence"),
+        "stop_sequence": table.integers("stop_sequence"),
         "stop_id": stops["stop_id"].to_numpy()[stop],
         "arrival_s": arrival.astype(np.int64),
         "departure_s": departure.astype(np.int64),
-        "timepoint": timed & (sheet.integers("timepoint", 0, 1, default=1) == 1),
+        "timepoint": timed & (table.integers("timepoint", 0, 1, default=1) == 1),
         "interpolated": ~timed,
         "for_passengers": (pickup != _NOT_AVAILABLE) | (drop_off != _NOT_AVAILABLE),
     }
     return pd.DataFrame(columns, copy=False), on_demand
 
 
-def _read_frequencies(sheets: Sheets, trips: pd.DataFrame) -> pd.DataFrame:
+def _read_frequencies(text: TextTables, trips: pd.DataFrame) -> pd.DataFrame:
     """Return the periods in which trips repeat at a headway."""
     columns = ("trip_id", "start_time", "end_time", "headway_secs")
-    sheet = sheets.read("frequencies.txt", columns, ("exact_times",), required=False)
-    start, end = (np.nan_to_num(sheet.clocks(name)).astype(np.int64) for name in ("start_time", "end_time"))
-    trip = sheet.positions("trip_id", trips["trip_id"], "trips.txt, or has no stop times")
+    table = text.read("frequencies.txt", columns, ("exact_times",), required=False)
+    start, end = (np.nan_to_num(table.clocks(name)).astype(np.int64) for name in ("start_time", "end_time"))
+    trip = table.positions("trip_id", trips["trip_id"], "trips.txt, or has no stop times")
     frequencies = pd.DataFrame(
         {
             "trip_id": trips["trip_id"].to_numpy()[trip],
             "start_s": start,
             "end_s": np.where(end < start, end + _DAY_S, end),
-            "headway_s": sheet.integers("headway_secs", low=1),
-            "exact_times": sheet.integers("exact_times", 0, 1, default=0) == 1,
+            "headway_s": table.integers("headway_secs", low=1),
+            "exact_times": table.integers("exact_times", 0, 1, default=0) == 1,
         }
     )
-    return frequencies[sheet.is_sound].drop_duplicates().sort_values(["trip_id", "start_s"], ignore_index=True)
+    return frequencies[table.is_sound].drop_duplicates().sort_values(["trip_id", "start_s"], ignore_index=True)
 
 
 def _with_spans(trips: pd.DataFrame, stop_times: pd.DataFrame, frequencies: pd.DataFrame) -> pd.DataFrame:
@@ -117,41 +117,41 @@ def _with_spans(trips: pd.DataFrame, stop_times: pd.DataFrame, frequencies: pd.D
     return trips.join(spans, on="trip_id", how="inner").reset_index(drop=True)
 
 
-def _in_order(sheet: Sheet, trips: pd.DataFrame) -> Sheet:
+def _in_order(table: TextTable, trips: pd.DataFrame) -> TextTable:
     """The sound rows by trip and sequence. Of rows with the same place in a trip, the first counts."""
-    trip, sequence = sheet.positions("trip_id", trips["trip_id"], "trips.txt"), sheet.integers("stop_sequence")
+    trip, sequence = table.positions("trip_id", trips["trip_id"], "trips.txt"), table.integers("stop_sequence")
     for column in ("arrival_time", "departure_time"):
-        sheet.clocks(column, required=False)
+        table.clocks(column, required=False)
     order = np.lexsort((sequence, trip))
-    sheet = sheet.take(order := order[sheet.is_sound[order]])
+    table = table.take(order := order[table.is_sound[order]])
     repeat = (np.diff(trip[order], prepend=-1) == 0) & (np.diff(sequence[order], prepend=-1) == 0)
     if not repeat.any():
-        return sheet
-    sheet.refuse(repeat & ~sheet.cells.duplicated().to_numpy(), "stop_sequence", "occurs twice in its trip")
-    return sheet.take(~repeat)
+        return table
+    table.refuse(repeat & ~table.cells.duplicated().to_numpy(), "stop_sequence", "occurs twice in its trip")
+    return table.take(~repeat)
 
 
-def _between_times(sheet: Sheet, trips: pd.DataFrame) -> Sheet:
+def _between_times(table: TextTable, trips: pd.DataFrame) -> TextTable:
     """Without rows whose time contradicts both neighbours, and those that lie outside two times of their trip."""
-    trip, arrival, departure = _times(sheet, trips)
+    trip, arrival, departure = _times(table, trips)
     timed = np.flatnonzero(~np.isnan(arrival))
     before, here, after = timed[:-2], timed[1:-1], timed[2:]
     is_out = (arrival[here] < departure[before] - _ROUNDING_S) | (departure[here] > arrival[after] + _ROUNDING_S)
     is_out &= (trip[before] == trip[after]) & (departure[before] <= arrival[after])
-    sheet.refuse(np.isin(np.arange(len(trip)), here[is_out]), "departure_time", "is out of order in its trip")
+    table.refuse(np.isin(np.arange(len(trip)), here[is_out]), "departure_time", "is out of order in its trip")
 
-    counts = pd.Series(~np.isnan(arrival) & sheet.is_sound).groupby(trip)
+    counts = pd.Series(~np.isnan(arrival) & table.is_sound).groupby(trip)
     so_far, total = counts.cumsum().to_numpy(), counts.transform("sum").to_numpy()
     is_outside = np.isnan(arrival) & ((so_far == 0) | (so_far == total))
-    sheet.refuse(is_outside, "trip_id", "has no time at its first or last stop")
-    sheet.refuse(total < 2, "trip_id", "has fewer than two stops with times")
-    return sheet.take(sheet.is_sound)
+    table.refuse(is_outside, "trip_id", "has no time at its first or last stop")
+    table.refuse(total < 2, "trip_id", "has fewer than two stops with times")
+    return table.take(table.is_sound)
 
 
-def _times(sheet: Sheet, trips: pd.DataFrame) -> tuple[NDArray, NDArray, NDArray]:
+def _times(table: TextTable, trips: pd.DataFrame) -> tuple[NDArray, NDArray, NDArray]:
     """Each row's trip, arrival and departure. One time stands in for the other; with neither, both are NaN."""
-    trip = sheet.positions("trip_id", trips["trip_id"], "trips.txt")
-    arrival, departure = sheet.clocks("arrival_time", required=False), sheet.clocks("departure_time", required=False)
+    trip = table.positions("trip_id", trips["trip_id"], "trips.txt")
+    arrival, departure = table.clocks("arrival_time", required=False), table.clocks("departure_time", required=False)
     arrival = np.where(np.isnan(arrival), departure, arrival)
     departure = np.where(np.isnan(departure), arrival, departure)
     timed = ~np.isnan(arrival)

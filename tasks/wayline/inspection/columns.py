@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wayline.errors import SettingsError
 from wayline.inspection.draft import Draft
+from wayline.kinds import kind_named, kind_names
 from wayline.reading import values
-from wayline.reading.columns import match_columns
-from wayline.reading.fields import ID_FIELDS, Field, Kind, ReadOptions
-from wayline.taxi import layout as taxi
-from wayline.trajectories import layout as trajectories
-from wayline.transit import layout as transit
+from wayline.reading.fields import ID_FIELDS, Field, Kind
+from wayline.reading.shapes import Shape
 
 type Columns = Mapping[str, pa.Array]
 
@@ -32,35 +31,9 @@ _WISHED = {
 }
 
 
-@dataclass(frozen=True)
-class Shape:
-    """One kind of table. Each of `places` is a longitude, a latitude, and a zone that may stand in for them."""
-
-    kind: str
-    rows: str
-    fields: Sequence[Field]
-    time: str
-    places: Sequence[tuple[str, str, str | None]]
-
-    def bound(self, columns: Columns) -> dict[str, str]:
-        """The column that each field gets by its name alone."""
-        optional = [replace(field, required=False) for field in self.fields]
-        matching = match_columns(list(columns), optional, ReadOptions("UTC"), "")
-        return {name: matching.names[binding.column] for name, binding in matching.bindings.items()}
-
-    def lacking(self, bound: Mapping[str, str]) -> list[Field]:
-        needed = {name for lon, lat, zone in self.places if zone not in bound for name in (lon, lat)}
-        return [field for field in self.fields if (field.required or field.name in needed) and field.name not in bound]
-
-
-_HERE = [("lon", "lat", None)]
-_ENDS = [(f"{end}_lon", f"{end}_lat", f"{end}_zone") for end in taxi.ENDS]
-POSITIONS = Shape("transit", "positions", transit.FIELDS, "time", _HERE)
-TRIPS = Shape("taxi", "trips", taxi.FIELDS, "pickup_time", _ENDS)
-POINTS = Shape("trajectories", "points", trajectories.FIELDS["points"], "time", _HERE)
-STAYS = Shape("trajectories", "stays", trajectories.FIELDS["stays"], "start_time", trajectories.PLACES["stays"])
-MOVES = Shape("trajectories", "moves", trajectories.FIELDS["moves"], "departure_time", trajectories.PLACES["moves"])
-SHAPES = (POSITIONS, TRIPS, POINTS, STAYS, MOVES)
+SHAPES = {(shape.kind, shape.rows): shape for name in kind_names() for shape in kind_named(name).shapes()}
+POSITIONS, TRIPS = SHAPES["transit", "positions"], SHAPES["taxi", "trips"]
+POINTS, STAYS, MOVES = (SHAPES["trajectories", rows] for rows in ("points", "stays", "moves"))
 
 
 def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: bool) -> tuple[Shape, str]:
@@ -83,10 +56,12 @@ def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: 
         (STAYS, fits(STAYS), "each row has a place, a start and an end"),
         (POINTS, trip_id is not None and not has_trips, f"{trip_id} is empty, and transit needs trip ids or a GTFS"),
         (POINTS, True, "each row has one place and time"),
-        (POSITIONS, True, ""),
-        (TRIPS, True, ""),
+        *((shape, True, "") for shape in SHAPES.values()),
     ]
-    return next((shape, why) for shape, holds, why in rules if holds and kind in {None, shape.kind})
+    for shape, holds, why in rules:
+        if holds and kind in {None, shape.kind}:
+            return shape, why
+    raise SettingsError(f"the kind {kind} lists no shapes, so `init` cannot draft its dataset file")
 
 
 def find_columns(shape: Shape, columns: Columns, draft: Draft) -> tuple[dict[str, str], list[Field]]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wayline.gtfs import services
 from wayline.gtfs.files import agency_timezone, find_files
 from wayline.gtfs.network import read_stops
-from wayline.gtfs.sheet import Sheets
+from wayline.gtfs.text_tables import TextTables
 from wayline.inspection.draft import Basis, Draft
 from wayline.inspection.roles import Given
 from wayline.pipeline.area import Area
@@ -33,10 +33,10 @@ def read_schedules(given: Sequence[Given], draft: Draft) -> Schedules:
     """Leaves out stop_times.txt, which is nearly all of a feed."""
     periods, trip_ids = [], set[str]()
     for feed in given:
-        sheets = Sheets(find_files(feed.path))
-        calendars = services.read_calendar(sheets), services.read_calendar_dates(sheets)
-        first, last = services.dates_covered(sheets, *calendars)
-        stops, trips = read_stops(sheets), sheets.read("trips.txt", ["trip_id"]).distinct("trip_id").ids("trip_id")
+        files = TextTables(find_files(feed.path))
+        calendars = services.read_calendar(files), services.read_calendar_dates(files)
+        first, last = services.dates_covered(files, *calendars)
+        stops, trips = read_stops(files), files.read("trips.txt", ["trip_id"]).distinct("trip_id").ids("trip_id")
         draft.note("GTFS", f"{feed.path.name}: {len(trips):,} trips and {len(stops):,} stops, from {first} to {last}")
         periods.append((first, last))
         trip_ids.update(trips)

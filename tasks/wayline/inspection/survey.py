@@ -70,7 +70,7 @@ def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
     files = [(with_folder(table.path), table.path) for table in tables]
     if not files:
         raise SettingsError("none of these files has positions, points or trips. Give those too.")
-    if (first := first_rows(files, [field for shape in SHAPES for field in shape.fields])) is None:
+    if (first := first_rows(files, [field for shape in SHAPES.values() for field in shape.fields])) is None:
         raise InputError(f"{files[0][0]} has no rows, nor has any other of these files.")
     shape, why = choose_shape(first[1], choices.kind, bool(feeds), bool(osm))
     draft.set("name", choices.name)

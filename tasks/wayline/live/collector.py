@@ -24,7 +24,7 @@ TEND_S = 3600
 log = logging.getLogger(__name__)
 
 
-class Lanes:
+class DatabaseThreads:
     """Threads that each keep a connection, and make a new one when it has gone."""
 
     def __init__(self, url: str, count: int) -> None:
@@ -64,8 +64,8 @@ class Collector:
     def __init__(self, feeds: Sequence[Feed], database_url: str, limits: Limits) -> None:
         self.feeds, self.limits = feeds, limits
         self.metrics = Metrics(feed.name for feed in feeds)
-        # Health has a lane of its own, so that a busy collector does not look like a broken one.
-        self._storing, self._checking = Lanes(database_url, WORKERS), Lanes(database_url, 1)
+        # Health has a thread of its own, so that a busy collector does not look like a broken one.
+        self._storing, self._checking = DatabaseThreads(database_url, WORKERS), DatabaseThreads(database_url, 1)
         self._in_flight = 0
         self._allowance, self._allowed_at = float("inf"), time.monotonic()
         self.metrics.in_flight.set_function(lambda: self._in_flight)

@@ -1,18 +1,14 @@
-"""What a kind of dataset gives the collector and `replay`.
+"""What a kind of dataset gives the collector and `replay`."""
 
-The module `wayline.<kind>.live` has `feeds(dataset) -> list[Feed]` and `replay(dataset, sender, playback) -> str`.
-"""
-
-import importlib
-import importlib.util
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from types import ModuleType
+from typing import Any
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
+from wayline.kinds import Live, kind_named
 from wayline.live.settings import Poll
 
 
@@ -66,8 +62,7 @@ class Playback:
     """Taxis: whose fleet drives, where it is not the first scenario's."""
 
 
-def live_module(dataset: Dataset) -> ModuleType:
-    name = f"wayline.{dataset.kind}.live"
-    if importlib.util.find_spec(name) is None:
+def live_of(dataset: Dataset) -> Live[Any]:
+    if (live := kind_named(dataset.kind).live) is None:
         raise SettingsError(f"{dataset.file}: a dataset of kind {dataset.kind} has no live feed")
-    return importlib.import_module(name)
+    return live

@@ -12,13 +12,14 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import psycopg
 
 from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.settings import Dataset
 from wayline.errors import ServiceError, SettingsError
-from wayline.runtime.installs import say
-from wayline.services import airflow, postgres, processes, stack
+from wayline.runtime.installs import locked, say
+from wayline.services import airflow, postgres, processes, stack, state
 
 FAILED_EXIT = 3
 """Of a child whose DAG ran to its end and failed."""
@@ -51,15 +52,18 @@ def _in_child(
     dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]
 ) -> Iterator[DagRun]:
     log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
-    arguments = [dataset.kind, dataset.dag_id, instant.isoformat(), json.dumps(conf)]
+    arguments = [dataset.dag_id, instant.isoformat(), json.dumps(conf)]
     children: list[subprocess.Popen[bytes]] = []
     database_starts: list[datetime] = []
 
     def begin() -> None:
         database_starts.append(_database_start())
-        with log.open("ab") as output:
+        # Two children that register DAGs at once would collide in Airflow's tables.
+        with log.open("ab") as output, locked(state.folder("airflow") / "starting.lock"):
             command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
             children.append(subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output))
+            while children[-1].poll() is None and not _is_known(dataset.dag_id, run_id):
+                time.sleep(0.2)
 
     def succeeded() -> bool | None:
         """The child is Airflow and the tasks in one, so if it is killed or loses its database, the run starts anew."""
@@ -73,12 +77,21 @@ def _in_child(
         begin()
         return None
 
-    begin()
     try:
+        begin()
         yield DagRun(run_id, succeeded, str(log))
     finally:
-        children[-1].kill()
-        children[-1].wait()
+        for child in children[-1:]:
+            child.kill()
+            child.wait()
+
+
+def _is_known(dag_id: str, run_id: str) -> bool:
+    with suppress(psycopg.OperationalError), connect(postgres.url("airflow"), patient=True) as database:
+        return bool(
+            database.execute("SELECT FROM dag_run WHERE (dag_id, run_id) = (%s, %s)", [dag_id, run_id]).rowcount
+        )
+    return False
 
 
 def _database_start() -> datetime:

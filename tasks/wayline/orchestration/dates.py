@@ -28,7 +28,7 @@ def period_of_run(dag_run: Any, params: Mapping[str, Any], zone: str) -> tuple[d
         return (logical.astimezone(ZoneInfo(zone)).date(),) * 2
     if abs(logical - dag_run.run_after) < PRESENT and _own_midnight(logical, zone) is None:
         return None
-    return (date_meant(logical, zone),) * 2
+    return (_own_midnight(logical, zone) or logical.astimezone(ZoneInfo(zone)).date(),) * 2
 
 
 def date_meant(instant: datetime, zone: str) -> date:

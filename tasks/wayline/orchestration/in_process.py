@@ -1,9 +1,10 @@
 """Runs a dataset's DAG to its end in this process, for when no scheduler is up.
 
-usage: python -m wayline.orchestration.in_process KIND DAG_ID INSTANT CONF
+usage: python -m wayline.orchestration.in_process DAG_ID INSTANT CONF
 """
 
 import json
+import os
 import sys
 from datetime import datetime
 from typing import Any
@@ -13,11 +14,13 @@ from airflow.dag_processing.dagbag import DagBag
 from wayline.errors import WaylineError
 from wayline.home import shipped
 from wayline.orchestration.dag_runs import FAILED_EXIT
+from wayline.orchestration.wiring import WITHOUT_SCHEDULER
 
 
-def run_dag(kind: str, dag_id: str, instant: datetime, conf: dict[str, Any]) -> bool:
+def run_dag(dag_id: str, instant: datetime, conf: dict[str, Any], module: str = "pipelines") -> bool:
     """The run is recorded in Airflow's database like any other."""
-    bag = DagBag(shipped("dags") / f"{kind}.py")
+    os.environ[WITHOUT_SCHEDULER] = "1"
+    bag = DagBag(shipped("dags") / f"{module}.py")
     if dag_id not in bag.dags:
         raise WaylineError(f"there is no DAG {dag_id}: {bag.import_errors}")
     # Without a logical date, `test` would clear the DAG's whole history first.
@@ -25,5 +28,5 @@ def run_dag(kind: str, dag_id: str, instant: datetime, conf: dict[str, Any]) -> 
 
 
 if __name__ == "__main__":
-    kind, dag_id, instant, conf = sys.argv[1:]
-    sys.exit(0 if run_dag(kind, dag_id, datetime.fromisoformat(instant), json.loads(conf)) else FAILED_EXIT)
+    dag_id, instant, conf = sys.argv[1:]
+    sys.exit(0 if run_dag(dag_id, datetime.fromisoformat(instant), json.loads(conf)) else FAILED_EXIT)

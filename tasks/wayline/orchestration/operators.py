@@ -1,41 +1,40 @@
 """The Airflow tasks that perform steps. They import a step only when they run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from airflow.sdk import Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from wayline.errors import InputError, SettingsError
-
-READ_AS = {"day_tiles": "tiles", "od_flow_parts": "od_flows", "tile_flow_parts": "tile_flows", "motif_parts": "motifs"}
-"""Tables of daily parts, and the views that users read them through."""
+from wayline.errors import ContractError, InputError, SettingsError
+from wayline.kinds import Kind, kind_named
 
 
-class Step(BaseOperator):
-    """Calls `function`, given as 'module:function', and records it under `name`."""
+class StepOperator(BaseOperator):
+    """Performs the task of the kind that has its `task_id`."""
 
     template_fields = ("run",)
 
-    def __init__(self, *, run: Any, name: str, function: str, arguments: Mapping[str, Any], **options: Any) -> None:
+    def __init__(self, *, run: Any, kind: str, index: int = 0, **options: Any) -> None:
         super().__init__(**options)
-        self.run, self.name, self.function, self.arguments = run, name, function, arguments
+        self.run, self.kind, self.index = run, kind, index
 
     def execute(self, context: Context) -> None:
-        from wayline.pipeline import ledger
+        from wayline.orchestration.performing import perform
+        from wayline.runs import ledger
 
         with no_retry_on_bad_input():
-            print(summary := ledger.perform(self.run, self.name, self.function, **self.arguments))
+            print(summary := perform(self.run, kind_named(self.kind).tasks[self.task_id], self.index))
         if ledger.has_nothing_left(self.run):
             raise AirflowSkipException(summary)
 
 
-class Publish(Step):
-    """The step after which the tables have changed: for DAGs that wait on them, and for OpenLineage."""
+class PublishOperator(StepOperator):
+    """Tells DAGs that wait on the tables, and OpenLineage, what has changed."""
 
     def execute(self, context: Context) -> None:
-        from wayline.pipeline import ledger
+        from wayline.runs import ledger
 
         super().execute(context)
         days: list[Any] = [str(day) for day in ledger.published_by(self.run)]
@@ -48,8 +47,11 @@ class Publish(Step):
         return published_lineage(self.run)
 
 
-def assets(dataset: str, tables: Sequence[str]) -> list[Asset]:
-    names = [READ_AS.get(table, table) for table in (*tables, "row_counts", "rejects")]
+def assets(dataset: str, kind: Kind[Any]) -> list[Asset]:
+    names = [table.read_as or table.name for table in kind.tables if table.stored == "daily"] + [
+        "row_counts",
+        "rejects",
+    ]
     return [Asset(f"{dataset}.{name}", f"wayline://{dataset}/{name}", group=dataset) for name in names]
 
 
@@ -57,5 +59,5 @@ def assets(dataset: str, tables: Sequence[str]) -> list[Asset]:
 def no_retry_on_bad_input() -> Iterator[None]:
     try:
         yield
-    except (InputError, SettingsError) as error:
+    except (ContractError, InputError, SettingsError) as error:
         raise AirflowFailException(str(error)) from None

@@ -1,82 +1,39 @@
-"""What every kind's DAG is built from. Parsing a DAG imports no step, so it stays quick."""
+"""Builds a dataset's DAG from its kind. Parsing a DAG imports no step, so it stays quick."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import os
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from airflow.sdk import DAG, TriggerRule, get_current_context, task
+from airflow.sdk import DAG, TriggerRule, chain_linear, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
 
 from wayline.datasets.settings import Dataset
+from wayline.kinds import ForEach, Kind, Publish, TakeTurn, Task, WaitForDayEnd, kind_named, side_by_side
 from wayline.orchestration import forms
 from wayline.orchestration.dates import AUTOMATIC, period_of_run
 from wayline.orchestration.documentation import documentation
-from wayline.orchestration.operators import Publish, Step, assets, no_retry_on_bad_input
+from wayline.orchestration.operators import PublishOperator, StepOperator, assets, no_retry_on_bad_input
 from wayline.orchestration.timetable import LocalDays
 
+WITHOUT_SCHEDULER = "WAYLINE_IN_PROCESS"
 RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=5)}
 WAIT: dict[str, Any] = {"mode": "reschedule", "timeout": 7 * 86400}
 """A waiting task holds no worker."""
 
 
-@dataclass(frozen=True)
-class Tasks:
-    dataset: Dataset
-    start: Any
-    """The first task. Its result, the run's id, is all that passes between tasks; their data is in the lake."""
-
-    def step(self, function: str, **arguments: Any) -> Any:
-        """A task named after the function, which is given as 'module:function'."""
-        return self._task(Step, function, arguments)
-
-    def publish(self, function: str, tables: Sequence[str]) -> Any:
-        """The step that writes `tables`, each of which is an asset."""
-        return self._task(Publish, function, {"tables": tables}, outlets=assets(self.dataset.name, tables))
-
-    def skip_unchanged(self) -> Any:
-        return self.step("wayline.pipeline.changes:skip_unchanged")
-
-    def for_each(self, setting: str, function: str) -> Any:
-        """A mapped task, with the `index` of each item of that setting."""
-        name = function.partition(":")[2]
-        items = _count_items.override(task_id=setting)(self.start, setting, name)
-        return Step.partial(task_id=name, run=self.start, function=function).expand_kwargs(items)
-
-    def take_turn(self) -> Any:
-        """A task that waits until no other run of the dataset is past its own."""
-        return _take_turn.override(task_id="take_turn")(self.start)
-
-    def after_day_end(self, function: str, step: Any) -> Any:
-        """`step`, behind a wait if the dataset runs daily. The function gives the instant to wait for."""
-        if not self.dataset.schedule or self.dataset.schedule.refresh_minutes:
-            return step
-        wait = _wait_for_day_end.override(task_id="wait_for_day_end")(self.start, function)
-        wait >> step
-        return wait
-
-    def _task(self, operator: type[Step], function: str, arguments: dict[str, Any], **options: Any) -> Step:
-        name = function.partition(":")[2]
-        return operator(task_id=name, run=self.start, name=name, function=function, arguments=arguments, **options)
-
-
-@contextmanager
-def pipeline(dataset: Dataset, editable: Sequence[str] = (), lasting: Sequence[str] = ()) -> Iterator[Tasks]:
-    """Yield the means to wire a DAG. On leaving, the report and a last task are put after all the others.
-
-    `editable` names the settings that the form can change, and `lasting` the lake tables that later runs join up with.
-    """
+def add_dag(dataset: Dataset) -> None:
+    """The result of `start`, the run's id, is all that passes between tasks. Their data is in the lake."""
+    kind = kind_named(dataset.kind)
 
     @task
     def start() -> str:
-        from wayline.pipeline import ledger
+        from wayline.runs import ledger
 
         context = get_current_context()
         dag_run, params = context["dag_run"], context["params"]
         with no_retry_on_bad_input():
             return ledger.begin(
-                forms.edited(dataset, editable, params),
+                forms.edited(dataset, kind.editable, params),
                 period_of_run(dag_run, params, dataset.zone),
                 dag_run.run_id,
                 forced=params["force"],
@@ -94,55 +51,82 @@ def pipeline(dataset: Dataset, editable: Sequence[str] = (), lasting: Sequence[s
         catchup=False,
         max_active_runs=1 if timetable.refresh_minutes else 16,
         default_args=RETRIES,
-        params=forms.form(dataset, editable),
+        params=forms.form(dataset, kind.editable),
         tags={"wayline", dataset.kind},
     ) as dag:
         run: Any = start()
-        yield Tasks(dataset, run)
+        made = {name: _operator(own, dataset, kind, run) for name, own in kind.tasks.items()}
+        for chain in kind.chains:
+            stages = ([made[own.name] for own in side_by_side(stage)] for stage in chain)
+            chain_linear(*(stage for stage in stages if stage != [None]))
         dag.doc_md = documentation(dataset, [a.uri.rpartition("/")[2] for step in dag.tasks for a in step.outlets])
-        dag.leaves >> _report.override(task_id="report")(run) >> _finish.override(task_id="finish")(run, list(lasting))
+        dag.leaves >> _report.override(task_id="report")(run) >> _finish.override(task_id="finish")(run)
+
+
+def _operator(own: Task[Any], dataset: Dataset, kind: Kind[Any], run: Any) -> Any:
+    """None for a wait that the dataset does not need."""
+    match own:
+        case WaitForDayEnd():
+            is_daily = dataset.schedule and not dataset.schedule.refresh_minutes
+            return _wait_for_day_end.override(task_id=own.name)(run, kind.name) if is_daily else None
+        case TakeTurn():
+            return _take_turn.override(task_id=own.name)(run)
+        case ForEach():
+            indexes = _indexes.override(task_id=own.setting)(run, own.setting)
+            return StepOperator.partial(task_id=own.name, run=run, kind=kind.name).expand(index=indexes)
+        case Publish():
+            return PublishOperator(task_id=own.name, run=run, kind=kind.name, outlets=assets(dataset.name, kind))
+    return StepOperator(task_id=own.name, run=run, kind=kind.name)
 
 
 @task
-def _count_items(run: str, setting: str, name: str) -> list[dict[str, Any]]:
-    from wayline.pipeline import ledger
+def _indexes(run: str, setting: str) -> list[int]:
+    from wayline.runs import ledger
 
     # Mapping over nothing would skip all the tasks that follow.
-    indexes = range(max(1, len(ledger.settings_of(run)[setting])))
-    return [{"name": f"{name}.{index}", "arguments": {"index": index}} for index in indexes]
+    return list(range(max(1, ledger.ask(run, lambda opened: len(getattr(opened.dataset, setting))))))
 
 
 @task.sensor(poke_interval=5, **WAIT)
 def _take_turn(run: str) -> bool:
-    from wayline.pipeline import turns
+    from wayline.runs import locking
 
-    return turns.take_turn(run)
+    def is_queued(dag_id: str, airflow_run_id: str) -> bool:
+        states = ["scheduled", "queued", "up_for_retry"]
+        return get_current_context()["ti"].get_ti_count(dag_id, run_ids=[airflow_run_id], states=states) > 0
+
+    # Without a scheduler, a task that seems to wait belongs to a run that was killed.
+    return locking.take_turn(run) if os.environ.get(WITHOUT_SCHEDULER) else locking.take_turn(run, is_queued)
 
 
 @task.sensor(poke_interval=300, **WAIT)
-def _wait_for_day_end(run: str, function: str) -> bool:
-    from wayline.pipeline import ledger
+def _wait_for_day_end(run: str, kind: str) -> bool:
+    from wayline.runs import ledger
 
     if get_current_context()["dag_run"].run_type not in AUTOMATIC:
         return True
-    print("Waiting until", end := ledger.ask(run, function))
+    wait = kind_named(kind).tasks[WaitForDayEnd.name]
+    assert isinstance(wait, WaitForDayEnd)
+    print("Waiting until", end := ledger.ask(run, wait.until))
     return bool(end <= datetime.now(UTC))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)
 def _report(run: str | None) -> None:
-    from wayline.pipeline import ledger
+    from wayline.reports.steps import report
+    from wayline.runs import ledger
 
     if run is not None:
-        print(ledger.look_back(run, "report", "wayline.reports.steps:report"))
+        print(ledger.look_back(run, "report", report))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
-def _finish(run: str | None, lasting: list[str]) -> None:
-    from wayline.pipeline import ledger
+def _finish(run: str | None) -> None:
+    from wayline.pipeline.retention import prune
+    from wayline.runs import ledger
 
     if run is None:
         raise AirflowFailException("the run did not start")
-    print(ledger.ask(run, "wayline.pipeline.retention:prune", lasting=lasting))
+    print(ledger.ask(run, lambda opened: prune(opened, kind_named(opened.dataset.kind).lasting)))
     with no_retry_on_bad_input():
         ledger.finish(run)

@@ -8,7 +8,8 @@ from wayline import addresses
 from wayline.datasets.settings import fingerprint
 from wayline.home import code_version
 from wayline.pipeline.hashes import content_hashes
-from wayline.pipeline.run import Run
+from wayline.pipeline.inputs import LATE_INPUTS
+from wayline.runs.run import Run
 
 
 def reopened(run: Run[Any], sources: Mapping[date, str]) -> list[date]:
@@ -26,8 +27,8 @@ def reopened(run: Run[Any], sources: Mapping[date, str]) -> list[date]:
 def skip_unchanged(run: Run[Any]) -> str:
     settings, database = run.dataset, run.database
     files = content_hashes([path for path in settings.own_code() if path.is_file()], f"{settings.name}/code")
-    tiles = (run.load("tiles") or {}).get("input")
-    shared = [settings.settings_hash(), code_version(), files, tiles, bool(addresses.osrm_url())]
+    late = run.load(LATE_INPUTS) if run.has(LATE_INPUTS) else []
+    shared = [settings.settings_hash(), code_version(), files, late, bool(addresses.osrm_url())]
     for day in (days := run.days()):
         inputs = sorted(fingerprint(row) for row in run.read("day_inputs", day))
         database.execute(

@@ -11,10 +11,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
 from wayline.pipeline import spark
+from wayline.pipeline.inputs import RAW, SPANS, RawPart
 from wayline.pipeline.keyed import by_date, reduce_by_key
 from wayline.pipeline.partitions import DayKernel
 from wayline.pipeline.rejects import REJECT_TABLES
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
 
 # Service dates overlap in time. Copies of one ping that name different trips can land on different dates.
 OVERLAPPING_DAYS = (-2, -1, 1, 2)
@@ -37,8 +38,7 @@ ADVICE = {
 
 def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel, tables: Sequence[str]) -> None:
     """`kernel` gets raw rows, and returns `tables` along with those of `wayline.pipeline.rejects`."""
-    raw = {date.fromisoformat(day): parts for day, parts in run.load("raw").items()}
-    days = run.days()
+    raw, days = run.load(RAW), run.days()
     rows = {day: sum(part["rows"] for part in raw[day]) for day in days}
     reduce_by_key(run, _raw_rows(run, raw, days), key, rows, kernel, [*tables, *REJECT_TABLES])
 
@@ -48,9 +48,9 @@ def account(run: Run[Any], kept_table: str) -> str:
 
     Rows that the kernel lists as `redated` count as read on the date that it gave them.
     """
-    raw, totals = run.load("raw"), [0, 0]
+    raw, totals = run.load(RAW), [0, 0]
     for day in run.days():
-        read, kept = sum(part["rows"] for part in raw[str(day)]), run.count(kept_table, [day])
+        read, kept = sum(part["rows"] for part in raw[day]), run.count(kept_table, [day])
         read += _take_over(run, day, raw)
         rejected: Counter[str] = Counter()
         for row in run.read("reject_counts", day):
@@ -60,12 +60,12 @@ def account(run: Run[Any], kept_table: str) -> str:
     return "kept {:,} of {:,} rows".format(*totals)
 
 
-def _take_over(run: Run[Any], day: date, raw: dict[str, list[dict[str, Any]]]) -> int:
+def _take_over(run: Run[Any], day: date, raw: dict[date, list[RawPart]]) -> int:
     """Add the files of rows that came from another date to this one's inputs. Returns the rows gained."""
     gained: Counter[int] = Counter()
     for row in run.read("redated", day):
         gained[row["source_file_id"]] += row["rows"]
-    if new := gained.keys() - {part["lineage"]["source_file_id"] for part in raw[str(day)]}:
+    if new := gained.keys() - {part["lineage"]["source_file_id"] for part in raw[day]}:
         files = {part["lineage"]["source_file_id"]: part["lineage"] for parts in raw.values() for part in parts}
         run.write("day_inputs", day, [files[file] | {"rows": gained[file]} for file in sorted(new)])
     return gained.total()
@@ -73,7 +73,7 @@ def _take_over(run: Run[Any], day: date, raw: dict[str, list[dict[str, Any]]]) -
 
 def raw_dates(run: Run[Any]) -> set[date]:
     """The run's dates and those near them, where they have rows."""
-    return set(map(date.fromisoformat, run.load("raw")))
+    return set(run.load(RAW))
 
 
 def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
@@ -116,7 +116,7 @@ def _advice(run: Run[Any], day: date, reason: str) -> str:
     return f"{example} {ADVICE.get(reason, '')}".rstrip()
 
 
-def _raw_rows(run: Run[Any], raw: dict[date, list[dict[str, Any]]], days: list[date]) -> DataFrame:
+def _raw_rows(run: Run[Any], raw: dict[date, list[RawPart]], days: list[date]) -> DataFrame:
     """Each date's rows, and as `borrowed` those of neighbouring dates that fall within its span of time.
 
     `days_after` says how much later a row's own date is.
@@ -128,7 +128,7 @@ def _raw_rows(run: Run[Any], raw: dict[date, list[dict[str, Any]]], days: list[d
 
     times = {day: [time for part in parts for time in part["times"]] for day, parts in raw.items()}
     spans = {day: (min(found), max(found)) for day, found in times.items() if found}
-    wanted = {day: span for text, span in run.load("spans").items() if (day := date.fromisoformat(text)) in days}
+    wanted = {day: span for day, span in run.load(SPANS).items() if day in days}
     frame = read(days).where(by_date(dict.fromkeys(days, 1)).isNotNull())
     frame = frame.withColumns({"borrowed": sf.lit(False), "days_after": sf.lit(0)})
     for shift in OVERLAPPING_DAYS:
@@ -147,5 +147,5 @@ def _raw_rows(run: Run[Any], raw: dict[date, list[dict[str, Any]]], days: list[d
 
 def file_names(run: Run[Any]) -> dict[int, str]:
     """The name behind each `source_file_id` of the run."""
-    rows = (part["lineage"] for parts in run.load("raw").values() for part in parts)
-    return {row["source_file_id"]: row["source_file"] for row in rows}
+    rows = (part["lineage"] for parts in run.load(RAW).values() for part in parts)
+    return {row["source_file_id"]: row["source_file"] for row in rows if row["source_file_id"] is not None}

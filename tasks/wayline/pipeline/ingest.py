@@ -1,6 +1,5 @@
 """Ingest: parse the source's files, each once for its content, and work out the run's dates."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from wayline.database.connection import lock
-from wayline.datasets.downloads import origin_of
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
@@ -17,10 +15,11 @@ from wayline.home import code_version
 from wayline.pipeline import changes
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import content_hashes
+from wayline.pipeline.inputs import PARSED, RAW, SPANS, InputRow, RawPart, input_row
 from wayline.pipeline.raw import Layout, parse_file, read_options
-from wayline.pipeline.run import Run
 from wayline.reading.paths import period_in_name
 from wayline.reading.source import SourceOrder
+from wayline.runs.run import Run
 from wayline.threads import MAX_THREADS, side_by_side
 
 NEAR_DAYS = range(-2, 3)
@@ -59,7 +58,7 @@ def ingest(
         found = run.dataset.inputs.source_files(run.dataset.source)
     order = SourceOrder(found, layout.fields, read_options(run.dataset))
     files = _parse_source(run, layout, found, order)
-    inputs: dict[date, list[dict[str, Any]]] = defaultdict(list)
+    inputs: dict[date, list[RawPart]] = defaultdict(list)
     faults: dict[date, str] = {}
     for file in files:
         if file.error:
@@ -67,15 +66,16 @@ def ingest(
         for member in file.members:
             misplaced = area and member["centre"] and area.misplaced(member["name"], *member["centre"])
             for text, (rows, *times) in member["days"].items():
-                inputs[date.fromisoformat(text)].append(_input_row(file, member, rows, times))
+                inputs[date.fromisoformat(text)].append(_raw_part(file, member, rows, times))
                 if misplaced:
                     faults[date.fromisoformat(text)] = misplaced
     days = dates_between(*run.period) if run.period else sorted(inputs.keys() | faults.keys())
     if not days:
         raise InputError(f"{run.dataset.source.path} has no rows")
-    times = {day: [time for row in rows for time in row["raw"]["times"]] for day, rows in inputs.items()}
+    times = {day: [time for row in rows for time in row["times"]] for day, rows in inputs.items()}
     spans = {day: layout.looks_at(day, min(found), max(found)) for day, found in times.items() if found}
-    sources = {day: _sources_hash(day, spans.get(day), inputs, faults) for day in {*days, *inputs, *faults}}
+    lineage = {day: _lineage(day, spans.get(day), inputs) for day in {*days, *inputs, *faults}}
+    sources = {day: fingerprint(faults.get(day), rows) for day, rows in lineage.items()}
     days = sorted({*days, *changes.reopened(run, sources)})
     run.add_days(days, [sources[day] for day in days])
     for day in days:
@@ -84,7 +84,7 @@ def ingest(
                 raise InputError(faults[day])
             expected = expects_rows(day)
             if day in inputs:
-                run.write("day_inputs", day, [row["lineage"] for row in inputs[day]])
+                run.write("day_inputs", day, lineage[day])
             elif expected:
                 held = f"; its rows are from {min(inputs)} to {max(inputs)}" if inputs else ""
                 raise InputError(f"{run.dataset.source.path} has no rows on this date{held}")
@@ -94,11 +94,11 @@ def ingest(
             run.end_day(day, "failed", str(error))
     near = sorted({day + timedelta(shift) for day in days for shift in NEAR_DAYS} & inputs.keys())
     _restore(run, layout, [file for file in files if file.dates.intersection(near)], order)
-    run.save("raw", {str(day): [row["raw"] | {"lineage": row["lineage"]} for row in inputs[day]] for day in near})
-    run.save("spans", {str(day): spans[day] for day in days if day in spans})
-    run.save("parsed", [path for file in files for path in (file.raw, file.manifest)])
+    run.save(RAW, {day: inputs[day] for day in near})
+    run.save(SPANS, {day: spans[day] for day in days if day in spans})
+    run.save(PARSED, [path for file in files for path in (file.raw, file.manifest)])
     live = run.days()
-    rows = sum(row["raw"]["rows"] for day in live for row in inputs[day])
+    rows = sum(row["rows"] for day in live for row in inputs[day])
     dropped = sorted({name for file in files for m in file.members for name in m["notes"]["dropped_columns"] if name})
     summary = f"{rows:,} rows on {counted(len(live), 'date')}"
     summary += _doubts([member for file in files if file.dates.intersection(live) for member in file.members])
@@ -123,30 +123,25 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def input_row(role: str, path: Path, sha256: str, notes: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The lineage of a file other than the source's, for `day_inputs`."""
-    file = {"role": role, "source_file": path.name, "path": origin_of(path), "sha256": sha256}
-    return file | {"source_file_id": None, "rows": None, "notes": json.dumps(notes) if notes else None}
+def _raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int]) -> RawPart:
+    lineage = input_row("source", file.path, file.sha256, member["notes"])
+    lineage.update({"source_file": member["name"], "source_file_id": member["id"], "rows": rows})
+    return RawPart(path=file.raw, rows=rows, times=times, lineage=lineage)
 
 
-def _input_row(file: SourceFile, member: dict[str, Any], rows: int, times: list[int]) -> dict[str, Any]:
-    own = {"source_file": member["name"], "source_file_id": member["id"], "rows": rows}
-    return {
-        "lineage": input_row("source", file.path, file.sha256, member["notes"]) | own,
-        "raw": {"path": file.raw, "rows": rows, "times": times},
-    }
-
-
-def _sources_hash(
-    day: date, span: tuple[int, int] | None, inputs: Mapping[date, list[dict[str, Any]]], faults: Mapping[date, str]
-) -> str:
-    """Of the date's own files, and of those whose rows of other dates fall within its span of time."""
-
-    def counts(shift: int, times: list[int]) -> bool:
-        return not shift or bool(span and times and times[0] <= span[1] and span[0] <= times[1])
-
-    rows = [(shift, row) for shift in NEAR_DAYS for row in inputs.get(day + timedelta(shift), ())]
-    return fingerprint(faults.get(day), [row["lineage"] for shift, row in rows if counts(shift, row["raw"]["times"])])
+def _lineage(day: date, span: tuple[int, int] | None, inputs: Mapping[date, list[RawPart]]) -> list[InputRow]:
+    """The date's own files, and those whose rows of other dates fall within its span of time."""
+    own = [part["lineage"] for part in inputs.get(day, ())]
+    others: dict[str, InputRow] = {}
+    for part in (part for shift in NEAR_DAYS if shift for part in inputs.get(day + timedelta(shift), ())):
+        if span and part["times"] and part["times"][0] <= span[1] and span[0] <= part["times"][1]:
+            others[part["lineage"]["source_file"]] = part["lineage"] | {
+                "role": "neighbour",
+                "source_file_id": None,
+                "rows": None,
+                "notes": None,
+            }
+    return own + [row for name, row in others.items() if all(name != mine["source_file"] for mine in own)]
 
 
 def _dates_of_broken(file: SourceFile) -> list[date]:

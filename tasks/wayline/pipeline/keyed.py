@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sf
 
-from wayline.errors import SettingsError
+from wayline.errors import ContractError, SettingsError
 from wayline.pipeline import spark
 from wayline.pipeline.partitions import (
     PARTITION_ROWS,
@@ -27,8 +27,8 @@ from wayline.pipeline.partitions import (
     PartitionJob,
     each_day,
 )
-from wayline.pipeline.run import Run
 from wayline.pipeline.workers import LAKE_ADVICE
+from wayline.runs.run import Run
 
 COMMITS_AT_ONCE = 16  # In an object store each is a request.
 
@@ -53,7 +53,7 @@ def reduce_by_key(
     count = max(first + width for first, width in places.values())
     first, width = (by_date({day: place[i] for day, place in places.items()}) for i in (0, 1))
     partition = (first + sf.pmod(sf.xxhash64(*key), width)).cast("int")
-    job = PartitionJob(run.lake, run.id, run.task, partial(each_day, kernel))
+    job = PartitionJob(run.lake, run.id, run.task, partial(each_day, kernel), run.contracts)
     _perform(job, frame.repartitionById(count, partition))
 
 
@@ -61,16 +61,18 @@ def reduce_across_days(
     run: Run[Any], frame: DataFrame, key: str, rows: int, kernel: Callable[[pa.Table], Outputs], label: str
 ) -> None:
     """Like `reduce_by_key`, but a key's rows of all dates come together. `label` keeps several calls' files apart."""
-    job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel)
+    job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel, run.contracts)
     count = max(1, math.ceil(rows / _partition_rows(rows)))
     _perform(job, frame.repartition(count, key))
 
 
 def _perform(job: PartitionJob, frame: DataFrame) -> None:
-    drafts = [row.draft for row in frame.mapInArrow(job, "draft string").collect()]
+    written = frame.mapInArrow(job, "draft string, fault string").collect()
+    if faults := sorted({row.fault for row in written if row.fault}):
+        raise ContractError("\n".join(faults))
     with ThreadPoolExecutor(COMMITS_AT_ONCE) as pool:
         try:
-            list(pool.map(job.lake.commit, drafts))
+            list(pool.map(job.lake.commit, [row.draft for row in written]))
         except FileNotFoundError:
             raise SettingsError(f"a Spark worker wrote to a {job.lake.uri} of its own. {LAKE_ADVICE}") from None
 

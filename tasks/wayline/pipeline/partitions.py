@@ -1,8 +1,11 @@
 """What a Spark worker does with one partition. Kept light, since every worker imports it."""
 
+import gc
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from itertools import pairwise
 
 import pyarrow as pa
@@ -10,7 +13,10 @@ import pyarrow.compute as pc
 from pyspark import TaskContext
 
 from wayline import keys
+from wayline.errors import ContractError
 from wayline.lake import Lake, day_folder
+from wayline.tables.conformance import require_conforming
+from wayline.tables.contract import Table
 
 PARTITION_ROWS = 1_000_000
 SMALLEST_PARTITION_ROWS = 100_000
@@ -26,9 +32,10 @@ class PartitionJob:
     run_id: str
     prefix: str
     kernel: Callable[[pa.Table], Outputs]
+    contracts: Mapping[str, Table]
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Yields the paths of drafts, for the caller to commit.
+        """Yields the paths of drafts, for the caller to commit, or else the `fault` in what the kernel gave.
 
         The job of a task that was killed goes on for a while, and so adds nothing to the files of its retry.
         """
@@ -36,12 +43,30 @@ class PartitionJob:
         name = f"{self.prefix}-{context.partitionId() if context else 0}.parquet"
         if not (held := list(batches)):
             return
-        drafts = [
-            self.lake.draft(f"{day_folder(table, day, self.run_id)}/{name}", rows)
-            for table, day, rows in self.kernel(pa.Table.from_batches(held))
-            if len(rows)
-        ]
-        yield pa.record_batch({"draft": pa.array(drafts, pa.string())})
+        drafts, fault = [], None
+        try:
+            for table, day, rows in self.kernel(pa.Table.from_batches(held)):
+                if len(rows):
+                    require_conforming(self.contracts.get(table), rows)
+                    drafts.append(self.lake.draft(f"{day_folder(table, day, self.run_id)}/{name}", rows))
+        except ContractError as error:  # Spark would bury it in a traceback.
+            drafts, fault = [""], str(error)
+        spare_imports()
+        yield pa.record_batch(
+            {"draft": pa.array(drafts, pa.string()), "fault": pa.array([fault] * len(drafts), pa.string())}
+        )
+
+
+def spare_imports() -> None:
+    """Spark collects garbage after every task. Searching all that has been imported would take a tenth of a second."""
+    if TaskContext.get():
+        _freeze(len(sys.modules))
+
+
+@cache
+def _freeze(modules: int) -> None:
+    gc.collect()
+    gc.freeze()
 
 
 def each_day(kernel: DayKernel, partition: pa.Table) -> Outputs:

@@ -1,7 +1,7 @@
 """Publish: each date's tables, reference layers and lineage go into PostGIS in one transaction."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -12,17 +12,16 @@ from psycopg import sql
 from wayline import keys
 from wayline.database.catalog import Table, describe
 from wayline.database.connection import connect, lock, try_lock
+from wayline.database.creating import create_if_absent
 from wayline.database.days import DayWriter, prepare_partition
 from wayline.database.loading import copy_in
 from wayline.lake import BATCH_ROWS, Lake, task_of
 from wayline.pipeline.ingest import counted
 from wayline.pipeline.layers import FOLDER, layer_path
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
+from wayline.tables.conformance import require_conforming
 from wayline.threads import MAX_THREADS, side_by_side
 
-EVERY_KIND = ("row_counts", "rejects", "day_inputs", "day_versions")
-INCIDENTAL = {"day_tiles", "od_flow_parts", "tile_flow_parts", "motif_parts", "stop_radius", "travel_time_factors"}
-"""Left out of a run's summary."""
 SORTED_ROWS = range(keys.MANY_ROWS, 1_000_000)
 
 
@@ -38,9 +37,9 @@ class Contents:
         return Contents(*([name for name in part if name not in names] for part in (self.tables, self.lake_only)))
 
 
-def publish(run: Run[Any], tables: Sequence[str]) -> str:
+def publish(run: Run[Any]) -> str:
     """Publish dates that do not depend on each other, several at a time."""
-    contents = with_common(run, Contents(tables))
+    contents = prepare(run)
 
     def publish_some(some: Sequence[date]) -> Counter[str]:
         with connect() as database:  # One for many dates, since each must load PostGIS and the catalogue.
@@ -52,21 +51,25 @@ def publish(run: Run[Any], tables: Sequence[str]) -> str:
     threads = min(pa.cpu_count(), MAX_THREADS, len(days))
     rows: Counter[str] = sum(side_by_side(publish_some, [days[i::threads] for i in range(threads)]), Counter())
     drop_unused_layers(run)
-    return summary(len(days), tables, rows)
+    return summary(run, len(days), rows)
 
 
-def with_common(run: Run[Any], own: Contents) -> Contents:
-    """Add the tables that every kind has, and make room for the dataset in those that are partitioned."""
-    for table in (describe(run.database, name) for name in own.tables):
+def prepare(run: Run[Any], lake_only: Sequence[str] = ()) -> Contents:
+    """What each of the kind's dates consists of. Makes room for the dataset in those tables."""
+    for contract in run.contracts.values():
+        if contract.stored != "lake":
+            create_if_absent(run.database, contract)
+    tables = [name for name, contract in run.contracts.items() if contract.stored == "daily"]
+    for table in (describe(run.database, name) for name in tables):
         if table.is_partitioned:
             prepare_partition(run.database, table, run.dataset.name)
-    return Contents([*own.tables, *EVERY_KIND], [*own.lake_only, "duplicates"])
+    return Contents(tables, [*lake_only, "duplicates"])
 
 
 def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
     """Replace all of `days` in one transaction. Returns the rows written to each table."""
     database, dataset = run.database, run.dataset.name
-    described = {name: describe(database, name) for name in {name for day in days.values() for name in day.tables}}
+    described = {name: _described(run, name) for name in {name for day in days.values() for name in day.tables}}
     rows: Counter[str] = Counter()
     with database.transaction():
         lock(database, "layers", dataset, shared=True)
@@ -77,7 +80,9 @@ def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
                 _add_layer(run, layer["layer"], layer["version"])
             for name in contents.tables:
                 parts = [] if name in contents.lake_only else run.parts(name, [day])
-                rows[name] += writer.replace(described[name], day, _batches(run.lake, parts, described[name]))
+                rows[name] += writer.replace(
+                    described[name], day, _conforming(run, name, _batches(run.lake, parts, described[name]))
+                )
             _record(run, day, contents)
         writer.attach()
     return rows
@@ -92,8 +97,23 @@ def _batches(lake: Lake, parts: Sequence[str], table: Table) -> Iterable[pa.Reco
     return batches
 
 
-def summary(days: int, tables: Sequence[str], rows: Mapping[str, int]) -> str:
-    listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table] and table not in INCIDENTAL)
+def _described(run: Run[Any], name: str) -> Table:
+    """The table in the database, without the columns that stay empty."""
+    table, columns = describe(run.database, name), run.contracts[name].columns
+    return replace(
+        table, types={own: kind for own, kind in table.types.items() if not (own in columns and columns[own].empty)}
+    )
+
+
+def _conforming(run: Run[Any], name: str, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        require_conforming(run.contracts[name], batch)
+        yield batch
+
+
+def summary(run: Run[Any], days: int, rows: Mapping[str, int]) -> str:
+    tables = [name for name, table in run.contracts.items() if table.headline]
+    listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table])
     return f"{counted(days, 'date')}: {listed or 'no rows'}"
 
 
@@ -125,7 +145,7 @@ def _add_layer(run: Run[Any], layer: str, version: str) -> None:
         return
     lock(run.database, "layer", run.dataset.name)
     if not run.database.execute(present, key).rowcount:
-        batches = run.lake.batches([layer_path(layer, version)])
+        batches = _conforming(run, layer, run.lake.batches([layer_path(layer, version)]))
         copy_in(run.database, describe(run.database, layer), batches, {**key, "run_id": run.id})
 
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -11,7 +12,8 @@ from pyarrow import fs
 from wayline.database.connection import try_lock
 from wayline.home import home_dir
 from wayline.lake import Lake, day_folder
-from wayline.pipeline.run import Run
+from wayline.pipeline.inputs import PARSED, RAW
+from wayline.runs.run import Run
 
 REPLACED = timedelta(hours=1)
 """Runs that started before a date was replaced may still be reading its old files."""
@@ -62,7 +64,7 @@ def _prune_parsed(run: Run[Any], retention: timedelta | None) -> int:
     """Parsed copies of files that have changed or gone, and old ones. A manifest alone still gives a file's dates."""
     lake, now = run.lake, datetime.now(UTC)
     with run.database.transaction():
-        if not lake.exists(f"_runs/{run.id}/parsed.json") or not try_lock(run.database, "ingest", lake.dataset):
+        if not run.has(PARSED) or not try_lock(run.database, "ingest", lake.dataset):
             return 0
         unfinished = run.database.execute(
             "SELECT run_id FROM runs WHERE dataset = %s AND state <> 'success' AND run_id <> %s AND started_at > %s",
@@ -71,8 +73,8 @@ def _prune_parsed(run: Run[Any], retention: timedelta | None) -> int:
         needed = set()
         for (run_id,) in unfinished:
             with suppress(FileNotFoundError):
-                needed |= {part["path"] for day in lake.read_json(f"_runs/{run_id}/raw.json").values() for part in day}
-        current, removed = set(run.load("parsed")), 0
+                needed |= {part["path"] for day in replace(run, id=run_id).load(RAW).values() for part in day}
+        current, removed = set(run.load(PARSED)), 0
         for file in lake.filesystem.get_file_info(fs.FileSelector(lake.locate("_raw"), allow_not_found=True)):
             path, age = f"_raw/{file.base_name}", now - file.mtime
             expired = retention is not None and age > retention and path.endswith(".parquet")

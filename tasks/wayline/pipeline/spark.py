@@ -1,6 +1,7 @@
 """The Spark session, and lake tables as DataFrames."""
 
 import atexit
+import logging
 import os
 import threading
 import time
@@ -18,7 +19,7 @@ from wayline import addresses
 from wayline.errors import ServiceError
 from wayline.lake import Lake
 from wayline.pipeline import workers
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
 
 _sessions: dict[str, SparkSession] = {}
 _opening = threading.Lock()
@@ -70,10 +71,15 @@ def _open(url: str) -> SparkSession:
     _ever_opened.append(spark := SparkSession.builder.remote(url).create())
     spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=4000)])
     spark.release_session_on_close = False  # The server would refuse the shared session to everyone from then on.
-    # At exit the client would call the server about a cache that we never use, and wait if the server has gone.
-    atexit.unregister(spark.client._cleanup_ml_cache)
+    atexit.register(_leave_quietly, spark.client)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
     return spark
+
+
+def _leave_quietly(client: Any) -> None:
+    """At exit the client calls the server about a cache that we never use. The server may have gone by then."""
+    client.set_retry_policies([])
+    logging.getLogger("pyspark.sql.connect.logging").disabled = True
 
 
 def read_files(lake: Lake, paths: Sequence[str]) -> DataFrame:

@@ -1,14 +1,15 @@
 """Checks that a cluster's workers can do wayline's work, so that one which cannot is named along with the reason."""
 
-import re
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as sf
 
 from wayline import addresses
 from wayline.errors import ServiceError, SettingsError
@@ -25,17 +26,19 @@ PYTHON_ADVICE = (
 
 
 def cores(spark: SparkSession) -> int:
-    """Read from a plan, which has a split for each core there is now, and unlike a job needs none of them."""
-    [(plan,)] = spark.sql("EXPLAIN SELECT * FROM range(1)").collect()
-    [splits] = re.findall(r"splits=(\d+)", plan)
-    return int(splits)
+    """A range has a partition for each core there is now."""
+    [(last,)] = spark.range(1 << 16).select(sf.spark_partition_id().alias("n")).agg(sf.max("n")).collect()
+    return int(last) + 1
 
 
 def check(spark: SparkSession) -> None:
-    """Once for each start of the server, and again when the cluster changes in size."""
+    """A cluster's workers are inspected once for each start of the server, and again when it changes in size."""
     if spark.conf.get("spark.wayline.ownWorkers", None):
+        if spark.conf.get("spark.wayline.code", None) != code_version():
+            raise SettingsError("Spark's workers hold an earlier version of wayline. Run `wayline up` to renew them.")
         return
-    lake, count = Lake(addresses.lake_uri(), "_checks"), cores(spark)
+    with _impatient(spark):
+        lake, count = Lake(addresses.lake_uri(), "_checks"), cores(spark)
     passed = f"{spark.conf.get('spark.app.id', None)}-{count}-{code_version()}.json"
     if lake.exists(passed):
         return
@@ -48,33 +51,44 @@ def check(spark: SparkSession) -> None:
     lake.write_json(passed, True)
 
 
+@contextmanager
+def _impatient(spark: SparkSession) -> Iterator[None]:
+    """A job without an executor would wait for ever."""
+    timer = threading.Timer(WAIT_S, spark.interruptTag, [tag := uuid.uuid4().hex])
+    spark.addTag(tag)
+    timer.start()
+    try:
+        yield
+    except PySparkException:
+        if not timer.finished.is_set():
+            raise
+        raise ServiceError(
+            f"Spark had no free executor for {WAIT_S} s. Check that the master has workers with spare cores and "
+            "memory, and that they can reach this machine."
+        ) from None
+    finally:
+        timer.cancel()
+        spark.removeTag(tag)
+
+
 def releases() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES}
 
 
 def inspect(spark: SparkSession, lake: Lake, probe: str, count: int) -> None:
     """Have `count` tasks look around them, and at the file `probe`."""
-    impatience = threading.Timer(WAIT_S, spark.interruptTag, [probe])
-    spark.addTag(probe)
-    impatience.start()
     advice = f"the workers' Python does not run. {PYTHON_ADVICE}"
     try:
-        rows = spark.range(count, numPartitions=count).mapInArrow(_inspector(lake, probe), "problem string").collect()
-        if rows:
-            raise SettingsError("\n".join(sorted({row.problem for row in rows})))
-        advice = "Spark cannot read the lake, or lacks Sedona. See docs/cluster.md."
-        spark.read.schema("lon double").parquet(lake.for_spark(probe)).selectExpr("ST_X(ST_Point(lon, lon))").collect()
+        with _impatient(spark):
+            tasks = spark.range(count, numPartitions=count)
+            if rows := tasks.mapInArrow(_inspector(lake, probe), "problem string").collect():
+                raise SettingsError("\n".join(sorted({row.problem for row in rows})))
+            advice = "Spark cannot read the lake, or lacks Sedona. See docs/cluster.md."
+            found = spark.read.schema("lon double").parquet(lake.for_spark(probe))
+            found.selectExpr("ST_X(ST_Point(lon, lon))").collect()
     except PySparkException as error:
-        if impatience.finished.is_set():
-            raise ServiceError(
-                f"Spark had no free executor for {WAIT_S} s. Check that the master has workers with spare cores and "
-                "memory, and that they can reach this machine."
-            ) from None
-        cores(spark)  # If Spark was lost, the workers are not to blame and a retry will help.
+        spark.conf.get("spark.app.name")  # If Spark was lost, the workers are not to blame and a retry will help.
         raise SettingsError(f"{advice} Spark says: {str(error).partition('JVM stacktrace')[0].strip()[:600]}") from None
-    finally:
-        impatience.cancel()
-        spark.removeTag(probe)
 
 
 def _inspector(lake: Lake, probe: str) -> Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]:

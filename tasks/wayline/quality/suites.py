@@ -1,6 +1,6 @@
 """The suites that apply to a dataset, with its overrides. Needs no import of Great Expectations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,9 @@ from wayline.datasets.settings import Check, Dataset
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.home import shipped
+from wayline.kinds import kind_named
+from wayline.tables.contract import Table
 
-GATES = ("ingest", "gate_clean", "gate_results")
 MEASURES = "measures"
 SEVERITIES = {"blocking": "critical", "warning": "warning"}
 
@@ -24,17 +25,22 @@ class Suite:
     """`MEASURES`, which has one row for each date, or one of the run's tables in the lake."""
     expectations: list[dict[str, Any]]
     """In Great Expectations' own form, each with a `meta.name`."""
+    is_users: bool = False
 
 
 def load_suites(dataset: Dataset) -> list[Suite]:
-    folders = [shipped("expectations") / name for name in ("common", dataset.kind)]
-    files = [file for folder in folders for file in sorted(folder.glob("*")) if file.suffix in {".yaml", ".json"}]
-    suites = [_read_suite(file) for file in (*files, *map(dataset.resolve, dataset.quality.suites))]
+    kind = kind_named(dataset.kind)
+    files = [*sorted((shipped("expectations") / "common").iterdir()), *kind.suites]
+    suites = [_read_suite(file, kind.gates) for file in files if file.suffix in {".yaml", ".json"}]
+    suites += [
+        replace(_read_suite(dataset.resolve(file), kind.gates), is_users=True) for file in dataset.quality.suites
+    ]
     names = [item["meta"]["name"] for suite in suites for item in suite.expectations]
     for suite in suites:
         for item in suite.expectations:
             if names.count(name := item["meta"]["name"]) > 1 and suite is not suites[0]:
                 raise SettingsError(f"{suite.file}: two checks are named {name}. Give one another meta.name.")
+    names += [rows_check(table) for table in kind.tables if table.stored == "daily"]
     for name in dataset.quality.checks:
         if name not in names:
             raise SettingsError(f"{dataset.file}: quality.checks.{name} is not a check. {suggestion(name, names)}")
@@ -44,11 +50,16 @@ def load_suites(dataset: Dataset) -> list[Suite]:
     return suites
 
 
-def _read_suite(file: Path) -> Suite:
+def rows_check(table: Table) -> str:
+    """The name of the check that holds a table's rows to its contract."""
+    return f"{table.name}_rows"
+
+
+def _read_suite(file: Path, gates: list[str]) -> Suite:
     values = read_yaml(file)
     meta, items = values.get("meta"), values.get("expectations")
-    if not isinstance(meta, dict) or meta.get("gate") not in GATES:
-        raise SettingsError(f"{file}: meta.gate must be one of {', '.join(GATES)}")
+    if not isinstance(meta, dict) or meta.get("gate") not in gates:
+        raise SettingsError(f"{file}: meta.gate must be one of {', '.join(gates)}")
     if not isinstance(items, list):
         raise SettingsError(f"{file}: expectations must be a list")
     name, expectations = f"{file.parent.name}_{file.stem}", []

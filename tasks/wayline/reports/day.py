@@ -1,10 +1,5 @@
-"""What a kind of dataset reads, and gives, to appear in reports.
+"""What a kind of dataset reads, and gives, to appear in reports."""
 
-Its `wayline.<kind>.report` has `figures(day) -> list[Figure]` and `pictures(day) -> Iterator[Picture]`.
-"""
-
-import importlib
-import importlib.util
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +8,7 @@ from typing import Any
 from psycopg.rows import dict_row
 
 from wayline.database.connection import Connection
+from wayline.kinds import kind_named
 
 type Row = dict[str, Any]
 SHARE = "share"
@@ -66,15 +62,10 @@ class Day:
         return fetch(self.database, query, known | more)
 
     def figures(self) -> list[Figure]:
-        return self._of_kind("figures")
+        return list(kind_named(self.settings["kind"]).figures(self))
 
     def pictures(self) -> list[Picture]:
-        return self._of_kind("pictures")
-
-    def _of_kind(self, function: str) -> list[Any]:
-        module = f"wayline.{self.settings['kind']}.report"
-        found = importlib.util.find_spec(module)
-        return list(getattr(importlib.import_module(module), function)(self)) if found else []
+        return list(kind_named(self.settings["kind"]).pictures(self))
 
 
 def published_day(database: Connection, dataset: str, day: date) -> Day:

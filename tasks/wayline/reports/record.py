@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow.compute as pc
 
 from wayline.database.connection import Connection, lock
-from wayline.pipeline.run import Run
 from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day
+from wayline.runs.run import Run
 
 EXAMPLES = 5
 INPUTS = 20

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from wayline.pipeline.run import Run
 from wayline.reports import calendar, record
 from wayline.reports.files import report_file, report_folder, write_reports
+from wayline.runs.run import Run
 
 MAX_FILES = 31
 """A file takes about 2 MB and up to a second. The UI and `wayline report` render any other date when asked."""

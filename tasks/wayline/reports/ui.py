@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse
 from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
 from wayline.errors import WaylineError
-from wayline.pipeline.ledger import problems
 from wayline.reports import calendar
 from wayline.reports.day import fetch
 from wayline.reports.pages import render, report_page
+from wayline.runs.ledger import problems
 
 INDEX_MONTHS = 4
 

@@ -62,6 +62,7 @@ def driver_command(folder: Path, wanted: str, host: str, port: int) -> list[str]
     shutil.rmtree(folder / "scratch", ignore_errors=True)
     settings = {
         "spark.master": wanted,
+        "spark.wayline.code": code_version(),
         "spark.connect.grpc.binding.address": host,
         "spark.connect.grpc.binding.port": port,
         "spark.local.dir": folder / "scratch",

@@ -16,7 +16,8 @@ from wayline.runtime.python import environment
 from wayline.services import airflow, postgres, processes, spark, state
 
 EXTERNAL = (addresses.DATABASE, addresses.SPARK, addresses.LAKE, addresses.OSRM)
-KEEPER = "keeper"
+WATCHDOG = "keeper"
+"""The name of its record in a home, by which it is also stopped after an upgrade."""
 SERVICES = (postgres.NAME, spark.NAME, *airflow.COMMANDS)
 
 
@@ -37,7 +38,7 @@ def using(need: Need) -> Iterator[dict[str, str]]:
                 if _is_alone(users):
                     _tidy(need)
                 fcntl.flock(users, fcntl.LOCK_SH)
-                whole = is_up() and (need > Need.DATABASE or not processes.running(KEEPER))
+                whole = is_up() and (need > Need.DATABASE or not processes.running(WATCHDOG))
                 env = _start(Need.SCHEDULER if whole else need)
             yield env
         finally:
@@ -59,7 +60,7 @@ def down() -> None:
 
 def is_up() -> bool:
     """Whether `up` is in force. After a reboot it is not."""
-    return state.recall("up") is not None and any(map(processes.running, (KEEPER, postgres.NAME, *airflow.COMMANDS)))
+    return state.recall("up") is not None and any(map(processes.running, (WATCHDOG, postgres.NAME, *airflow.COMMANDS)))
 
 
 def is_deserted() -> bool:
@@ -107,16 +108,16 @@ def _start(need: Need) -> dict[str, str]:
         airflow.start(env)
     if own_spark:
         spark.wait()
-    # The keeper starts Spark and Airflow again with its own variables, so it takes those that they were started with.
+    # The watchdog starts Spark and Airflow again with its own variables, so it takes those that they were started with.
     started = stopped - _stopped() - {postgres.NAME}
-    if started or (_stopped() != set(SERVICES) and not processes.running(KEEPER)):
-        processes.start(KEEPER, [sys.executable, "-P", "-m", "wayline.services.keeper"], env)
+    if started or (_stopped() != set(SERVICES) and not processes.running(WATCHDOG)):
+        processes.start(WATCHDOG, [sys.executable, "-P", "-m", "wayline.services.watchdog"], env)
     return env
 
 
 def _stop() -> None:
     stop_services()
-    processes.stop([KEEPER])
+    processes.stop([WATCHDOG])
 
 
 def _stopped() -> set[str]:

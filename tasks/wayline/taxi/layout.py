@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from wayline.errors import InputError
 from wayline.reading.fields import Field, Kind
+from wayline.reading.shapes import Shape
 
 ENDS = ("pickup", "dropoff")
 
@@ -32,6 +33,11 @@ FIELDS = (
     *_end("dropoff", "end", "do"),
     Field("passengers", Kind.INTEGER, ("passenger_count",)),
 )
+
+
+def shapes() -> list[Shape]:
+    places = [(f"{end}_lon", f"{end}_lat", f"{end}_zone") for end in ENDS]
+    return [Shape("taxi", "trips", FIELDS, "pickup_time", places)]
 
 
 def with_request_time(rows: pa.Table) -> pa.Table:

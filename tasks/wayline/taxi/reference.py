@@ -2,35 +2,45 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import osmium
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from wayline import addresses
 from wayline.errors import SettingsError
+from wayline.flows.steps import TILES, tessellation
+from wayline.flows.tessellations import Polygons
 from wayline.home import cache_dir
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import input_row
-from wayline.pipeline.run import Run
+from wayline.pipeline.inputs import InputRow, input_row
 from wayline.reading.polygons import read_polygons
 from wayline.roads.graph import build_graph
 from wayline.roads.opening import open_router
 from wayline.roads.router import Router
+from wayline.runs.run import Note, Run
 from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.settings import Settings
-from wayline.trajectories.flow_steps import tessellation
-from wayline.trajectories.tessellations import Polygons
 
 NODES_SAMPLED = 20_000
 _ANYWHERE = np.zeros((1, 2))
 
 
+class Roads(TypedDict):
+    graph: str | None
+    """Its folder; None if there are no scenarios, or an external server routes."""
+    inputs: list[InputRow]
+
+
+ROADS = Note("roads", TypeAdapter(Roads))
+
+
 def build_roads(run: Run[Settings]) -> str:
     """Build the graph, unless the cache has it or an external server does the routing."""
-    note = dict[str, Any](graph=None, inputs=[])
+    note = Roads(graph=None, inputs=[])
     for scenario in run.dataset.scenarios:  # A wrong name should not have to wait for the simulation.
         find_policy(scenario.policy, run.dataset.file.parent)
     if not run.dataset.scenarios:
@@ -43,12 +53,12 @@ def build_roads(run: Run[Settings]) -> str:
         note["inputs"] = [input_row("roads", path, layer_hash(path))]
         note["graph"] = str(build_graph(path, cache_dir() / "graphs"))
         summary = f"OSRM graph of {path.name}"
-    run.save("roads", note)
+    run.save(ROADS, note)
     return summary
 
 
 def router_of(run: Run[Settings]) -> Router:
-    graph = run.load("roads")["graph"]
+    graph = run.load(ROADS)["graph"]
     return open_router(None, Path(graph)) if graph else open_router(addresses.osrm_url(), None)
 
 
@@ -66,7 +76,7 @@ def _roads_file(dataset: Settings) -> Path:
 
 def road_area(run: Run[Settings]) -> Area | None:
     """Roughly where the roads are, from the first of their nodes."""
-    if not run.load("roads")["graph"]:
+    if not run.load(ROADS)["graph"]:
         return None
     try:
         nodes = osmium.FileProcessor(run.dataset.resolve(str(run.dataset.roads)), osmium.osm.NODE)
@@ -83,4 +93,4 @@ def zones_of(run: Run[Settings]) -> pa.Table | None:
         return Polygons(
             read_polygons(path, zones.id_column, crs=zones.crs, layer=zones.layer, setting="zones")
         ).polygons()
-    return tessellation(run).polygons() if run.load("tiles") else None
+    return tessellation(run).polygons() if run.load(TILES) else None

@@ -7,9 +7,9 @@ import numpy as np
 from bokeh.layouts import row as side_by_side
 from bokeh.models import Span
 
+from wayline.flows.report import flows
 from wayline.reports import charts
 from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, quantity
-from wayline.trajectories.report import flows
 
 WAIT_STEP_S = 5
 BATCH_POINTS = 600

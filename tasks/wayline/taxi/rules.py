@@ -9,11 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.cleaning import KEPT, Reason, impossible
+from wayline.cleaning import KEPT, Reason, impossible, span_faults, with_row_ids
 from wayline.pipeline.rejects import reject_tables
 from wayline.taxi.layout import ENDS
-from wayline.trajectories.kernels import with_row_ids
-from wayline.trajectories.rules import span_faults
 
 MAX_PARTY = 100
 

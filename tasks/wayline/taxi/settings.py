@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from wayline.datasets.files import suggestion
 from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section
 from wayline.errors import SettingsError
-from wayline.trajectories.settings import Tiled
+from wayline.flows.settings import Tiled
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]
 

@@ -10,21 +10,22 @@ import shapely
 
 from wayline import keys
 from wayline.errors import InputError, SettingsError
+from wayline.flows.steps import TILES, tile_area
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline import spark
 from wayline.pipeline.hashes import layer_hash
+from wayline.pipeline.inputs import input_row
 from wayline.pipeline.raw import Layout
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
 from wayline.taxi import nearest, nearest_spark, simulation
 from wayline.taxi.calibration import TravelFactors, describe_factors, fit_factors
 from wayline.taxi.layout import FIELDS, require_places, with_request_time
-from wayline.taxi.reference import road_area, router_of, zones_of
+from wayline.taxi.reference import ROADS, road_area, router_of, zones_of
 from wayline.taxi.routing import route_trips
 from wayline.taxi.rules import CleanKernel, trip_rejects
 from wayline.taxi.settings import Settings
 from wayline.taxi.zones import ZonePoints, sample_on_roads
-from wayline.trajectories.flow_steps import tile_area
 
 OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_batches", "summary": "scenario_results"}
 
@@ -32,12 +33,12 @@ OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_ba
 def ingest(run: Run[Settings]) -> str:
     if run.dataset.source.live:
         raise SettingsError(f"{run.dataset.file} is live and has no trips to run. Use `wayline dispatch`.")
-    zones, inputs = run.dataset.zones, run.load("roads")["inputs"]
-    check = partial(require_places, bool(zones or run.load("tiles")))
+    zones, inputs = run.dataset.zones, run.load(ROADS)["inputs"]
+    check = partial(require_places, bool(zones or run.load(TILES)))
     layout = Layout(FIELDS, "request_time", ("pickup_lon", "pickup_lat"), check, with_request_time)
     summary = ingesting.ingest(run, layout, road_area(run) or tile_area(run))
     if zones:
-        inputs.append(ingesting.input_row("zones", path := run.dataset.resolve(zones.path), layer_hash(path)))
+        inputs.append(input_row("zones", path := run.dataset.resolve(zones.path), layer_hash(path)))
     for day in run.days():
         run.write("day_inputs", day, inputs, part=1)
     return summary
@@ -85,7 +86,7 @@ def simulate(run: Run[Settings], index: int) -> str:
     scenario, router, days = run.dataset.scenarios[index], router_of(run), run.days()
     finder = nearest.index if scenario.strategy == "index" else nearest_spark.finder(scenario.strategy, spark.session())
     run.clear(OUTCOME_TABLES.values(), days)
-    served = requests = 0
+    served = requests = routed = 0
     for day in days:
         if (trips := run.table("routed_trips", day)) is None:
             continue
@@ -95,7 +96,9 @@ def simulate(run: Run[Settings], index: int) -> str:
             rows = getattr(outcome, part)
             run.write(table, day, rows.append_column("scenario", pa.repeat(scenario.name, len(rows))))
         served, requests = served + outcome.summary["served"][0].as_py(), requests + len(outcome.rides)
-    return f"{scenario.name}: served {served:,} of {requests:,} requests"
+        routed += len(trips)
+    split = f" ({routed:,} trips, and {requests - routed:,} more requests from parties too large for one taxi)"
+    return f"{scenario.name}: served {served:,} of {requests:,} requests" + split * (requests > routed)
 
 
 def factors_of(run: Run[Settings], day: date) -> TravelFactors:

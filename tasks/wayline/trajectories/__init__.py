@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _MODULES = {
-    "categories": ("Category",),
-    "library.results": ("Motifs", "Table"),
-    "library.session": ("spark_session",),
-    "library.spaces": ("Point", "PointType", "Projected", "Tile"),
-    "library.views": ("Instants", "MoveCounts", "Moves", "Stays"),
-    "scan": ("StayRule",),
-    "tessellations": ("H3", "Polygons", "Tessellation"),
+    "flows.categories": ("Category",),
+    "flows.tessellations": ("H3", "Polygons", "Tessellation"),
+    "trajectories.library.results": ("Motifs", "Table"),
+    "trajectories.library.session": ("spark_session",),
+    "trajectories.library.spaces": ("Point", "PointType", "Projected", "Tile"),
+    "trajectories.library.views": ("Instants", "MoveCounts", "Moves", "Stays"),
+    "trajectories.scan": ("StayRule",),
 }
 
 __all__ = [
@@ -36,19 +36,19 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from wayline.trajectories.categories import Category
+    from wayline.flows.categories import Category
+    from wayline.flows.tessellations import H3, Polygons, Tessellation
     from wayline.trajectories.library.results import Motifs, Table
     from wayline.trajectories.library.session import spark_session
     from wayline.trajectories.library.spaces import Point, PointType, Projected, Tile
     from wayline.trajectories.library.views import Instants, MoveCounts, Moves, Stays
     from wayline.trajectories.scan import StayRule
-    from wayline.trajectories.tessellations import H3, Polygons, Tessellation
 else:
 
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():
             if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
+                return getattr(import_module(f"wayline.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -16,31 +16,34 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
 from wayline import keys
 from wayline.pipeline import spark
-from wayline.pipeline.history import History
 from wayline.pipeline.ingest import counted
 from wayline.pipeline.keyed import reduce_across_days
-from wayline.pipeline.run import Run
-from wayline.trajectories.kernels import CLEANED, StaysKernel
+from wayline.runs.history import History
+from wayline.runs.run import Note, Run
 from wayline.trajectories.scan import StayRule
 from wayline.trajectories.settings import Settings
+from wayline.trajectories.spark_jobs import CLEANED, StaysKernel
 from wayline.trajectories.timeline import Span, latest_until, timeline
 
 BATCH_ROWS = 10_000_000
 """A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
 FILED = ("found_stays", "links")
+HISTORY: Note[str | None] = Note("history", TypeAdapter(str | None))
+"""The fingerprint of the published dates that the stays were joined up with."""
 
 
 def stays(run: Run[Settings]) -> str:
     if run.dataset.source.view == "moves":
-        run.save("history", None)
+        run.save(HISTORY, None)
         return "the source has moves already"
     history, own = History(run), set(run.days())
-    run.save("history", history.fingerprint())
+    run.save(HISTORY, history.fingerprint())
     run.clear([*FILED, "carry", "row_counts"], run.days(neighbours=True))
     run.set_neighbours([])
     scanned, affected = _Scan(run, history, own).go()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from wayline.errors import InputError
 from wayline.reading.fields import Field, Kind
+from wayline.reading.shapes import Shape
 
 
 def _field(name: str, kind: Kind, aliases: str, required: bool = False) -> Field:
@@ -80,6 +81,13 @@ PLACES = {
     "moves": (("origin_lon", "origin_lat", "origin"), ("destination_lon", "destination_lat", "destination")),
 }
 """The (longitude, latitude, tile) fields of each view that may give a place either way."""
+
+
+def shapes() -> list[Shape]:
+    spans = (
+        Shape("trajectories", view, FIELDS[view], FIELDS[view][1].name, PLACES[view]) for view in ("stays", "moves")
+    )
+    return [Shape("trajectories", "points", FIELDS["points"], "time"), *spans]
 
 
 def position_of(view: str) -> tuple[str, str]:

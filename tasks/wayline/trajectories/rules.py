@@ -2,10 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.cleaning import KEPT, Reason, Screened, impossible, row_faults, screen
+from wayline.cleaning import KEPT, Reason, Screened, row_faults, screen, span_faults
 from wayline.compiled import compiled
 from wayline.geodesy import Flags, Ints
 
@@ -17,25 +16,6 @@ def clean_points(rows: pa.Table, max_speed_mps: float, max_accuracy_m: float | N
     if max_accuracy_m is not None:
         faults[(faults == KEPT) & (keys.floats(rows["accuracy_m"]) > max_accuracy_m)] = Reason.LOW_ACCURACY
     return screen(rows, faults, "object_id", ("accuracy_m", "lat", "lon", *TIE_BREAK), max_speed_mps)
-
-
-def span_faults(rows: pa.Table, places: tuple[tuple[str, str, str], ...]) -> Ints:
-    """The rules for one row that lasts from `time` to `until`, and has each of `places` as a position or a tile."""
-    missing, off_globe = np.zeros((2, len(rows)), bool)
-    for lon, lat, tile in places:
-        east, north, unnamed = keys.floats(rows[lon]), keys.floats(rows[lat]), keys.flags(rows[tile].is_null())
-        missing |= unnamed & np.isnan(east + north)
-        off_globe |= impossible(east, north)
-    rules = {
-        Reason.MALFORMED_ROW: keys.flags(rows["malformed"]),
-        Reason.MISSING_TIME: keys.flags(pc.or_(rows["time"].is_null(), rows["until"].is_null())),
-        Reason.OUTSIDE_PERIOD: keys.flags(rows["stray"]),
-        Reason.MISSING_OBJECT: keys.flags(rows["object_id"].is_null()),
-        Reason.MISSING_POSITION: missing,
-        Reason.IMPOSSIBLE_POSITION: off_globe,
-        Reason.ENDS_BEFORE_START: keys.flags(pc.less(rows["until"], rows["time"])),
-    }
-    return np.select(list(rules.values()), [int(reason) for reason in rules], KEPT)
 
 
 def clean_spans(rows: pa.Table, places: tuple[tuple[str, str, str], ...]) -> Screened:

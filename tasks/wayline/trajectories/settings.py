@@ -1,27 +1,12 @@
-"""Settings of a trajectories dataset, and those for tiles and flows that the other kinds share."""
+"""Settings of a trajectories dataset."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
-from wayline.datasets.settings import Dataset
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, NotNegative, Positive, Section
-from wayline.trajectories.sections import CategorySettings, Tiles, TimeSlots
-
-
-class Tiled(Dataset):
-    """A dataset that goes on to tiles, flows and motifs."""
-
-    tiles: Tiles = Tiles(h3=8)
-    time_slots: TimeSlots = TimeSlots()
-    categories: dict[str, CategorySettings] = {}
-    min_objects: Annotated[int, Field(ge=1, le=1000)] = 1
-
-    @property
-    def moves_come_from_stays(self) -> bool:
-        """If so, consecutive stays in one tile merge. A move that is given counts even within one tile."""
-        return True
+from wayline.flows.settings import Tiled
 
 
 class Traces(Source):

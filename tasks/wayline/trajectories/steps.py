@@ -4,16 +4,17 @@ from functools import partial
 
 from wayline.database.connection import lock
 from wayline.errors import InputError
+from wayline.flows.steps import tile_area
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline import publish as publishing
-from wayline.pipeline.history import History
 from wayline.pipeline.raw import Layout
-from wayline.pipeline.run import Run
-from wayline.trajectories.flow_steps import tile_area
-from wayline.trajectories.kernels import CLEANED, CleanKernel
+from wayline.runs.history import History
+from wayline.runs.run import Run
+from wayline.trajectories.days import HISTORY
 from wayline.trajectories.layout import FIELDS, position_of, require_places
 from wayline.trajectories.settings import Settings
+from wayline.trajectories.spark_jobs import CLEANED, CleanKernel
 
 FROM_SOURCE = ("points", "given_stays", "object_days", "rejects", "duplicates", "day_inputs")
 """The tables that a neighbouring date keeps as they are."""
@@ -32,16 +33,16 @@ def clean(run: Run[Settings]) -> str:
     return cleaning.account(run, table)
 
 
-def publish(run: Run[Settings], tables: list[str]) -> str:
+def publish(run: Run[Settings]) -> str:
     """The run's dates and their neighbours change together, so that no stay is ever there twice or not at all."""
     lake_only = ["given_stays", "found_stays", "links", "carry", *([] if run.dataset.publish_points else ["points"])]
-    contents, own = publishing.with_common(run, publishing.Contents(tables, lake_only)), run.days()
+    contents, own = publishing.prepare(run, lake_only), run.days()
     days = {day: contents if day in own else contents.without(FROM_SOURCE) for day in run.days(neighbours=True)}
     with run.database.transaction():
         lock(run.database, "dataset", run.dataset.name)
         history = History(run)
-        if run.load("history") not in {None, history.fingerprint()} and not history.is_latest(run.id):
+        if run.load(HISTORY) not in {None, history.fingerprint()} and not history.is_latest(run.id):
             raise InputError("another run has published dates since this one found its stays. Run it again.")
         rows = publishing.replace_days(run, days)
     publishing.drop_unused_layers(run)
-    return publishing.summary(len(days), tables, rows)
+    return publishing.summary(run, len(days), rows)

@@ -5,13 +5,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.geodesy import Floats, distance_m, to_space
+from wayline.geodesy import distance_m, to_space
 
-HOUR_S, DAY_S = 3600, 86_400
-NIGHT_ENDS_S, NIGHT_STARTS_S = 6 * HOUR_S, 22 * HOUR_S
+HOUR_S = 3600
 
 
 def midnight_us(day: date, zone: str) -> int:
@@ -46,15 +44,3 @@ def object_days(points: pa.Table, day: date, zone: str) -> pa.Table:
             **dict(zip(("x_m", "y_m", "z_m"), centre.round(3).T, strict=True)),
         }
     )
-
-
-def night_s(start: keys.Column, end: keys.Column, zone: str) -> Floats:
-    """Seconds of each stay between 22:00 and 06:00, by the local clock."""
-
-    def nights_until(instant: keys.Column) -> Floats:
-        local = keys.integers(pc.local_timestamp(instant.cast(pa.timestamp("us", zone)))) / keys.MICROSECONDS
-        days, clock = np.divmod(local, DAY_S)
-        whole = DAY_S - NIGHT_STARTS_S + NIGHT_ENDS_S
-        return days * whole + np.minimum(clock, NIGHT_ENDS_S) + np.maximum(clock - NIGHT_STARTS_S, 0)
-
-    return np.maximum(nights_until(end) - nights_until(start), 0).round(3)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
 from wayline.transit.open_days import ServiceHours
 from wayline.transit.reference import reference_of
 from wayline.transit.settings import Settings

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from wayline.errors import SettingsError
 from wayline.reading.fields import Field, Kind
+from wayline.reading.shapes import Shape
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -99,6 +100,10 @@ FIELDS = (
     Field("schedule_relationship", Kind.ID, (*_realtime("trip.schedule_relationship"), "trip_schedule_relationship")),
     Field("block_id", Kind.ID, _names("block block_ref")),
 )
+
+
+def shapes() -> list[Shape]:
+    return [Shape("transit", "positions", FIELDS, "time")]
 
 
 def with_runs_as_vehicles(rows: pa.Table, pattern: str | None, repeated_trips: pa.Array) -> pa.Table:

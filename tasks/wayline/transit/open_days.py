@@ -6,17 +6,20 @@ from datetime import UTC, date, datetime
 from time import time
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from wayline.datasets.settings import fingerprint
 from wayline.geodesy import Flags, Ints
 from wayline.gtfs.schedule import Schedule
 from wayline.gtfs.service_day import day_origin
-from wayline.pipeline.run import Run
+from wayline.runs.run import Note, Run
 from wayline.transit.settings import Settings
 
 DAY_S = 86_400
 LATE_RUNNING_S = 1800
 """A date stays open this long after its end."""
+AS_OF = Note("as_of", TypeAdapter(int))
+OPEN_DAYS = Note("open_days", TypeAdapter(list[date]))
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,11 @@ class ServiceHours:
 
 def note_present(run: Run[Settings]) -> None:
     """Before the source is read. The run's later tasks all go by this instant."""
-    run.save("as_of", int(time()))
+    run.save(AS_OF, int(time()))
 
 
 def as_of_s(run: Run[Settings]) -> int:
-    return int(run.load("as_of"))
+    return run.load(AS_OF)
 
 
 def open_among(run: Run[Settings], schedule: Schedule, days: Iterable[date]) -> dict[date, ServiceHours]:
@@ -74,9 +77,9 @@ def mark_open(run: Run[Settings], schedule: Schedule) -> None:
     run.add_days(days, [row["sha256"]] * len(days))
     for day in days.keys() & set(run.days()):
         run.write("day_inputs", day, [row | {"source_file_id": None, "rows": None, "notes": None}], part=2)
-    run.save("open_days", [str(day) for day in days])
+    run.save(OPEN_DAYS, list(days))
 
 
 def open_days(run: Run[Settings]) -> dict[date, int]:
     """For each of the run's open dates, the epoch second as of which it is judged."""
-    return dict.fromkeys(map(date.fromisoformat, run.load("open_days")), as_of_s(run))
+    return dict.fromkeys(run.load(OPEN_DAYS), as_of_s(run))

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import shapely
+from pydantic import TypeAdapter
 
 from wayline.datasets.settings import fingerprint
 from wayline.datasets.urls import is_url
@@ -19,16 +20,17 @@ from wayline.geodesy import to_space
 from wayline.gtfs.combining import number_networks
 from wayline.gtfs.feed import Feed, feed_sha256, is_saved, load_feed, open_feed, save_feed
 from wayline.gtfs.schedule import Schedule
-from wayline.gtfs.sheet import FAULTS
+from wayline.gtfs.text_tables import FAULTS
 from wayline.home import code_version
 from wayline.lake import Lake
 from wayline.pipeline import spark
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import counted, dates_between, input_row
+from wayline.pipeline.ingest import counted, dates_between
+from wayline.pipeline.inputs import InputRow, input_row
 from wayline.pipeline.layers import layer_path, store_layer
-from wayline.pipeline.run import Run
 from wayline.reading.layers import Lines, read_lines
+from wayline.runs.run import Note, Run
 from wayline.transit.intersections import find_intersections
 from wayline.transit.network import Network, save_network
 from wayline.transit.patterns import build_network, cell_ends, route_shapes, segments
@@ -40,14 +42,24 @@ from wayline.transit.versions import versions_of
 AREA_GRID_DEGREES = 0.1
 
 
+class Version(TypedDict):
+    input: InputRow
+    network: int
+    """The same for the versions of one network."""
+    too_late: list[str]
+    """The dates that it must leave to earlier downloads."""
+
+
+REFERENCE = Note("reference", TypeAdapter(tuple[list[Version], list[InputRow]]))
+
+
 @dataclass(frozen=True)
 class Reference:
     """What `load_reference` left for the run's other tasks."""
 
     run: Run[Settings]
-    versions: list[dict[str, Any]]
-    """For each GTFS version: its lineage `input`, the number of its `network`, and the dates it is `too_late` for."""
-    streets: list[dict[str, Any]]
+    versions: list[Version]
+    streets: list[InputRow]
     """The lineage of the street layer, if there is one."""
     _built: dict[Feed | None, tuple[str, dict[str, str]]] = field(default_factory=dict, init=False)
 
@@ -58,7 +70,7 @@ class Reference:
         too_late = [frozenset(map(date.fromisoformat, own["too_late"])) for own in self.versions]
         return Schedule(feeds, [own["network"] for own in self.versions], dict(zip(feeds, too_late, strict=True)))
 
-    def inputs(self, day: date) -> list[dict[str, Any]]:
+    def inputs(self, day: date) -> list[InputRow]:
         """Feeds that have one name, in different folders, go by their paths."""
         own = [self.versions[self.schedule.feeds.index(feed)]["input"] for feed in self.schedule.feeds_on(day)]
         if len({row["source_file"] for row in own}) < len(own):
@@ -80,7 +92,7 @@ class Reference:
 
 
 def reference_of(run: Run[Settings]) -> Reference:
-    return Reference(run, **run.load("reference"))
+    return Reference(run, *run.load(REFERENCE))
 
 
 def load_reference(run: Run[Settings]) -> str:
@@ -94,15 +106,12 @@ def load_reference(run: Run[Settings]) -> str:
             sha256 = feed_sha256(path := settings.resolve(location))
             listed.append([(_saved(lake, sha256) or _parse(lake, path, sha256), [])])
     latest = [own[-1][0] for own in listed]
-    versions = [
+    versions: list[Version] = [
         {"input": input_row("gtfs", settings.resolve(location), feed.sha256), "network": number, "too_late": too_late}
         for location, number, own in zip(settings.gtfs, number_networks(latest), listed, strict=True)
         for feed, too_late in own
     ]
-    run.save(
-        "reference",
-        {"versions": versions, "streets": [input_row("streets", path, layer_hash(path)) for path in streets]},
-    )
+    run.save(REFERENCE, (versions, [input_row("streets", path, layer_hash(path)) for path in streets]))
 
     reference = reference_of(run)
     days = dates_between(*run.period) if run.period else [feed.last_date for feed in latest] or [date.min]
@@ -147,7 +156,7 @@ def _prepare(run: Run[Settings], feed: Feed | None, streets_sha256: str | None) 
         if settings.streets:
             network = _with_streets(network, _read_streets(settings, settings.streets, feed), settings, tables)
         save_network(network, lake, folder)
-        lake.write_json(f"{folder}/layers.json", {name: store_layer(lake, name, rows) for name, rows in tables.items()})
+        lake.write_json(f"{folder}/layers.json", {name: store_layer(run, name, rows) for name, rows in tables.items()})
     return folder, lake.read_json(f"{folder}/layers.json")
 
 

@@ -6,9 +6,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Location, Locations, NotNegative, Positive, Section, check_pattern
+from wayline.flows.settings import Tiled
 from wayline.gtfs.files import agency_timezone
 from wayline.live.settings import Poll
-from wayline.trajectories.settings import Tiled
 
 
 class Positions(Source):

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
@@ -23,8 +24,7 @@ from wayline.pipeline.keyed import reduce_by_key
 from wayline.pipeline.layers import use_layers
 from wayline.pipeline.partitions import SMALLEST_PARTITION_ROWS
 from wayline.pipeline.raw import Layout
-from wayline.pipeline.run import Run
-from wayline.transit.kernels import CleanKernel, ContextKernel
+from wayline.runs.run import Note, Run
 from wayline.transit.layout import FIELDS, with_gtfs_trip_ids, with_runs_as_vehicles
 from wayline.transit.live import steps as live
 from wayline.transit.matching.assignment import match_drives, no_matches
@@ -36,10 +36,15 @@ from wayline.transit.reporting import frozen_share
 from wayline.transit.service import cancelled_runs, scheduled_trips
 from wayline.transit.service_date import Day, Reporting
 from wayline.transit.settings import Settings
+from wayline.transit.spark_jobs import CleanKernel, ContextKernel
 from wayline.transit.trips import AROUND_S
 from wayline.transit.visits.stop_radius import suggest_radius
 
 ONE_DAY = timedelta(1)
+INTERVALS = Note("intervals", TypeAdapter(dict[date, float | None]))
+"""The usual seconds between a vehicle's pings."""
+CLOCKS = Note("clocks", TypeAdapter(dict[date, float | None]))
+"""How many seconds late the whole fleet seems."""
 
 
 def ingest(run: Run[Settings]) -> str:
@@ -96,7 +101,7 @@ def clean(run: Run[Settings]) -> str:
     intervals = {day: settings.interval_s or _median_gap_s(run, day) for day in days}
     if settings.incomplete_trips == "drop" and not settings.interval_s:  # Only now is the interval known.
         cleaning.run_rules(run, ["vehicle_id"], replace(kernel, intervals_s=intervals), kernel.TABLES)
-    run.save("intervals", {str(day): interval for day, interval in intervals.items()})
+    run.save(INTERVALS, intervals)
     return cleaning.account(run, "clean_pings")
 
 
@@ -109,24 +114,24 @@ def match_trips(run: Run[Settings]) -> str:
         if drives is not None:
             cancelled = cancelled_runs(run.read("cancelled_trips", day), network, own)
             found = match_drives(drives, run.table("drive_fits", day), network, own, cancelled)
-            trips, clocks[str(day)] = found.trips, found.clock_s
+            trips, clocks[day] = found.trips, found.clock_s
         run.lake.write(f"{day_folder('matches', day, run.id)}/{run.task}-0.parquet", trips)
         sources.update(
             dict(zip(*(trips[name].to_pylist() for name in ("trip_id_performed", "trip_source")), strict=True)).values()
         )
-    run.save("clocks", clocks)
+    run.save(CLOCKS, clocks)
     return f"{sources['feed']:,} trips as the feed names them, {sources['inferred']:,} inferred"
 
 
 def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
     """Give the pings their context and, in the same pass, time the stops."""
     reference, settings, days = reference_of(run), run.dataset, run.days()
-    networks, dates, intervals = _networks(reference, days), _service_dates(reference, days), run.load("intervals")
+    networks, dates, intervals = _networks(reference, days), _service_dates(reference, days), run.load(INTERVALS)
     reporting = {}
     for day in days:
         said = run.read("cancelled_trips", day)
         cancelled = cancelled_runs(said, open_network(run.lake, networks[day]), dates[day]) if said else ()
-        reporting[day] = Reporting(intervals[str(day)], bool(frozen_fix_share(run, day)), cancelled)
+        reporting[day] = Reporting(intervals[day], bool(frozen_fix_share(run, day)), cancelled)
     matches, visits = {day: run.parts("matches", [day]) for day in days}, settings.stop_visits if with_visits else None
     kernel = ContextKernel(
         run.lake, networks, dates, matches, reporting, settings.context, settings.cleaning.max_missing_s, visits

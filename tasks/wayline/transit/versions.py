@@ -11,7 +11,7 @@ from wayline.database.connection import lock
 from wayline.datasets.settings import fingerprint
 from wayline.gtfs.feed import Feed, feed_sha256
 from wayline.pipeline.ingest import dates_between
-from wayline.pipeline.run import Run
+from wayline.runs.run import Run
 from wayline.transit.settings import Settings
 
 

@@ -123,7 +123,7 @@ def test_airflow_runs_a_bounded_trial_with_a_strategy_on_spark(pipeline, history
     dataset = load_dataset(dataset_file(history.parent, history, name="tried", scenarios=scenarios))
     conf = {"scenario": "many", "strategy": "multi-knn", "seconds": 2, "rate": 5}
     with registered_alone(dataset):
-        assert run_dag("_trials", "trial_tried", datetime.now(UTC), conf)
+        assert run_dag("trial_tried", datetime.now(UTC), conf, "trials")
     [(strategy, taxis, requests, assigned, whole)] = pipeline.rows(
         """SELECT strategy, max(taxis), sum(new_requests), sum(assigned), bool_and(total_s > compute_s)
            FROM live_batches WHERE dataset = 'tried:trial' GROUP BY 1"""

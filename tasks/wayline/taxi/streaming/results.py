@@ -11,8 +11,8 @@ from wayline.database.connection import Connection
 from wayline.errors import InputError
 from wayline.geodesy import Floats
 from wayline.taxi.dispatch import Plan, Request
-from wayline.taxi.streaming.desk import Round
 from wayline.taxi.streaming.itineraries import itinerary, plan_of, request_key, rider_id
+from wayline.taxi.streaming.live_dispatcher import Round
 from wayline.taxi.streaming.merging import REQUESTS
 
 PLANS_IN_AN_ANSWER = 1000

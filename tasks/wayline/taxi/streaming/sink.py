@@ -12,7 +12,7 @@ from wayline.errors import ServiceError
 from wayline.taxi import nearest_spark
 from wayline.taxi.dispatch import Context
 from wayline.taxi.streaming import results
-from wayline.taxi.streaming.desk import Desk
+from wayline.taxi.streaming.live_dispatcher import LiveDispatcher
 from wayline.taxi.streaming.merging import TAXIS
 
 LEASE = "dispatch"
@@ -27,12 +27,12 @@ class Sink:
     context: Context
     folder: Path
     max_road_m: float
-    _desk: Desk | None = None
+    _desk: LiveDispatcher | None = None
 
     def write(self, frame: DataFrame, batch: int) -> None:
         """A batch that Spark gives again after a failure does no harm: its requests are known, and its taxis the same.
 
-        An error ends the query, so a desk that is ahead of the database is never used again.
+        An error ends the query, so a dispatcher that is ahead of the database is never used again.
         """
         database, scenario = self._database, self.context.scenario
         rows = frame.toArrow().to_pandas()
@@ -40,7 +40,7 @@ class Sink:
         if self._desk is None:
             context = replace(self.context, finder=nearest_spark.finder(scenario.strategy, frame.sparkSession))
             left = results.open_plans(database, self.dataset), results.waiting_requests(database, self.dataset)
-            self._desk = Desk(context, self.folder, self.max_road_m, *left)
+            self._desk = LiveDispatcher(context, self.folder, self.max_road_m, *left)
         known = results.known_requests(database, self.dataset, requests["id"].tolist())
         requests, now_s = requests[~requests["id"].isin(known)], time.time()
         done = self._desk.decide(now_s, taxis, requests)

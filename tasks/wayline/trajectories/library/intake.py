@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.errors import InputError, SettingsError
+from wayline.flows.slots import check_zone
 from wayline.reading import values
 from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files
@@ -22,7 +23,6 @@ from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, i
 from wayline.trajectories.library.files import open_files
 from wayline.trajectories.library.rows import InMemory, Rows
 from wayline.trajectories.library.spaces import PointType
-from wayline.trajectories.slots import check_zone
 
 _USUAL_NAMES = {field.name: field.aliases for fields in FIELDS.values() for field in fields}
 

@@ -17,12 +17,12 @@ from pyspark.sql import functions as sf
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from wayline.errors import SettingsError
+from wayline.flows.tessellations import Tessellation
 from wayline.lake import Lake
 from wayline.pipeline import workers
-from wayline.pipeline.partitions import PARTITION_ROWS, SMALLEST_PARTITION_ROWS
+from wayline.pipeline.partitions import PARTITION_ROWS, SMALLEST_PARTITION_ROWS, spare_imports
 from wayline.trajectories.library import files
 from wayline.trajectories.library.rows import InMemory, Kernel, Placement, Rows, with_tiles
-from wayline.trajectories.tessellations import Tessellation
 
 _BATCH_ROWS = 65_536
 
@@ -139,6 +139,7 @@ def _run(kernels: Sequence[Kernel], batches: Iterable[pa.RecordBatch]) -> Iterat
     table = table.cast(pa.schema(pa.field(field.name, _usual(field.type)) for field in table.schema))
     for kernel in kernels:
         table = kernel(table)
+    spare_imports()
     yield from table.to_batches(_BATCH_ROWS)
 
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline.errors import SettingsError
+from wayline.flows.tessellations import Tessellation
 from wayline.lake import Lake
 from wayline.threads import side_by_side
-from wayline.trajectories.tessellations import Tessellation
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -6,9 +6,9 @@ from typing import TypedDict
 from pydantic import ValidationError
 
 from wayline.errors import SettingsError
-from wayline.trajectories.categories import Category
-from wayline.trajectories.sections import TimeSlots
-from wayline.trajectories.slots import TimeDivision
+from wayline.flows.categories import Category
+from wayline.flows.settings import TimeSlots
+from wayline.flows.slots import TimeDivision
 
 
 class Timing(TypedDict, total=False):

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wayline.trajectories import flows
+from wayline.flows import counts as flows
+from wayline.flows.motifs import motif_labels
+from wayline.flows.tessellations import Tessellation
 from wayline.trajectories.library import conversions
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, Place, end_of, gap_us
 from wayline.trajectories.library.intake import Layout, Options, take_in
@@ -17,9 +19,7 @@ from wayline.trajectories.library.rows import Kernel, Rows, with_tiles
 from wayline.trajectories.library.spaces import Point, PointType, Tile
 from wayline.trajectories.library.timing import Timing, division
 from wayline.trajectories.metrics import Convention, move_metrics, radius_of_gyration, with_duration
-from wayline.trajectories.motifs import motif_labels
 from wayline.trajectories.scan import StayRule, find_stays
-from wayline.trajectories.tessellations import Tessellation
 
 _DEGREES, _USUAL_RULE = PointType(), StayRule()
 _GAP_MINUTES = _USUAL_RULE.max_gap_minutes

@@ -13,8 +13,8 @@ from wayline.errors import InputError
 from wayline.gtfs.schedule import Schedule
 from wayline.pipeline import ingest as ingesting
 from wayline.pipeline.raw import Layout
-from wayline.pipeline.run import Run
 from wayline.pipeline.stray_dates import real_dates
+from wayline.runs.run import Run
 from wayline.transit.live.parts import KEPT_COLUMNS, PART_FIELDS, Part, current_parts
 from wayline.transit.live.standard import standard_columns
 from wayline.transit.live.store import DUPLICATE, STORED
@@ -92,7 +92,9 @@ def _check_open_days(run: Run[Settings], schedule: Schedule, collected: set[date
     run.add_days(days)
     hint = {"silent_s": "Check that `wayline collect` is running, and that the feed reaches it."}
     silent_s = {day: next(reversed(_silences_s(run, hours)), None) for day, hours in days.items()}
-    gate(run, {day: {"silent_s": silent_s[day], "details": hint} for day in days})
+    gate(
+        run, {day: {"silent_s": silent_s[day], "rows_read": None, "files_read": None, "details": hint} for day in days}
+    )
     for day, hours in days.items():
         # Buses that report from the depot have no trip, and would be all that the gates see.
         if hours.start_after(as_of_s(run)):

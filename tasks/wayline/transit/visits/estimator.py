@@ -10,9 +10,9 @@ from wayline.transit.modes import BUS, MODES, TRAIN, Mode
 from wayline.transit.network import Patterns
 from wayline.transit.paths import ON_ROUTE_M
 from wayline.transit.shapes import ON_SHAPE_M
-from wayline.transit.visits.habits import SCATTER, ZONE, Habits, learn, signals_until
 from wayline.transit.visits.motion import Stretch, new_stretch, running_s, time_stretch
 from wayline.transit.visits.progress import STILL_MPS, Fixes, Progress
+from wayline.transit.visits.stop_profiles import SCATTER, ZONE, StopProfiles, learn, signals_until
 from wayline.transit.visits.track import BASELINE_S, Track, age_fixes, track_of, usual_speeds
 
 OBSERVED, INFERRED, GAP, DETOUR, UNSEEN, MISPLACED = range(6)
@@ -99,27 +99,34 @@ def _estimate(
         mode = Mode(mode.cruise_mps if patterns.mode[p] == BUS else cruise_mps, top_mps, *mode[2:])
         for k in trips[: len(trips) * feed.freezes]:
             age_fixes(track, k, stops_m, mode)
-        habits = learn(track, progress.fixes, trips, stops_m, feed.interval_s, mode)
-        _learn_stands(track, progress, trips, patterns, p, habits, mode, times)
+        profiles = learn(track, progress.fixes, trips, stops_m, feed.interval_s, mode)
+        _learn_stands(track, progress, trips, patterns, p, profiles, mode, times)
         for k in trips:
-            trip = _stops_of(k, track, progress.ends_m[k], patterns, p, habits, times)
+            trip = _stops_of(k, track, progress.ends_m[k], patterns, p, profiles, times)
             if trip.end > trip.begin:
-                _find_stands(track, trip, habits.wander_m, mode, times)
-                _time_stretches(track, progress.fixes, trip, patterns, habits, feed, mode, way, times)
-                times.arrival_spread[trip.row] += BLUR_S_PER_M * habits.noise_m
-                times.departure_spread[trip.row] += BLUR_S_PER_M * habits.noise_m
+                _find_stands(track, trip, profiles.wander_m, mode, times)
+                _time_stretches(track, progress.fixes, trip, patterns, profiles, feed, mode, way, times)
+                times.arrival_spread[trip.row] += BLUR_S_PER_M * profiles.noise_m
+                times.departure_spread[trip.row] += BLUR_S_PER_M * profiles.noise_m
                 _close_ends(track, trip, times)
 
 
 @compiled
 def _learn_stands(
-    track: Track, progress: Progress, trips: Ints, patterns: Patterns, p: int, habits: Habits, mode: Mode, times: Times
+    track: Track,
+    progress: Progress,
+    trips: Ints,
+    patterns: Patterns,
+    p: int,
+    profiles: StopProfiles,
+    mode: Mode,
+    times: Times,
 ) -> None:
-    """Vehicles stand at much the same spot each time, which need not be the stop's own position. Update `habits`."""
-    stood_m = np.full((len(habits.stand_m), len(trips)), np.nan)
+    """Vehicles stand at much the same spot each time, which need not be the stop's own position. Update `profiles`."""
+    stood_m = np.full((len(profiles.stand_m), len(trips)), np.nan)
     for n, k in enumerate(trips):
-        trip = _stops_of(k, track, progress.ends_m[k], patterns, p, habits, times)
-        _find_stands(track, trip, habits.wander_m, mode, times)
+        trip = _stops_of(k, track, progress.ends_m[k], patterns, p, profiles, times)
+        _find_stands(track, trip, profiles.wander_m, mode, times)
         for row in trip.row:
             if times.first_ping[row] >= 0:
                 stood_m[row - times.start[k], n] = track.along_m[(times.first_ping[row] + times.last_ping[row]) // 2]
@@ -128,17 +135,19 @@ def _learn_stands(
     for stop in range(1, len(stood_m) - 1):
         seen = stood_m[stop][~np.isnan(stood_m[stop])]
         if len(seen):
-            scatter_m2 = (SCATTER * mode.stand_spread_m) ** 2 + habits.noise_m**2
+            scatter_m2 = (SCATTER * mode.stand_spread_m) ** 2 + profiles.noise_m**2
             weight = len(seen) / (len(seen) + scatter_m2 / mode.stand_spread_m**2)
-            habits.stand_m[stop] += weight * (np.median(seen) - habits.stand_m[stop])
-            habits.spread_m[stop] = np.sqrt(scatter_m2 + (1 - weight) * mode.stand_spread_m**2)
-        habits.stand_m[stop] = min(max(habits.stand_m[stop], habits.stand_m[stop - 1]), habits.stand_m[-1])
+            profiles.stand_m[stop] += weight * (np.median(seen) - profiles.stand_m[stop])
+            profiles.spread_m[stop] = np.sqrt(scatter_m2 + (1 - weight) * mode.stand_spread_m**2)
+        profiles.stand_m[stop] = min(max(profiles.stand_m[stop], profiles.stand_m[stop - 1]), profiles.stand_m[-1])
 
 
 @compiled
-def _stops_of(k: int, track: Track, ends_m: Floats, patterns: Patterns, p: int, habits: Habits, times: Times) -> _Trip:
+def _stops_of(
+    k: int, track: Track, ends_m: Floats, patterns: Patterns, p: int, profiles: StopProfiles, times: Times
+) -> _Trip:
     """A layover spot stands in for the terminal, and the stops between the two get no times."""
-    stand_m, served, dwell_s = habits.stand_m.copy(), habits.served.copy(), habits.dwell_s.copy()
+    stand_m, served, dwell_s = profiles.stand_m.copy(), profiles.served.copy(), profiles.dwell_s.copy()
     usable = patterns.placed[patterns.start[p] : patterns.start[p + 1]].copy()
     for stop in range(len(usable)):
         times.status[times.start[k] + stop] = UNSEEN if usable[stop] else MISPLACED
@@ -155,7 +164,7 @@ def _stops_of(k: int, track: Track, ends_m: Floats, patterns: Patterns, p: int, 
         rows,
         calls,
         stand_m[own],
-        habits.spread_m[own],
+        profiles.spread_m[own],
         served[own],
         dwell_s[own],
     )
@@ -234,7 +243,7 @@ def _time_stretches(
     fixes: Fixes,
     trip: _Trip,
     patterns: Patterns,
-    habits: Habits,
+    profiles: StopProfiles,
     feed: Feed,
     mode: Mode,
     way: Stretch,
@@ -262,14 +271,14 @@ def _time_stretches(
         if not is_lost:
             for node, ping, at in ((0, i, leaves), (count + 1, i + 1, reaches)):
                 way.along_m[node] = along[ping]
-                way.stands[node] = 1.0 if at >= 0 else _held(track, ping, trip, habits.wander_m)
+                way.stands[node] = 1.0 if at >= 0 else _held(track, ping, trip, profiles.wander_m)
                 way.wait_s[node] = trip.dwell_s[at] if at >= 0 else mode.signal_wait_s
             for node in range(1, count + 1):
                 way.along_m[node] = min(max(trip.stand_m[inner + node - 1], along[i]), along[i + 1])
                 way.stands[node], way.wait_s[node] = trip.served[inner + node - 1], trip.dwell_s[inner + node - 1]
             for node in range(count + 1):
-                way.signals[node] = signals_until(habits, way.along_m[node + 1]) - signals_until(
-                    habits, way.along_m[node]
+                way.signals[node] = signals_until(profiles, way.along_m[node + 1]) - signals_until(
+                    profiles, way.along_m[node]
                 )
             time_stretch(way, count + 2, elapsed_s, mode)
 

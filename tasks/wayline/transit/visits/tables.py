@@ -208,6 +208,7 @@ def _as_stays(visits: pa.Table, times: Times, speaks: Flags) -> dict[str, pa.Tab
         links |= {f"{end}_lon": side["lon"], f"{end}_lat": side["lat"], end: pa.nulls(len(here), pa.string())}
     for column, values in {
         "tile_id": pa.nulls(len(stays), pa.string()),
+        "points": pa.nulls(len(stays), pa.int64()),
         "linked": linked,
         "provisional": linked & False,
     }.items():

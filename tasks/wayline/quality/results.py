@@ -1,0 +1,48 @@
+"""One check's verdict on one date, as `quality_results` stores it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Result:
+    day: date
+    check: str
+    severity: str
+    success: bool | None
+    """None if the check had nothing to measure."""
+    observed: float | None
+    expected: str
+    description: str | None
+    detail: str | None
+
+    def __str__(self) -> str:
+        value = "" if self.observed is None else f" is {self.observed:,.6g},"
+        return " ".join(filter(None, [f"{self.check}{value} expected {self.expected}.", self.description, self.detail]))
+
+
+def result_of(day: date, config: Any, success: bool | None, observed: Any, detail: str | None) -> Result:
+    is_number = isinstance(observed, int | float) and not math.isnan(observed)
+    return Result(
+        day=day,
+        check=config.meta["name"],
+        severity="blocking" if config.severity == "critical" else "warning",
+        success=success,
+        observed=float(observed) if is_number else None,
+        expected=condition(config),
+        description=config.description,
+        detail=detail.replace("\0", "") if success is False and detail else None,
+    )
+
+
+def condition(config: Any) -> str:
+    """What an expectation asks for."""
+    kind, kwargs = config.type, config.kwargs
+    words: Sequence[tuple[str, str]] = (("min_value", "at least"), ("max_value", "at most"))
+    limits = [(word, kwargs[key]) for key, word in words if kwargs.get(key) is not None]
+    if limits and all(isinstance(value, int | float) for _, value in limits):
+        return " and ".join(f"{word} {value:,.6g}" for word, value in limits)
+    return f"{kind}({', '.join(f'{key}={value}' for key, value in kwargs.items() if key != 'batch_id')})"

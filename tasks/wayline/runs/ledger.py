@@ -1,0 +1,185 @@
+"""Begins a run, carries out its steps and ends it, keeping the record of each in the database."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.types.json import Json
+
+from wayline import addresses
+from wayline.database.connection import Connection, connect
+from wayline.database.migrations import migrate
+from wayline.datasets.files import parse_dataset
+from wayline.datasets.settings import Dataset
+from wayline.errors import InputError, WaylineError
+from wayline.home import code_version
+from wayline.kinds import kind_named
+from wayline.lake import Lake
+from wayline.runs import locking
+from wayline.runs.run import Run
+
+PROBLEMS_SHOWN = 12
+
+
+def begin(
+    dataset: Dataset,
+    period: tuple[date, date] | None,
+    airflow_run_id: str,
+    forced: bool = False,
+    scheduled: bool = False,
+) -> str:
+    """Record a new run and return its id. Its tasks use the settings as they are now, whatever becomes of the file."""
+    run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+    values = {
+        "run_id": run_id,
+        "dataset": dataset.name,
+        "kind": dataset.kind,
+        "timezone": dataset.zone,
+        "dag_id": dataset.dag_id,
+        "airflow_run_id": airflow_run_id,
+        "first_date": period and period[0],
+        "last_date": period and period[1],
+        "dataset_file": str(dataset.file),
+        "settings": Json(dataset.model_dump(mode="json")),
+        "settings_hash": dataset.settings_hash(),
+        "code_version": code_version(),
+        "forced": forced,
+        "scheduled": scheduled,
+    }
+    with connect() as database:
+        migrate(database)
+        placeholders = ", ".join(["%s"] * len(values))
+        database.execute(f"INSERT INTO runs ({', '.join(values)}) VALUES ({placeholders})", list(values.values()))
+    return run_id
+
+
+def perform(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
+    """Call `step`, record it under the name `task`, and return its summary.
+
+    A bad date leaves the run and the others go on. The task fails when no date is left.
+    """
+    with connect() as database, _recorded(database, run_id, task) as summary:
+        locking.show_life(database, run_id)
+        if database.execute("SELECT FROM run_days WHERE run_id = %s AND pruned LIMIT 1", [run_id]).rowcount:
+            raise InputError("this run's files have been removed from the lake. Clear all of its tasks, or start anew.")
+        database.execute("UPDATE runs SET state = 'running', finished_at = NULL WHERE run_id = %s", [run_id])
+        run = _open(database, run_id, task)
+        database.execute(  # A task that runs again decides afresh.
+            "UPDATE run_days SET state = 'running', task = NULL, message = NULL"
+            " WHERE run_id = %s AND (task = %s OR state = 'published')",
+            [run_id, task],
+        )
+        states = _states(database, run_id)
+        if states and "running" not in states:
+            summary.append("nothing to do")
+        else:
+            summary.append(step(run))
+            if not _states(database, run_id) & {"running", "published"} and (found := _day_problems(database, run_id)):
+                raise InputError("\n".join(found))
+    return summary[0]
+
+
+def look_back(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
+    """Like `perform`, for a step that comes after the dates are settled and leaves their states as they are."""
+    with connect() as database, _recorded(database, run_id, task) as summary:
+        summary.append(step(_open(database, run_id, task)))
+    return summary[0]
+
+
+def ask[T](run_id: str, function: Callable[[Run[Any]], T]) -> T:
+    """Call a function on the run, and leave no record."""
+    with connect() as database:
+        return function(_open(database, run_id, ""))
+
+
+def has_nothing_left(run_id: str) -> bool:
+    """Whether the run has dates, and needs to compute none of them."""
+    with connect() as database:
+        states = _states(database, run_id)
+    return bool(states) and not states & {"running", "published"}
+
+
+def published_by(run_id: str) -> list[date]:
+    query = "SELECT DISTINCT date FROM run_days WHERE run_id = %s AND state = 'published' ORDER BY date"
+    with connect() as database:
+        return [day for (day,) in database.execute(query, [run_id])]
+
+
+def finish(run_id: str) -> None:
+    """Close the run, and fail if any task or any date did."""
+    with connect() as database:
+        database.execute(
+            "UPDATE run_tasks SET state = 'failed', message = 'stopped before it ended; see its log in Airflow'"
+            " WHERE run_id = %s AND state = 'running'",
+            [run_id],
+        )
+        found = problems(database, run_id)
+        if not found and "running" in _states(database, run_id):
+            found = ["a task did not run; see the run in Airflow"]
+        database.execute(
+            "UPDATE runs SET state = %s, finished_at = clock_timestamp() WHERE run_id = %s",
+            ["failed" if found else "success", run_id],
+        )
+    if found:
+        raise InputError("\n".join(found))
+
+
+def problems(database: Connection, run_id: str) -> list[str]:
+    """Why the run failed: the dates that were stopped, and tasks that failed for other reasons."""
+    days = _day_problems(database, run_id)
+    query = "SELECT task, message FROM run_tasks WHERE run_id = %s AND state = 'failed' ORDER BY started_at"
+    tasks = database.execute(query, [run_id]).fetchall()
+    return days + [f"{task}: {message}" for task, message in tasks if message != "\n".join(days)]
+
+
+def _day_problems(database: Connection, run_id: str) -> list[str]:
+    query = "SELECT date, message FROM run_days WHERE run_id = %s AND state IN ('failed', 'blocked') ORDER BY date"
+    lines = []
+    for message, group in groupby(database.execute(query, [run_id]), key=lambda row: row[1]):
+        days = [str(day) for day, _ in group]
+        lines.append((", ".join(days) if len(days) < 8 else f"{len(days)} dates, {days[0]} to {days[-1]}", message))
+    shown = [f"{days}: {message}" for days, message in lines[:PROBLEMS_SHOWN]]
+    if rest := lines[PROBLEMS_SHOWN:]:
+        shown.append(f"Also not published (see the run_days table): {', '.join(days for days, _ in rest)}")
+    return shown
+
+
+def _states(database: Connection, run_id: str) -> set[str]:
+    return {state for (state,) in database.execute("SELECT DISTINCT state FROM run_days WHERE run_id = %s", [run_id])}
+
+
+def _open(database: Connection, run_id: str, task: str) -> Run[Any]:
+    query = "SELECT settings, dataset_file, first_date, last_date FROM runs WHERE run_id = %s"
+    [(settings, file, first, last)] = database.execute(query, [run_id])
+    dataset = parse_dataset(settings, Path(file))
+    lake, contracts = Lake(addresses.lake_uri(), dataset.name), kind_named(dataset.kind).contracts
+    return Run(run_id, task, dataset, first and (first, last), lake, database, contracts)
+
+
+@contextmanager
+def _recorded(database: Connection, run_id: str, task: str) -> Iterator[list[str]]:
+    database.execute(
+        """
+        INSERT INTO run_tasks (run_id, task, state) VALUES (%s, %s, 'running')
+        ON CONFLICT (run_id, task) DO UPDATE SET state = 'running', attempts = run_tasks.attempts + 1,
+            message = NULL, started_at = clock_timestamp(), finished_at = NULL
+        """,
+        [run_id, task],
+    )
+    end = (
+        "UPDATE run_tasks SET state = %s, message = %s, finished_at = clock_timestamp() WHERE (run_id, task) = (%s, %s)"
+    )
+    summary: list[str] = []
+    try:
+        yield summary
+    except Exception as error:
+        message = str(error) if isinstance(error, WaylineError) else f"{type(error).__name__}: {str(error)[:2000]}"
+        with suppress(psycopg.Error):  # The database may be what failed.
+            database.execute(end, ["failed", message.replace("\0", ""), run_id, task])
+        raise
+    database.execute(end, ["success", summary[0], run_id, task])

@@ -1,0 +1,71 @@
+"""Which runs are alive, and whose turn it is: where dates depend on each other, one run of a dataset at a time may
+compute and publish.
+
+A run spans several tasks, so no connection can stand for it. It shows life while a task of it is connected, or one
+ended a moment ago. A run that was killed thus loses its turn by itself, and is later recorded as failed.
+"""
+
+from collections.abc import Callable
+
+from wayline.database.connection import Connection, connect, lock
+
+TURN_LIMIT = "90 seconds"
+LIFE_LIMIT = "15 minutes"
+
+
+def show_life(database: Connection, run_id: str) -> None:
+    """For as long as this connection lasts."""
+    database.execute("SELECT pg_advisory_lock_shared(hashtextextended(%s, 0))", [f"wayline/alive/{run_id}"])
+    give_up_dead_runs(database, besides=run_id)  # A connection does not see its own lock.
+
+
+def take_turn(run_id: str, is_queued: Callable[[str, str], bool] = lambda dag_id, airflow_run_id: False) -> bool:
+    """`is_queued` asks Airflow whether a run has a task that waits for a worker. Such a run keeps its turn."""
+    with connect() as database, database.transaction():
+        [(dataset,)] = database.execute("SELECT dataset FROM runs WHERE run_id = %s", [run_id])
+        lock(database, "turn", dataset)
+        others = f"""SELECT run_id, dag_id, airflow_run_id, {_alive(TURN_LIMIT)} FROM runs r
+                     WHERE dataset = %s AND run_id <> %s AND turn_at IS NOT NULL AND state = 'running'"""
+        for other, *in_airflow, is_alive in database.execute(others, [dataset, run_id]).fetchall():
+            if is_alive:
+                return False
+            if is_queued(*in_airflow):
+                database.execute("UPDATE runs SET turn_at = clock_timestamp() WHERE run_id = %s", [other])
+                return False
+        database.execute("UPDATE runs SET state = 'running', turn_at = clock_timestamp() WHERE run_id = %s", [run_id])
+        return True
+
+
+def give_up_dead_runs(database: Connection, besides: str = "") -> None:
+    """A run that may be waiting for its turn is left alone. One that was only queued for long comes back to life."""
+    holders = f"SELECT dataset FROM runs r WHERE turn_at IS NOT NULL AND {_alive(LIFE_LIMIT)}"
+    dead = f"NOT {_alive(LIFE_LIMIT)} AND (turn_at IS NOT NULL OR dataset NOT IN ({holders}))"
+    _give_up(database, f"run_id <> %s AND {dead}", besides)
+
+
+def give_up_unfinished(database: Connection, dataset: str, airflow_run_id: str) -> None:
+    """For when Airflow's run is known to be over."""
+    _give_up(database, "dataset = %s AND airflow_run_id = %s", dataset, airflow_run_id)
+
+
+def _give_up(database: Connection, condition: str, *values: str) -> None:
+    """Record runs as failed, with no `finished_at`."""
+    database.execute(
+        f"""
+        WITH dead AS (UPDATE runs r SET state = 'failed' WHERE state = 'running' AND {condition} RETURNING run_id)
+        UPDATE run_tasks SET state = 'failed', message = 'killed before it ended'
+        WHERE state = 'running' AND run_id IN (SELECT run_id FROM dead)
+        """,
+        values,
+    )
+
+
+def _alive(idle_limit: str) -> str:
+    """The condition on a row `r` of runs."""
+    return f"""CASE
+        WHEN r.state <> 'running' THEN false
+        WHEN greatest(coalesce(r.turn_at, r.started_at),
+                      (SELECT max(greatest(t.started_at, t.finished_at)) FROM run_tasks t WHERE t.run_id = r.run_id))
+             > clock_timestamp() - interval '{idle_limit}' THEN true
+        ELSE NOT pg_try_advisory_xact_lock(hashtextextended('wayline/alive/' || r.run_id, 0))
+    END"""

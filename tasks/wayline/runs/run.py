@@ -1,0 +1,115 @@
+"""One task's view of a run: its settings, its dates, and its tables in the lake."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import TypeAdapter
+
+from wayline.database.connection import Connection
+from wayline.datasets.settings import Dataset
+from wayline.lake import Lake, day_folder, task_of
+from wayline.tables.conformance import require_conforming
+from wayline.tables.contract import Table
+
+
+@dataclass(frozen=True)
+class Note[T]:
+    """A small value that one step leaves for later steps of its run."""
+
+    name: str
+    type: TypeAdapter[T]
+
+
+@dataclass(frozen=True)
+class Run[D: Dataset]:
+    id: str
+    task: str
+    dataset: D
+    period: tuple[date, date] | None
+    """The dates asked for; None for every date in the input."""
+    lake: Lake
+    database: Connection
+    contracts: Mapping[str, Table] = field(default_factory=dict)
+    """Rows that are written to one of these tables must keep to it."""
+
+    def days(self, neighbours: bool = False) -> list[date]:
+        """The dates that are still on their way to being published; on request also those only brought up to date."""
+        query = "SELECT date FROM run_days WHERE run_id = %s AND state = 'running' AND (%s OR NOT neighbour) ORDER BY 1"
+        return [day for (day,) in self.database.execute(query, [self.id, neighbours])]
+
+    def add_days(self, days: Iterable[date], sources_hashes: Iterable[str] = ()) -> None:
+        self.database.execute(
+            "INSERT INTO run_days (dataset, run_id, date, sources_hash)"
+            " SELECT %s, %s, * FROM unnest(%s::date[], %s::text[])"
+            " ON CONFLICT (run_id, date, neighbour) DO UPDATE SET sources_hash = excluded.sources_hash",
+            [self.dataset.name, self.id, list(days), list(sources_hashes)],
+        )
+
+    def set_neighbours(self, days: Iterable[date]) -> None:
+        """Published dates that this run changes. One that was asked for and has failed is both."""
+        self.database.execute("DELETE FROM run_days WHERE run_id = %s AND neighbour", [self.id])
+        self.database.execute(
+            "INSERT INTO run_days (dataset, run_id, date, neighbour) SELECT %s, %s, unnest(%s::date[]), true",
+            [self.dataset.name, self.id, list(days)],
+        )
+
+    def end_day(self, day: date, state: str, message: str | None = None) -> None:
+        """Take a date out of the run, while the others go on."""
+        self.database.execute(
+            "UPDATE run_days SET state = %s, task = %s, message = %s WHERE run_id = %s AND date = %s"
+            " AND state = 'running'",
+            [state, self.task, message and message.replace("\0", ""), self.id, day],
+        )
+
+    def parts(self, table: str, days: Iterable[date]) -> list[str]:
+        return [part for day in days for part in self.lake.parts(table, day, self.id)]
+
+    def write(self, table: str, day: date, rows: pa.Table | Sequence[Mapping[str, Any]], part: int | str = 0) -> None:
+        """Store a small table, as this task's part of it."""
+        data = pa.Table.from_pylist(rows) if isinstance(rows, Sequence) else rows
+        if len(data):
+            require_conforming(self.contracts.get(table), data)
+            self.lake.write(f"{day_folder(table, day, self.id)}/{self.task}-{part}.parquet", data)
+
+    def read(self, table: str, day: date) -> list[dict[str, Any]]:
+        """The rows of a small table."""
+        return [row for batch in self.lake.batches(self.parts(table, [day])) for row in batch.to_pylist()]
+
+    def table(self, table: str, day: date) -> pa.Table | None:
+        """A date's rows of a table that fits in memory, or None if it has none."""
+        return self.lake.read_all(self.parts(table, [day]))
+
+    def count(self, table: str, days: Iterable[date]) -> int:
+        return sum(map(self.lake.count, self.parts(table, days)))
+
+    def total(self, table: str, day: date, column: str) -> int:
+        return sum(pc.sum(self.lake.read(part, [column])[column]).as_py() for part in self.parts(table, [day]))
+
+    def clear(self, tables: Iterable[str], days: Iterable[date]) -> None:
+        """Remove what an earlier attempt at this task wrote."""
+        days = list(days)
+        for table in tables:
+            for part in self.parts(table, days):
+                if task_of(part) == self.task:
+                    self.lake.remove(part)
+
+    def save[T](self, note: Note[T], value: T) -> None:
+        self.lake.write_json(self._path(note), note.type.dump_python(value, mode="json", warnings="error"))
+
+    def load[T](self, note: Note[T]) -> T:
+        return note.type.validate_python(self.lake.read_json(self._path(note)))
+
+    def has(self, note: Note[Any]) -> bool:
+        return self.lake.exists(self._path(note))
+
+    def _path(self, note: Note[Any]) -> str:
+        return f"_runs/{self.id}/{note.name}.json"
+
+    def count_rows(self, day: date, stage: str, read: int, kept: int, rejected: Mapping[str, int]) -> None:
+        outcomes = [("read", None, read), ("kept", None, kept), *(("rejected", *item) for item in rejected.items())]
+        columns = ("outcome", "reason", "rows")
+        self.write("row_counts", day, [{"stage": stage, **dict(zip(columns, row, strict=True))} for row in outcomes])

@@ -1,0 +1,1 @@
+"""The contract of each table that a step writes."""

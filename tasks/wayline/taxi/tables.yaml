@@ -1,0 +1,155 @@
+# The tables of a taxi dataset. wayline/tables/contract.py explains the keys.
+
+rides:
+  description: What became of each request in each scenario, on the date of the request.
+  key: [scenario, request_id]
+  ordered: [[request_time, pickup_time], [pickup_time, dropoff_time]]
+  columns:
+    scenario: {type: text, required: true, description: Name of the scenario.}
+    request_id:
+      type: text
+      required: true
+      description: The trip's file id and row; for a split party, also the number of the part.
+    status: {type: text, required: true, description: served or unserved.}
+    taxi_id: {type: text, description: The simulated taxi.}
+    passengers: {type: integer, required: true, min: 1, description: Seats taken.}
+    request_time: {type: timestamptz, required: true, description: "The recorded request, or else the recorded pickup."}
+    pickup_time: {type: timestamptz, description: The simulated pickup.}
+    dropoff_time: {type: timestamptz, description: The simulated drop-off.}
+    pickup_lon:
+      type: double precision
+      required: true
+      unit: degrees
+      description: Longitude of the pickup, on the road.
+    pickup_lat:
+      type: double precision
+      required: true
+      unit: degrees
+      description: Latitude of the pickup, on the road.
+    dropoff_lon:
+      type: double precision
+      required: true
+      unit: degrees
+      description: Longitude of the drop-off, on the road.
+    dropoff_lat:
+      type: double precision
+      required: true
+      unit: degrees
+      description: Latitude of the drop-off, on the road.
+    direct_s:
+      type: double precision
+      required: true
+      unit: s
+      description: Time of the fastest route, with the travel time factor of the request's hour.
+    direct_m: {type: double precision, required: true, unit: m, description: Length of that route.}
+    wait_s: {type: double precision, unit: s, description: Pickup minus request.}
+    delay_s: {type: double precision, unit: s, description: Drop-off minus request minus direct_s.}
+    shared: {type: boolean, description: Whether another request was on board for part of the way.}
+    split: {type: boolean, required: true, description: Whether the party was too large for one taxi.}
+    sampled:
+      type: boolean
+      required: true
+      description: Whether a place was drawn from a zone's roads, for lack of coordinates.
+    source_file_id: {type: bigint, required: true, description: The input file of the row. See day_inputs.}
+    source_row:
+      type: bigint
+      required: true
+      description: Line number in a text file, counting the header; otherwise the record number, from 1.
+    extra: {type: jsonb, description: "The columns named in source.keep_columns, as text."}
+    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+
+taxi_legs:
+  description: Everything that the simulated taxis drove.
+  key: [scenario, taxi_id, leg]
+  ordered: [[start_time, end_time]]
+  columns:
+    scenario: {type: text, required: true, description: Name of the scenario.}
+    taxi_id: {type: text, required: true, description: The simulated taxi.}
+    leg: {type: integer, required: true, description: "Number of the leg in the taxi's day, from 1."}
+    start_time: {type: timestamptz, required: true, description: When the taxi set off.}
+    end_time: {type: timestamptz, required: true, description: "When it arrived, or was diverted."}
+    purpose: {type: text, required: true, description: "Where it was heading: pickup, dropoff or rebalance."}
+    passengers: {type: integer, required: true, min: 0, description: People on board.}
+    diverted: {type: boolean, required: true, description: Whether a new plan cut the leg short.}
+    distance_m: {type: double precision, required: true, unit: m, min: 0, description: Metres driven.}
+    from_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the start.}
+    from_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the start.}
+    to_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the end.}
+    to_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the end.}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
+dispatch_batches:
+  description: Each batch that had requests to decide.
+  key: [scenario, batch_time]
+  columns:
+    scenario: {type: text, required: true, description: Name of the scenario.}
+    batch_time: {type: timestamptz, required: true, description: Simulated time of the decision.}
+    requests: {type: integer, required: true, description: "Requests considered, new and waiting."}
+    assigned: {type: integer, required: true, description: Requests given a taxi.}
+    compute_s:
+      type: double precision
+      required: true
+      unit: s
+      description: Real seconds that the decision took, routing included.
+
+scenario_results:
+  description: Each scenario's figures for each date.
+  key: [scenario]
+  columns:
+    scenario: {type: text, required: true, description: Name of the scenario.}
+    policy: {type: text, required: true, description: Its dispatch policy.}
+    taxis: {type: integer, required: true, description: Size of the fleet.}
+    capacity: {type: integer, required: true, description: Seats in a taxi.}
+    requests: {type: bigint, required: true, description: Requests made.}
+    served: {type: bigint, required: true, description: Requests served.}
+    served_share: {type: double precision, min: 0, max: 1, description: Their share.}
+    wait_mean_s: {type: double precision, unit: s, description: Mean of pickup minus request.}
+    wait_median_s: {type: double precision, unit: s, description: Its median.}
+    wait_p90_s: {type: double precision, unit: s, description: Its 90th percentile.}
+    delay_mean_s: {type: double precision, unit: s, description: Mean of drop-off minus request minus direct time.}
+    extra_in_car_mean_s:
+      type: double precision
+      unit: s
+      description: Mean of drop-off minus pickup minus direct time.
+    pooled_share:
+      type: double precision
+      min: 0
+      max: 1
+      description: The share of served requests that shared a taxi.
+    occupancy: {type: double precision, description: "Passengers on board, averaged over the loaded distance."}
+    loaded_km: {type: double precision, unit: km, description: Driven with someone on board.}
+    empty_km: {type: double precision, unit: km, description: Driven empty.}
+    direct_km: {type: double precision, unit: km, description: The direct routes of the served requests.}
+    saved_km: {type: double precision, unit: km, description: "direct_km minus all that was driven, loaded or empty."}
+    batch_s:
+      type: double precision
+      required: true
+      unit: s
+      description: Time between batches, and so the deadline of each.
+    compute_p99_s: {type: double precision, unit: s, description: 99th percentile of dispatch_batches.compute_s.}
+    matrix_error_mean_s:
+      type: double precision
+      unit: s
+      description: Mean absolute error of the matrix that decisions used, against exact routes.
+    matrix_error_p90_s: {type: double precision, unit: s, description: Its 90th percentile.}
+
+travel_time_factors:
+  description: How much longer trips take than OSRM's free-flow time.
+  key: [hour]
+  headline: false
+  columns:
+    hour: {type: integer, required: true, description: "Local hour, 0 to 23."}
+    factor: {type: double precision, required: true, description: Real time over free-flow time.}
+    trips_fitted:
+      type: bigint
+      required: true
+      description: Trips of this hour in the fit. An hour with few borrows from the others.
+    trips_held_out:
+      type: bigint
+      required: true
+      description: Trips left out of the fit, on which the errors are measured.
+    mae_s: {type: double precision, unit: s, description: Mean absolute error of the calibrated time.}
+    median_abs_pct_error:
+      type: double precision
+      description: Median absolute error, as a percentage of the real time.
+    free_flow_mae_s: {type: double precision, unit: s, description: "Mean absolute error of OSRM's own time."}

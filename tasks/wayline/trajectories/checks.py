@@ -1,0 +1,52 @@
+"""The figures that the trajectories suites in expectations/ check."""
+
+from datetime import date
+from typing import Any
+
+from pyspark.sql import functions as sf
+
+from wayline.flows.checks import OUTSIDE_HINT, flow_measures
+from wayline.flows.steps import TILES, tessellation
+from wayline.pipeline import spark
+from wayline.pipeline.clean import clean_measures
+from wayline.pipeline.keyed import by_date
+from wayline.quality.gate import aggregate, gate, repeated_keys
+from wayline.runs.run import Run
+from wayline.trajectories.layout import position_of
+from wayline.trajectories.settings import Settings
+from wayline.trajectories.spark_jobs import CLEANED
+
+SAMPLE_ROWS = 2000
+
+
+def gate_clean(run: Run[Settings]) -> str:
+    measures, inside = clean_measures(run), _shares_in_tiles(run) if run.load(TILES) else {}
+    for day, figures in measures.items():
+        tracked = [row["coverage"] for row in run.read("object_days", day)]
+        figures["coverage"] = sum(tracked) / len(tracked) if tracked else None
+        figures["in_tiles_share"] = inside.get(day, {}).get("share")
+        figures["details"]["in_tiles_share"] = OUTSIDE_HINT
+    return gate(run, measures)
+
+
+def gate_results(run: Run[Settings]) -> str:
+    days = run.days(neighbours=True)
+    measures = flow_measures(run)
+    found = aggregate(spark.read_table(run, "stays", days), repeated_stays=repeated_keys("object_id", "start_time"))
+    summary = gate(run, {day: measures[day] | found.get(day, {"repeated_stays": None}) for day in days})
+    if blocked := sorted(set(days) - set(run.days(neighbours=True))):
+        for day in run.days(neighbours=True):
+            run.end_day(day, "blocked", f"its stays were found together with those of {blocked[0]}, which is blocked")
+    return summary
+
+
+def _shares_in_tiles(run: Run[Settings]) -> dict[date, dict[str, Any]]:
+    """Measured before the stays, on a fixed sample, so that a date with the wrong tiles affects no other."""
+    view, days = run.dataset.source.view, run.days()
+    if (frame := spark.read_table(run, CLEANED[view], days)) is None:
+        return {}
+    lon, lat = position_of(view)
+    every = by_date({day: max(1, run.count(CLEANED[view], [day]) // SAMPLE_ROWS) for day in days})
+    chosen = sf.pmod(sf.xxhash64("object_id", "departure_time" if view == "moves" else "time"), every) == 0
+    sample = frame.where(chosen & sf.col(lon).isNotNull()).select("date", lon, lat)
+    return aggregate(tessellation(run).on_spark(sample, lon, lat, "tile"), share=sf.count("tile") / sf.count("*"))

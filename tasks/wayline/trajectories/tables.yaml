@@ -1,0 +1,67 @@
+# The tables of a trajectories dataset. wayline/tables/contract.py explains the keys.
+
+points:
+  description: The cleaned fixes, unless publish_points is false.
+  key: [object_id, time]
+  columns:
+    object_id: {type: text, required: true, description: The person or vehicle.}
+    time: {type: timestamptz, required: true, description: When the fix was taken.}
+    lon:
+      type: double precision
+      required: true
+      unit: degrees
+      min: -180
+      max: 180
+      description: Longitude in degrees, WGS 84.
+    lat:
+      type: double precision
+      required: true
+      unit: degrees
+      min: -90
+      max: 90
+      description: Latitude in degrees, WGS 84.
+    accuracy_m: {type: real, unit: m, description: "Accuracy as the source reported it, in metres."}
+    source_file_id: {type: bigint, required: true, description: The input file of the row. See day_inputs.}
+    source_row:
+      type: bigint
+      required: true
+      description: Line number in a text file, counting the header; otherwise the record number, from 1.
+    extra: {type: jsonb, description: "The columns named in source.keep_columns, as text."}
+    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+
+object_days:
+  description: How well each object was tracked on each date, and how far it went.
+  key: [object_id]
+  columns:
+    object_id: {type: text, required: true, description: The person or vehicle.}
+    points: {type: bigint, required: true, description: Cleaned fixes.}
+    first_time: {type: timestamptz, required: true, description: The first fix of the date.}
+    last_time: {type: timestamptz, required: true, description: The last fix of the date.}
+    coverage:
+      type: double precision
+      required: true
+      min: 0
+      max: 1
+      description: The share of the date's hours that have a fix.
+    longest_gap_s:
+      type: double precision
+      required: true
+      unit: s
+      description: The longest time without a fix, counting from and to midnight.
+    distance_m:
+      type: double precision
+      required: true
+      unit: m
+      description: The sum of the distances between the date's fixes.
+    radius_of_gyration_m:
+      type: double precision
+      required: true
+      unit: m
+      description: Root mean square distance of the date's fixes from their centre.
+    x_m:
+      type: double precision
+      required: true
+      unit: m
+      description: That centre, in metres from the centre of the Earth towards longitude 0.
+    y_m: {type: double precision, required: true, unit: m, description: "The same, towards longitude 90 east."}
+    z_m: {type: double precision, required: true, unit: m, description: "The same, towards the north pole."}

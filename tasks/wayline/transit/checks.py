@@ -1,0 +1,161 @@
+"""The figures that the transit suites in expectations/ check, and what each says about the likely cause."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import functions as sf
+
+from wayline import keys
+from wayline.flows.checks import flow_measures
+from wayline.gtfs.feed import Feed
+from wayline.pipeline import spark
+from wayline.pipeline.clean import clean_measures
+from wayline.pipeline.ingest import counted
+from wayline.quality.gate import aggregate, gate, repeated_keys
+from wayline.runs.run import Run
+from wayline.transit.live.steps import feed_measures
+from wayline.transit.network import Network, open_network
+from wayline.transit.reference import reference_of
+from wayline.transit.settings import Settings
+from wayline.transit.steps import CLOCKS, frozen_fix_share
+from wayline.transit.symptoms import IN_TRIPS
+
+type Figures = dict[str, Any]
+
+EXAMPLES = 3
+FEWEST_MOVES = 50
+"""Fewer moves outside trips are one vehicle's way to the depot, and say nothing about the GTFS."""
+LAST_MINUTES = 10
+"""A trip that is heard this near the end of the date's pings may have been cut off with them."""
+
+
+def gate_clean(run: Run[Settings]) -> str:
+    reference, measures = reference_of(run), clean_measures(run)
+    for day, figures in measures.items():
+        feed, details = reference.schedule.feed_on(day), figures["details"]
+        figures |= _known_trips(run.read("named_trips", day) if feed else [], feed, day, details)
+        figures |= _broken_rows(reference.schedule.feeds_on(day), details)
+        figures |= feed_measures(run, reference.schedule, day) | {"frozen_fix_share": frozen_fix_share(run, day)}
+    return gate(run, measures)
+
+
+def gate_results(run: Run[Settings]) -> str:
+    reference, days, flows, clocks = reference_of(run), run.days(), flow_measures(run), run.load(CLOCKS)
+    found = aggregate(
+        spark.read_table(run, "pings", days),
+        pings=sf.count("*"),
+        repeated_pings=repeated_keys("vehicle_id", "time"),
+        scheduled_pings=sf.count("near_route"),
+        near_route_pings=sf.count_if("near_route"),
+        incomplete_trip_share=sf.avg(sf.when(sf.col("trip_index") == 1, sf.col("incomplete").cast("int"))),
+    )
+    nothing: Figures = dict.fromkeys(["pings", "scheduled_pings", "near_route_pings"], 0)
+    nothing |= dict.fromkeys(["repeated_pings", "incomplete_trip_share"])
+    measures: dict[date, Figures] = {day: nothing | found.get(day, {}) | flows[day] for day in days}
+    for day, figures in measures.items():
+        network, details = open_network(run.lake, reference.network(day)), figures["details"]
+        matches = run.table("matches", day)
+        driven = np.unique(keys.integers(matches["trip"])) if matches else np.empty(0, np.int64)
+        figures["pings_lost"] = run.count("clean_pings", [day]) - figures["pings"]
+        figures |= _on_routes(run.read("off_trip", day) if len(network.trips) else [], driven, figures)
+        figures |= _shapes(network, driven, details) | _clock(clocks.get(day), details)
+        figures |= _visits(run, day, details) | {"timed_end_share": _timed_end_share(run, day)}
+    return gate(run, measures)
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _known_trips(named: list[Figures], feed: Feed | None, day: date, details: Figures) -> Figures:
+    if feed and (unknown := sorted({trip["trip_id"] for trip in named if trip["trip"] < 0})):
+        scheduled = [*sorted(feed.trips_on(day)["trip_id"]), *feed.trips["trip_id"][:EXAMPLES]]
+        ours, theirs = (", ".join(map(repr, ids[:EXAMPLES])) for ids in (unknown, scheduled))
+        details["trips_in_gtfs_share"] = (
+            f"The feed has trip ids such as {ours}; {feed.name} has {theirs}. If they differ by a prefix or a suffix, "
+            "set source.trip_id_pattern. If they belong to another version, set matching.use_trip_ids to false."
+        )
+    return {"trips_in_gtfs_share": _share(sum(trip["trip"] >= 0 for trip in named), len(named))}
+
+
+def _broken_rows(feeds: tuple[Feed, ...], details: Figures) -> Figures:
+    if not feeds:
+        return dict.fromkeys(["broken_schedule_share", "broken_schedule_rows"])
+    worst = max(feeds, key=lambda feed: (feed.broken_share, len(feed.faults)))
+    if len(worst.faults):
+        examples = (
+            f"{file} has {counted(len(rows), 'such row')}, the first being row {rows['source_row'].iloc[0]}: "
+            f"{rows['fault'].iloc[0]}."
+            for file, rows in worst.faults.sort_values("source_row").groupby("file")
+        )
+        text = f"In {worst.name}, {' '.join(examples)} Once a date is published, schedule_faults lists them all."
+        details |= dict.fromkeys(["broken_schedule_share", "broken_schedule_rows"], text)
+    rows = sum(len(feed.faults) for feed in feeds)
+    return {"broken_schedule_share": worst.broken_share, "broken_schedule_rows": rows}
+
+
+def _on_routes(moves: list[Figures], driven: np.ndarray, figures: Figures) -> Figures:
+    """A vehicle that drives about under the id of a trip which nobody drove is away from that trip's route."""
+    trips = set(driven.tolist())
+    astray = sum(row["moves"] for row in moves if row["named"] >= 0 and row["named"] not in trips)
+    if astray < FEWEST_MOVES and not figures["scheduled_pings"]:
+        astray = 0
+    in_trips = sum(row["moves"] for row in moves if row["named"] == IN_TRIPS)
+    figures["details"]["near_route_share"] = "Check that the GTFS is the one for this feed and this date."
+    return {
+        "near_route_share": _share(figures["near_route_pings"], figures["scheduled_pings"] + astray),
+        "in_trip_share": _share(in_trips, sum(row["moves"] for row in moves)),
+    }
+
+
+def _shapes(network: Network, driven: np.ndarray, details: Figures) -> Figures:
+    trips = network.trips.take(driven[driven >= 0])
+    has_shape = ~network.paths.from_stops[network.patterns.path[keys.integers(trips["pattern"])]]
+    faults = sorted(pc.unique(trips["shape_fault"].drop_null()).to_pylist())
+    details["unfit_shapes"] = " ".join(f"{fault[0].upper()}{fault[1:]}." for fault in faults[:EXAMPLES])
+    return {"unfit_shapes": len(faults) if faults or has_shape.any() else None}
+
+
+def _clock(late_s: float | None, details: Figures) -> Figures:
+    if late_s is not None:
+        details["clock_offset_s"] = (
+            f"The whole fleet seems {abs(late_s) / 60:.0f} minutes {'late' if late_s > 0 else 'early'}. Its clock or "
+            "the timetable may have missed a change to or from summer time, or the times may be in another zone: "
+            "see timezone and source.ignore_offset. The date's delays are not to be trusted."
+        )
+    return {"clock_offset_s": late_s}
+
+
+def _visits(run: Run[Settings], day: date, details: Figures) -> Figures:
+    parts = run.read("symptoms", day)
+
+    def total(name: str) -> int:
+        return sum(part[name] for part in parts)
+
+    details["inferred_trip_share"] = (
+        "The feed's trip ids are often missing, stale or set for another trip."
+        if run.count("named_trips", [day])
+        else "No trip ids are used, so a vehicle that is over half a headway late may be taken for the next one."
+    )
+    return {
+        "timed_stop_share": _share(total("timed"), total("passed")),
+        "backward_times": total("backwards") if total("timed") else None,
+        "early_start_share": _share(total("early"), total("starts")),
+        "impossible_speed_share": _share(total("too_fast"), total("segments")),
+        "inferred_trip_share": _share(total("inferred"), total("trips")),
+        "not_due_share": _share(total("not_due"), total("trips")),
+    }
+
+
+def _timed_end_share(run: Run[Settings], day: date) -> float | None:
+    if not (parts := run.parts("trips_performed", [day])):
+        return None
+    columns = ["trip_id_scheduled", "actual_trip_end", "last_ping_time", "under_way"]
+    trips = pa.concat_tables(run.lake.read(part, columns) for part in parts)
+    heard_s, has_end = keys.integers(trips["last_ping_time"]) / keys.MICROSECONDS, trips["actual_trip_end"].is_valid()
+    is_over = (heard_s < heard_s.max(initial=0) - 60 * LAST_MINUTES) & ~keys.flags(trips["under_way"])
+    judged = (is_over | keys.flags(has_end)) & keys.flags(trips["trip_id_scheduled"].is_valid())
+    return _share(int(keys.flags(has_end).sum()), int(judged.sum()))

@@ -1,0 +1,350 @@
+# The tables of a transit dataset. wayline/tables/contract.py explains the keys.
+
+pings:
+  description: Cleaned vehicle positions, with their context.
+  working: [near_route]
+  key: [vehicle_id, time]
+  ordered: [[arrival_time, departure_time]]
+  columns:
+    route_id:
+      type: text
+      description: >-
+        The trip's route in the GTFS; for a trip that it lacks the feed's, or N/A; outside a trip the feed's, or null.
+    trip_id:
+      type: text
+      description: >-
+        The scheduled trip that the vehicle was driving; the feed's id if the GTFS lacks it; null outside a trip.
+    vehicle_id: {type: text, required: true, description: The vehicle.}
+    time: {type: timestamptz, required: true, description: When the position was taken.}
+    lon:
+      type: double precision
+      required: true
+      unit: degrees
+      min: -180
+      max: 180
+      description: Longitude in degrees, WGS 84.
+    lat:
+      type: double precision
+      required: true
+      unit: degrees
+      min: -90
+      max: 90
+      description: Latitude in degrees, WGS 84.
+    motion:
+      type: text
+      required: true
+      values: [stop, move]
+      description: >-
+        move if farther than context.move_m from the previous ping, otherwise stop. A trip begins with a stop.
+    motion_class:
+      type: text
+      values: [stopover, passing, suspension, running]
+      description: >-
+        stopover or passing near one of the trip's stops, suspension or running elsewhere; null outside a scheduled
+        trip.
+    street_name:
+      type: text
+      description: The street that the route follows here, or "wrong street segment" outside the route's buffer.
+    stop_id: {type: text, description: "The stop, for stopover and passing. See stops."}
+    stop_sequence: {type: integer, description: GTFS stop_sequence of that stop in the trip.}
+    direction: {type: text, description: outbound or return.}
+    intersection_id:
+      type: text
+      description: The nearest intersection within context.intersection_radius_m. See intersections.
+    arrival_time: {type: timestamptz, description: "For a stopover, the first stopover ping of this visit to the stop."}
+    departure_time:
+      type: timestamptz
+      description: For a stopover, the last stopover ping of this visit to the stop.
+    trip_index: {type: integer, description: "Number of the ping in its trip, from 1."}
+    trip_role: {type: text, description: "origin for the trip's first ping, destination for its last."}
+    trip_id_performed:
+      type: text
+      description: One id for each trip as one vehicle drove it, unique within the service date.
+    shape_id: {type: text, description: "The trip's path. See route_shapes."}
+    street_id: {type: text, description: The street of street_name. See streets.}
+    along_m: {type: real, unit: m, description: "Metres along the trip's path; null far from it."}
+    off_route_m: {type: real, unit: m, description: "Metres from the trip's path; null far from it."}
+    speed_mps: {type: real, unit: m/s, description: "Speed as the feed reported it, in metres a second."}
+    incomplete:
+      type: boolean
+      required: true
+      description: Whether the trip lacks cleaning.max_missing_s or more of its reports.
+    source_file_id: {type: bigint, required: true, description: The input file of the row. See day_inputs.}
+    source_row:
+      type: bigint
+      required: true
+      description: Line number in a text file, counting the header; otherwise the record number, from 1.
+    extra: {type: jsonb, description: "The columns named in source.keep_columns, as text."}
+    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    phase:
+      type: text
+      values: [in_trip, layover, dead_run, depot, unknown]
+      description: in_trip, layover, dead_run or depot; unknown outside a trip if there is no GTFS.
+    trip_source:
+      type: text
+      values: [feed, inferred]
+      description: feed if the feed named this trip on the way, otherwise inferred; null outside a trip.
+    feed_trip_id: {type: text, description: "The trip id that the ping carried, after source.trip_id_pattern."}
+
+stop_visits:
+  description: Each stop of each scheduled trip that was performed.
+  key: [trip_id_performed, trip_stop_sequence]
+  ordered: [[actual_arrival_time, actual_departure_time]]
+  columns:
+    trip_id_performed: {type: text, required: true, description: The trip as one vehicle drove it. See trips_performed.}
+    trip_stop_sequence: {type: integer, required: true, description: "Number of the visit in its trip, from 1."}
+    scheduled_stop_sequence: {type: integer, description: GTFS stop_sequence.}
+    pattern_id: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    vehicle_id: {type: text, description: The vehicle.}
+    dwell: {type: integer, unit: s, description: "Departure minus arrival, in seconds; 0 where the bus drove by."}
+    stop_id: {type: text, description: GTFS stop_id.}
+    timepoint: {type: boolean, description: Whether the GTFS gives exact times for the stop.}
+    schedule_arrival_time:
+      type: timestamptz
+      description: When the vehicle was due in; null if the trip has no timetable.
+    schedule_departure_time: {type: timestamptz, description: When it was due out.}
+    actual_arrival_time:
+      type: timestamptz
+      description: When it came to a stand, or drove by; null where missing_reason is set, or if its trace begins here.
+    actual_departure_time:
+      type: timestamptz
+      description: When it moved on; null if its trace ends here. At the last stop, the arrival.
+    distance: {type: integer, unit: m, description: Metres along the path from the previous stop.}
+    boarding_1: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    alighting_1: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    boarding_2: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    alighting_2: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    departure_load: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    door_open: {type: timestamptz, empty: true, description: "Part of TIDES, and left null."}
+    door_close: {type: timestamptz, empty: true, description: "Part of TIDES, and left null."}
+    door_status: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    ramp_deployed_time: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
+    ramp_failure: {type: boolean, empty: true, description: "Part of TIDES, and left null."}
+    kneel_deployed_time: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
+    lift_deployed_time: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
+    bike_rack_deployed: {type: boolean, empty: true, description: "Part of TIDES, and left null."}
+    bike_load: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    revenue: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
+    number_of_transactions: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    schedule_relationship:
+      type: text
+      values: [Scheduled, Skipped, Missing]
+      description: Scheduled; Skipped if the vehicle was seen to go elsewhere; Missing where the feed cannot tell.
+    trip_id_scheduled: {type: text, required: true, description: GTFS trip_id.}
+    route_id: {type: text, required: true, description: GTFS route_id.}
+    direction_id: {type: smallint, description: GTFS direction_id.}
+    method:
+      type: text
+      values: [observed, inferred]
+      description: observed if a ping shows the bus standing at the stop, otherwise inferred.
+    uncertainty_s: {type: integer, unit: s, min: 0, description: Half the width of a 90% interval around both times.}
+    delay_s:
+      type: integer
+      unit: s
+      description: Seconds late at departure; at the last stop, and where it was not seen to leave, at arrival.
+    missing_reason:
+      type: text
+      values: [gap, detour, outside_trace, misplaced_stop]
+      description: 'Why there are no times: gap, detour, outside_trace or misplaced_stop.'
+    hour:
+      type: smallint
+      required: true
+      min: 0
+      max: 23
+      description: Local hour of the departure; of the scheduled one where there is none.
+    along_m: {type: double precision, required: true, unit: m, description: "Metres along the trip's path."}
+    segment_id: {type: text, description: The way from the previous stop. See segments.}
+    running_s:
+      type: integer
+      unit: s
+      description: Arrival minus the departure from the previous stop; null for a second vehicle on one trip.
+    headway_s:
+      type: integer
+      unit: s
+      min: 0
+      description: Seconds since the previous bus of the route and direction left the stop.
+    scheduled_headway_s: {type: integer, unit: s, description: "The same, by the schedule."}
+    spans_unseen:
+      type: boolean
+      required: true
+      description: Whether a scheduled vehicle went unseen here between the two, so that the headway may really be two.
+    lon: {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
+    lat: {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
+    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    counted:
+      type: boolean
+      description: >-
+        False for a second vehicle on one trip, a stop listed twice in a row, and a stop without passengers. The
+        measures leave those out.
+
+trips_performed:
+  description: Each trip as one vehicle drove it.
+  key: [trip_id_performed]
+  ordered: [[actual_trip_start, actual_trip_end], [first_ping_time, last_ping_time]]
+  columns:
+    trip_id_performed:
+      type: text
+      required: true
+      description: The trip id and the vehicle; for a frequency-based or added trip also the start time.
+    vehicle_id: {type: text, required: true, description: The vehicle.}
+    trip_id_scheduled: {type: text, description: GTFS trip_id; null if the GTFS lacks the trip.}
+    route_id: {type: text, description: The route.}
+    route_type: {type: text, description: "GTFS route_type, in words."}
+    ntd_mode: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    route_type_agency: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    shape_id: {type: text, description: The path. See route_shapes.}
+    pattern_id: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    direction_id: {type: integer, description: GTFS direction_id.}
+    operator_id: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    block_id: {type: text, description: GTFS block_id.}
+    trip_start_stop_id: {type: text, description: The first stop.}
+    trip_end_stop_id: {type: text, description: The last stop.}
+    schedule_trip_start: {type: timestamptz, description: When the trip was due out; null if it has no timetable.}
+    schedule_trip_end: {type: timestamptz, description: When it was due in.}
+    actual_trip_start: {type: timestamptz, description: "Departure from the first stop, if that was seen."}
+    actual_trip_end: {type: timestamptz, description: "Arrival at the last stop, if that was seen."}
+    trip_type: {type: text, description: Always In service.}
+    schedule_relationship:
+      type: text
+      values: [Scheduled, Added, Unscheduled]
+      description: >-
+        Scheduled; Added if the feed says that it runs besides the timetable; Unscheduled if the GTFS lacks it.
+    first_ping_time: {type: timestamptz, required: true, description: "The trip's first ping."}
+    last_ping_time: {type: timestamptz, required: true, description: Its last.}
+    pings: {type: integer, required: true, description: How many it has.}
+    incomplete:
+      type: boolean
+      required: true
+      description: Whether it lacks cleaning.max_missing_s or more of its reports.
+    under_way:
+      type: boolean
+      required: true
+      description: Whether it was still running when its date, not yet over, was published.
+    trip_source:
+      type: text
+      values: [feed, inferred]
+      description: feed if the feed named this trip on the way, otherwise inferred.
+
+scheduled_trips:
+  description: Each trip due on the date, and each repeat of a frequency-based one.
+  columns:
+    trip_id: {type: text, required: true, description: GTFS trip_id.}
+    route_id: {type: text, required: true, description: GTFS route_id.}
+    direction_id: {type: smallint, description: GTFS direction_id.}
+    schedule_trip_start: {type: timestamptz, required: true, description: When it was due out.}
+    schedule_trip_end: {type: timestamptz, required: true, description: When it was due in.}
+    hour: {type: smallint, required: true, description: Local hour in which it was due out.}
+    status:
+      type: text
+      required: true
+      values: [observed, not_observed, outside_coverage]
+      description: >-
+        observed if it was driven, at least in part; not_observed; or outside_coverage if unseen where the feed has
+        nothing.
+    in_coverage:
+      type: boolean
+      required: true
+      description: Whether the feed has the route on this date, and covers at least half of the trip's time.
+    served_share:
+      type: double precision
+      min: 0
+      max: 1
+      description: The share of its passenger stops that lie on the part which was seen to be driven.
+    skipped_stops: {type: integer, description: The passenger stops that its vehicle was seen to leave out.}
+    cancelled: {type: boolean, description: Whether the feed calls it cancelled.}
+
+stop_radius:
+  description: How far from their stops buses stand.
+  headline: false
+  columns:
+    stands:
+      type: integer
+      required: true
+      description: Stands near stops, beyond those that traffic would cause anywhere.
+    median_m:
+      type: integer
+      unit: m
+      description: The distance within which half of them lie; null with under 30 stands.
+    suggested_radius_m:
+      type: integer
+      unit: m
+      description: 'The distance within which 95% lie: a value for context.stop_radius_m.'
+
+stops:
+  description: The stops of each GTFS version.
+  stored: layer
+  key: [stop_id]
+  columns:
+    stop_id: {type: text, required: true, description: GTFS stop_id.}
+    stop_name: {type: text, description: GTFS stop_name.}
+    lon: {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
+    lat: {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
+    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+
+route_shapes:
+  description: The paths that each route takes, for each GTFS version.
+  stored: layer
+  key: [route_id, shape_id]
+  columns:
+    shape_id:
+      type: text
+      required: true
+      description: GTFS shape_id, or stops- and a hash where the GTFS has no shape.
+    route_id: {type: text, required: true, description: GTFS route_id.}
+    route_name: {type: text, description: "The route's short name, or else its long name."}
+    from_stops:
+      type: boolean
+      required: true
+      description: True where the path is straight lines between stops, for lack of a shape.
+    length_m: {type: double precision, required: true, unit: m, description: Length of the path in metres.}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
+segments:
+  description: The way from each stop to the next.
+  stored: layer
+  key: [segment_id]
+  columns:
+    segment_id: {type: text, required: true, description: A hash of the two stops and the length.}
+    from_stop_id: {type: text, required: true, description: The stop at its start.}
+    to_stop_id: {type: text, required: true, description: The stop at its end.}
+    length_m: {type: double precision, required: true, unit: m, description: Metres along the path.}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
+streets:
+  description: The lines of the street layer, in the area that the GTFS serves.
+  stored: layer
+  key: [street_id]
+  columns:
+    street_id:
+      type: text
+      required: true
+      description: way/ and the OpenStreetMap id, or a hash of the name and the geometry.
+    street_name: {type: text, description: "Name of the street, if the layer has one."}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
+intersections:
+  description: Places where three or more arms of streets meet.
+  stored: layer
+  key: [intersection_id]
+  columns:
+    intersection_id: {type: text, required: true, description: A hash of the position.}
+    street_names: {type: text, description: "The streets that meet, joined by \" & \"."}
+    lon: {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
+    lat: {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
+    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+
+schedule_faults:
+  description: The broken rows of each GTFS version.
+  stored: layer
+  key: [file, source_row]
+  columns:
+    file: {type: text, required: true, description: The file within the GTFS.}
+    source_row:
+      type: bigint
+      required: true
+      description: Line number in a text file, counting the header; otherwise the record number, from 1.
+    fault: {type: text, required: true, description: "The column, its value and what is wrong with it."}
+    set_aside:
+      type: boolean
+      required: true
+      description: True if the row is not used; false if only that value is ignored.
