@@ -1,10 +1,15 @@
 """The one way in which kernels are compiled, and the one place that uses more of Numba than it documents."""
 
+import fcntl
+import os
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
 import numba
+from numba.core import event
 
 from wayline.home import PACKAGE
 
@@ -21,6 +26,39 @@ if IS_TRIED:
         @classmethod
         def get_suitable_cache_subpath(cls, py_file: str) -> str:
             return "_".join(Path(py_file).resolve().parent.relative_to(PACKAGE.parent).parts)
+
+
+class _OneCompilerAtATime(event.Listener):
+    """A process waits while another compiles for the same cache, and then finds the kernels there.
+
+    A cache that cannot be locked is merely filled twice.
+    """
+
+    def __init__(self, cache: Path) -> None:
+        self._cache, self._threads = cache, threading.RLock()
+        self._depth, self._held = 0, list[int]()
+
+    def on_start(self, started: event.Event) -> None:
+        self._threads.acquire()
+        self._depth += 1
+        with suppress(OSError):
+            if self._depth == 1:
+                self._cache.mkdir(parents=True, exist_ok=True)
+                self._held.append(os.open(self._cache, os.O_RDONLY))
+                fcntl.flock(self._held[0], fcntl.LOCK_SH)
+            elif started.kind == "numba:compile" and self._held:
+                fcntl.flock(self._held[0], fcntl.LOCK_EX)
+
+    def on_end(self, ended: event.Event) -> None:
+        self._depth -= 1
+        if self._held and not self._depth:
+            os.close(self._held.pop())
+        self._threads.release()
+
+
+if _cache := os.environ.get("NUMBA_CACHE_DIR"):
+    event.register("numba:compiler_lock", _listener := _OneCompilerAtATime(Path(_cache)))
+    event.register("numba:compile", _listener)
 
 
 def compiled[F: Callable[..., object]](function: F) -> F:

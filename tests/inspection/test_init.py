@@ -14,7 +14,7 @@ from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
 from wayline.errors import InputError, SettingsError
 from wayline.inspection import sample
-from wayline.reading.formats import encoding
+from wayline.reading.formats import lines
 
 UTRECHT = "52.09,5.12"
 SQUARE = {"type": "Polygon", "coordinates": [[[5, 52], [6, 52], [6, 53], [5, 53], [5, 52]]]}
@@ -186,7 +186,7 @@ def test_names_from_files_stay_text(drafted):
 
 
 def test_only_the_start_of_a_large_file_is_read(drafted, monkeypatch):
-    monkeypatch.setattr(encoding, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1 << 16)
     monkeypatch.setattr(sample, "MOST_ROWS", 100)
     _, said = drafted({"a.csv": fixes(count=10_000) + "b,2031-01-01 10:00,1,1\n" * 10_000})
     assert "there are more" in said

@@ -9,7 +9,7 @@ from tests.reading.test_containers import zipped
 from wayline.errors import InputError
 from wayline.gtfs.feed import load_feed
 from wayline.reading import limits
-from wayline.reading.formats import encoding
+from wayline.reading.formats import lines
 from wayline.reading.polygons import read_polygons
 
 SWOLLEN = HEADER.encode() + b"\n" * 3_000_000
@@ -17,7 +17,7 @@ SWOLLEN = HEADER.encode() + b"\n" * 3_000_000
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(encoding, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1 << 16)
     for name in ("EXPANSION_FREE_BYTES", "LINE_BYTES", "JSON_VALUE_BYTES"):
         monkeypatch.setattr(limits, name, 1 << 20)
 

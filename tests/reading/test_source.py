@@ -7,7 +7,7 @@ from tests.reading.files import CLEAN, EXPECTED, HEADER, chunks, counts, positio
 from tests.shared_data import shared
 from wayline.errors import InputError, SettingsError
 from wayline.reading.fields import batch_schema
-from wayline.reading.formats import delimited, encoding
+from wayline.reading.formats import delimited, lines
 from wayline.transit.layout import FIELDS
 
 
@@ -48,7 +48,7 @@ def test_an_unset_vehicle_time_takes_the_headers(tmp_path):
 
 @pytest.mark.parametrize(("last", "month"), [("13/04/2026", 4), ("03/14/2026", 3)])
 def test_the_last_row_can_settle_the_order_of_day_and_month(tmp_path, monkeypatch, last, month):
-    monkeypatch.setattr(encoding, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 64)
     monkeypatch.setattr(delimited, "_HEAD_BYTES", 1)
     found = chunks(tmp_path / "a", at_times(*["03/04/2026 10:00"] * 5, f"{last} 10:00"))
     assert len(found) > 2

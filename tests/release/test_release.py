@@ -16,12 +16,12 @@ from tests.shared_data import ROOT
 pytestmark = pytest.mark.services
 
 RELEASES = {"format 1": "f9ae158a53e5c41f54756cf3da3906cf9b6fa386"}
-# Each version runs in its own locked environment, as its launcher would have it.
+# Each version runs with the packages that it pins. Today's environment will do if it has them all.
 LAUNCH = """
 import os, sys
 sys.path[0] = sys.argv.pop(1)
 from wayline.runtime.python import environment, install_python
-python = install_python()
+python = sys.executable if sys.argv.pop(1) == "True" else install_python()
 os.execve(python, [python, "-P", *sys.argv[1:]], environment())
 """
 
@@ -43,12 +43,17 @@ def results(checkout, user_environment, tmp_path_factory):
     folder = tmp_path_factory.mktemp("upgrade")
     home, program = Home(folder / "home", user_environment), Path(__file__).with_name("program.py")
     for version, stage in ((checkout, "write"), (ROOT, "read")):
-        command = [sys.executable, "-c", LAUNCH, version / "tasks", program, stage, folder / "data", folder / stage]
+        launch = [sys.executable, "-c", LAUNCH, version / "tasks", str(pins(version) <= pins(ROOT))]
+        command = [*launch, program, stage, folder / "data", folder / stage]
         # On so few rows, compiling the release's kernels would take far longer than interpreting them.
         env = home.env | ({"NUMBA_DISABLE_JIT": "1"} if stage == "write" else {})
         done = subprocess.run(command, env=env, capture_output=True, text=True, check=False, timeout=1500)
         assert done.returncode == 0, done.stdout + done.stderr
     return folder / "write", folder / "read"
+
+
+def pins(version):
+    return {line.split()[0] for line in (version / "config/locks/python.txt").read_text().splitlines()}
 
 
 def rows(file, without=()):

@@ -25,20 +25,27 @@ def connect(url: str | None = None, patient: bool = False) -> Connection:
     A task, which gives no `url`, waits for a server that is down or recovering. So does a `patient` caller.
     """
     deadline = time.monotonic() + (addresses.PATIENCE_S if patient or not url else 0)
-    try:
-        given = conninfo_to_dict(url or addresses.database_url())
-    except psycopg.ProgrammingError:
-        raise SettingsError(f"{addresses.DATABASE} must look like postgresql://user:password@host:5432/name") from None
-    options: dict[str, Any] = {"connect_timeout": 15, **KEEPALIVES, **given, "client_encoding": "UTF8"}
+    options = options_of(url or addresses.database_url())
     while True:
         try:
-            connection = psycopg.connect(autocommit=True, **options)
-            connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in SESSION.items()))
-            return connection
+            return prepare(psycopg.connect(**options))
         except psycopg.OperationalError as error:
             if REFUSED.search(str(error)) or time.monotonic() >= deadline:
                 raise ServiceError(f"cannot reach the database: {str(error).splitlines()[0]}") from None
         time.sleep(0.5)
+
+
+def options_of(url: str) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        raise SettingsError(f"{addresses.DATABASE} must look like postgresql://user:password@host:5432/name") from None
+    return {"connect_timeout": 15, **KEEPALIVES, **given, "client_encoding": "UTF8", "autocommit": True}
+
+
+def prepare(connection: Connection) -> Connection:
+    connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in SESSION.items()))
+    return connection
 
 
 def lock(connection: Connection, *key: str, shared: bool = False) -> None:

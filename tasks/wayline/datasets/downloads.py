@@ -1,19 +1,19 @@
 """Keeps a copy of each input that is given as a URL. A copy is checked against the server, and a download resumes."""
 
 import hashlib
-import http.client
 import json
+import logging
 import re
 import time
-import urllib.error
-import urllib.request
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from email.message import Message
 from enum import Enum, auto
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Self
-from urllib.parse import quote, unquote, urlsplit
+
+import httpx
 
 from wayline.datasets.urls import public
 from wayline.errors import InputError, ServiceError
@@ -80,8 +80,12 @@ def fetch(url: str, owner: str, fetching: Fetching = Fetching.ALWAYS) -> Path:
         while True:
             try:
                 return _update(url, wanted, folder)
-            except (OSError, http.client.HTTPException, ValueError) as error:
-                problem = _explained(error, wanted.url, folder)
+            except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects):
+                raise InputError(
+                    f"cannot download {wanted.url}: it is not valid, or leads nowhere. Check it."
+                ) from None
+            except (httpx.RequestError, OSError) as error:
+                problem = str(error) or type(error).__name__
             # An attempt that got further than any before it is not held against the server.
             failures = 0 if _size(folder / _PARTIAL) > most else failures + 1
             most = max(most, _size(folder / _PARTIAL))
@@ -111,19 +115,15 @@ def _copy_in(folder: Path, wanted: _Note) -> _Note | None:
     return note if note and note.request == wanted.request and (folder / note.name).is_file() else None
 
 
-def _explained(error: Exception, url: str, folder: Path) -> str:
-    """A passing failure in words, and an InputError for a lasting one. The error's own text may hold the full URL."""
-    if isinstance(error, urllib.error.HTTPError):
-        error.close()
-        answer = f"the server answered {error.code} {http.client.responses.get(error.code, '')}".strip()
-        if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            (folder / _PARTIAL).unlink(missing_ok=True)
-        if error.code >= HTTPStatus.INTERNAL_SERVER_ERROR or error.code in _WORTH_RETRYING:
-            return answer
-        raise InputError(f"cannot download {url}: {answer}. Check the URL, and its password or key.") from None
-    if isinstance(error, ValueError | http.client.InvalidURL) and not isinstance(error, OSError):
-        raise InputError(f"cannot download {url}: it is not valid, or needs another kind of login. Check it.") from None
-    return str(getattr(error, "reason", error)) if isinstance(error, OSError) else "the answer broke off"
+def _check_status(response: httpx.Response, url: str, partial: Path) -> None:
+    """A ConnectionError for a passing failure, and an InputError for a lasting one."""
+    answer = f"the server answered {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}".strip()
+    if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+        partial.unlink(missing_ok=True)
+    if response.is_server_error or response.status_code in _WORTH_RETRYING:
+        raise ConnectionError(answer)
+    if not response.is_success:
+        raise InputError(f"cannot download {url}: {answer}. Check the URL, and its password or key.")
 
 
 def _update(url: str, wanted: _Note, folder: Path) -> Path:
@@ -135,17 +135,17 @@ def _update(url: str, wanted: _Note, folder: Path) -> Path:
     begun, have = _Note.load(folder / _PARTIAL_NOTE), _size(partial)
     if have and begun and begun.request == wanted.request and (version := _exact_version(begun)):
         headers |= {"Range": f"bytes={have}-", "If-Range": version}
-    try:
-        response = _open(url, headers)
-    except urllib.error.HTTPError as error:
-        if not copy or error.code != HTTPStatus.NOT_MODIFIED:
-            raise
-        error.close()
-        return folder / copy.name
-
-    with response:
-        note = replace(wanted, etag=response.headers["ETag"], modified=response.headers["Last-Modified"])
-        if response.status != HTTPStatus.PARTIAL_CONTENT:
+    # The copy has the server's bytes as they are, so that a range of them means the same to both.
+    headers |= {"User-Agent": "wayline", "Accept-Encoding": "identity"}
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log the full URL.
+    with httpx.stream(
+        "GET", url.strip(), headers=headers, follow_redirects=True, verify=trust(), timeout=TIMEOUT_S
+    ) as response:
+        if copy and response.status_code == HTTPStatus.NOT_MODIFIED:
+            return folder / copy.name
+        _check_status(response, wanted.url, partial)
+        note = replace(wanted, etag=response.headers.get("ETag"), modified=response.headers.get("Last-Modified"))
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
             partial.write_bytes(b"")
             note.save(folder / _PARTIAL_NOTE)
         elif begun and "Range" in headers and _goes_on(response, begun, have):
@@ -155,7 +155,9 @@ def _update(url: str, wanted: _Note, folder: Path) -> Path:
             raise ConnectionError("the server sent the wrong part of the file")
         with partial.open("ab") as file:
             _transfer(response, file, wanted.url)
-        name = _file_name(response.headers.get_filename() or unquote(urlsplit(wanted.url).path), partial)
+    offer = Message()
+    offer["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+    name = _file_name(offer.get_filename() or httpx.URL(wanted.url).path, partial)
     earlier = _Note.load(folder / _COPY)
     partial.replace(folder / name)
     replace(note, name=name, fetched_at=time.time()).save(folder / _COPY)
@@ -164,13 +166,11 @@ def _update(url: str, wanted: _Note, folder: Path) -> Path:
     return folder / name
 
 
-def _goes_on(response: http.client.HTTPResponse, begun: _Note, have: int) -> bool:
+def _goes_on(response: httpx.Response, begun: _Note, have: int) -> bool:
     """Some servers send the range whatever the version, and a part need not repeat the version."""
-    same = response.headers["ETag"] in {None, begun.etag} and response.headers["Last-Modified"] in {
-        None,
-        begun.modified,
-    }
-    return same and response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
+    version = response.headers.get("ETag", begun.etag), response.headers.get("Last-Modified", begun.modified)
+    starts_there = response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
+    return starts_there and version == (begun.etag, begun.modified)
 
 
 def _exact_version(note: _Note) -> str | None:
@@ -178,29 +178,12 @@ def _exact_version(note: _Note) -> str | None:
     return note.etag if note.etag and not note.etag.startswith("W/") else note.modified
 
 
-def _open(url: str, headers: dict[str, str]) -> http.client.HTTPResponse:
-    parts = urlsplit(url.strip())
-    host = parts.netloc.rpartition("@")[2]
-    # The login goes to this server alone, wherever it redirects to.
-    logins = urllib.request.HTTPPasswordMgrWithPriorAuth()
-    if parts.username is not None:
-        login = unquote(parts.username), unquote(parts.password or "")
-        logins.add_password(None, f"{parts.scheme}://{host}/", *login, is_authenticated=True)
-    handlers = [urllib.request.HTTPBasicAuthHandler(logins)] if parts.username is not None else []
-    opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=trust()), *handlers)
-    path, query = (quote(part, safe="%/:@!$&'()*+,;=?[]") for part in (parts.path, parts.query))
-    address = parts._replace(netloc=host, path=path, query=query, fragment="").geturl()
-    request = urllib.request.Request(address, headers={"User-Agent": "wayline", **headers})
-    response: http.client.HTTPResponse = opener.open(request, timeout=TIMEOUT_S)
-    return response
-
-
-def _transfer(response: http.client.HTTPResponse, file: IO[bytes], url: str) -> None:
+def _transfer(response: httpx.Response, file: IO[bytes], url: str) -> None:
     total = response.headers.get("Content-Range", "").rpartition("/")[2] or response.headers.get("Content-Length", "")
     size = int(total) if total.isdigit() else None
     say(f"Downloading {url}" + (f", from {file.tell() / 1e6:,.1f} MB on" if file.tell() else ""))
     shown = time.monotonic()
-    while block := response.read1(1 << 20):
+    for block in response.iter_raw():
         file.write(block)
         if time.monotonic() - shown >= PROGRESS_EVERY_S:
             shown = time.monotonic()

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from wayline.errors import SettingsError
+from wayline.reading.decoding import decoded
 
 # Text copied from a web page has no-break spaces, which YAML does not take for indentation or after a colon.
 _COPIED_SPACES = re.compile(r"(?m)^[- \u00a0]+|[ \u00a0]*[:,][ \u00a0]+")
@@ -14,11 +15,7 @@ _COPIED_SPACES = re.compile(r"(?m)^[- \u00a0]+|[ \u00a0]*[:,][ \u00a0]+")
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        try:
-            text = data.decode("utf-16" if data[:2] in {b"\xff\xfe", b"\xfe\xff"} else "utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
+        text = decoded(path.read_bytes())
         values = yaml.load(_COPIED_SPACES.sub(lambda found: found[0].replace("\u00a0", " "), text), _Loader)
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None

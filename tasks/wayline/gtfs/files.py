@@ -1,6 +1,5 @@
-"""The files of a GTFS feed, zipped or in a folder. DAG parsing uses this, so it needs only the standard library."""
+"""The files of a GTFS feed, zipped or in a folder. DAG parsing uses this, so it imports little."""
 
-import codecs
 import csv
 import hashlib
 import io
@@ -11,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from wayline.errors import InputError
+from wayline.reading.decoding import decoded
 from wayline.reading.limits import check_zip
 
 # zipfile raises RuntimeError for passwords and for compression methods that it lacks.
@@ -34,9 +34,9 @@ class FeedFiles:
             return b""
         try:
             if self.path.is_dir():
-                return _as_utf8((self.path / self.members[name]).read_bytes())
+                return decoded((self.path / self.members[name]).read_bytes()).encode()
             with zipfile.ZipFile(self.path) as archive:
-                return _as_utf8(archive.read(self.members[name]))
+                return decoded(archive.read(self.members[name])).encode()
         except _UNREADABLE as error:
             raise InputError(f"{self.label(name)} cannot be read ({error}). Download the feed again.") from error
 
@@ -105,15 +105,3 @@ def _list(path: Path) -> list[str]:
 def _file_sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _as_utf8(data: bytes) -> bytes:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        if not data.isascii():
-            data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace").encode()
-    return data

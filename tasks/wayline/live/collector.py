@@ -2,17 +2,18 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
+from typing import Any
 
 import psycopg
+from psycopg_pool import ConnectionPool
 
-from wayline.database.connection import Connection, connect
-from wayline.errors import ServiceError, WaylineError
+from wayline.database.connection import Connection, options_of, prepare
+from wayline.errors import WaylineError
 from wayline.live.bodies import Refusal, decompressed
 from wayline.live.feeds import Feed, Receipt
 from wayline.live.metrics import Metrics
@@ -20,42 +21,43 @@ from wayline.live.settings import Limits
 
 WORKERS = 3
 CHECK_S = 3
+CONNECT_S = 2
 TEND_S = 3600
 log = logging.getLogger(__name__)
 
 
 class DatabaseThreads:
-    """Threads that each keep a connection, and make a new one when it has gone."""
+    """Threads that work on the database for the event loop, with as many connections."""
 
     def __init__(self, url: str, count: int) -> None:
-        self._url, self._threads = url, ThreadPoolExecutor(count)
-        self._connections: dict[int, Connection] = {}
+        self._threads = ThreadPoolExecutor(count)
+        settings: dict[str, Any] = {"configure": _make_durable, "check": ConnectionPool.check_connection, "open": True}
+        self._pool = ConnectionPool(
+            kwargs=options_of(url), min_size=0, max_size=count, timeout=CONNECT_S, reconnect_timeout=1, **settings
+        )
 
     async def run[T](self, work: Callable[[Connection], T], timeout_s: float) -> T:
         """Work that has not begun when its time is up is dropped, so the queue is no longer than those who wait."""
+
+        def connected() -> T:
+            with self._pool.connection() as database:
+                return work(database)
+
         try:
-            future = self._threads.submit(lambda: work(self._connection()))
-            return await asyncio.wait_for(asyncio.wrap_future(future), timeout_s)
-        except (ServiceError, TimeoutError, psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction):
+            return await asyncio.wait_for(asyncio.wrap_future(self._threads.submit(connected)), timeout_s)
+        except (TimeoutError, psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction):
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the database is away. Try again.") from None
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-        for connection in self._connections.values():
-            connection.close()
+        self._pool.close()
 
-    def _connection(self) -> Connection:
-        if connection := self._connections.get(threading.get_ident()):
-            with suppress(psycopg.Error):
-                connection.execute("")
-                return connection
-            connection.close()
-        connection = self._connections[threading.get_ident()] = connect(self._url)
-        # An answer promises that the rows are on disk, whatever the server's default.
-        connection.execute(
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-        )
-        return connection
+
+def _make_durable(connection: Connection) -> None:
+    """An answer promises that the rows are on disk, whatever the server's default."""
+    prepare(connection).execute(
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+    )
 
 
 class Collector:

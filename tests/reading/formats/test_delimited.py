@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.reading.files import CLEAN, EXPECTED, HEADER, chunks, counts, positions, table
 from wayline.errors import InputError
 from wayline.reading.fields import Field, Kind
-from wayline.reading.formats import delimited, encoding
+from wayline.reading.formats import delimited
 
 ROW = "{},1771254000,38.9,-77.0"
 SPELLINGS = {
@@ -54,9 +54,18 @@ def test_settings_override_detection(tmp_path):
     assert positions(rows)[0] == ("Łódź", *EXPECTED[0][1:])
 
 
-def test_one_foreign_byte_does_not_spoil_utf8(tmp_path):
-    rows = table(tmp_path / "a", CLEAN.encode() + ROW.format("é").encode("cp1252"))
-    assert rows["vehicle_id"].to_pylist() == ["Zoë", "007", "é"]
+@pytest.mark.parametrize("name", ["é", "Liège", "Tromsø", "Peñalolén", "Gare de l\u2019Est"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_shows_the_encoding_however_late_it_comes(tmp_path, monkeypatch, name, encoding):
+    monkeypatch.setattr(BLOCK_BYTES, 1000)
+    text = CLEAN.replace("Zoë", "Zoe") + ROW.format("a") * 5000 + ROW.format(name)
+    assert table(tmp_path / "a", text.encode(encoding))["vehicle_id"][-1].as_py() == name
+
+
+def test_a_file_that_changes_its_encoding_names_the_setting(tmp_path, monkeypatch):
+    monkeypatch.setattr(BLOCK_BYTES, 1000)
+    with pytest.raises(InputError, match=r"not valid utf-8.*source\.encoding"):
+        chunks(tmp_path / "a", (CLEAN + ROW.format("a") * 100).encode() + ROW.format("é").encode("cp1252"))
 
 
 def test_rows_are_numbered_by_line_and_malformed_ones_stay(tmp_path):
@@ -92,7 +101,7 @@ def test_records_survive_any_block_boundary(tmp_path_factory, cells, block_bytes
         lines.append(text.getvalue().count("\n") + 1)
         writer.writerow([number, *row])
     path = tmp_path_factory.getbasetemp() / "blocks.csv"
-    with patch.object(encoding, "BLOCK_BYTES", block_bytes), patch.object(delimited, "_HEAD_BYTES", 1):
+    with patch(BLOCK_BYTES, block_bytes), patch.object(delimited, "_HEAD_BYTES", 1):
         rows = table(path, text.getvalue(), [Field("n", Kind.INTEGER, required=True)], keep_columns=["x", "y"])
     assert [[row["keep_0"] or "", row["keep_1"] or ""] for row in rows.to_pylist()] == cells
     assert rows["source_row"].to_pylist() == lines
@@ -119,7 +128,7 @@ def test_unusable_files_are_named(tmp_path, content, options, message):
 
 
 def test_reading_ahead_keeps_the_order_and_reports_damage(tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(BLOCK_BYTES, 1 << 16)
     monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
     data = gzip.compress((HEADER + "".join(f"{bus},1771254000,1,2\n" for bus in range(20_000))).encode())
     assert table(tmp_path / "a", data)["vehicle_id"].to_pylist() == list(map(str, range(20_000)))

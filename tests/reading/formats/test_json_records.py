@@ -7,7 +7,7 @@ import pytest
 from tests.reading.files import EXPECTED, chunks, positions, table
 from wayline.errors import InputError
 from wayline.reading.fields import ReadOptions
-from wayline.reading.formats import encoding, json_records
+from wayline.reading.formats import json_records, lines
 from wayline.reading.source import read_file
 from wayline.transit.layout import FIELDS
 
@@ -55,7 +55,7 @@ FORMS = {
 @pytest.mark.parametrize("block_bytes", [7, 1 << 20])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_rows(tmp_path, monkeypatch, form, block_bytes):
-    monkeypatch.setattr(encoding, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", block_bytes)
     assert positions(table(tmp_path / "a", FORMS[form])) == EXPECTED
 
 

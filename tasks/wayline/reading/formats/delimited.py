@@ -11,7 +11,7 @@ from wayline.errors import InputError
 from wayline.reading.columns import Matching, header_score, match_columns
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats.encoding import line_blocks, wide_encoding
+from wayline.reading.formats.lines import head_text, line_blocks
 from wayline.reading.formats.raw import RawRows
 from wayline.reading.formats.records import Dialect, split_records
 
@@ -19,7 +19,7 @@ _DELIMITERS = ",;\t|"
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 100
 _LARGE_BYTES = 1 << 20
-_OTHER_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\[|<[?!]|<(?:html|gpx|kml)|%PDF)", re.IGNORECASE)
+_OTHER_TEXT = re.compile(r"\[\s*\[|<[?!]|<(?:html|gpx|kml)|%PDF|[^\n]{0,255}\0", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ class _Header:
 
 
 def recognises(head: bytes) -> bool:
-    if wide_encoding(head):
-        return True
-    return b"\0" not in head[:256].split(b"\n")[0] and not _OTHER_TEXT.match(head)
+    return not _OTHER_TEXT.match(head_text(head))
 
 
 def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Iterator[RawRows]:

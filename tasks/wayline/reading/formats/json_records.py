@@ -16,7 +16,7 @@ from wayline.reading import limits
 from wayline.reading.columns import header_score, match_columns, simplify
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats.encoding import head_text, line_blocks, text_blocks
+from wayline.reading.formats.lines import head_text, line_blocks, text_blocks
 from wayline.reading.formats.raw import RawRows
 from wayline.reading.formats.realtime import no_positions
 from wayline.reading.values.arrays import plain
@@ -216,7 +216,7 @@ def _are_positions(entities: Sequence[Record | None], member: Member) -> list[bo
 
 def _values(member: Member, encoding: str | None) -> Iterator[Any]:
     """Each top-level value, or each item of a top-level array, without holding the whole file."""
-    blocks = text_blocks(member, encoding)
+    blocks = map(bytes.decode, text_blocks(member, encoding))
     text, at, lines_before, in_array = "", 0, 0, False
     while True:
         at = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]

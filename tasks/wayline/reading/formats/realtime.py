@@ -16,6 +16,7 @@ from google.transit.gtfs_realtime_pb2 import FeedEntity, FeedMessage, VehiclePos
 from wayline.errors import InputError
 from wayline.reading.columns import match_columns
 from wayline.reading.containers import Member
+from wayline.reading.decoding import decoded
 from wayline.reading.fields import Field, ReadOptions
 from wayline.reading.formats.raw import RawRows
 
@@ -104,7 +105,7 @@ def _values(entities: list[FeedEntity], name: str) -> pa.Array:
         return pa.array(map(words.get, values), pa.string())
     if field.type == field.TYPE_STRING:
         # Protobuf hands over bytes where a string is not valid UTF-8.
-        texts = (value.decode("cp1252", "replace") if isinstance(value, bytes) else value for value in values)
+        texts = (decoded(value) if isinstance(value, bytes) else value for value in values)
         return pa.array([(text if text and text.strip() else None) for text in texts], pa.string())
     if field.type == field.TYPE_UINT64:
         return pa.array([value or None for value in values], pa.uint64())

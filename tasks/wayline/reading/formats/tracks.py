@@ -15,7 +15,7 @@ from wayline.errors import InputError
 from wayline.reading.columns import match_columns
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats.encoding import head_text, line_blocks, text_blocks
+from wayline.reading.formats.lines import head_text, line_blocks, text_blocks
 from wayline.reading.formats.raw import RawRows
 from wayline.reading.formats.records import Dialect, split_records
 from wayline.reading.path_ids import id_field, id_in_path
@@ -49,7 +49,7 @@ def read_gpx(member: Member, fields: Sequence[Field], options: ReadOptions) -> I
 
 def _track_points(member: Member, encoding: str | None) -> Iterator[dict[str, str | None]]:
     parser: Any = ElementTree.XMLPullParser(["start", "end"])
-    blocks, open_elements = text_blocks(member, encoding), []
+    blocks, open_elements = map(bytes.decode, text_blocks(member, encoding)), []
     try:
         for text in chain([next(blocks, "").lstrip()], blocks):
             parser.feed(text)
