@@ -17,7 +17,7 @@ from benchmarks.harness import Bench, Skipped
 from wayline.services import stack
 
 NAMES = (
-    *("stays", "flows", "motifs", "scaling", "contextualize", "year", "small_days", "taxi_day"),
+    *("stays", "flows", "motifs", "scaling", "contextualize", "year", "small_days", "taxi_day", "report"),
     *("reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
 )
 DOCS = Path(__file__).resolve().parents[1] / "docs"

@@ -17,7 +17,7 @@ from wayline.datasets.settings import Dataset
 from wayline.lake import Lake
 from wayline.pipeline import raw
 from wayline.reading.fields import batch_schema
-from wayline.reading.formats.encoding import BLOCK_BYTES
+from wayline.reading.formats.lines import BLOCK_BYTES
 from wayline.reading.formats.parquet import BATCH_ROWS
 from wayline.reading.source import Chunk, Notes, read_file
 from wayline.transit.layout import FIELDS

@@ -13,18 +13,21 @@ from datetime import datetime
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from wayline.errors import SettingsError
 from wayline.home import PACKAGE, home_dir
 from wayline.tables.contract import COMMON, Table
 
 if TYPE_CHECKING:
+    from wayline.database.connection import Connection
+    from wayline.database.selection import Scope
     from wayline.datasets.settings import Dataset
     from wayline.live.feeds import Feed, Playback
     from wayline.live.sender import Sender
     from wayline.reading.shapes import Shape
     from wayline.reports.day import Day, Figure, Picture
+    from wayline.reports.span import Finding, Span
     from wayline.runs.run import Run
 
 
@@ -113,6 +116,10 @@ class Kind[D: Dataset]:
     figures: Callable[[Day], Iterable[Figure]] = lambda day: ()
     pictures: Callable[[Day], Iterable[Picture]] = lambda day: ()
     """Its parts of a date's report."""
+    over_dates: Callable[[Span], Iterable[Finding | Figure | Picture]] = lambda span: ()
+    """Its parts of the report on a range of dates."""
+    write_gtfs: Callable[[Connection, D, Scope, BinaryIO], str] | None = None
+    """Writes the service as it was run, and returns a summary."""
     shapes: Callable[[], Iterable[Shape]] = tuple
     """The tables that `init` may take for this kind."""
     live: Live[D] | None = None

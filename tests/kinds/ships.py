@@ -6,6 +6,7 @@ import pyarrow as pa
 from wayline import keys
 from wayline.cleaning import Reason, row_faults, screen
 from wayline.flows.checks import flow_measures
+from wayline.flows.over_dates import over_dates
 from wayline.flows.report import pictures
 from wayline.flows.settings import Tiled
 from wayline.flows.tasks import FLOW_TABLES, LOAD_TILES, TO_FLOWS
@@ -97,4 +98,6 @@ CHAIN = [
     Gate(gate_results),
     PUBLISH,
 ]
-KIND = Kind("ships", Settings, [CHAIN], [POSITIONS, *FLOW_TABLES], figures=figures, pictures=pictures)
+KIND = Kind(
+    "ships", Settings, [CHAIN], [POSITIONS, *FLOW_TABLES], figures=figures, pictures=pictures, over_dates=over_dates
+)

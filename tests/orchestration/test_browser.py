@@ -58,8 +58,17 @@ def test_a_run_from_the_form_ends_in_a_report_that_needs_the_login(pipeline, sch
             page.click(tab)
             report.locator(f".month a[href$='{DAY}']").click()
             expect(report.locator("h1")).to_have_text("Published")
+        report.get_by_role("link", name="All dates").click()
+        report.locator("[name=from]").fill("2026-03-02")
+        report.get_by_role("button", name="Show report").click()
+        expect(report.locator("#dates")).to_contain_text(re.compile(r"1 of its 2 dates.\s+Missing: 2026-03-02"))
+        assert "Motif ranks" in drawn(report)
+        with page.expect_download() as download:
+            report.get_by_role("link", name="Download").click()
+        assert "<h2>Findings</h2>" in download.value.path().read_text()
+        assert "Write a date such as" in page.request.get(f"/wayline/{DAG}/range?from=x&to=y").text()
         assert "no report for 2026-03-02" in page.request.get(f"/wayline/{DAG}/2026-03-02").text()
 
-    for path in ["", f"{DAG}/", f"{DAG}/{DAY}", f"{DAG}/run?id={quote(run)}"]:
+    for path in ["", f"{DAG}/", f"{DAG}/{DAY}", f"{DAG}/range", f"{DAG}/run?id={quote(run)}"]:
         answer = httpx.get(f"{scheduler}/wayline/{path}", trust_env=False)
         assert (answer.status_code, answer.json()) == (401, {"detail": "Not authenticated"})

@@ -57,7 +57,9 @@ def pins(version):
 
 
 def rows(file, without=()):
-    return pd.read_csv(file, dtype=str, keep_default_na=False).drop(columns=list(without), errors="ignore")
+    """Times lose the zeros that end their fractions, which pad a column to one form."""
+    found = pd.read_csv(file, dtype=str, keep_default_na=False).drop(columns=list(without), errors="ignore")
+    return found.replace(r"(T\d\d:\d\d:\d\d(?:\.\d*[1-9])?)\.?0*(?=[-+]\d\d:\d\d$)", r"\1", regex=True)
 
 
 def assert_holds(new, old, name):

@@ -10,8 +10,10 @@ from shapely.geometry import box, mapping
 
 from tests.driving import dataset_file
 from tests.reports.browser import drawn
+from wayline.database.selection import Scope
 from wayline.flows.report import motif_graph
 from wayline.reports.files import report_file
+from wayline.reports.ranges import range_page
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
 from wayline.synthetic.transit import TransitPlan, write_transit
@@ -58,7 +60,7 @@ def test_transit(pipeline, reported, page, tmp_path):
     with zipfile.ZipFile(tmp_path / "gtfs.zip") as old, zipfile.ZipFile(tmp_path / "odd.zip", "w") as new:
         for name in old.namelist():
             table = pd.read_csv(old.open(name), dtype=str)
-            for column in {"route_id", "stop_name"} & set(table):
+            for column in {"route_id", "route_short_name", "stop_name"} & set(table):
                 table[column] = HOSTILE + table[column]
             new.writestr(name, table.to_csv(index=False))
     pings = pd.read_csv(next((tmp_path / "positions").iterdir()), dtype=str)
@@ -82,8 +84,14 @@ def test_transit(pipeline, reported, page, tmp_path):
     assert f"{punctuality['on_time'].sum() / punctuality['visits'].sum():.1%}" in page.inner_text("#verdict")
     assert all(text in page.text_content("#rows") for text in (HOSTILE, f"{MARKUP}.csv", "impossible_position"))
     assert f"Columns not used: {MARKUP}" in page.inner_text("#lineage")
+    assert page.locator("tr", has_text="Stayed within one tile").get_attribute("class") == "part"
     assert page.locator(".bk-tab").first.inner_text().startswith(HOSTILE[:30])
     assert_shown_as_text(page, "speed", "xs", "ys")
+
+    (file := tmp_path / "range.html").write_text(range_page(pipeline.database, Scope("odd-buses", (DAY, DAY))))
+    page.goto(file.as_uri())
+    assert sum(title.startswith(HOSTILE) for title in drawn(page)) >= 2
+    assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
 
 
 def test_trajectories(reported, page, tmp_path):

@@ -64,6 +64,25 @@ def test_each_date_leads_with_its_verdict(week):
     assert "Nothing is published for this date." in text(SUN)
 
 
+def test_results_come_first_and_checks_are_in_words(week):
+    assert (
+        text(MON).index("Moves")
+        < text(MON).index("Rows read")
+        < text(MON).index("Flow map")
+        < text(MON).index("Quality checks")
+    )
+    assert "passed rows_accounted_for 0 none" in text(MON)
+    assert text(SAT).count("Positions must be in degrees") == 1
+
+
+def test_blank_latitudes_get_their_own_advice_once(reported, tmp_path):
+    rows = [f"p,{MON}T10:{minute:02}:00Z,,5.1" for minute in range(30)] + [f"p,{MON}T11:00:00Z,52,5.1"]
+    (tmp_path / "a.csv").write_text("\n".join(["object_id,time,lat,lon", *rows]))
+    reported(dataset_file(tmp_path, name="blanks", kind="trajectories", timezone="UTC", source="a.csv"))
+    assert text(MON, "blanks").count("The latitude is blank in 30 rows. Export the file again") == 1
+    assert "source.decimal" not in text(MON, "blanks")
+
+
 def test_the_calendar_flags_the_thin_date_and_says_why(pipeline, week):
     assert [day for day, entry in calendar.load(pipeline.database, NAME).items() if entry.unusual] == [WED]
     assert all("Rows read: 32, against a median of 182 on 4 other weekdays." in text(day) for day in (WED, FRI))

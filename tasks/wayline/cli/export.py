@@ -13,9 +13,10 @@ from wayline import addresses
 from wayline.cli import options
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
-from wayline.database.selection import select
+from wayline.database.selection import Scope, follow_file, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
+from wayline.kinds import kind_named
 from wayline.services import stack
 
 
@@ -24,6 +25,13 @@ class Format(enum.StrEnum):
     PARQUET = "parquet"
     GEOJSON = "geojson"
     TIDES = "tides"
+    XLSX = "xlsx"
+    GPKG = "gpkg"
+    GTFS = "gtfs"
+
+
+ENDINGS = {f".{form}": form for form in Format if form not in {Format.TIDES, Format.GTFS}} | {".zip": Format.GTFS}
+TEXT = {Format.CSV, Format.TIDES, Format.GEOJSON}
 
 
 def export(
@@ -34,30 +42,54 @@ def export(
     last: options.Last = None,
     form: Annotated[Format | None, typer.Option("--format", help="By default the ending of FILE, or csv.")] = None,
     output: options.Output = None,
+    routes: options.Routes = None,
+    day_types: options.DayTypes = None,
+    columns: Annotated[
+        list[str] | None, typer.Option("--columns", metavar="A,B", help="Only these columns, in this order.")
+    ] = None,
 ) -> None:
     """Write a published table, to standard output unless -o names a file. Times are in the dataset's zone."""
-    from wayline.database import exports
+    from wayline.database import exports, workbooks
 
     period, dataset = options.period(day, first, last), load_dataset(file)
-    form = form or {".parquet": Format.PARQUET, ".geojson": Format.GEOJSON}.get(
-        output.suffix if output else "", Format.CSV
-    )
-    if form == Format.PARQUET and output is None and sys.stdout.isatty():
-        raise SettingsError("Parquet is not text. Name a file with -o.")
+    scope, form = Scope(dataset.name, period, day_types or (), routes or ()), form or _format_of(output)
+    write_gtfs = kind_named(dataset.kind).write_gtfs
+    if form not in TEXT and output is None and sys.stdout.isatty():
+        raise SettingsError(f"{form} is not text. Name a file with -o.")
     if form == Format.TIDES and table not in exports.TIDES_TABLES:
         raise SettingsError(f"TIDES has no table {table!r}. Use one of: {', '.join(exports.TIDES_TABLES)}.")
+    if form == Format.GTFS and not (write_gtfs and table == "stop_visits"):
+        raise SettingsError("a .zip is a GTFS, which only the table stop_visits of a transit dataset gives")
+    if form in {Format.TIDES, Format.GTFS} and columns:
+        raise SettingsError(f"{form.upper()} has columns of its own, so --columns does not apply to it")
     write = {
         Format.CSV: exports.write_csv,
         Format.TIDES: exports.write_tides,
         Format.PARQUET: exports.write_parquet,
         Format.GEOJSON: exports.write_geojson,
+        Format.GPKG: exports.write_geopackage,
+        Format.XLSX: workbooks.write_workbook,
     }
     with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
         migrate(database)
-        database.execute("SELECT set_config('timezone', %s, false)", [dataset.zone])
-        selection = select(database, dataset, table, period)
-        with destination(output) as stream:
-            write[form](database, selection, stream)
+        follow_file(database, dataset)
+        with snapshot(database, scope):
+            selection = select(database, dataset, table, scope)
+            if columns:
+                is_map = form in {Format.GEOJSON, Format.GPKG} and "geom" in selection.columns
+                selection = selection.narrowed(columns + ["geom"] * is_map)
+            with destination(output) as stream:
+                if write_gtfs and form == Format.GTFS:
+                    print(write_gtfs(database, dataset, scope, stream), file=sys.stderr)
+                else:
+                    write[form](database, selection, stream)
+
+
+def _format_of(output: Path | None) -> Format:
+    ending = output.suffix.lower() if output else ""
+    if ending and ending not in ENDINGS:
+        raise SettingsError(f"no format ends in {ending}. Use one of {', '.join(ENDINGS)}, or give --format.")
+    return ENDINGS.get(ending, Format.CSV)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
-"""`report`: a date's report as one HTML file."""
+"""`report`: the report on a date, or on a range of dates, as one HTML file."""
 
+from datetime import date
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,37 +9,84 @@ import typer
 from wayline import addresses
 from wayline.cli import options
 from wayline.cli.export import destination
-from wayline.database.connection import connect
+from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
+from wayline.database.selection import Scope, follow_file
+from wayline.datasets.date_ranges import period_of
 from wayline.datasets.files import load_dataset
+from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
 from wayline.services import stack
 
 
 def report(
     file: options.DatasetFile,
-    day: Annotated[str, typer.Option("--date", metavar="DATE", help="The local date.", show_default=False)],
+    day: options.Day = None,
     output: options.Output = None,
+    first: options.First = None,
+    last: options.Last = None,
+    against: Annotated[
+        str | None, typer.Option("--against", metavar="DATE:DATE", help="A range to compare with.")
+    ] = None,
+    routes: options.Routes = None,
+    day_types: options.DayTypes = None,
 ) -> None:
-    """Write a date's HTML report, published or not: to WAYLINE_HOME/reports, unless -o names a file."""
+    """Write the HTML report on a date or a range of dates: to WAYLINE_HOME/reports, unless -o names a file."""
+    from wayline.reports.record import record_published
+
+    period, other = options.period(day, first, last), _range(against)
+    if period is None:
+        raise SettingsError("give --date, as in --date 2026-02-16, or --from and --to")
+    if day and (other or routes or day_types):
+        raise SettingsError("--against, --route and --day-type go with --from and --to, not with --date")
+    dataset = load_dataset(file)
+    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
+        migrate(database)
+        record_published(database, dataset.name)
+        if day:
+            _write_day(database, dataset.name, period[0], output)
+        else:
+            follow_file(database, dataset)
+            _write_range(database, Scope(dataset.name, period, day_types or (), routes or ()), other, output)
+
+
+def _range(text: str | None) -> tuple[date, date] | None:
+    if text is None:
+        return None
+    first, _, last = text.partition(":")
+    try:
+        return period_of({"from": first.strip() or "none", "to": last.strip() or first.strip()})
+    except SettingsError:
+        raise SettingsError(f"--against is {text!r}. Write two dates in order, as in 2026-02-02:2026-02-08.") from None
+
+
+def _write_day(database: Connection, dataset: str, day: date, output: Path | None) -> None:
     from wayline.reports import calendar
     from wayline.reports.files import report_file, write_reports
     from wayline.reports.pages import report_page
-    from wayline.reports.record import record_published
 
-    period, dataset = options.period(day, None, None), load_dataset(file).name
-    if period is None:
-        raise SettingsError("give --date, as in --date 2026-02-16")
-    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
-        migrate(database)
-        record_published(database, dataset)
-        entries = calendar.load(database, dataset)
-        if period[0] not in entries:
-            known = f"Its reports run from {min(entries)} to {max(entries)}. " if entries else ""
-            raise InputError(f"{dataset} has no report for {period[0]}. {known}`wayline run` makes one for each date.")
-        if output is None:
-            write_reports(database, dataset, [period[0]], entries)
-            print(report_file(dataset, period[0]))
-        else:
-            with destination(output) as stream:
-                stream.write(report_page(database, dataset, period[0], entries, {}).encode())
+    entries = calendar.load(database, dataset)
+    if day not in entries:
+        known = f"Its reports run from {min(entries)} to {max(entries)}. " if entries else ""
+        raise InputError(f"{dataset} has no report for {day}. {known}`wayline run` makes one for each date.")
+    if output is None:
+        write_reports(database, dataset, [day], entries)
+        print(report_file(dataset, day))
+    else:
+        with destination(output) as stream:
+            stream.write(report_page(database, dataset, day, entries, {}).encode())
+
+
+def _write_range(database: Connection, scope: Scope, against: tuple[date, date] | None, output: Path | None) -> None:
+    from wayline.reports.files import report_folder
+    from wayline.reports.ranges import range_page
+
+    page = range_page(database, scope, against)
+    name = "_against_".join(f"{first}_to_{last}" for first, last in filter(None, (scope.period, against)))
+    name += f"_{fingerprint(scope.routes, scope.day_types)[:6]}" * bool(scope.routes or scope.day_types)
+    if not output:
+        report_folder(scope.dataset).mkdir(parents=True, exist_ok=True)
+    with destination(path := output or report_folder(scope.dataset) / f"{name}.html") as stream:
+        stream.write(page.encode())
+    if not output:
+        print(path)

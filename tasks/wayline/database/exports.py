@@ -1,7 +1,11 @@
-"""Writes a selection as CSV, TIDES, GeoJSON or GeoParquet, streaming."""
+"""Writes a selection as CSV, TIDES, GeoJSON, GeoParquet or GeoPackage, streaming. Call these within a transaction."""
 
 import json
+import shutil
+import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -21,10 +25,10 @@ FORMULA = r"^(?!-?[0-9]+(\.[0-9]+)?$)[-=+@\t\r]"
 def write_csv(connection: Connection, selection: Selection, stream: BinaryIO, exact: bool = False) -> None:
     """Geometry is WKT, and left out where lon and lat say the same. Unless `exact`, formulas get a leading '."""
     expressions = {}
-    for name, (value, kind) in selection.columns.items():
+    for name, (value, kind) in _with_written_times(connection, selection).columns.items():
         if kind == "text" and not exact:
             value = sql.SQL("CASE WHEN {0} ~ {1} THEN '''' || ({0}) ELSE {0} END").format(value, FORMULA)
-        template = {"timestamptz": "to_json({}) #>> '{{}}'", "bool": "({})::text", "geometry": "ST_AsText({}, 7)"}
+        template = {"bool": "({})::text", "geometry": "ST_AsText({}, 7)"}
         if kind != "geometry" or "lon" not in selection.columns:
             expressions[name] = sql.SQL(template.get(kind, "{}")).format(value)
     names = [f"'{name}" if name[:1] in "=+-@\t\r" and not exact else name for name in expressions]
@@ -38,20 +42,20 @@ def write_tides(connection: Connection, selection: Selection, stream: BinaryIO) 
     """CSV with exactly the standard's columns, its text unchanged, and times in UTC."""
     names = [name for name in selection.columns if name not in {"dataset", "run_id"}]
     columns = {name: selection.columns[name] for name in names[: names.index("schedule_relationship") + 1]}
-    for name, (value, kind) in columns.items():
-        if kind == "timestamptz":
-            columns[name] = sql.SQL("(to_json({} AT TIME ZONE 'UTC') #>> '{{}}') || 'Z'").format(value), "text"
-    write_csv(connection, Selection(columns, selection.rest), stream, exact=True)
+    connection.execute("SET LOCAL timezone = 'UTC'")
+    write_csv(
+        connection, _with_written_times(connection, replace(selection, columns=columns), '"Z"'), stream, exact=True
+    )
 
 
 def write_geojson(connection: Connection, selection: Selection, stream: BinaryIO) -> None:
     expressions = {
         name: sql.SQL("ST_AsGeoJSON({}, 7)::json" if kind == "geometry" else "to_json({})").format(value)
-        for name, (value, kind) in selection.columns.items()
+        for name, (value, kind) in _with_written_times(connection, selection).columns.items()
     }
     stream.write(b'{"type": "FeatureCollection", "features": [')
     separator = "\n"
-    for rows in _batches(connection, selection.query(expressions)):
+    for rows in batches(connection, selection.query(expressions)):
         for row in rows:
             properties = dict(zip(expressions, row, strict=True))
             feature = {"type": "Feature", "geometry": properties.pop("geom", None), "properties": properties}
@@ -61,23 +65,73 @@ def write_geojson(connection: Connection, selection: Selection, stream: BinaryIO
 
 
 def write_parquet(connection: Connection, selection: Selection, stream: BinaryIO) -> None:
-    template = {"geometry": "ST_AsBinary({})", "jsonb": "({})::text", "numeric": "({})::float8"}
-    expressions = {
-        name: sql.SQL(template.get(kind, "{}")).format(value) for name, (value, kind) in selection.columns.items()
-    }
-    schema = pa.schema({name: ARROW_TYPES.get(kind, pa.float64()) for name, (_, kind) in selection.columns.items()})
+    rows = _as_arrow(connection, selection)
+    schema = rows.schema
     if "geom" in selection.columns:
         columns = {"geom": {"encoding": "WKB", "geometry_types": []}}
         schema = schema.with_metadata(
             {"geo": json.dumps({"version": "1.1.0", "primary_column": "geom", "columns": columns})}
         )
     with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
-        for rows in _batches(connection, selection.query(expressions)):
-            writer.write_table(pa.table(list(zip(*rows, strict=True)), schema=schema))
+        for batch in rows:
+            writer.write_batch(batch)
 
 
-def _batches(connection: Connection, query: sql.Composed) -> Iterator[list[tuple[Any, ...]]]:
-    with connection.transaction(), connection.cursor("export") as cursor:
+def write_geopackage(connection: Connection, selection: Selection, stream: BinaryIO) -> None:
+    """One layer, named after the table. Without a geometry it is a plain table."""
+    import pyogrio
+
+    shape = {}
+    if "geom" in selection.columns:
+        kinds = sql.SQL("array_agg(DISTINCT substr(ST_GeometryType(geom), 4)) FILTER (WHERE geom IS NOT NULL)")
+        [(found,)] = connection.execute(selection.summary(kinds))
+        kind = found[0] if found and len(found) == 1 else "Unknown"
+        shape = {"geometry_name": "geom", "geometry_type": kind, "crs": "EPSG:4326"}
+    row_id = "fid"
+    while row_id in map(str.lower, selection.columns):
+        row_id += "_"
+    with tempfile.TemporaryDirectory() as folder:
+        rows, file = _as_arrow(connection, with_lists_as_text(selection)), Path(folder) / "export.gpkg"
+        pyogrio.write_arrow(rows, file, layer=selection.table, layer_options={"FID": row_id}, **shape)
+        with file.open("rb") as written:
+            shutil.copyfileobj(written, stream)
+
+
+def with_lists_as_text(selection: Selection) -> Selection:
+    columns = {
+        name: (sql.SQL("to_json({})::text").format(value), "text") if kind.startswith("_") else (value, kind)
+        for name, (value, kind) in selection.columns.items()
+    }
+    return replace(selection, columns=columns)
+
+
+def batches(connection: Connection, query: sql.Composed) -> Iterator[list[tuple[Any, ...]]]:
+    with connection.cursor("export") as cursor:
         cursor.execute(query)
         while rows := cursor.fetchmany(BATCH_ROWS):
             yield rows
+
+
+def _as_arrow(connection: Connection, selection: Selection) -> pa.RecordBatchReader:
+    template = {"geometry": "ST_AsBinary({})", "jsonb": "({})::text", "numeric": "({})::float8"}
+    expressions = {
+        name: sql.SQL(template.get(kind, "{}")).format(value) for name, (value, kind) in selection.columns.items()
+    }
+    types = ARROW_TYPES | {"_int4": pa.list_(pa.int32())}
+    schema = pa.schema({name: types.get(kind, pa.float64()) for name, (_, kind) in selection.columns.items()})
+    found = batches(connection, selection.query(expressions))
+    return pa.RecordBatchReader.from_batches(
+        schema, (pa.record_batch(list(zip(*rows, strict=True)), schema=schema) for rows in found)
+    )
+
+
+def _with_written_times(connection: Connection, selection: Selection, offset: str = "TZH:TZM") -> Selection:
+    """ISO 8601, with microseconds throughout a column if any of its times has them."""
+    columns = dict(selection.columns)
+    if times := {name: value for name, (value, kind) in columns.items() if kind == "timestamptz"}:
+        has_fraction = sql.SQL("bool_or(date_part('microseconds', {})::int % 1000000 <> 0)")
+        [fractions] = connection.execute(selection.summary(*map(has_fraction.format, times.values())))
+        for (name, value), fraction in zip(times.items(), fractions, strict=True):
+            form = f'YYYY-MM-DD"T"HH24:MI:SS{".US" if fraction else ""}{offset}'
+            columns[name] = sql.SQL("to_char({}, {})").format(value, form), "written time"
+    return replace(selection, columns=columns)

@@ -1,27 +1,93 @@
 """The query that reads one dataset's rows of a table or view, in a fixed order."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import date
 
 from psycopg import sql
 
 from wayline.database.catalog import Table, dataset_tables, describe
 from wayline.database.connection import Connection
+from wayline.datasets import divisions
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import Dataset
 from wayline.errors import InputError, SettingsError
 
 
 @dataclass(frozen=True)
+class Scope:
+    """The part of a dataset that the user asks for. Whatever is empty does not narrow it."""
+
+    dataset: str
+    period: tuple[date, date] | None = None
+    day_types: Sequence[str] = ()
+    routes: Sequence[str] = ()
+    """Ids or names."""
+
+    @property
+    def bounds(self) -> tuple[date, date]:
+        return self.period or (date.min, date.max)
+
+    def dates(self, connection: Connection) -> dict[date, str]:
+        """The published dates, in order, with their day types."""
+        query = "SELECT date, day_type FROM day_types WHERE dataset = %s ORDER BY date"
+        known: dict[date, str] = dict(connection.execute(query, [self.dataset]).fetchall())
+        wanted = _known(
+            self.day_types, "day type", {own: [own] for own in (*divisions.USUAL_DAY_TYPES, *known.values())}
+        )
+        first, last = self.bounds
+        return {day: own for day, own in known.items() if first <= day <= last and own in (wanted or [own])}
+
+    def route_ids(self, connection: Connection) -> list[str]:
+        query = """SELECT route_id, route_name FROM route_shapes WHERE dataset = %(dataset)s
+                   UNION SELECT route_id, NULL FROM trips_performed WHERE dataset = %(dataset)s
+                     AND route_id IS NOT NULL"""
+        routes = connection.execute(query, {"dataset": self.dataset}).fetchall() if self.routes else []
+        ids: dict[str, list[str]] = {}
+        for route_id, name in routes:
+            ids.setdefault(name or route_id, []).append(route_id)
+        return _known(self.routes, "route", ids | {route_id: [route_id] for route_id, _ in routes})
+
+
+@dataclass(frozen=True)
 class Selection:
+    table: str
     columns: dict[str, tuple[sql.Composable, str]]
     """For each column of the export, its expression and its PostgreSQL type."""
-    rest: sql.Composable
-    """From FROM to ORDER BY."""
+    rows: sql.Composable
+    """FROM and WHERE."""
+    order: sql.Composable
 
     def query(self, expressions: Mapping[str, sql.Composable]) -> sql.Composed:
-        return sql.SQL("SELECT {} {}").format(sql.SQL(", ").join(expressions.values()), self.rest)
+        return sql.SQL("SELECT {} {} ORDER BY {}").format(
+            sql.SQL(", ").join(expressions.values()), self.rows, self.order
+        )
+
+    def summary(self, *aggregates: sql.Composable) -> sql.Composed:
+        return sql.SQL("SELECT {} {}").format(sql.SQL(", ").join(aggregates), self.rows)
+
+    def narrowed(self, names: Sequence[str]) -> "Selection":
+        chosen = _known(names, f"column of {self.table} called", {name: [name] for name in self.columns})
+        return replace(self, columns={name: self.columns[name] for name in chosen or self.columns})
+
+
+def follow_file(connection: Connection, dataset: Dataset) -> None:
+    """For this session, the views follow the file's time zone, periods and day types, though no run has seen them."""
+    connection.execute(
+        "SELECT set_config('timezone', %s, false), set_config('wayline.divisions', %s, false)",
+        [dataset.zone, dataset.model_dump_json(include=divisions.SETTINGS)],
+    )
+
+
+@contextmanager
+def snapshot(connection: Connection, scope: Scope) -> Iterator[None]:
+    """A transaction that sees one state of the tables, and in which views that span dates take only the scope's."""
+    with connection.transaction():
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off")
+        query = "SELECT set_config('wayline.first_date', %s, true), set_config('wayline.last_date', %s, true)"
+        connection.execute(query, [str(day) for day in scope.bounds])
+        yield
 
 
 def require_published(connection: Connection, dataset: str, name: str, period: tuple[date, date] | None) -> None:
@@ -31,33 +97,56 @@ def require_published(connection: Connection, dataset: str, name: str, period: t
     known = "run_days" if name in {"runs", "run_days", "quality_results"} else "published_days"
     query = f"SELECT FROM {known} WHERE dataset = %s AND date BETWEEN %s AND %s LIMIT 1"
     if not connection.execute(query, [dataset, *(period or (date.min, date.max))]).rowcount:
-        raise InputError(_nothing_published(connection, dataset, period))
+        raise InputError(nothing_published(connection, Scope(dataset, period)))
 
 
-def select(connection: Connection, dataset: Dataset, name: str, period: tuple[date, date] | None) -> Selection:
-    require_published(connection, dataset.name, name, period)
+def select(connection: Connection, dataset: Dataset, name: str, scope: Scope) -> Selection:
+    require_published(connection, dataset.name, name, scope.period)
     table = describe(connection, name)
-    within = sql.SQL("BETWEEN {} AND {}").format(*(period or (date.min, date.max)))
-    scope = sql.SQL("dataset = {} AND date {}").format(dataset.name, within)
-    conditions = [sql.SQL("dataset = {}").format(dataset.name)]
-    if "last_date" in table.types and table.date_column:  # Time slots that touch the period, and undivided time.
-        first, last = period or (date.min, date.max)
-        conditions.append(sql.SQL("(date IS NULL OR date <= {} AND last_date >= {})").format(last, first))
-    elif table.date_column:
-        conditions.append(sql.SQL("{} {}").format(sql.Identifier(table.date_column), within))
-    elif "version" in table.types:
-        used = sql.SQL("version IN (SELECT version FROM day_versions WHERE layer = {} AND {})")
-        conditions.append(used.format(name, scope))
-    rest = sql.SQL("FROM {} WHERE {} ORDER BY {}").format(
-        sql.Identifier(name), sql.SQL(" AND ").join(conditions), sql.SQL(", ").join(_order(table))
-    )
+    conditions = [sql.SQL("dataset = {}").format(dataset.name), *_in_period(table, scope)]
+    if scope.day_types:
+        if not (dates := scope.dates(connection)):
+            raise InputError(nothing_published(connection, scope))
+        if (column := table.date_column or "day_type") not in table.types:
+            raise SettingsError(f"{name} has no dates, so --day-type does not apply to it")
+        values = list(dates if table.date_column else set(dates.values()))
+        conditions.append(sql.SQL("{} = ANY({})").format(sql.Identifier(column), values))
+    if scope.routes:
+        if "route_id" not in table.types:
+            raise SettingsError(f"{name} has no route_id, so --route does not apply to it")
+        conditions.append(sql.SQL("route_id = ANY({})").format(scope.route_ids(connection)))
     columns: dict[str, tuple[sql.Composable, str]] = {
         column: (sql.Identifier(column), kind) for column, kind in table.types.items()
     }
     if columns.pop("extra", None):
         for own in dataset.source.keep_columns:
             columns[f"source_{own}" if own in columns else own] = sql.SQL("extra::jsonb ->> {}").format(own), "text"
-    return Selection(columns, rest)
+    rows = sql.SQL("FROM {} WHERE {}").format(sql.Identifier(name), sql.SQL(" AND ").join(conditions))
+    return Selection(name, columns, rows, sql.SQL(", ").join(_order(table)))
+
+
+def nothing_published(connection: Connection, scope: Scope) -> str:
+    [(first, last)] = connection.execute(
+        "SELECT min(date), max(date) FROM published_days WHERE dataset = %s", [scope.dataset]
+    )
+    if first is None:
+        return f"nothing is published for {scope.dataset}. Run `wayline run` on its dataset file first."
+    asked = " to ".join(map(str, dict.fromkeys(scope.period or (first, last))))
+    asked = f"a {' or '.join(scope.day_types)} in {asked}" if scope.day_types else asked
+    return f"nothing is published for {scope.dataset} on {asked}. Its dates run from {first} to {last}."
+
+
+def _in_period(table: Table, scope: Scope) -> list[sql.Composable]:
+    first, last = scope.bounds
+    within = sql.SQL("BETWEEN {} AND {}").format(first, last)
+    if "last_date" in table.types and table.date_column:  # Time slots that touch the period, and undivided time.
+        return [sql.SQL("(date IS NULL OR date <= {} AND last_date >= {})").format(last, first)]
+    if table.date_column:
+        return [sql.SQL("{} {}").format(sql.Identifier(table.date_column), within)]
+    if "version" in table.types:
+        used = "version IN (SELECT version FROM day_versions WHERE layer = {} AND dataset = {} AND date {})"
+        return [sql.SQL(used).format(table.name, scope.dataset, within)]
+    return []
 
 
 def _order(table: Table) -> list[sql.Composable]:
@@ -65,11 +154,12 @@ def _order(table: Table) -> list[sql.Composable]:
     return [sql.Identifier(table.name, column) for column in table.key or plain]
 
 
-def _nothing_published(connection: Connection, dataset: str, period: tuple[date, date] | None) -> str:
-    [(first, last)] = connection.execute(
-        "SELECT min(date), max(date) FROM published_days WHERE dataset = %s", [dataset]
-    )
-    if first is None or period is None:
-        return f"nothing is published for {dataset}. Run `wayline run` on its dataset file first."
-    asked = str(period[0]) if period[0] == period[1] else f"{period[0]} to {period[1]}"
-    return f"nothing is published for {dataset} on {asked}. Its dates run from {first} to {last}."
+def _known(asked: Sequence[str], what: str, meanings: Mapping[str, list[str]]) -> list[str]:
+    """What the user's words stand for. Letter case does not matter, and commas part several."""
+    folded, found = {word.casefold(): meaning for word, meaning in meanings.items()}, []
+    for text in asked:
+        for word in [text] if text.casefold() in folded else filter(None, map(str.strip, text.split(","))):
+            if not (meaning := meanings.get(word) or folded.get(word.casefold())):
+                raise SettingsError(f"there is no {what} {word!r}. {suggestion(word, list(meanings))}")
+            found += meaning
+    return list(dict.fromkeys(found))

@@ -81,9 +81,7 @@ def fetch(url: str, owner: str, fetching: Fetching = Fetching.ALWAYS) -> Path:
             try:
                 return _update(url, wanted, folder)
             except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects):
-                raise InputError(
-                    f"cannot download {wanted.url}: it is not valid, or leads nowhere. Check it."
-                ) from None
+                raise InputError(f"cannot download {wanted.url}: it is not valid, or loops. Check it.") from None
             except (httpx.RequestError, OSError) as error:
                 problem = str(error) or type(error).__name__
             # An attempt that got further than any before it is not held against the server.

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from wayline.datasets import divisions
 from wayline.datasets.inputs import Inputs
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Name, Section, Texts, Zone
@@ -59,6 +60,9 @@ class Dataset(Section):
     quality: Quality = Quality()
     schedule: Schedule | None = None
     retention_days: Annotated[float, Field(ge=1, le=36500)] | None = None
+    periods: divisions.Periods = divisions.USUAL_PERIODS
+    day_types: divisions.DayTypes = {}
+    holidays: divisions.Holidays = {}
     _inputs: Inputs = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
@@ -95,7 +99,7 @@ class Dataset(Section):
 
     def settings_hash(self) -> str:
         """Of the settings that decide the results."""
-        return fingerprint(self.model_dump_json(exclude={"schedule", "retention_days"}))
+        return fingerprint(self.model_dump_json(exclude={"schedule", "retention_days", *divisions.SETTINGS}))
 
 
 def fingerprint(*values: Any) -> str:

@@ -1,4 +1,4 @@
-"""A date's moves in its report: a flow map, inflow and outflow by hour, and the top motifs.
+"""Moves in the report on a date or a range: a flow map, inflow and outflow by hour, and the top motifs.
 
 Like the flow views, each picture withholds what fewer than `min_objects` objects did.
 """
@@ -14,7 +14,7 @@ from bokeh.palettes import Blues256, Oranges256, diverging_palette
 from bokeh.transform import dodge, linear_cmap
 
 from wayline.reports import charts
-from wayline.reports.day import OWN, SHARE, Day, Picture, Row, in_layer, quantity
+from wayline.reports.day import ON_DATES, SHARE, Day, Picture, Row, in_layer, quantity
 from wayline.reports.maps import Map
 
 MAX_FLOWS = 300
@@ -26,11 +26,11 @@ MOTIF_COLUMNS, MOTIF_ROWS = 5, 2
 ENOUGH = "HAVING count(DISTINCT object_id) >= %(min_objects)s"
 # A move flows out in the hour of its departure, and in on its arrival, which can be on a later date.
 ENDS = f"""
-    SELECT object_id, origin AS tile_id, departure_time AS time, 1 AS outflow, 0 AS inflow FROM moves WHERE {OWN}
+    SELECT object_id, origin AS tile_id, departure_time AS time, 1 AS outflow, 0 AS inflow FROM moves WHERE {ON_DATES}
     UNION ALL
     SELECT object_id, destination, arrival_time, 0, 1 FROM moves
-    WHERE dataset = %(dataset)s AND date BETWEEN %(date)s::date - 7 AND %(date)s
-      AND (arrival_time AT TIME ZONE %(zone)s)::date = %(date)s"""
+    WHERE dataset = %(dataset)s AND date BETWEEN (%(dates)s::date[])[1] - 7 AND %(date)s
+      AND (arrival_time AT TIME ZONE %(zone)s)::date = ANY(%(dates)s)"""
 HOURLY = "extract(hour FROM time AT TIME ZONE %(zone)s)::int AS hour, sum(outflow) AS outflow, sum(inflow) AS inflow"
 TILES = f"""
     WITH busiest AS MATERIALIZED (
@@ -41,7 +41,7 @@ TILES = f"""
            ST_AsBinary(ST_Boundary(ST_Simplify(geom, 0.0001, true))) AS outline
     FROM busiest b LEFT JOIN LATERAL (
         SELECT geom, ST_PointOnSurface(geom) AS centre FROM (
-            SELECT geom FROM day_tiles WHERE {OWN} AND tile_id = b.tile_id
+            SELECT geom FROM day_tiles WHERE {ON_DATES} AND tile_id = b.tile_id
             UNION ALL
             SELECT geom FROM tile_polygons WHERE {in_layer("tile_polygons")} AND tile_id = b.tile_id
         ) AS known LIMIT 1) AS t ON true
@@ -49,8 +49,8 @@ TILES = f"""
 
 
 def pictures(day: Day) -> Iterator[Picture]:
-    if not (found := [*flows(day), *_motifs(day)]):
-        found = [Picture("Flows and motifs", f"There are no moves to show on this date.{_withheld(day)}")]
+    if not (found := [*flows(day), *motif_pictures(day)]):
+        found = [Picture("Flows and motifs", f"There are no moves to show.{_withheld(day)}")]
     yield from found
 
 
@@ -77,7 +77,7 @@ def _flow_map(day: Day, tiles: list[Row]) -> Picture:
     x, y = view.project(lon, lat)
     place = {tile["tile_id"]: complex(east, north) for tile, east, north in zip(tiles, x, y, strict=True)}
     pairs = day.rows(f"""
-        SELECT origin, destination, count(*) AS moves FROM moves WHERE {OWN} AND origin <> destination
+        SELECT origin, destination, count(*) AS moves FROM moves WHERE {ON_DATES} AND origin <> destination
         GROUP BY 1, 2 {ENOUGH} ORDER BY 3 DESC, 1, 2 LIMIT {MAX_FLOWS}""")[::-1]
     if pairs := [pair for pair in pairs if pair["origin"] in place and pair["destination"] in place]:
         _arcs(view.plot, pairs, place)
@@ -91,7 +91,8 @@ def _flow_map(day: Day, tiles: list[Row]) -> Picture:
         f"Flows between tiles, up to the {MAX_FLOWS} largest. Each bends to the right of its direction, and its width"
         f" is its number of moves. The busiest tiles are numbered.{_withheld(day)}"
     )
-    return Picture("Flow map", note, view.plot)
+    legend = [("Moves between two tiles", charts.BLUE), ("A tile, sized by its moves", charts.ORANGE)]
+    return Picture("Flow map", note, view.plot, legend)
 
 
 def _arcs(plot: Any, pairs: list[Row], place: dict[str, complex]) -> None:
@@ -142,12 +143,16 @@ def motif_graph(label: str) -> tuple[list[str], list[tuple[str, str]]]:
     return list(places), list(dict.fromkeys(move for chain in chains for move in pairwise(chain)))
 
 
-def _motifs(day: Day) -> Iterator[Picture]:
-    motifs = day.rows(f"""
-        SELECT label, count(*) AS slots, (SELECT count(*) FROM motif_parts WHERE {OWN}) AS total
-        FROM motif_parts WHERE {OWN} GROUP BY 1 {ENOUGH}
+def top_motifs(day: Day) -> list[Row]:
+    return day.rows(f"""
+        SELECT label, count(*) AS slots, count(DISTINCT object_id) AS objects,
+               (SELECT count(*) FROM motif_parts WHERE {ON_DATES}) AS total
+        FROM motif_parts WHERE {ON_DATES} GROUP BY 1 {ENOUGH}
         ORDER BY 2 DESC, length(label), 1 LIMIT {MOTIF_COLUMNS * MOTIF_ROWS}""")
-    if not motifs:
+
+
+def motif_pictures(day: Day) -> Iterator[Picture]:
+    if not (motifs := top_motifs(day)):
         return
     nodes: list[Row] = []
     arrows: list[Row] = []
@@ -172,7 +177,7 @@ def _motifs(day: Day) -> Iterator[Picture]:
         head = NormalHead(size=7, fill_color=charts.INK, line_color=charts.INK)
         plot.add_layout(Arrow(end=head, source=charts.source(arrows), line_color=charts.INK))
     note = (
-        "The shape of an object's moves in one time slot of this date, and how often it occurs. Places are lettered"
+        "The shape of an object's moves in one time slot of one date, and how often it occurs. Places are lettered"
         f" in order, from A.{_withheld(day)}"
     )
     yield Picture("Top motifs", note, plot)

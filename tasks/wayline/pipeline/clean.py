@@ -34,6 +34,10 @@ ADVICE = {
     "unknown_zone": "Check that the zones' id_column holds the ids that the trips give.",
 }
 """What to do when this is the commonest reason for rejects."""
+BLANK_ADVICE = (
+    "Export the file again with those cells filled. If they are blank because the device had no fix, raise"
+    " quality.checks.reject_share.max_value."
+)
 
 
 def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel, tables: Sequence[str]) -> None:
@@ -101,19 +105,26 @@ def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
 
 def _advice(run: Run[Any], day: date, reason: str) -> str:
     """A blocked date's rejects are never published, so the message has to point to one."""
-    places = []
+    places, blank = [], Counter[str]()
     for part in run.parts("rejects", [day]):
-        rows = run.lake.read(part, ["reason", "source_file", "source_row"])
+        rows = run.lake.read(part, ["reason", "source_file", "source_row", "lon", "lat"])
         rows = rows.filter(pc.equal(rows["reason"], reason))
+        blank.update(
+            {name: pc.sum(rows[name[:3]].is_null(nan_is_null=True)).as_py() or 0 for name in ("latitude", "longitude")}
+        )
         firsts = rows.group_by("source_file").aggregate([("source_row", "min")]).to_pylist()
         places += [(row["source_file"], row["source_row_min"]) for row in firsts]
-    example = ""
+    example, advice = "", ADVICE.get(reason, "")
     if places:
         file, row = min(places)
         notes = next((given["notes"] for given in run.read("day_inputs", day) if given["source_file"] == file), None)
-        unreadable = "; ".join(json.loads(notes or "{}").get("unreadable", {}).values())
+        unread = json.loads(notes or "{}").get("unreadable", {})
+        unreadable = "; ".join(unread.values())
         example = f" The first {reason} is in {file}, row {row}." + (unreadable and f" Unreadable there: {unreadable}.")
-    return f"{example} {ADVICE.get(reason, '')}".rstrip()
+        if reason == "missing_position" and not {"lon", "lat"} & set(unread):
+            cells = " and ".join(f"the {name} is blank in {count:,} rows" for name, count in blank.items() if count)
+            advice = f"{cells.capitalize()}. {BLANK_ADVICE}" if cells else advice
+    return f"{example} {advice}".rstrip()
 
 
 def _raw_rows(run: Run[Any], raw: dict[date, list[RawPart]], days: list[date]) -> DataFrame:

@@ -14,7 +14,7 @@ from wayline.errors import SettingsError
 from wayline.home import home_dir
 from wayline.kinds import kind_named
 from wayline.pipeline.ingest import counted
-from wayline.quality.results import Result, result_of
+from wayline.quality.results import Result, result_of, told
 from wayline.quality.rows import check_contract, check_rows
 from wayline.quality.suites import MEASURES, Suite, load_suites
 from wayline.quality.validation import Validator
@@ -55,7 +55,7 @@ def gate(run: Run[Any], measures: Measures, suites: Sequence[Suite] | None = Non
         failed = [result for result in results if result.success is False]
         blocking = [result for result in failed if result.severity == "blocking"]
         for day in {result.day for result in blocking}:
-            causes = "\n  ".join(str(result) for result in blocking if result.day == day)
+            causes = "\n  ".join(told(result for result in blocking if result.day == day))
             run.end_day(day, "blocked", f"blocked by {run.task}: {causes}")
     warned = sorted({result.check for result in failed if result.severity == "warning"})
     applied = sum(result.success is not None for result in results)

@@ -1,8 +1,8 @@
 """One check's verdict on one date, as `quality_results` stores it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -21,7 +21,16 @@ class Result:
 
     def __str__(self) -> str:
         value = "" if self.observed is None else f" is {self.observed:,.6g},"
-        return " ".join(filter(None, [f"{self.check}{value} expected {self.expected}.", self.description, self.detail]))
+        expected = "none" if self.expected == "at least 0 and at most 0" else self.expected
+        return " ".join(filter(None, [f"{self.check}{value} expected {expected}.", self.description, self.detail]))
+
+
+def told(results: Iterable[Result]) -> Iterator[str]:
+    """Checks that fail for one cause share their advice, which is given once."""
+    given = set()
+    for result in results:
+        yield str(replace(result, detail=None) if result.detail in given else result)
+        given.add(result.detail)
 
 
 def result_of(day: date, config: Any, success: bool | None, observed: Any, detail: str | None) -> Result:

@@ -23,12 +23,14 @@ def as_utf8(blocks: Iterable[bytes], encoding: str | None, label: str) -> Iterat
     """The blocks of a file, which may be cut anywhere. The first that is not plain ASCII shows its encoding."""
     decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     try:
-        for block in blocks:
-            if decoder is None and block.isascii() and b"\0" not in block:
+        for block in (blocks := iter(blocks)):
+            if decoder is None and block.isascii() and b"\0" not in block[:256]:
                 yield block
-            else:
-                decoder = decoder or codecs.getincrementaldecoder(encoding := encoding_of(block))()
-                yield decoder.decode(block).encode().removeprefix(codecs.BOM_UTF8)
+                continue
+            if decoder is None:
+                block += next(blocks, b"")  # Its one accent may be cut in two.
+                decoder = codecs.getincrementaldecoder(encoding := encoding_of(block))()
+            yield decoder.decode(block).encode().removeprefix(codecs.BOM_UTF8)
         if decoder:
             decoder.decode(b"", final=True)
     except UnicodeError as error:

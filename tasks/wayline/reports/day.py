@@ -1,5 +1,6 @@
 """What a kind of dataset reads, and gives, to appear in reports."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +14,8 @@ from wayline.kinds import kind_named
 type Row = dict[str, Any]
 SHARE = "share"
 OWN = "dataset = %(dataset)s AND date = %(date)s"
+ON_DATES = "dataset = %(dataset)s AND date = ANY(%(dates)s)"
+"""For a query that serves the report on a range of dates too."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,11 @@ class Figure:
     value: float | None
     unit: str = ""
     """Nothing for a count, `SHARE` for a fraction of 1, or a unit such as `km/h`."""
+
+    @property
+    def is_of_rows(self) -> bool:
+        """Whether it tells of the input, which a report shows after the results."""
+        return self.name.startswith(("Rows ", "Rejected"))
 
     def __str__(self) -> str:
         return quantity(self.value, self.unit)
@@ -43,6 +51,8 @@ class Picture:
     table: Sequence[Sequence[str]] = ()
     """The first row is the header."""
     wide: bool = True
+    text_columns: int = 1
+    """How many of the table's first columns hold words."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +66,16 @@ class Day:
     min_objects: int
     settings: dict[str, Any]
 
+    @property
+    def dates(self) -> list[datetime.date]:
+        return [self.date]
+
+    def parameters(self) -> Row:
+        return {name: getattr(self, name) for name in ("dataset", "date", "dates", "zone", "min_objects")}
+
     def rows(self, query: str, **more: Any) -> list[Row]:
-        """The query can use %(dataset)s, %(date)s, %(zone)s and %(min_objects)s."""
-        known = {name: getattr(self, name) for name in ("dataset", "date", "zone", "min_objects")}
-        return fetch(self.database, query, known | more)
+        """The query can use %(dataset)s, %(date)s, %(dates)s, %(zone)s and %(min_objects)s."""
+        return fetch(self.database, query, self.parameters() | more)
 
     def figures(self) -> list[Figure]:
         return list(kind_named(self.settings["kind"]).figures(self))

@@ -10,6 +10,9 @@ from bokeh.models import BoxZoomTool, ColorBar, ScaleBar
 from wayline.reports import charts
 
 DEGREE_M = 111_195
+LETTER_PX, LINE_PX, MAX_LETTERS = 7, 24, 28
+NARROW_PX = 450
+"""Labels are spaced for a map of this size."""
 
 
 class Map:
@@ -22,6 +25,7 @@ class Map:
         self.plot.axis.visible = self.plot.grid.visible = False
         self.plot.select_one(BoxZoomTool).match_aspect = True
         x, y = (_core(values) for values in self.project(lon, lat))
+        self._pixel_m, self._written = max(x[1] - x[0], y[1] - y[0]) / NARROW_PX, list[Any]()
         frame = self.plot.scatter(x, y, alpha=0)
         self.plot.x_range.renderers = self.plot.y_range.renderers = [frame]
         self.plot.x_range.range_padding = self.plot.y_range.range_padding = 0.15
@@ -45,6 +49,22 @@ class Map:
         points, line = shapely.get_coordinates(shapely.get_parts(shapely.from_wkb(geometries)), return_index=True)
         broken = np.insert(points, np.flatnonzero(np.diff(line)) + 1, np.nan, axis=0)
         self.plot.line(*self.project(*broken.T), color=colour)
+
+    def label(self, places: Any, texts: Sequence[str], **style: Any) -> None:
+        """Writes each text above its lon and lat, unless that would cover one written earlier in the first view."""
+        rows = []
+        for x, y, text in zip(*self.project(*np.transpose(places)), texts, strict=True):
+            half = LETTER_PX * min(len(text), MAX_LETTERS) * self._pixel_m / 2
+            box = shapely.box(x - half, y, x + half, y + LINE_PX * self._pixel_m)
+            if not shapely.intersects(box, self._written).any():
+                self._written.append(box)
+                rows.append(
+                    {"x": x, "y": y, "name": text if len(text) <= MAX_LETTERS else f"{text[: MAX_LETTERS - 1]}…"}
+                )
+        if rows:
+            look = {"text_font_size": "11px", "text_align": "center", "y_offset": -9, "text_color": charts.INK} | style
+            backing = {"background_fill_color": "white", "background_fill_alpha": 0.7}
+            self.plot.text("x", "y", "name", source=charts.source(rows), **backing, **look)
 
     def colour_bar(self, colours: Any, title: str) -> None:
         bar = ColorBar(color_mapper=colours.transform, title=title, title_text_font_style="normal", width=12)

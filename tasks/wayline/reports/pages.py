@@ -25,6 +25,8 @@ STAGES = {
     "route": ("Trips to route", "Routed"),
     "moves": ("Possible moves", "Moves between tiles"),
 }
+NO_FAULT = {"same_tile": "Stayed within one tile"}
+"""Rows that a stage does not pass on, though nothing is wrong with them."""
 NOTICED = {
     "repeated_hour": "Local times in the hour that the clocks repeat",
     "skipped_hour": "Local times in the hour that the clocks skip",
@@ -83,7 +85,7 @@ def report_page(
         links=links,
         in_ui=in_ui,
         pictures=pictures,
-        **_embedded(pictures),
+        **embedded(pictures),
     )
 
 
@@ -95,21 +97,35 @@ def _stages(counts: list[Row]) -> list[Row]:
     stages: dict[str, Row] = {}
     for row in sorted(counts, key=lambda row: ([*STAGES, row["stage"]].index(row["stage"]), -row["rows"])):
         labels = STAGES.get(row["stage"], (f"Read by {row['stage']}", f"Kept by {row['stage']}"))
-        stage = stages.setdefault(row["stage"], {"labels": labels, "rejected": {}})
-        if row["outcome"] == "rejected":
+        stage = stages.setdefault(row["stage"], {"labels": labels, "rejected": {}, "merged": {}})
+        if row["reason"] in NO_FAULT:
+            stage["merged"][NO_FAULT[row["reason"]]] = row["rows"]
+        elif row["outcome"] == "rejected":
             stage["rejected"][row["reason"]] = row["rows"]
         else:
             stage[row["outcome"]] = row["rows"]
     return [stage for stage in stages.values() if stage["read"]]
 
 
-def _embedded(pictures: list[Picture]) -> Row:
+def embedded(pictures: list[Picture]) -> Row:
     if not any(picture.chart for picture in pictures):
         return {}
     from wayline.reports import charts
 
     items = [charts.embedded(picture.chart, f"chart-{i}") for i, picture in enumerate(pictures) if picture.chart]
     return {"charts": items, "scripts": [Markup(script) for script in charts.scripts()]}
+
+
+def _in_words(expected: str) -> str:
+    """What a check asks for, from the form in which `quality_results` has it."""
+    if limits := re.fullmatch(r"(?:at least (\S+) and )?at most (\S+)", expected):
+        least, most = limits.groups()
+        if most == "0" and least in {None, "0"}:
+            return "none"
+        return expected if least is None else f"exactly {most}" if least == most else f"from {least} to {most}"
+    if call := re.fullmatch(r"expect_(\w+)\((.*)\)", expected, re.DOTALL):
+        return f"{call[1].replace('_', ' ')}: {call[2]}"
+    return expected
 
 
 def _without_secrets(value: Any) -> Any:
@@ -145,5 +161,6 @@ _TEMPLATES.filters |= {
     "share": lambda value: quantity(value, SHARE),
     "brief": lambda message: textwrap.shorten(message or "", 240, placeholder=" …"),
     "local": _local,
+    "in_words": _in_words,
     "script_hash": _script_hash,
 }

@@ -11,10 +11,13 @@ from fastapi.responses import HTMLResponse
 
 from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
-from wayline.errors import WaylineError
+from wayline.database.selection import Scope
+from wayline.datasets.date_ranges import period_of
+from wayline.errors import InputError, SettingsError, WaylineError
 from wayline.reports import calendar
 from wayline.reports.day import fetch
 from wayline.reports.pages import render, report_page
+from wayline.reports.ranges import range_page
 from wayline.runs.ledger import problems
 
 INDEX_MONTHS = 4
@@ -38,7 +41,8 @@ of_dag = APIRouter(prefix="/{dag_id}", dependencies=[Depends(requires_access_dag
 
 @app.exception_handler(WaylineError)
 def explain(request: Request, error: WaylineError) -> HTMLResponse:
-    return HTMLResponse(render("notice.html", text=str(error)), 404 if isinstance(error, NoReport) else 503)
+    status = 404 if isinstance(error, NoReport | InputError) else 400 if isinstance(error, SettingsError) else 503
+    return HTMLResponse(render("notice.html", text=str(error)), status)
 
 
 @app.get("/")
@@ -77,6 +81,17 @@ def run_reports(database: Database, dag_id: str, id: str) -> str:
         return day_report(database, dag_id, own[0], run["run_id"])
     links = _links(entries) | {day: f"{day}?run={run['run_id']}" for day in own if day in entries}
     return render("dates.html", dataset=dataset, entries=entries, links=links, days=days)
+
+
+@of_dag.get("/range")
+def range_report(database: Database, dag_id: str, request: Request) -> str:
+    """From the form on the dataset's page."""
+    dataset, form = _calendar(database, dag_id)[0], request.query_params
+    if not (period := period_of({name: form.get(name) for name in ("from", "to")})):
+        raise SettingsError("Give the first and the last date of the range.")
+    against = period_of({name: form.get(f"against_{name}") for name in ("from", "to")}, "compared ")
+    scope = Scope(dataset, period, *(list(filter(None, form.getlist(name))) for name in ("day_type", "route")))
+    return range_page(database, scope, against, None if "download" in form else f"range?{form}&download=true")
 
 
 @of_dag.get("/{day}")

@@ -11,10 +11,11 @@ from wayline.tables.contract import declared
 from wayline.taxi.settings import Settings
 
 if TYPE_CHECKING:
-    from wayline.taxi import checks, layout, live, reference, report, steps
+    from wayline.taxi import checks, layout, live, over_dates, reference, report, steps
 else:
-    checks, layout, live, reference, report, steps = (
-        Deferred(f"{__package__}.{name}") for name in ("checks", "layout", "live", "reference", "report", "steps")
+    checks, layout, live, over_dates, reference, report, steps = (
+        Deferred(f"{__package__}.{name}")
+        for name in ("checks", "layout", "live", "over_dates", "reference", "report", "steps")
     )
 
 CLEANED, RESULTS = Gate(checks.gate_clean), Gate(checks.gate_results)
@@ -30,6 +31,7 @@ KIND = Kind[Settings](
     suites=sorted((shipped("expectations") / "taxi").iterdir()),
     figures=report.figures,
     pictures=report.pictures,
+    over_dates=over_dates.over_dates,
     shapes=layout.shapes,
     live=Live(live.feeds, live.replay, live.dispatch),
     editable=["scenarios"],

@@ -11,10 +11,10 @@ from wayline.tables.contract import declared
 from wayline.trajectories.settings import Settings
 
 if TYPE_CHECKING:
-    from wayline.trajectories import checks, days, layout, report, steps
+    from wayline.trajectories import checks, days, layout, over_dates, report, steps
 else:
-    checks, days, layout, report, steps = (
-        Deferred(f"{__package__}.{name}") for name in ("checks", "days", "layout", "report", "steps")
+    checks, days, layout, over_dates, report, steps = (
+        Deferred(f"{__package__}.{name}") for name in ("checks", "days", "layout", "over_dates", "report", "steps")
     )
 
 KIND = Kind[Settings](
@@ -38,6 +38,7 @@ KIND = Kind[Settings](
     suites=sorted((shipped("expectations") / "trajectories").iterdir()),
     figures=report.figures,
     pictures=report.pictures,
+    over_dates=over_dates.over_dates,
     shapes=layout.shapes,
     lasting=["carry", "found_stays", "links", "row_counts"],
 )

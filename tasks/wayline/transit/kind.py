@@ -11,12 +11,14 @@ from wayline.tables.contract import declared
 from wayline.transit.settings import Settings
 
 if TYPE_CHECKING:
-    from wayline.transit import checks, day_end, layout, live, reference, report, steps
+    from wayline.transit import checks, day_end, layout, live, observed, reference, report, steps
+    from wayline.transit.over_dates import network
 else:
-    checks, day_end, layout, live, reference, report, steps = (
+    checks, day_end, layout, live, observed, reference, report, steps = (
         Deferred(f"{__package__}.{name}")
-        for name in ("checks", "day_end", "layout", "live", "reference", "report", "steps")
+        for name in ("checks", "day_end", "layout", "live", "observed", "reference", "report", "steps")
     )
+    network = Deferred(f"{__package__}.over_dates.network")
 
 KIND = Kind[Settings](
     "transit",
@@ -41,6 +43,8 @@ KIND = Kind[Settings](
     suites=sorted((shipped("expectations") / "transit").iterdir()),
     figures=report.figures,
     pictures=report.pictures,
+    over_dates=network.over_dates,
+    write_gtfs=observed.write_gtfs,
     shapes=layout.shapes,
     live=Live(live.feeds, live.replay),
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from bokeh.models import TabPanel, Tabs
+from bokeh.models import Range1d, TabPanel, Tabs
 from bokeh.palettes import Plasma256
 from bokeh.transform import linear_cmap, log_cmap
 
@@ -19,10 +19,12 @@ MAX_CELLS = 5000
 MAX_PATTERNS = 6
 MAX_TRIPS = 200
 MAX_ROUTES = 15
+MAX_STOP_NAMES = 20
 DELAY_MINUTES = (-10, 20)
 PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
 PUNCTUALITY = {"early": charts.SKY, "on_time": charts.GREEN, "late": charts.RED}
 OWN = "dataset = %(dataset)s AND service_date = %(date)s"
+ROUTE_NAMES = "(SELECT string_agg(DISTINCT route_name(%(dataset)s, %(date)s, id), ', ') FROM unnest(routes) AS id)"
 SHARES = "sum(visits)::int AS visits, " + ", ".join(f"(sum({n}) / sum(visits))::float8 AS {n}" for n in PUNCTUALITY)
 
 
@@ -48,11 +50,12 @@ def pictures(day: Day) -> Iterator[Picture]:
 def _speeds(day: Day) -> list[Picture]:
     stop = f"(SELECT stop_name FROM stops WHERE {in_layer('stops')} AND stop_id = {{}})"
     rows = day.rows(f"""
-        SELECT trips, routes, round((3.6 * length_m / running_s)::numeric, 1)::float8 AS speed,
+        SELECT trips, {ROUTE_NAMES} AS routes,
+               round((3.6 * length_m / running_s)::numeric, 1)::float8 AS speed,
                coalesce({stop.format("from_stop_id")}, from_stop_id) AS origin,
                coalesce({stop.format("to_stop_id")}, to_stop_id) AS destination,
                ST_AsBinary(ST_Simplify(geom, 0.00003, true)) AS line
-        FROM (SELECT segment_id, count(*) AS trips, string_agg(DISTINCT route_id, ', ') AS routes,
+        FROM (SELECT segment_id, count(*) AS trips, array_agg(DISTINCT route_id) AS routes,
                      avg(running_s) AS running_s
               FROM stop_visits WHERE {OWN} AND running_s > 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_SEGMENTS}) AS t,
              LATERAL (SELECT * FROM segments WHERE {in_layer("segments")} AND segment_id = t.segment_id LIMIT 1) AS s
@@ -60,7 +63,7 @@ def _speeds(day: Day) -> list[Picture]:
     if not rows:
         return []
     lines = [row.pop("line") for row in rows]
-    view = _street_map(day, *shapely.get_coordinates(shapely.from_wkb(lines)).T)
+    view = street_map(day, *shapely.get_coordinates(shapely.from_wkb(lines)).T)
     slow, fast = 5 * (np.percentile([row["speed"] for row in rows], [10, 90]) // 5)
     colours = linear_cmap("speed", PALETTE, slow, fast + 5)
     data = charts.source(rows, **view.paths(lines))
@@ -84,7 +87,7 @@ def _pings(day: Day) -> list[Picture]:
     if not rows:
         return []
     lon, lat = ([row.pop(name) for row in rows] for name in ("lon", "lat"))
-    view, colours = _street_map(day, lon, lat), log_cmap("pings", PALETTE, 1, max(10, rows[-1]["pings"]))
+    view, colours = street_map(day, lon, lat), log_cmap("pings", PALETTE, 1, max(10, rows[-1]["pings"]))
     x, y = view.project(lon, lat)
     drawn = view.plot.scatter("x", "y", source=charts.source(rows, x=x, y=y), color=colours, size=4)
     view.colour_bar(colours, "Pings")
@@ -93,7 +96,7 @@ def _pings(day: Day) -> list[Picture]:
     return [Picture("Where the vehicles were", note, view.plot)]
 
 
-def _street_map(day: Day, lon: Any, lat: Any) -> Map:
+def street_map(day: Day, lon: Any, lat: Any) -> Map:
     view = Map(lon, lat)
     for layer in ("streets", "route_shapes"):
         rows = day.rows(
@@ -111,7 +114,8 @@ def _street_map(day: Day, lon: Any, lat: Any) -> Map:
 
 def _time_distance(day: Day) -> Iterator[Picture]:
     patterns = day.rows(f"""
-        SELECT DISTINCT ON (total, route_id, direction_id) route_id, direction_id, trips
+        SELECT DISTINCT ON (total, route_id, direction_id) route_id, direction_id, trips,
+               route_name(%(dataset)s, %(date)s, route_id)
         FROM (SELECT route_id, direction_id, shape_id, array_agg(trip_id_performed ORDER BY first_ping_time) AS trips,
                      -sum(count(*)) OVER (PARTITION BY route_id) AS total
               FROM trips_performed WHERE {OWN} AND trip_id_scheduled IS NOT NULL GROUP BY 1, 2, 3) AS shapes
@@ -119,8 +123,8 @@ def _time_distance(day: Day) -> Iterator[Picture]:
     tabs = []
     for pattern in patterns:
         direction = "" if pattern["direction_id"] is None else f", direction {pattern['direction_id']}"
-        if plot := _trips(day, pattern["trips"][:MAX_TRIPS]):
-            tabs.append(TabPanel(child=plot, title=f"{pattern['route_id'][:30]}{direction}"))
+        if plot := time_distance(day, pattern["trips"][:MAX_TRIPS]):
+            tabs.append(TabPanel(child=plot, title=f"{pattern['route_name'][:30]}{direction}"))
     if tabs:
         note = (
             f"The busiest routes, each on its usual path, up to {MAX_TRIPS} trips. Flat is standing, lines that close"
@@ -130,7 +134,9 @@ def _time_distance(day: Day) -> Iterator[Picture]:
         yield Picture("Time and distance", note, Tabs(tabs=tabs, sizing_mode="stretch_width"), legend)
 
 
-def _trips(day: Day, trips: list[str]) -> Any:
+def time_distance(day: Day, trips: list[str]) -> Any:
+    """Of trips that take one path."""
+
     def line(arrival: str, departure: str) -> str:
         return f"array_agg(ARRAY[{arrival}, {departure}] ORDER BY trip_stop_sequence)"
 
@@ -138,7 +144,8 @@ def _trips(day: Day, trips: list[str]) -> Any:
         return line(*(charts.clock(f"{kind}_{end}_time") for end in ("arrival", "departure")))
 
     rows = day.rows(
-        f"""SELECT trip_id_scheduled AS trip, vehicle_id AS vehicle, {times("actual")} AS actual,
+        f"""SELECT trip_id_scheduled AS trip, vehicle_id AS vehicle, trip_id_performed AS performed,
+                   {times("actual")} AS actual,
                    {times("schedule")} AS due, {line("along_m", "along_m")} AS along
             FROM stop_visits WHERE {OWN} AND trip_id_performed = ANY(%(trips)s)
             GROUP BY trip_id_performed, 1, 2 ORDER BY trip_id_performed""",
@@ -148,11 +155,30 @@ def _trips(day: Day, trips: list[str]) -> Any:
         return None
     lines = {name: [charts.series(row.pop(name)).ravel() for row in rows] for name in ("actual", "due", "along")}
     data = charts.source(rows, **lines | {"along": [metres / 1000 for metres in lines["along"]]})
-    plot = charts.over_time("Kilometres along the route", height=420, zoom=True)
+    plot = charts.over_time("Kilometres along the route", height=480, zoom=True)
     plot.multi_line("due", "along", source=data, color=charts.GREY, alpha=0.6)
     drawn = plot.multi_line("actual", "along", source=data, color=charts.BLUE, line_width=1.5)
     charts.hover(plot, drawn, ("Trip", "@trip"), ("Vehicle", "@vehicle"))
+    longest = max(range(len(rows)), key=lambda row: len(lines["along"][row]))
+    _name_stops(day, plot, rows[longest]["performed"])
     return plot
+
+
+def _name_stops(day: Day, plot: Any, trip: str) -> None:
+    """At the left edge, as many as have room."""
+    stops = day.rows(
+        f"""SELECT along_m / 1000 AS y, stop_name(dataset, service_date, stop_id) AS name FROM stop_visits
+            WHERE {OWN} AND trip_id_performed = %(trip)s ORDER BY trip_stop_sequence""",
+        trip=trip,
+    )
+    named, room = [stops[0], stops[-1]], (stops[-1]["y"] - stops[0]["y"]) / MAX_STOP_NAMES
+    for stop in stops[1:-1]:
+        if all(abs(stop["y"] - other["y"]) >= room for other in named):
+            named.append(stop)
+    plot.extra_x_ranges = {"edge": Range1d(0, 1)}
+    look = {"text_font_size": "10px", "text_baseline": "middle", "text_color": charts.INK, "x_offset": 3}
+    backing = {"background_fill_color": "white", "background_fill_alpha": 0.75}
+    plot.text(0, "y", "name", source=charts.source(named), x_range_name="edge", **look, **backing)
 
 
 def _punctuality(day: Day) -> Iterator[Picture]:
@@ -171,12 +197,13 @@ def _punctuality(day: Day) -> Iterator[Picture]:
     yield Picture("Punctuality by hour", note, plot, list(zip(labels, colours, strict=True)), wide=False)
     yield _delays(day)
     routes = day.rows(f"""
-        SELECT route_id, {SHARES}, sum(mean_delay_s * visits) / sum(visits)::float8 AS delay
+        SELECT route_id, {SHARES}, max(route_name) AS route_name,
+               sum(mean_delay_s * visits) / sum(visits)::float8 AS delay
         FROM on_time_performance WHERE {OWN} GROUP BY 1 ORDER BY 4, 1""")
     table = [["Route", "Visits", *labels, "Mean delay"]]
     for row in routes[:MAX_ROUTES]:
         own = [quantity(row[name], SHARE) for name in PUNCTUALITY]
-        table.append([row["route_id"], quantity(row["visits"]), *own, f"{row['delay']:,.0f} s"])
+        table.append([row["route_name"], quantity(row["visits"]), *own, f"{row['delay']:,.0f} s"])
     yield Picture(
         "Punctuality by route", f"{len(table) - 1} of {len(routes):,}, the least punctual first.", table=table
     )

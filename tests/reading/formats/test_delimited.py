@@ -12,6 +12,7 @@ from wayline.errors import InputError
 from wayline.reading.fields import Field, Kind
 from wayline.reading.formats import delimited
 
+BLOCK_BYTES = "wayline.reading.formats.lines.BLOCK_BYTES"
 ROW = "{},1771254000,38.9,-77.0"
 SPELLINGS = {
     "clean": CLEAN,
@@ -58,14 +59,14 @@ def test_settings_override_detection(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_shows_the_encoding_however_late_it_comes(tmp_path, monkeypatch, name, encoding):
     monkeypatch.setattr(BLOCK_BYTES, 1000)
-    text = CLEAN.replace("Zoë", "Zoe") + ROW.format("a") * 5000 + ROW.format(name)
+    text = CLEAN.replace("Zoë", "Zoe") + (ROW.format("a") + "\n") * 5000 + ROW.format(name)
     assert table(tmp_path / "a", text.encode(encoding))["vehicle_id"][-1].as_py() == name
 
 
 def test_a_file_that_changes_its_encoding_names_the_setting(tmp_path, monkeypatch):
     monkeypatch.setattr(BLOCK_BYTES, 1000)
     with pytest.raises(InputError, match=r"not valid utf-8.*source\.encoding"):
-        chunks(tmp_path / "a", (CLEAN + ROW.format("a") * 100).encode() + ROW.format("é").encode("cp1252"))
+        chunks(tmp_path / "a", (CLEAN + (ROW.format("a") + "\n") * 100).encode() + ROW.format("é").encode("cp1252"))
 
 
 def test_rows_are_numbered_by_line_and_malformed_ones_stay(tmp_path):

@@ -1,0 +1,55 @@
+"""The report on a month of the synthetic year, and how often a comparison finds a change where there is none."""
+
+import re
+from datetime import timedelta
+
+from benchmarks import workloads
+from benchmarks.harness import Bench, command
+from wayline import addresses
+from wayline.database.connection import connect
+from wayline.database.selection import Scope
+from wayline.reports.ranges import range_page
+from wayline.services import stack
+from wayline.synthetic.city import City
+from wayline.synthetic.transit import TransitPlan, write_transit
+
+NEEDS_SERVICES = False
+"""The report starts those that it needs, and its time and memory include them."""
+MONTH = 31
+FORTNIGHTS = 20
+
+
+def measure(bench: Bench) -> None:
+    if "null" not in bench.parts:
+        _month(bench)
+    if "month" not in bench.parts:
+        _nothing_planted(bench)
+
+
+def _month(bench: Bench) -> None:
+    days = workloads.bus_dates([str(2 * MONTH)])
+    file, page = workloads.bus_days(bench.folder / "year", days), bench.folder / "month.html"
+    command("run", file, "--from", days[0], "--to", days[-1])
+    options = ["--from", days[MONTH], "--to", days[-1], "--against", f"{days[0]}:{days[MONTH - 1]}", "-o", page]
+    timing = bench.time("a month against the one before", lambda: command("report", file, *options), 1)
+    bench.note("timed stop visits at timepoints", re.findall(r"Of (\S+) timed stop visits", page.read_text())[0])
+    bench.note("the first time", f"{timing.cold_s:.1f} s", "at most 30 s", timing.cold_s <= 30)
+    bench.note("memory", f"{timing.peak_gb:.1f} GB", "at most 2 GB", timing.peak_gb <= 2)
+    bench.note("the file", f"{(size := page.stat().st_size / 1e6):.1f} MB", "under 10 MB", size < 10)
+
+
+def _nothing_planted(bench: Bench) -> None:
+    """Every date is drawn from a random stream of its own, so the fortnights are independent."""
+    plan = TransitPlan(workloads.FIRST, days=14 * FORTNIGHTS, routes=4, trips_per_route=12, interval_s=15)
+    command("run", write_transit(City(blocks=6), plan, bench.folder / "city").dataset_file)
+    found: dict[str, list[tuple[int, int]]] = {"route": [], "stop": [], "segment": []}
+    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
+        for first in plan.dates[::14]:
+            before, now = ((first + timedelta(start), first + timedelta(start + 6)) for start in (0, 7))
+            page = range_page(database, Scope("synthetic_transit", now), before)
+            for compared, noun, changed in re.findall(r"Of (\d+) (\w+)s compared, (\w+)", page):
+                found[noun].append((int(compared), int(changed.replace("none", "0"))))
+    for noun, counts in found.items():
+        compared, changed = map(sum, zip(*counts, strict=True))
+        what = f"{noun}s called changed in {len(counts)} fortnights with nothing planted"
+        bench.note(what, f"{changed} of {compared:,}", "at most 5%", changed <= 0.05 * compared)

@@ -1,0 +1,65 @@
+"""Moves in the report on a range of dates: how many, when, between which tiles, and in which motifs."""
+
+from collections.abc import Iterator
+
+from wayline.flows.report import ENOUGH, flows, motif_pictures, top_motifs
+from wayline.reports import findings
+from wayline.reports.comparison import DAYS, Measure
+from wayline.reports.day import ON_DATES, SHARE, Picture, quantity
+from wayline.reports.span import IN_SPAN, Finding, Span
+
+MOVES = Measure("Moves a day", "", "moves", DAYS, 1)
+DURATION = Measure("Mean duration of a move", "s", "seconds", "moves", 30)
+LENGTH = Measure("Mean straight distance", "km", "kilometres", "placed", 0.1)
+MEASURES = (MOVES, DURATION, LENGTH)
+SUMS = """count(*) AS moves, sum(date_part('epoch', arrival_time - departure_time)) AS seconds,
+          count(distance_m) AS placed, sum(distance_m) / 1000 AS kilometres"""
+# Every date has every period, so that one without moves counts as none.
+BY_PERIOD = f"""
+    SELECT date, period, moves, seconds, placed, kilometres
+    FROM (SELECT DISTINCT date, period FROM unnest(%(both)s) AS date, unnest(%(periods)s::text[]) AS period) AS every
+    LEFT JOIN (
+        SELECT date, wayline_internal.period_at(departure_time, timezone, starts, periods) AS period, {SUMS}
+        FROM moves JOIN day_divisions USING (dataset) WHERE {IN_SPAN} GROUP BY 1, 2 {ENOUGH}) AS found
+        USING (date, period)"""
+BY_DATE = f"""
+    SELECT * FROM unnest(%(both)s) AS date
+    LEFT JOIN (SELECT date, {SUMS} FROM moves WHERE {IN_SPAN} GROUP BY 1 {ENOUGH}) AS found USING (date)"""
+BUSIEST = f"""
+    SELECT origin, destination, count(*) AS moves FROM moves WHERE {ON_DATES} AND origin <> destination
+    GROUP BY 1, 2 {ENOUGH} ORDER BY 3 DESC, 1, 2 LIMIT 1"""
+
+
+def over_dates(span: Span) -> Iterator[Finding | Picture]:
+    """The part of any kind that publishes moves."""
+    daily = span.frame(BY_DATE)
+    if not (total := daily.loc[daily["is_now"], "moves"].sum()):
+        return
+    changes = findings.overall(daily, MEASURES)
+    text = f"There were {total:,.0f} moves between tiles, {quantity(total / len(span.now))} a day."
+    for row in span.rows(BUSIEST):
+        text += f" The largest flow, of {row['moves']:,}, went from tile {row['origin']} to {row['destination']}."
+    yield Finding(text)
+    yield from findings.overall_finding(span, changes, "In the moves")
+    yield from flows(span)
+    note = "By the time of departure." + " What too few objects did on a date counts as none." * (span.min_objects > 1)
+    yield from findings.trend(span, daily, MOVES, note)
+    by_period = span.frame(BY_PERIOD, periods=list(span.periods))
+    yield from findings.by_period(span, by_period, MEASURES, "Moves by day type and period", note)
+
+
+def motif_ranks(span: Span) -> Iterator[Finding | Picture]:
+    if not (motifs := top_motifs(span)):
+        return
+    shares = [quantity(row["slots"] / row["total"], SHARE) for row in motifs]
+    yield Finding(
+        f"The commonest motif is {motifs[0]['label']}, with {shares[0]} of the {motifs[0]['total']:,} time slots in"
+        " which an object moved. A is where the slot's first move began, and each new place takes the next letter."
+    )
+    yield from motif_pictures(span)
+    rows = [
+        [str(rank), row["label"], quantity(row["slots"]), share, quantity(row["objects"])]
+        for rank, (row, share) in enumerate(zip(motifs, shares, strict=True), 1)
+    ]
+    table = [["Rank", "Motif", "Time slots", "Share", "Objects"], *rows]
+    yield Picture("Motif ranks", "The commonest motifs over the whole range.", table=table, text_columns=2)

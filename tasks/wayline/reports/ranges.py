@@ -1,0 +1,129 @@
+"""The report on a range of dates: the kind's findings and pictures, and then how far its dates can be trusted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from statistics import median
+
+from wayline.database.connection import Connection
+from wayline.database.selection import Scope, nothing_published, snapshot
+from wayline.errors import InputError, SettingsError
+from wayline.kinds import kind_named
+from wayline.reports import calendar
+from wayline.reports.day import Figure, Picture, Row, fetch, published_day
+from wayline.reports.pages import embedded, render
+from wayline.reports.record import PUBLISHED
+from wayline.reports.span import Finding, Span
+
+THIN_SHARE = 0.5
+"""A date is thin with less than this share of the rows that are usual for its day type."""
+MIN_PEERS = 3
+MORNING_MINUTE = 180
+CHECKS = f"""
+    SELECT check_name, max(description) AS description, max(expected) AS expected, min(observed) AS least,
+           max(observed) AS most, count(*) FILTER (WHERE success) AS passed,
+           count(*) FILTER (WHERE success IS NULL) AS idle,
+           coalesce(array_agg(DISTINCT q.date) FILTER (WHERE NOT success), '{{}}') AS failed
+    FROM quality_results q JOIN ({PUBLISHED}) AS p ON (p.own_run, p.date) = (q.run_id, q.date)
+    WHERE p.dataset = %(dataset)s AND p.date = ANY(%(both)s)
+    GROUP BY 1 ORDER BY count(*) FILTER (WHERE NOT success) DESC, 1"""
+KEPT = """
+    SELECT date, day_type, coalesce(sum(rows), 0) AS rows FROM day_types
+    LEFT JOIN (SELECT * FROM row_counts WHERE (stage, outcome) = ('clean', 'kept')) AS kept USING (dataset, date)
+    WHERE dataset = %(dataset)s AND date BETWEEN %(first)s AND %(last)s GROUP BY 1, 2"""
+
+
+@dataclass(frozen=True)
+class Dates:
+    """What became of the dates of one range."""
+
+    first: date
+    last: date
+    published: list[date]
+    gaps: dict[str, list[date]]
+    """The dates of which something has to be said, by what it is."""
+
+
+def range_page(
+    database: Connection, scope: Scope, against: tuple[date, date] | None = None, download: str | None = None
+) -> str:
+    """`download` is the address of the page as a file, for Airflow's UI."""
+    first, last = scope.bounds
+    if against and against[0] <= last and first <= against[1]:
+        raise SettingsError(f"the dates to compare with, {against[0]} to {against[1]}, overlap {first} to {last}")
+    scopes = [scope, replace(scope, period=against)] if against else [scope]
+    with snapshot(database, scope):
+        span, entries = _span(database, scopes), calendar.load(database, scope.dataset)
+        parts = list(kind_named(span.settings["kind"]).over_dates(span))
+        ranges, checks = [_dates(span, own, entries) for own in scopes], span.rows(CHECKS)
+        holidays = span.rows("SELECT date, holiday FROM day_types WHERE dataset = %(dataset)s AND holiday IS NOT NULL")
+    pictures = [part for part in parts if isinstance(part, Picture)]
+    return render(
+        "range.html",
+        span=span,
+        scope=scope,
+        ranges=ranges,
+        figures=[part for part in parts if isinstance(part, Figure)],
+        findings=[part for part in parts if isinstance(part, Finding)],
+        pictures=pictures,
+        checks=checks,
+        holidays=[row for row in holidays if row["date"] in span.now | span.before],
+        entries={day: entry for day, entry in entries.items() if any(own.first <= day <= own.last for own in ranges)},
+        listed=listed,
+        download=download,
+        **embedded(pictures),
+    )
+
+
+def listed(days: Sequence[date]) -> str:
+    """With each run of dates as its two ends."""
+    runs: list[list[date]] = []
+    for day in sorted(days):
+        if runs and day - runs[-1][1] == timedelta(1):
+            runs[-1][1] = day
+        else:
+            runs.append([day, day])
+    return ", ".join(" to ".join(map(str, dict.fromkeys(run))) for run in runs)
+
+
+def _span(database: Connection, scopes: Sequence[Scope]) -> Span:
+    dates = [scope.dates(database) for scope in scopes]
+    for scope, found in zip(scopes, dates, strict=True):
+        if not found:
+            raise InputError(nothing_published(database, scope))
+    day = published_day(database, scopes[0].dataset, max(dates[0]))
+    [row] = day.rows("SELECT starts, periods FROM day_divisions WHERE dataset = %(dataset)s")
+    in_order = sorted(
+        zip(row["starts"], row["periods"], strict=True), key=lambda own: (own[0] < MORNING_MINUTE, own[0])
+    )
+    periods = list(dict.fromkeys(name for _, name in in_order))
+    before = dates[1] if dates[1:] else {}
+    return Span(**vars(day), now=dates[0], before=before, periods=periods, routes=scopes[0].route_ids(database))
+
+
+def _dates(span: Span, scope: Scope, entries: calendar.Entries) -> Dates:
+    first, last = scope.bounds
+    reach = timedelta(calendar.PEER_DAYS)
+    near = fetch(span.database, KEPT, {"dataset": span.dataset, "first": first - reach, "last": last + reach})
+    known, used = {row["date"] for row in near}, [day for day in span.now | span.before if first <= day <= last]
+    gaps: dict[str, list[date]] = {"Missing": [], "Blocked": [], "Failed": [], "No service": []}
+    for day in (first + timedelta(number) for number in range((last - first).days + 1)):
+        if day not in known:
+            gaps.setdefault(entries[day].title if day in entries else "Missing", []).append(day)
+        elif day in used and day in entries and entries[day].stopped:
+            gaps.setdefault("As an earlier run published them, since the latest was stopped", []).append(day)
+    gaps["Thin, with under half the usual rows"] = [day for day in _thin(near) if day in used]
+    return Dates(first, last, used, {what: days for what, days in gaps.items() if days})
+
+
+def _thin(days: list[Row]) -> Iterator[date]:
+    """Against dates of the same type; with few of those, against all that are not weekdays, or else against all."""
+    groups: dict[str | bool | None, list[float]] = {}
+    for row in days:
+        for group in (row["day_type"], row["day_type"] == "weekday", None):
+            groups.setdefault(group, []).append(float(row["rows"]))
+    usual = {group: median(rows) for group, rows in groups.items() if group is None or len(rows) >= MIN_PEERS}
+    for row in days:
+        group = next(own for own in (row["day_type"], row["day_type"] == "weekday", None) if own in usual)
+        if row["rows"] < THIN_SHARE * usual[group]:
+            yield row["date"]

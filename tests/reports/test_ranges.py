@@ -1,0 +1,173 @@
+"""Reports on ranges of dates, in a browser: their figures against calculations of the tests' own."""
+
+import re
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from tests.driving import dataset_file
+from tests.reports.browser import drawn
+from tests.reports.test_pictures import HOSTILE, plotted
+from tests.reports.test_verdicts import write_day
+from tests.shared_data import shared
+from wayline.database.selection import Scope
+from wayline.errors import InputError, SettingsError
+from wayline.reports.ranges import range_page
+from wayline.synthetic.city import City
+from wayline.synthetic.taxis import DemandPlan, write_demand
+from wayline.synthetic.transit import TransitPlan, write_transit
+
+MONDAY = date(2026, 3, 2)
+
+
+def week(first):
+    return first, first + timedelta(6)
+
+
+def open_range(page, database, folder, scope, against=None):
+    (file := folder / "range.html").write_text(range_page(database, scope, against))
+    page.goto(file.as_uri())
+    return drawn(page)
+
+
+def table(page, title):
+    section = page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+    header, *rows = section.locator("tr").evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.innerText))")
+    return pd.DataFrame(rows, columns=header)
+
+
+@pytest.fixture(scope="module")
+def ktmb(pipeline, tmp_path_factory):
+    inputs = {"source": str(shared("ktmb/positions")), "gtfs": str(shared("ktmb/gtfs.zip"))}
+    file = dataset_file(tmp_path_factory.mktemp("ktmb"), name="ktmb", kind="transit", **inputs)
+    pipeline.steps(file, date(2025, 11, 17), date(2025, 11, 30))
+    return file
+
+
+def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
+    dates = ["--from", "2025-11-24", "--to", "2025-11-30", "--against", "2025-11-17:2025-11-23"]
+    result = pipeline.command("report", ktmb, *dates)
+    assert result.returncode == 0, result.stderr
+    page.goto(f"file://{result.stdout.strip()}")
+    assert {"Routes", "Stops and stations", "Where time is lost", "Running time against the timetable"} < {*drawn(page)}
+
+    visits = pipeline.table("stop_visits", "ktmb").query("counted and timepoint").dropna(subset="delay_s")
+    visits = visits.assign(
+        on_time=visits["delay_s"].between(-60, 300), is_now=visits["service_date"] >= date(2025, 11, 24)
+    )
+    now, findings = visits[visits["is_now"]], page.inner_text("#findings")
+    assert f"Of {len(now):,} timed stop visits, {now['on_time'].mean():.1%} were on time" in findings
+    assert f"the 85th percentile {now['delay_s'].quantile(0.85) / 60:.1f} min" in findings
+    trips = pipeline.table("scheduled_trips", "ktmb").query("in_coverage")
+    trips = trips[trips["service_date"] >= date(2025, 11, 24)]
+    assert f"Of {len(trips):,} scheduled trips, {(trips['status'] == 'observed').mean():.1%} were seen" in findings
+
+    names = dict(pipeline.rows("SELECT route_id, route_name FROM route_shapes WHERE dataset = 'ktmb'"))
+    routes = (
+        table(page, "Routes").assign(Route=lambda rows: rows["Route"].str.removeprefix("Route ")).set_index("Route")
+    )
+    for route, own in visits.groupby("route_id"):
+        if own.groupby("is_now")["service_date"].nunique().tolist() == [7, 7]:
+            difference, margin = regression(own)
+            expected = f"{own.query('is_now')['on_time'].mean():.1%}\n{difference:+.1f} ± {margin:.1f} points"
+            assert routes["On time"][names.pop(route)].startswith(expected)
+    assert "KC05_KB18" not in names
+
+    for title, noun in (("Routes", "route"), ("Stops and stations", "stop")):
+        rows = table(page, title)
+        changed = rows[rows.apply(lambda row: bool(re.search("worse|better", "".join(row))), axis=1)].iloc[:, 0]
+        assert re.search(rf"Of \d+ {noun}s compared, {'[1-9]' if len(changed) else 'none clearly changed'}", findings)
+        assert all(f"{name}: " in findings for name in changed[:8])
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= 390", timeout=60_000)
+    page.set_viewport_size({"width": 1500, "height": 1000})
+
+
+def regression(visits):
+    """In points: the second week's coefficient in the daily share on time, and the margin of its 95% interval."""
+    days = visits.groupby(["service_date", "is_now"])["on_time"].agg(["mean", "size"]).reset_index()
+    types = pd.get_dummies([max(day.weekday(), 4) for day in days["service_date"]])
+    root = np.sqrt(days["size"].to_numpy())
+    design = np.c_[days["is_now"], types].astype(float) * root[:, None]
+    fitted, [squares], *_ = np.linalg.lstsq(design, days["mean"] * root)
+    variance = max(squares / 10, visits["on_time"].var(ddof=0)) * np.linalg.inv(design.T @ design)[0, 0]
+    return 100 * fitted[0], 100 * stats.t.ppf(0.975, 10) * np.sqrt(variance)
+
+
+def test_a_planted_slowdown_comes_first(pipeline, page, tmp_path):
+    plan = TransitPlan(MONDAY, days=14, routes=3, trips_per_route=12, interval_s=10, duplicate_share=0, faults=False)
+    truth = write_transit(City(blocks=6), plan, tmp_path)
+    visits = truth.visits.sort_values(["service_date", "trip_id", "stop_sequence"])
+    visits["left"] = visits.groupby(["service_date", "trip_id"])["departure"].shift()
+    visits["from_stop"] = visits.groupby(["service_date", "trip_id"])["stop_id"].shift()
+    origin, destination = visits["from_stop"].iloc[3], visits["stop_id"].iloc[3]
+    slowed = visits[(visits["from_stop"] == origin) & (visits["stop_id"] == destination)]
+    for day in plan.dates[7:]:
+        pings = pd.read_csv(file := tmp_path / f"positions/{day}.csv.gz", dtype={"trip_id": str})
+        for run in slowed[slowed["service_date"] == day].itertuples():
+            own = pings["trip_id"] == run.trip_id
+            pings.loc[own, "timestamp"] += np.interp(pings["timestamp"][own], [run.left, run.arrival], [0, 45]).astype(
+                int
+            )
+        pings.to_csv(file, index=False)
+    pipeline.steps(dataset_file(tmp_path, truth.dataset_file, name="slowed"))
+
+    open_range(page, pipeline.database, tmp_path, Scope("slowed", week(plan.dates[7])), week(MONDAY))
+    names = dict(pipeline.rows("SELECT stop_id, stop_name FROM stops WHERE dataset = 'slowed'"))
+    segment = f"{names[origin]} → {names[destination]}, along "
+    changed = table(page, "Segments that changed")
+    assert changed["Segment"][0].startswith(segment)
+    assert 35 < int(re.search(r"\+(\d+) ± \d+ s, worse", changed["Mean running time"][0])[1]) < 55
+    assert table(page, "Where time is lost")["Segment"][0].startswith(f"1. {segment}")
+    assert re.search(rf"segments compared.*\s+{re.escape(segment)}", page.inner_text("#findings"))
+
+    open_range(page, pipeline.database, tmp_path, Scope("slowed", week(MONDAY), ["Weekday"], ["R1"]))
+    assert "rests on 5 of its 7 dates" in page.inner_text("#dates")
+    assert len(table(page, "Routes")) == 1
+
+
+def test_traces_with_missing_blocked_and_thin_dates(pipeline, reported, page, tmp_path):
+    days = [MONDAY + timedelta(day) for day in range(7)]
+    for day in days[:6]:
+        write_day(tmp_path, day, people=5 if day == days[2] else 30, spoilt=400 if day == days[5] else 0)
+    settings = {"timezone": "UTC", "source": "*.csv", "holidays": {str(days[4]): HOSTILE}}
+    reported(dataset_file(tmp_path, name="weeks", kind="trajectories", **settings), days[0], days[5])
+
+    titles = open_range(page, pipeline.database, tmp_path, Scope("weeks", week(MONDAY)))
+    assert {"Flow map", "Motif ranks", "Coverage by object", "Hours with a fix, by date"} < set(titles)
+    said = page.inner_text("#dates")
+    assert (
+        f"5 of its 7 dates. Missing: {days[6]}. Blocked: {days[5]}. Thin, with under half the usual rows: {days[2]}."
+        in said
+    )
+    assert f"{HOSTILE} on {days[4]}" in said
+    assert f"Warning on {days[2]}, from enough_rows" in said
+    assert sum(plotted(page, "moves")[0]) == len(moves := pipeline.table("moves", "weeks"))
+    assert table(page, "Motif ranks").iloc[0, 1:3].tolist() == ["ABA", "120"]
+    periods = table(page, "Moves by day type and period").set_index(["Day type", "Period"])["Moves a day"]
+    assert periods["holiday", "all day"] == str((moves["date"] == days[4]).sum())
+    assert "at least 0 and at most 0" not in page.inner_text("#checks")
+
+    with pytest.raises(InputError, match=r"on 2026-02-23 to 2026-03-01\. Its dates run from 2026-03-02"):
+        range_page(pipeline.database, Scope("weeks", week(MONDAY)), week(MONDAY - timedelta(7)))
+    with pytest.raises(SettingsError, match="overlap"):
+        range_page(pipeline.database, Scope("weeks", week(MONDAY)), week(days[6]))
+
+
+def test_taxis_by_hour(pipeline, page, tmp_path):
+    truth = write_demand(City(), DemandPlan(MONDAY, trips=120), tmp_path)
+    scenarios = [{"name": "few", "taxis": 3, "batch_s": 30}]
+    pipeline.steps(dataset_file(tmp_path, truth.dataset_file, name="hourly", scenarios=scenarios))
+
+    titles = open_range(page, pipeline.database, tmp_path, Scope("hourly", (MONDAY, MONDAY)))
+    assert {"Demand by hour", "Service by hour", "Waits by hour", "Flow map"} < set(titles)
+    rides = pipeline.table("rides", "hourly").assign(served=lambda rows: rows["status"] == "served")
+    hours = rides.groupby(pd.to_datetime(rides["request_time"], utc=True).dt.floor("h"))
+    assert plotted(page, "requests") == [hours.size().tolist()]
+    assert plotted(page, "served")[0] == pytest.approx(hours["served"].mean().tolist())
+    assert plotted(page, "p90")[0] == pytest.approx((hours["wait_s"].quantile(0.9) / 60).tolist(), nan_ok=True)
+    assert f"few served {rides['served'].mean():.1%}." in page.inner_text("#findings")
