@@ -78,7 +78,7 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
 
     for title, noun in (("Routes", "route"), ("Stops and stations", "stop")):
         rows = table(page, title)
-        changed = rows[rows.apply(lambda row: bool(re.search("worse|better", "".join(row))), axis=1)].iloc[:, 0]
+        changed = rows[rows.apply(lambda row: bool(re.search(", (worse|better)", "".join(row))), axis=1)].iloc[:, 0]
         assert re.search(rf"Of \d+ {noun}s compared, {'[1-9]' if len(changed) else 'none clearly changed'}", findings)
         assert all(f"{name}: " in findings for name in changed[:8])
 

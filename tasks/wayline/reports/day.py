@@ -53,6 +53,8 @@ class Picture:
     wide: bool = True
     text_columns: int = 1
     """How many of the table's first columns hold words."""
+    topic: str = ""
+    """Pictures in a row with one topic have one entry in the contents."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def described(change: Change) -> str:
 
 def cell(change: Change) -> str:
     value = amount(change.now, change.measure.unit)
-    return f"{value}\n{shift(change)}{f', {change.direction}' * change.is_change}" if change.is_judged else value
+    verdict = f", {'perhaps ' * change.is_possible}{change.direction}" * (change.is_change or change.is_possible)
+    return f"{value}\n{shift(change)}{verdict}" if change.is_judged else value
 
 
 def overall(daily: pd.DataFrame, measures: Sequence[Measure]) -> list[Change]:
@@ -53,7 +54,11 @@ def overall(daily: pd.DataFrame, measures: Sequence[Measure]) -> list[Change]:
 
 
 def headline(changes: Iterable[Change]) -> Iterable[Figure]:
-    return (Figure(change.measure.name, change.now, change.measure.unit) for change in changes)
+    for change in changes:
+        is_long = change.measure.unit == "s" and abs(change.now) >= 120
+        yield Figure(
+            change.measure.name, change.now / (60 if is_long else 1), "min" if is_long else change.measure.unit
+        )
 
 
 def overall_finding(span: Span, changes: Sequence[Change], subject: str = "Overall") -> Iterable[Finding]:
@@ -68,7 +73,9 @@ def overall_finding(span: Span, changes: Sequence[Change], subject: str = "Overa
     elif changed := [described(change) for change in changes if change.is_change]:
         yield Finding(f"{subject}, there is a change: {'; '.join(changed)}.")
     else:
-        yield Finding(f"{subject}, no measure changed by more than it varies from day to day.")
+        maybe = "; ".join(described(change) for change in changes if change.is_possible)
+        rest = f" This came nearest, but may be chance: {maybe}." * bool(maybe)
+        yield Finding(f"{subject}, no measure clearly changed by more than it varies from day to day.{rest}")
 
 
 def changes_finding(changes: Sequence[Change], noun: str, names: Mapping[Any, str]) -> Iterable[Finding]:
@@ -84,10 +91,12 @@ def changes_finding(changes: Sequence[Change], noun: str, names: Mapping[Any, st
     if sure:
         worse = sum(any(change.direction == "worse" for change in own) for own in sure.values())
         first = f" The first {MAX_CASES} are:" * (len(cases) > MAX_CASES)
-        yield Finding(f"Of {among}, {len(sure):,} changed, {worse:,} for the worse.{rest}{first}", cases[:MAX_CASES])
+        yield Finding(
+            f"Of {among}, {len(sure):,} changed, {worse or 'none'} for the worse.{rest}{first}", cases[:MAX_CASES]
+        )
     else:
         maybe = " These came nearest, but among so many comparisons they may be chance:" * bool(cases)
-        yield Finding(f"Of {among}, none clearly changed.{rest}{maybe}", cases[:3])
+        yield Finding(f"Of {among}, none clearly changed.{rest}{maybe}", cases[:5])
 
 
 def by_size(changes: Iterable[Change]) -> list[Change]:

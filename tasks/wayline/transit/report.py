@@ -176,6 +176,7 @@ def _name_stops(day: Day, plot: Any, trip: str) -> None:
         if all(abs(stop["y"] - other["y"]) >= room for other in named):
             named.append(stop)
     plot.extra_x_ranges = {"edge": Range1d(0, 1)}
+    plot.x_range.update(renderers=list(plot.renderers), range_padding=0.2)
     look = {"text_font_size": "10px", "text_baseline": "middle", "text_color": charts.INK, "x_offset": 3}
     backing = {"background_fill_color": "white", "background_fill_alpha": 0.75}
     plot.text(0, "y", "name", source=charts.source(named), x_range_name="edge", **look, **backing)

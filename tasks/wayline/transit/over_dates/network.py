@@ -99,10 +99,10 @@ def _summary(span: Span, sums: pd.Series) -> Iterator[Finding]:
 
 
 def _worst_first(changes: list[Change]) -> list[str]:
-    """Those that changed, and then the least punctual. Those with few visits come last."""
+    """Those that changed or may have, and then the least punctual. Those with few visits come last."""
     punctuality = [change for change in changes if change.measure is ON_TIME]
     punctuality.sort(key=lambda change: (change.count < MIN_OBSERVATIONS, change.now if change.count else 2))
-    changed = [change for change in findings.by_size(changes) if change.is_change]
+    changed = [change for change in findings.by_size(changes) if change.is_change or change.is_possible]
     return list(dict.fromkeys(change.key for change in (*changed, *punctuality)))
 
 
@@ -117,7 +117,9 @@ def _ranked(changes: list[Change], noun: str, names: Mapping[str, str]) -> Itera
 
 def _listing(span: Span, count: int, most: int) -> str:
     first = (
-        "Those that changed come first, and then the least punctual." if span.before else "The least punctual first."
+        "Those that changed, or may have, come first, and then the least punctual."
+        if span.before
+        else "The least punctual first."
     )
     return f"{most} of {count:,}. " * (count > most) + first + findings.CHANGES_NOTE * bool(span.before)
 

@@ -1,6 +1,7 @@
 """One route over the dates: its delay from stop to stop, and one day of it in time and distance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bokeh.models import Range1d
 from bokeh.models import Span as Rule
@@ -49,7 +50,8 @@ def pictures(span: Span, route: str, name: str) -> Iterator[Picture]:
     for way in usual:
         own = {"route": route, "direction": way["direction_id"], "trips": way["trips"]}
         if len(stops := span.on(way["service_date"]).rows(DELAYS, **own)) > 1:
-            yield _delays(stops, f"{name} to {way['stop_name']}: delay at each stop", bool(span.before))
+            title = f"{name} to {way['stop_name']}: delay at each stop"
+            yield replace(_delays(stops, title, bool(span.before)), topic=name)
     if usual:
         way = max(usual, key=lambda own: own["total"])
         if plot := time_distance(span.on(way["service_date"]), way["trips"][:MAX_TRIPS]):
@@ -58,7 +60,7 @@ def pictures(span: Span, route: str, name: str) -> Iterator[Picture]:
                 " bunching, and a break is a stop without a time."
             )
             title = f"{name} to {way['stop_name']}: {way['service_date']:%A} {way['service_date']}"
-            yield Picture(title, note, plot, [("As driven", charts.BLUE), ("As scheduled", charts.GREY)])
+            yield Picture(title, note, plot, [("As driven", charts.BLUE), ("As scheduled", charts.GREY)], topic=name)
 
 
 def _delays(stops: list[Row], title: str, is_compared: bool) -> Picture:

@@ -16,6 +16,8 @@ from wayline.transit.report import MAX_SEGMENTS, PALETTE, street_map
 
 CLEAR_RUN = 0.15
 """The percentile of a segment's running times that stands for a run without delay."""
+SHORTEST_M = 100
+"""Stops that are closer are often one place, or misplaced, so the speed between them means little."""
 MAX_LISTED = 12
 MAX_NAMES = 300
 STREET_DEGREES = 0.0004
@@ -58,7 +60,11 @@ def over_dates(span: Span, route_names: Mapping[str, str]) -> Iterator[Finding |
     sums["speed"] = SPEED.of(sums)
     changes = sorted(compare(daily, "segment_id", [RUNNING]), key=_time_added, reverse=True)
     changed = [change.key for change in changes if change.is_change or change.is_possible]
-    slowest = sums[sums["runs"] >= MIN_OBSERVATIONS].nsmallest(1, "speed").index
+    slowest = (
+        sums[(sums["runs"] >= MIN_OBSERVATIONS) & (sums["metres"] >= SHORTEST_M * sums["runs"])]
+        .nsmallest(1, "speed")
+        .index
+    )
     places = _places(span, [*sums.index[:MAX_SEGMENTS], *changed, *slowest], route_names)
     titles = {key: f"{own['title']} ({own['routes']})" for key, own in places.items()}
 
@@ -66,7 +72,7 @@ def over_dates(span: Span, route_names: Mapping[str, str]) -> Iterator[Finding |
     top = sums.index[0]
     text = (
         f"Vehicles lost {quantity(sums['lost'].sum())} hours between stops, against a clear run. The most,"
-        f" {quantity(sums['lost'].iloc[0])}, were lost on {titles[top]}."
+        f" {sums['lost'].iloc[0]:,.1f}, were lost on {titles[top]}."
     )
     yield Finding(
         text + "".join(f" The slowest was {titles[key]}, at {quantity(sums['speed'][key], 'km/h')}." for key in slowest)
@@ -136,7 +142,7 @@ def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
             row["routes"],
             quantity(row["runs"]),
             quantity(row["speed"], "km/h"),
-            quantity(row["lost"]),
+            f"{row['lost']:,.1f}",
         ]
         for rank, row in enumerate(rows[:MAX_LISTED], 1)
     ]
