@@ -192,7 +192,8 @@ GROUP BY dataset, route_id, direction_id, day_type, period;
 CREATE VIEW running_times AS
 WITH calls AS (
     SELECT dataset, service_date, run_id, route_id, direction_id, trip_id_performed, trip_stop_sequence AS sequence, stop_id,
-           timepoint, counted IS NOT false AS counted, dwell, schedule_arrival_time AS due_in, schedule_departure_time AS due_out,
+           timepoint, counted IS NOT false AS counted, dwell, along_m,
+           schedule_arrival_time AS due_in, schedule_departure_time AS due_out,
            actual_arrival_time AS arrival, actual_departure_time AS departure,
            max(trip_stop_sequence) OVER trip AS stops,
            sum(hashtextextended(stop_id, trip_stop_sequence) & 4294967295) OVER trip AS pattern,
@@ -202,6 +203,7 @@ WITH calls AS (
 ), timepoints AS (
     SELECT *, lag(sequence) OVER trip AS last_sequence, lag(stop_id) OVER trip AS last_stop, lag(counted) OVER trip AS last_counted,
            lag(due_out) OVER trip AS last_due, lag(departure) OVER trip AS last_left,
+           along_m - lag(along_m) OVER trip AS length_m,
            first_value(stop_id) OVER trip AS first_stop, first_value(counted) OVER trip AS first_counted,
            first_value(due_out) OVER trip AS first_due, first_value(departure) OVER trip AS first_left
     FROM calls WHERE timepoint OR sequence IN (1, stops)
@@ -210,9 +212,11 @@ WITH calls AS (
     SELECT p.dataset, max(p.run_id) AS run_id, max(service_date) AS latest, route_id, direction_id, pattern, day_type,
            wayline_internal.period_at(start, timezone, starts, periods) AS period, span, from_sequence,
            sequence AS to_sequence, from_stop_id, stop_id AS to_stop_id, count(*) AS trips,
+           max(length_m) AS length_m,
            percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', due_in - due)) AS scheduled_s,
            percentile_cont(ARRAY[0.5, 0.85, 0.95]) WITHIN GROUP (ORDER BY date_part('epoch', arrival - departed)) AS taken,
-           percentile_cont(0.5) WITHIN GROUP (ORDER BY dwell) FILTER (WHERE sequence < stops) AS dwell_s
+           percentile_cont(0.5) WITHIN GROUP (ORDER BY dwell) FILTER (WHERE sequence < stops) AS dwell_s,
+           percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', due_out - due_in)) AS due_dwell_s
     FROM timepoints p
     JOIN day_divisions USING (dataset) JOIN day_types t ON (t.dataset, t.date) = (p.dataset, service_date),
     LATERAL (VALUES ('timepoints', last_sequence, last_stop, last_counted, last_due, last_left),
@@ -222,7 +226,12 @@ WITH calls AS (
       AND (span = 'timepoints' OR sequence = stops)
     GROUP BY p.dataset, route_id, direction_id, pattern, day_type, period, span, from_sequence, sequence, from_stop_id, stop_id
 ), allowed AS (
-    SELECT *, CASE WHEN trips >= 10 THEN taken[1] + coalesce(dwell_s, 0) END AS allowed_s FROM summed
+    -- Two timepoints in one place, though minutes apart: the GTFS has misplaced one, and the times on both sides are wrong.
+    SELECT *, CASE WHEN trips >= 10 AND (span = 'end_to_end' OR bool_or(length_m < 100 AND scheduled_s >= 120) OVER near IS NOT true)
+                   THEN taken[1] + greatest(dwell_s - coalesce(due_dwell_s, 0), 0) END AS allowed_s
+    FROM summed
+    WINDOW near AS (PARTITION BY dataset, route_id, direction_id, pattern, day_type, period, span
+                    ORDER BY to_sequence, from_sequence ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)
 ), proposed AS (
     SELECT *, CASE WHEN span = 'end_to_end' THEN 60 * ceil(allowed_s / 60) ELSE
         60 * (floor(sum(allowed_s) OVER so_far / 60 + 0.5) - floor((sum(allowed_s) OVER so_far - allowed_s) / 60 + 0.5))
@@ -300,6 +309,6 @@ BEGIN
         'p85_s: The 85th percentile.',
         'p95_s: The 95th percentile.',
         'dwell_s: The median stand at the stop at its end; null at the terminal.',
-        'proposed_running_s: End to end, p50_s rounded up to a minute. Between timepoints, p50_s plus dwell_s, with the sum along the trip rounded to a minute. Null with under 10 trips.',
+        'proposed_running_s: End to end, p50_s rounded up to a minute. Between timepoints, p50_s plus the part of dwell_s that the timetable lacks, with the sum along the trip rounded to a minute. Null with under 10 trips, or next to a misplaced timepoint.',
         'proposed_recovery_s: End to end, the minutes beyond proposed_running_s within which 95% of trips arrived.']);
 END $$;

@@ -16,6 +16,8 @@ from wayline.database.connection import connect
 TRANSIT_TABLES = ("pings", "stop_visits", "trips_performed", "stays", "moves", "od_flow_parts", "row_counts", "rejects")
 # These JVMs live for a minute, and would spend half of it in the optimising compiler.
 BRIEF_JVM = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"}
+# They take an eighth of a small run's time, and are tested in the shared home.
+NO_LINEAGE_EVENTS = {"AIRFLOW__OPENLINEAGE__DISABLED": "true"}
 HOLDER = """
 import sys
 from wayline.database.connection import connect
@@ -33,7 +35,7 @@ with stack.using(stack.Need.DATABASE) as env:
 class Home:
     def __init__(self, folder, user_environment, **variables):
         self.folder = folder
-        self.env = user_environment | BRIEF_JVM | {"WAYLINE_HOME": str(folder)} | variables
+        self.env = user_environment | BRIEF_JVM | NO_LINEAGE_EVENTS | {"WAYLINE_HOME": str(folder)} | variables
 
     def command(self, *arguments):
         return wayline(*arguments, env=self.env)

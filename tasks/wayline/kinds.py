@@ -118,6 +118,8 @@ class Kind[D: Dataset]:
     """Its parts of a date's report."""
     over_dates: Callable[[Span], Iterable[Finding | Figure | Picture]] = lambda span: ()
     """Its parts of the report on a range of dates."""
+    misleading: Sequence[str] = ()
+    """The checks whose warning leaves a date out of that report."""
     write_gtfs: Callable[[Connection, D, Scope, BinaryIO], str] | None = None
     """Writes the service as it was run, and returns a summary."""
     shapes: Callable[[], Iterable[Shape]] = tuple

@@ -92,9 +92,7 @@ def test_views_lists_and_empty_tables_open_too(buses, table):
 
 
 def test_text_stays_text(noted):
-    sheet = openpyxl.load_workbook(
-        export(noted, "pings", "text.xlsx", "--columns", "note,vehicle_id,source_file_id")
-    ).active
+    sheet = openpyxl.load_workbook(export(noted, "pings", "text.xlsx", "--columns", "note,vehicle_id,fid")).active
     assert [cell.value for cell in sheet["A"]] == ["note", *NOTES]
     assert {cell.data_type for row in sheet.iter_rows() for cell in row} == {"s"}
     layer = pyogrio.read_dataframe(export(noted, "pings", "text.gpkg", "--columns", "note,fid"))

@@ -52,7 +52,7 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
     result = pipeline.command("report", ktmb, *dates)
     assert result.returncode == 0, result.stderr
     page.goto(f"file://{result.stdout.strip()}")
-    assert {"Routes", "Stops and stations", "Where time is lost", "Running time against the timetable"} < {*drawn(page)}
+    assert {"Routes", "Stops and stations", "Where time is lost", "Running time from end to end"} < {*drawn(page)}
 
     visits = pipeline.table("stop_visits", "ktmb").query("counted and timepoint").dropna(subset="delay_s")
     visits = visits.assign(
@@ -81,6 +81,11 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
         changed = rows[rows.apply(lambda row: bool(re.search(", (worse|better)", "".join(row))), axis=1)].iloc[:, 0]
         assert re.search(rf"Of \d+ {noun}s compared, {'[1-9]' if len(changed) else 'none clearly changed'}", findings)
         assert all(f"{name}: " in findings for name in changed[:8])
+
+    # The GTFS has CHEMOR at the place of the station before it.
+    query = "SELECT count(*), count(proposed_running_s) FROM running_times WHERE dataset = 'ktmb' AND trips >= 10"
+    [(legs, proposals)] = pipeline.rows(f"{query} AND route_id = '100_9000' AND to_stop_name = 'CHEMOR'")
+    assert (legs > 0, proposals) == (True, 0)
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("document.documentElement.scrollWidth <= 390", timeout=60_000)
@@ -121,7 +126,8 @@ def test_a_planted_slowdown_comes_first(pipeline, page, tmp_path):
     segment = f"{names[origin]} → {names[destination]}, along "
     changed = table(page, "Segments that changed")
     assert changed["Segment"][0].startswith(segment)
-    assert 35 < int(re.search(r"\+(\d+) ± \d+ s, worse", changed["Mean running time"][0])[1]) < 55
+    # Of the 45 s, the crawl next to each stop is taken for dwell.
+    assert 25 < int(re.search(r"\+(\d+) ± \d+ s, worse", changed["Mean running time"][0])[1]) < 55
     assert table(page, "Where time is lost")["Segment"][0].startswith(f"1. {segment}")
     assert re.search(rf"segments compared.*\s+{re.escape(segment)}", page.inner_text("#findings"))
 

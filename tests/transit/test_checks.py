@@ -11,7 +11,9 @@ from tests.datasets.test_downloads import site  # noqa: F401
 from tests.driving import dataset_file
 from tests.gtfs.synthetic import STOP_TIMES, STOPS, TRIPS, ZONE, write_feed
 from tests.transit.small_town import lon_lat, timed
+from wayline.database.selection import Scope
 from wayline.errors import InputError
+from wayline.reports.ranges import range_page
 
 FIRST = date(2026, 4, 1)
 HOURS = {f"T{hour}": hour for hour in (8, 9, 10, 11, 12, 13)}
@@ -75,6 +77,14 @@ def test_each_fault_raises_its_own_warning_and_no_other(results, fault):
 def test_the_clock_warning_names_its_cause(results):
     assert "60 minutes late" in results["fleet_clock"].loc["fleet_clock", "detail"]
     assert "summer time" in results["fleet_clock"].loc["fleet_clock", "detail"]
+
+
+def test_a_date_whose_clock_was_off_is_left_out_of_a_range_that_has_others(pipeline, results):
+    off = FIRST + timedelta(list(FAULTS).index("fleet_clock"))
+    both, alone = (range_page(pipeline.database, Scope("faults", (off, off + timedelta(days)))) for days in (1, 0))
+    assert f"Left out, for the warning below: {off}." in both
+    assert "Of 18 timed stop visits, 100.0% were on time" in both
+    assert "Of 18 timed stop visits, 0.0% were on time" in alone
 
 
 def test_a_check_with_nothing_to_measure_is_not_applicable(results):

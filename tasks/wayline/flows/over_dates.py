@@ -14,20 +14,16 @@ LENGTH = Measure("Mean straight distance", "km", "kilometres", "placed", 0.1)
 MEASURES = (MOVES, DURATION, LENGTH)
 SUMS = """count(*) AS moves, sum(date_part('epoch', arrival_time - departure_time)) AS seconds,
           count(distance_m) AS placed, sum(distance_m) / 1000 AS kilometres"""
-# Every date has every period, so that one without moves counts as none.
 BY_PERIOD = f"""
-    SELECT date, period, moves, seconds, placed, kilometres
-    FROM (SELECT DISTINCT date, period FROM unnest(%(both)s) AS date, unnest(%(periods)s::text[]) AS period) AS every
-    LEFT JOIN (
-        SELECT date, wayline_internal.period_at(departure_time, timezone, starts, periods) AS period, {SUMS}
-        FROM moves JOIN day_divisions USING (dataset) WHERE {IN_SPAN} GROUP BY 1, 2 {ENOUGH}) AS found
-        USING (date, period)"""
+    SELECT date, wayline_internal.period_at(departure_time, timezone, starts, periods) AS period, {SUMS}
+    FROM moves JOIN day_divisions USING (dataset) WHERE {IN_SPAN} GROUP BY 1, 2 {ENOUGH}
+    UNION ALL SELECT unnest(%(both)s), %(period)s, 0, 0, 0, 0"""
 BY_DATE = f"""
     SELECT * FROM unnest(%(both)s) AS date
     LEFT JOIN (SELECT date, {SUMS} FROM moves WHERE {IN_SPAN} GROUP BY 1 {ENOUGH}) AS found USING (date)"""
 BUSIEST = f"""
     SELECT origin, destination, count(*) AS moves FROM moves WHERE {ON_DATES} AND origin <> destination
-    GROUP BY 1, 2 {ENOUGH} ORDER BY 3 DESC, 1, 2 LIMIT 1"""
+    GROUP BY 1, 2 {ENOUGH} AND count(*) > 1 ORDER BY 3 DESC, 1, 2 LIMIT 1"""
 
 
 def over_dates(span: Span) -> Iterator[Finding | Picture]:
@@ -36,7 +32,9 @@ def over_dates(span: Span) -> Iterator[Finding | Picture]:
     if not (total := daily.loc[daily["is_now"], "moves"].sum()):
         return
     changes = findings.overall(daily, MEASURES)
-    text = f"There were {total:,.0f} moves between tiles, {quantity(total / len(span.now))} a day."
+    text = f"There were {total:,.0f} moves between tiles" + (
+        f", {quantity(total / len(span.now))} a day." if span.dates[1:] else "."
+    )
     for row in span.rows(BUSIEST):
         text += f" The largest flow, of {row['moves']:,}, went from tile {row['origin']} to {row['destination']}."
     yield Finding(text)
@@ -44,7 +42,7 @@ def over_dates(span: Span) -> Iterator[Finding | Picture]:
     yield from flows(span)
     note = "By the time of departure." + " What too few objects did on a date counts as none." * (span.min_objects > 1)
     yield from findings.trend(span, daily, MOVES, note)
-    by_period = span.frame(BY_PERIOD, periods=list(span.periods))
+    by_period = span.frame(BY_PERIOD, period=span.periods[0])
     yield from findings.by_period(span, by_period, MEASURES, "Moves by day type and period", note)
 
 

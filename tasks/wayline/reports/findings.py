@@ -13,7 +13,7 @@ from wayline.reports.day import SHARE, Figure, Picture, quantity
 from wayline.reports.span import Finding, Span
 
 MAX_CASES = 8
-MAX_TICKS = 7
+MAX_TICKS = 5
 USUAL_ORDER = ["weekday", "saturday", "sunday", "holiday"]
 TOO_FEW = f"a comparison needs {MIN_DAYS} days of like type and {MIN_OBSERVATIONS} observations on each side"
 CHANGES_NOTE = " Under a figure stands its change, like for like, with the margin of its 95% interval."
@@ -57,7 +57,9 @@ def headline(changes: Iterable[Change]) -> Iterable[Figure]:
     for change in changes:
         is_long = change.measure.unit == "s" and abs(change.now) >= 120
         yield Figure(
-            change.measure.name, change.now / (60 if is_long else 1), "min" if is_long else change.measure.unit
+            change.measure.name,
+            round(change.now / 60, 1) if is_long else change.now,
+            "min" if is_long else change.measure.unit,
         )
 
 
@@ -119,13 +121,16 @@ def table(changes: Sequence[Change], header: Sequence[str], labels: Mapping[Any,
 
 
 def by_period(span: Span, daily: pd.DataFrame, measures: Sequence[Measure], title: str, note: str) -> Iterable[Picture]:
-    """`daily` has a column `period`."""
+    """`daily` has a column `period`. A period that one of its dates lacks counts as a period with nothing in it."""
     if not daily["is_now"].any():
         return
-    daily = pd.concat([daily.assign(period="all day"), daily])
+    every = (
+        daily[["date", "day_type", "is_now"]].drop_duplicates().merge(pd.Series(span.periods, name="period"), "cross")
+    )
+    daily = pd.concat([daily.assign(period="all day"), daily, every], ignore_index=True).fillna(0)
     daily["part"] = daily["day_type"] + "/" + daily["period"]
     types = sorted(set(span.now.values()), key=lambda name: ([*USUAL_ORDER, name].index(name), name))
-    present = set(daily.loc[daily["is_now"], "part"])
+    present = set(daily.loc[daily["is_now"] & daily.select_dtypes("number").any(axis=1), "part"])
     labels = {
         f"{day_type}/{period}": [day_type, period]
         for day_type in types
@@ -155,6 +160,7 @@ def trend(span: Span, daily: pd.DataFrame, measure: Measure, note: str) -> Itera
         NumeralTickFormatter(format="0%" if measure.unit == SHARE else "0,0"),
         False,
     )
+    plot.yaxis.ticker.min_interval = float(measure.unit != SHARE)
     charts.hover(plot, bars, ("Date", "@day"), (measure.name, "@text"))
     legend = [("This range", charts.BLUE), ("Compared with", charts.GREY)] if span.before else []
     yield Picture(f"{measure.name}, by date", note, plot, legend, wide=False)

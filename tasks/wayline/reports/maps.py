@@ -63,7 +63,7 @@ class Map:
                 )
         if rows:
             look = {"text_font_size": "11px", "text_align": "center", "y_offset": -9, "text_color": charts.INK} | style
-            backing = {"background_fill_color": "white", "background_fill_alpha": 0.7}
+            backing = {"background_fill_color": "white", "background_fill_alpha": 0.85}
             self.plot.text("x", "y", "name", source=charts.source(rows), **backing, **look)
 
     def colour_bar(self, colours: Any, title: str) -> None:

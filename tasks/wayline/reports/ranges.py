@@ -20,7 +20,8 @@ THIN_SHARE = 0.5
 MIN_PEERS = 3
 MORNING_MINUTE = 180
 CHECKS = f"""
-    SELECT check_name, max(description) AS description, max(expected) AS expected, min(observed) AS least,
+    SELECT check_name, max(description) AS description, max(expected) AS expected,
+           (array_agg(detail ORDER BY q.date DESC) FILTER (WHERE NOT success))[1] AS detail, min(observed) AS least,
            max(observed) AS most, count(*) FILTER (WHERE success) AS passed,
            count(*) FILTER (WHERE success IS NULL) AS idle,
            coalesce(array_agg(DISTINCT q.date) FILTER (WHERE NOT success), '{{}}') AS failed
@@ -53,9 +54,11 @@ def range_page(
         raise SettingsError(f"the dates to compare with, {against[0]} to {against[1]}, overlap {first} to {last}")
     scopes = [scope, replace(scope, period=against)] if against else [scope]
     with snapshot(database, scope):
-        span, entries = _span(database, scopes), calendar.load(database, scope.dataset)
-        parts = list(kind_named(span.settings["kind"]).over_dates(span))
-        ranges, checks = [_dates(span, own, entries) for own in scopes], span.rows(CHECKS)
+        whole, entries = _span(database, scopes), calendar.load(database, scope.dataset)
+        kind, checks = kind_named(whole.settings["kind"]), whole.rows(CHECKS)
+        misleading = {day for check in checks if check["check_name"] in kind.misleading for day in check["failed"]}
+        span = whole.without(misleading)
+        parts, ranges = list(kind.over_dates(span)), [_dates(span, own, entries, misleading) for own in scopes]
         holidays = span.rows("SELECT date, holiday FROM day_types WHERE dataset = %(dataset)s AND holiday IS NOT NULL")
     pictures = [part for part in parts if isinstance(part, Picture)]
     return render(
@@ -101,7 +104,7 @@ def _span(database: Connection, scopes: Sequence[Scope]) -> Span:
     return Span(**vars(day), now=dates[0], before=before, periods=periods, routes=scopes[0].route_ids(database))
 
 
-def _dates(span: Span, scope: Scope, entries: calendar.Entries) -> Dates:
+def _dates(span: Span, scope: Scope, entries: calendar.Entries, misleading: set[date]) -> Dates:
     first, last = scope.bounds
     reach = timedelta(calendar.PEER_DAYS)
     near = fetch(span.database, KEPT, {"dataset": span.dataset, "first": first - reach, "last": last + reach})
@@ -110,6 +113,8 @@ def _dates(span: Span, scope: Scope, entries: calendar.Entries) -> Dates:
     for day in (first + timedelta(number) for number in range((last - first).days + 1)):
         if day not in known:
             gaps.setdefault(entries[day].title if day in entries else "Missing", []).append(day)
+        elif day in misleading and day not in used:
+            gaps.setdefault("Left out, for the warning below", []).append(day)
         elif day in used and day in entries and entries[day].stopped:
             gaps.setdefault("As an earlier run published them, since the latest was stopped", []).append(day)
     gaps["Thin, with under half the usual rows"] = [day for day in _thin(near) if day in used]

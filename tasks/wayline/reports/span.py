@@ -1,7 +1,7 @@
 """What a kind of dataset reads, and gives, to appear in the report on a range of dates."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +46,11 @@ class Span(Day):
         numbers = [column.name for column in cursor.description or () if column.type_display not in {"text", "date"}]
         found = found.astype(dict.fromkeys(numbers, float)).fillna(dict.fromkeys(numbers, 0))
         return found.assign(day_type=found["date"].map(self.before | self.now), is_now=found["date"].isin(self.now))
+
+    def without(self, days: Collection[datetime.date]) -> "Span":
+        """A range that has no other dates keeps them."""
+        now, before = ({day: own[day] for day in own if day not in days} or own for own in (self.now, self.before))
+        return replace(self, now=now, before=before, date=max(now))
 
     def on(self, day: datetime.date) -> "Span":
         return replace(self, date=day)

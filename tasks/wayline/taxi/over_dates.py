@@ -21,6 +21,9 @@ BY_PERIOD = f"""
            count(*) FILTER (WHERE status = 'served') AS served, sum(wait_s) AS wait,
            count(*) FILTER (WHERE shared) AS pooled
     FROM rides JOIN day_divisions USING (dataset) WHERE {IN_SPAN} GROUP BY 1, 2, 3"""
+UNROUTED = f"""
+    SELECT coalesce(sum(rows), 0) AS trips FROM row_counts WHERE {ON_DATES}
+      AND (stage, outcome) = ('route', 'rejected')"""
 BY_HOUR = f"""
     SELECT scenario, hour, count(*) AS requests, avg((status = 'served')::int)::float8 AS served,
            percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY wait_s) AS waits
@@ -37,9 +40,12 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
         peak = max(hours[first], key=lambda row: row["requests"])
         yield Figure("Requests", totals[first]["requests"])
         yield from (Figure(f"Served ({name})", row["served"], SHARE) for name, row in totals.items())
+        [left_out] = span.rows(UNROUTED)
         yield Finding(
             f"There were {totals[first]['requests']:,} requests. The busiest hour began at {peak['hour']:02}:00,"
             f" with {quantity(peak['requests'] / days.nunique()[first])} a day."
+            + f" Another {left_out['trips']:,} trips could not be routed on the roads, and were not simulated."
+            * bool(left_out["trips"])
         )
         yield Finding(
             "The simulated scenarios served them as follows.", [_told(totals[own], hours[own]) for own in totals]
@@ -83,12 +89,12 @@ def _by_hour(hours: dict[str, list[Row]], days: int) -> Iterator[Picture]:
             | {key: wait / 60 for key, wait in zip(("p50", "p90"), row["waits"] or [float("nan")] * 2, strict=True)}
             for row in hours[name]
         ]
-        data = charts.source(rows)
         for plot, column, dash, form in (
             (service, "served", "solid", "0.0%"),
             (waits, "p50", "solid", "0.0"),
             (waits, "p90", "dashed", "0.0"),
         ):
+            data = charts.source(rows)
             plot.line("hour", column, source=data, color=colour, line_width=2, line_dash=dash)
             dots = plot.scatter("hour", column, source=data, color=colour, size=6)
             charts.hover(plot, dots, ("Scenario", "@scenario"), ("Hour", "@hour"), ("Value", f"@{column}{{{form}}}"))

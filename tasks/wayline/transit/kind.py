@@ -44,6 +44,7 @@ KIND = Kind[Settings](
     figures=report.figures,
     pictures=report.pictures,
     over_dates=network.over_dates,
+    misleading=["fleet_clock"],
     write_gtfs=observed.write_gtfs,
     shapes=layout.shapes,
     live=Live(live.feeds, live.replay),

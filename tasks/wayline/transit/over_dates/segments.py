@@ -20,6 +20,8 @@ SHORTEST_M = 100
 """Stops that are closer are often one place, or misplaced, so the speed between them means little."""
 MAX_LISTED = 12
 MAX_NAMES = 300
+FRAMED = 60
+"""The map opens on as many of the segments that lost the most."""
 STREET_DEGREES = 0.0004
 RUNNING = Measure("Mean running time", "s", "running", "runs", 5, "lower")
 # The clear run comes from both ranges, or a segment that was slow throughout one would seem to lose nothing.
@@ -113,12 +115,12 @@ def _places(span: Span, ids: Sequence[str], route_names: Mapping[str, str]) -> d
 def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
     rows = [places[key] | own for key, own in sums[["runs", "lost", "speed"]].to_dict("index").items()]
     lines = shapely.from_wkb([row["line"] for row in rows])
-    view = street_map(span, *shapely.get_coordinates(lines).T)
+    view = street_map(span, *shapely.get_coordinates(lines[:FRAMED]).T)
     slow, fast = 5 * (np.percentile(sums["speed"], [10, 90]) // 5)
     colours, drawn = linear_cmap("speed", PALETTE, slow, fast + 5), sorted(rows, key=lambda row: -row["speed"])
     facts = [{name: row[name] for name in ("title", "routes", "lost", "speed")} for row in drawn]
     data = charts.source(facts, **view.paths([row["line"] for row in drawn]))
-    glyphs = view.plot.multi_line("xs", "ys", source=data, color=colours, line_width=3.5, line_cap="round")
+    glyphs = view.plot.multi_line("xs", "ys", source=data, color=colours, line_width=3, line_cap="round")
     view.colour_bar(colours, "Speed in km/h")
     tips = ("Segment", "@title"), ("Routes", "@routes"), ("Speed", "@speed{0.0} km/h"), ("Hours lost", "@lost{0.0}")
     charts.hover(view.plot, glyphs, *tips)
@@ -126,7 +128,8 @@ def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
     middles = shapely.get_coordinates(shapely.line_interpolate_point(lines[:MAX_NAMES], 0.5, normalized=True))
     x, y = view.project(*middles[:MAX_LISTED][::-1].T)
     ranks = charts.source([{"rank": str(rank)} for rank in range(len(x), 0, -1)], x=x, y=y)
-    look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "11px", "text_color": "white"}
+    look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "11px", "text_font_style": "bold"}
+    badge = {"background_fill_color": "white", "border_line_color": charts.INK, "padding": 2, "border_radius": 6}
     starts = shapely.get_coordinates(shapely.get_point(lines[:MAX_NAMES], 0))
     view.label(starts[:MAX_LISTED], [row["origin"] for row in rows[:MAX_LISTED]])
     if streets := {
@@ -134,7 +137,7 @@ def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
     }:
         view.label([*streets.values()][::-1], [*streets][::-1], text_font_style="italic")
     view.label(starts, [row["origin"] for row in rows[:MAX_NAMES]])
-    view.plot.text("x", "y", "rank", source=ranks, background_fill_color=charts.INK, padding=2, border_radius=6, **look)
+    view.plot.text("x", "y", "rank", source=ranks, **look, **badge)
 
     table = [["Segment", "Routes", "Trips", "Speed", "Hours lost"]] + [
         [

@@ -5,69 +5,84 @@ from collections.abc import Iterator, Mapping
 from wayline.reports.day import Picture, Row, quantity
 from wayline.reports.span import Finding, Span
 
-MAX_ROWS = 25
-MAX_CASES = 4
+MAX_ROWS = 20
+MAX_CASES = 3
 NOTABLE_S = 120
-END_TO_END = """
-    SELECT * FROM running_times
-    WHERE dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s)) AND span = 'end_to_end'
-      AND day_type = ANY(%(day_types)s) AND proposed_running_s IS NOT NULL
-    ORDER BY abs(proposed_running_s - scheduled_s) * trips DESC NULLS LAST, route_id, direction_id, pattern_id,
-    day_type, period"""
-RULE = (
-    "The proposed running time is the median, rounded up to a minute. The proposed recovery time is the further minutes"
-    " within which 95% of trips arrived. Each needs 10 trips that were timed at both ends. Export running_times for"
-    " every route, and for the times between timepoints."
-)
+LARGEST = f"""
+    SELECT * FROM (
+        SELECT *, count(*) OVER own AS total, count(gap) OVER own AS timetabled,
+               count(*) FILTER (WHERE gap >= {NOTABLE_S}) OVER own AS short,
+               count(*) FILTER (WHERE gap <= -{NOTABLE_S}) OVER own AS long,
+               row_number() OVER (own ORDER BY abs(gap) >= {NOTABLE_S} DESC NULLS LAST, abs(gap) * trips DESC, route_id,
+                                  direction_id, pattern_id, day_type, period, to_sequence) AS rank
+        FROM running_times, LATERAL (SELECT proposed_running_s - scheduled_s AS gap) AS g
+        WHERE dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))
+          AND day_type = ANY(%(day_types)s) AND proposed_running_s IS NOT NULL
+        WINDOW own AS (PARTITION BY span)) AS ranked
+    WHERE rank <= {MAX_ROWS} ORDER BY rank"""
+TIMES = {
+    "scheduled_s": "Scheduled",
+    "p50_s": "Median",
+    "p85_s": "85th percentile",
+    "proposed_running_s": "Proposed running",
+    "proposed_recovery_s": "Proposed recovery",
+}
+SPANS = {
+    "end_to_end": (
+        "from end to end",
+        "The proposed running time is the median, rounded up to a minute. The proposed recovery time is the further"
+        " minutes within which 95% of trips arrived.",
+    ),
+    "timepoints": (
+        "between timepoints",
+        "The proposal is the median plus any stand at the later timepoint that the timetable lacks, with the sum along"
+        " the trip rounded to a minute.",
+    ),
+}
 
 
 def over_dates(span: Span, names: Mapping[str, str]) -> Iterator[Finding | Picture]:
-    if not (rows := span.rows(END_TO_END, day_types=list(set(span.now.values())))):
-        yield Finding(
-            "No route has the 10 trips in one period, timed at both ends, from which to propose a running time."
+    largest = span.rows(LARGEST, day_types=list(set(span.now.values())))
+    for kind, (where, rule) in SPANS.items():
+        if not (rows := [row for row in largest if row["span"] == kind]):
+            yield Finding(f"No route has the 10 trips in one period, timed {where}, that a proposed time needs.")
+            continue
+        if rows[0]["timetabled"]:
+            yield _finding(rows, where, names)
+        times = {name: title for name, title in TIMES.items() if any(row[name] is not None for row in rows)}
+        table = [["Route", "From and to", "When", "Trips", *times.values()]]
+        table += [[*_words(row, names), quantity(row["trips"]), *(_minutes(row[own]) for own in times)] for row in rows]
+        note = (
+            f"In minutes: {len(rows)} of {rows[0]['total']:,}, those that put the most trip time wrong first. {rule}"
+            " Each needs 10 timed trips. The table running_times has them all."
         )
-        return
-    timetabled = [row for row in rows if row["scheduled_s"] is not None]
-    if off := [row for row in timetabled if abs(row["proposed_running_s"] - row["scheduled_s"]) >= NOTABLE_S]:
-        short = sum(row["proposed_running_s"] > row["scheduled_s"] for row in off)
-        yield Finding(
-            f"Of {len(timetabled):,} scheduled end-to-end times, {short:,} are at least {NOTABLE_S // 60} minutes"
-            f" too short and {len(off) - short:,} too long. These affect the most trip time:",
-            [_told(row, names) for row in off[:MAX_CASES]],
-        )
-    elif timetabled:
-        yield Finding(
-            f"Every end-to-end time that could be judged is within {NOTABLE_S // 60} minutes of its proposal."
-        )
-    times = ("scheduled_s", "p50_s", "p85_s", "proposed_running_s", "proposed_recovery_s")
-    table = [
-        [
-            "Route",
-            "From and to",
-            "When",
-            "Trips",
-            "Scheduled",
-            "Median",
-            "85th percentile",
-            "Proposed running",
-            "Proposed recovery",
-        ]
-    ]
-    for row in rows[:MAX_ROWS]:
-        way, when = f"{row['from_stop_name']} → {row['to_stop_name']}", f"{row['day_type']} {row['period']}"
-        table.append(
-            [names[row["route_id"]], way, when, quantity(row["trips"]), *(_minutes(row[name]) for name in times)]
-        )
-    note = f"In minutes from end to end: {len(table) - 1} of {len(rows):,}, the largest in trip time first. {RULE}"
-    yield Picture("Running time against the timetable", note, table=table, text_columns=3)
+        yield Picture(f"Running time {where}", note, table=table, text_columns=3)
 
 
-def _told(row: Row, names: Mapping[str, str]) -> str:
-    return (
-        f"{names[row['route_id']]}, {row['from_stop_name']} → {row['to_stop_name']}, {row['day_type']} {row['period']}:"
-        f" {_minutes(row['scheduled_s'])} minutes are scheduled. From {row['trips']:,} trips, allow"
-        f" {_minutes(row['proposed_running_s'])}, and {_minutes(row['proposed_recovery_s'])} more to recover."
+def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
+    total, short, long = (rows[0][name] for name in ("timetabled", "short", "long"))
+    if not short + long:
+        return Finding(
+            f"All {total:,} scheduled times {where} are within {NOTABLE_S // 60} minutes of their proposals."
+        )
+    cases = []
+    for row in rows[: min(MAX_CASES, short + long)]:
+        recovery = row["proposed_recovery_s"]
+        cases.append(
+            f"{', '.join(_words(row, names))}: {_minutes(row['scheduled_s'])} minutes are scheduled. From"
+            f" {row['trips']:,} trips, allow {_minutes(row['proposed_running_s'])}"
+            + (f", and {_minutes(recovery)} more to recover." if recovery else ".")
+        )
+    return Finding(
+        f"Of {total:,} scheduled times {where} that could be judged, {short:,} are at least {NOTABLE_S // 60} minutes"
+        f" too short and {long or 'none'} too long. These matter most:",
+        cases,
     )
+
+
+def _words(row: Row, names: Mapping[str, str]) -> list[str]:
+    way, when = f"{row['from_stop_name']} → {row['to_stop_name']}", f"{row['day_type']} {row['period']}"
+    return [names.get(row["route_id"], row["route_name"]), way, when]
 
 
 def _minutes(seconds: float | None) -> str:
