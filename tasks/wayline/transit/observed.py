@@ -99,6 +99,8 @@ SHAPES = f"""
 
 def write_gtfs(database: Connection, dataset: Settings, scope: Scope, stream: BinaryIO) -> str:
     dates = scope.dates(database)
+    # The planner takes the calls for a handful of rows, and would compare every one with every trip.
+    database.execute("SET LOCAL enable_nestloop = off")
     known = {
         "dataset": dataset.name,
         "zone": dataset.zone,
