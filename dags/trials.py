@@ -26,7 +26,13 @@ def add_trial(dataset: Settings) -> None:
         max_active_runs=1,
         params={
             "scenario": Param(names[0], type="string", enum=names),
-            "strategy": Param(None, "Empty for the scenario's own.", type=["null", "string"], enum=[None, *strategies]),
+            "strategy": Param(
+                None,
+                "How the nearest taxis are found.",
+                type=["null", "string"],
+                enum=[None, *strategies],
+                values_display={"null": "As in the scenario"} | {name: name for name in strategies},
+            ),
             "seconds": Param(60, "How long requests are sent.", type="number", minimum=1, maximum=3600),
             "rate": Param(10, "Requests a second.", type="number", minimum=0.01, maximum=5000),
         },

@@ -17,8 +17,9 @@ TOGETHER = {"faults", "orchestration"}
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """No test may touch the user's own home, database or lake."""
-    for name in EXTERNAL:
+    for name in (*EXTERNAL, *(name for name in os.environ if name.startswith("AWS_"))):
         os.environ.pop(name, None)
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     # On data this small, a JVM would spend most of its time in the optimising compiler.
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     os.environ["WAYLINE_HOME"] = str(folder := tmp_path_factory.mktemp("home"))
@@ -62,6 +63,14 @@ def empty_database(database):
 
 
 @pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    from tests.s3_server import S3Server
+
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def spark(services):
     from wayline.pipeline.spark import session
 
@@ -75,9 +84,16 @@ def pipeline(database, user_environment):
     return Pipeline(database, user_environment)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Also run the tests marked long.")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """A file's tests stay on one worker. Those with services come first, so that short ones fill the end."""
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
     for item in items:
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(folder if folder in TOGETHER else f"{folder}.{item.path.stem}"))

@@ -16,6 +16,7 @@ PREFIXES = {
     "tools": ["python=3.12", "uv", "openjdk=21"],
     "postgres": ["postgresql=18", "postgis=3.6"],
     "compose": ["docker-compose"],
+    "seaweedfs": ["seaweedfs"],
 }
 OLDEST_SYSTEMS = {"CONDA_OVERRIDE_GLIBC": "2.28", "CONDA_OVERRIDE_LINUX": "4.18", "CONDA_OVERRIDE_OSX": "13.0"}
 HEADER = "# Written by config/locks/update.py\n"

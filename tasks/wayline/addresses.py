@@ -14,6 +14,8 @@ OSRM = "WAYLINE_OSRM_URL"
 SPARK_SECRET = "WAYLINE_SPARK_SECRET"
 SPARK_TOKEN = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
 SPARK_PORTS = {"sc": 15002, "spark": 7077}
+SHARED_SESSION = "session_id=00000000-0000-4000-8000-000000000001"
+"""With one session for all tasks, Spark's Python workers stay warm."""
 PATIENCE_S = 120
 """How long a task waits for a service that may be starting again."""
 

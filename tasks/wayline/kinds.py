@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import importlib
 import runpy
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -129,19 +130,30 @@ class Kind[D: Dataset]:
     """The settings that the trigger form can change. Each is a list of named items."""
     lasting: Sequence[str] = ()
     """The lake tables of a published date that later runs join up with."""
+    mend: Callable[[Run[D], Sequence[date], Callable[[Connection], None]], str] | None = None
+    """Where dates depend on each other: publishes the others as they would be without these, and calls the function
+    that erases these in the same transaction."""
 
     @property
     def tasks(self) -> dict[str, Task[D]]:
         """By name, in an order in which they can run."""
-        order, tasks = TopologicalSorter[str](), {}
+        return self.tasks_before(None)
+
+    def tasks_before(self, name: str | None) -> dict[str, Task[D]]:
+        """Those that a task waits for, directly or not; for None, all."""
+        tasks, needs = {}, defaultdict[str, list[str]](list)
         for chain in self.chains:
             before: list[str] = []
             for stage in map(side_by_side, chain):
                 for task in stage:
-                    order.add(task.name, *before)
+                    needs[task.name] += before
                     tasks[task.name] = task
                 before = [task.name for task in stage]
-        return {name: tasks[name] for name in order.static_order()}
+        order = list(TopologicalSorter(needs).static_order())
+        wanted = set(needs[name] if name else order)
+        for own in reversed(order):
+            wanted.update(needs[own] if own in wanted else ())
+        return {own: tasks[own] for own in order if own in wanted}
 
     @property
     def gates(self) -> list[str]:

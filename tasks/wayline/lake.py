@@ -1,14 +1,20 @@
-"""The lake: Parquet files at <dataset>/<table>/<date>/<run>/<task>-<part>.parquet, under any URI that Arrow opens.
+"""The lake: Parquet files at <dataset>/<table>/<date>/<run>/<task>-<part>.parquet, in a folder or on S3.
 
 A run writes only into folders of its own, so two runs cannot mix, and a task's name on its files lets a retry
 remove what an earlier attempt left.
+
+A file appears whole or not at all. In a folder, a hidden draft is renamed. S3 has no renames, but shows no object
+before it is complete. There a draft is <task>-<part>.<id>.parquet, and counts once an empty object marks it: the same
+name with a dot in front.
 """
 
 import json
+import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from typing import Any
@@ -18,26 +24,42 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from wayline.errors import SettingsError
+from wayline.s3 import Store, is_s3
 
 BATCH_ROWS = 65_536
+NEEDS_MARK = re.compile(r"(.+)\.[0-9a-f]{32}\.parquet")
 
 
 @cache
 def _open(uri: str) -> tuple[fs.FileSystem, str]:
     if "://" not in uri:
         return fs.LocalFileSystem(), uri
+    if is_s3(uri):
+        return (store := Store.of(uri)).filesystem, store.root
     try:
         return fs.FileSystem.from_uri(uri)
     except pa.ArrowInvalid:
-        raise SettingsError("WAYLINE_LAKE must be a folder, or a URI that starts file://, s3:// or hdfs://") from None
+        raise SettingsError("WAYLINE_LAKE must be a folder, or a URI that starts file:// or s3://") from None
 
 
 @dataclass(frozen=True)
 class Lake:
     """One dataset's part of the lake. Paths are relative to that part."""
 
-    uri: str
+    uri: str = field(repr=False)
     dataset: str
+
+    def __post_init__(self) -> None:
+        if self.store:  # Spark's workers get this object, and lack this machine's variables.
+            object.__setattr__(self, "uri", self.store.uri)
+
+    def __str__(self) -> str:
+        """Where the lake is, without its keys."""
+        return str(self.store or self.uri)
+
+    @property
+    def store(self) -> Store | None:
+        return Store.of(self.uri) if is_s3(self.uri) else None
 
     @property
     def filesystem(self) -> fs.FileSystem:
@@ -49,40 +71,50 @@ class Lake:
 
     def for_spark(self, path: str) -> str:
         """The path as Hadoop knows it, which would take brackets and stars for a pattern."""
-        local = isinstance(self.filesystem, fs.LocalFileSystem)
-        uri = f"file://{self.locate(path)}" if local else f"{self.uri}/{self.dataset}/{path}".replace("s3://", "s3a://")
+        scheme = {"local": "file", "s3": "s3a"}.get(self.filesystem.type_name)
+        uri = f"{scheme}://{self.locate(path)}" if scheme else f"{self.uri}/{self.dataset}/{path}"
         return "".join(f"\\{character}" if character in "\\*?[]{}" else character for character in uri)
 
     def exists(self, path: str) -> bool:
         return bool(self.filesystem.get_file_info(self.locate(path)).type != fs.FileType.NotFound)
 
     def names(self, folder: str) -> list[str]:
-        found = self.filesystem.get_file_info(fs.FileSelector(self.locate(folder), allow_not_found=True))
-        return sorted(info.base_name for info in found if not info.base_name.startswith("."))
+        return sorted(info.base_name for info in self.listing(folder) if not info.base_name.startswith("."))
+
+    def listing(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(self.locate(folder).rstrip("/"), allow_not_found=True, recursive=recursive)
+        return list(self.filesystem.get_file_info(selector))
 
     @contextmanager
     def creating(self, path: str) -> Iterator[pa.NativeFile]:
         """A stream whose file appears whole or not at all."""
-        with self._drafting(path) as (draft, stream):
-            yield stream
-        self.commit(draft)
+        if self.store:
+            with self._uploading(path) as stream:
+                yield stream
+        else:
+            with self._drafting(path) as (draft, stream):
+                yield stream
+            self.commit(draft)
 
     def write(self, path: str, table: pa.Table) -> None:
-        self.commit(self.draft(path, table))
+        with self.creating(path) as stream:
+            _write_table(table, stream)
 
     def draft(self, path: str, table: pa.Table) -> str:
-        """Write a hidden file that `commit` turns into `path`, and return its own path."""
-        # Text repeats; building dictionaries of positions and times only costs time.
-        text = [field.name for field in table.schema if pa.types.is_string(field.type) or field.name == "date"]
-        coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-        options = {"use_dictionary": text + coded, "write_statistics": False, "row_group_size": 1 << 19}
+        """Write a file that is one of the `parts` only after `commit`, and return its own path."""
+        if self.store:
+            self.write(draft := f"{path.removesuffix('.parquet')}.{uuid.uuid4().hex}.parquet", table)
+            return draft
         with self._drafting(path) as (draft, stream):
-            pq.write_table(table, stream, store_schema=not coded, **options)  # Coded text then reads back as text.
+            _write_table(table, stream)
         return draft
 
     def commit(self, draft: str) -> None:
         folder, _, name = self.locate(draft).rpartition("/")
-        self.filesystem.move(f"{folder}/{name}", f"{folder}/{name[1:].rpartition('.')[0]}")
+        if self.store:
+            self.filesystem.open_output_stream(f"{folder}/.{name}").close()
+        else:
+            self.filesystem.move(f"{folder}/{name}", f"{folder}/{name[1:].rpartition('.')[0]}")
 
     def read(self, path: str, columns: list[str] | None = None) -> pa.Table:
         with self._parquet(path) as file:
@@ -115,9 +147,27 @@ class Lake:
     def remove(self, path: str) -> None:
         self.filesystem.delete_file(self.locate(path))
 
+    def remove_folder(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_dir(self.locate(path).rstrip("/"))
+
     def parts(self, table: str, day: date, run_id: str) -> list[str]:
-        folder = day_folder(table, day, run_id)
-        return [f"{folder}/{name}" for name in self.names(folder)]
+        """Where two attempts have each marked a draft of one part, only one counts."""
+        folder, found = day_folder(table, day, run_id), {}
+        names = {info.base_name for info in self.listing(folder)}
+        for name in sorted(name for name in names if not name.startswith(".")):
+            if not (draft := NEEDS_MARK.fullmatch(name)) or f".{name}" in names:
+                found[draft[1] if draft else name] = f"{folder}/{name}"
+        return list(found.values())
+
+    @contextmanager
+    def _uploading(self, path: str) -> Iterator[pa.NativeFile]:
+        """Arrow cannot give up an upload: it would complete it with whatever had been written."""
+        with tempfile.NamedTemporaryFile() as spool:
+            with pa.OSFile(spool.name, "wb") as stream:
+                yield stream
+            ends = {"source_filesystem": fs.LocalFileSystem(), "destination_filesystem": self.filesystem}
+            fs.copy_files(spool.name, self.locate(path), use_threads=False, **ends)
 
     @contextmanager
     def _drafting(self, path: str) -> Iterator[tuple[str, pa.NativeFile]]:
@@ -136,6 +186,14 @@ class Lake:
     def _parquet(self, path: str) -> Iterator[pq.ParquetFile]:
         with self.filesystem.open_input_file(self.locate(path)) as stream:
             yield pq.ParquetFile(stream)
+
+
+def _write_table(table: pa.Table, stream: pa.NativeFile) -> None:
+    # Text repeats; building dictionaries of positions and times only costs time.
+    text = [column.name for column in table.schema if pa.types.is_string(column.type) or column.name == "date"]
+    coded = [column.name for column in table.schema if pa.types.is_dictionary(column.type)]
+    options = {"use_dictionary": text + coded, "write_statistics": False, "row_group_size": 1 << 19}
+    pq.write_table(table, stream, store_schema=not coded, **options)  # Coded text then reads back as text.
 
 
 def day_folder(table: str, day: date, run_id: str) -> str:

@@ -39,16 +39,17 @@ def main() -> None:
 def _test(arguments: list[str]) -> int:
     """Lint, types, layers and tests.
 
-    `--quick` is lint and the tests of reading and cleaning; other arguments go to pytest alone.
+    `--quick` is lint and the tests of reading and cleaning, and `--all` adds the long tests. Other arguments go to
+    pytest alone.
     """
     root, python = _development("test")
     lint = [["ruff", "check"], ["ruff", "format", "--check"]]
     if "--quick" in arguments:
         checks = [*lint, ["pytest", *QUICK, *(argument for argument in arguments if argument != "--quick")]]
+    elif arguments in ([], ["--all"]):
+        checks = [*lint, ["mypy"], ["lint-imports"], ["pytest", *SIDE_BY_SIDE, *arguments]]
     else:
-        checks = (
-            [["pytest", *arguments]] if arguments else [*lint, ["mypy"], ["lint-imports"], ["pytest", *SIDE_BY_SIDE]]
-        )
+        checks = [["pytest", *arguments]]
     failed = False
     for check in checks:
         print(f"== {' '.join(check)}", flush=True)

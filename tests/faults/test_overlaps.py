@@ -13,7 +13,6 @@ from tests.driving import dataset_file, registered_alone
 from tests.faults.locks import lock_table, waiting
 from tests.homes import TRANSIT_TABLES, transit_rows, until
 from wayline import addresses
-from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.kinds import Step, kind_named
@@ -61,8 +60,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     assert [(path.name, path.read_text()) for path in (tmp_path / "buses").iterdir()] == [("note.json", '"old"')]
 
 
-def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, versions):
+def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, versions, monkeypatch):
     dataset = load_dataset(versions[0].file)
+    monkeypatch.setattr(locking, "BEAT_S", 0.1)
     names = {"killed": "abandoned", "fresh": "abandoned", "long task": "busy", "waiting": "busy"}
     runs = {case: ledger.begin(dataset.model_copy(update={"name": name}), None, case) for case, name in names.items()}
 
@@ -71,15 +71,21 @@ def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, v
         query = "SELECT airflow_run_id, state FROM runs WHERE run_id = ANY(%s)"
         return dict(database.execute(query, [[*runs.values()]]).fetchall())
 
-    with connect() as task:
-        locking.show_life(task, runs["long task"])
+    beaten = "SELECT FROM runs WHERE run_id = %s AND alive_at IS NOT NULL"
+    with locking.showing_life(runs["long task"]):
+        until(lambda: database.execute(beaten, [runs["long task"]]).rowcount, "a sign of life")
         assert locking.take_turn(runs["long task"])
         database.execute(
             "UPDATE runs SET started_at = started_at - interval '1 hour', turn_at = turn_at - interval '1 hour'"
             " WHERE dataset IN ('abandoned', 'busy') AND airflow_run_id <> 'fresh'"
         )
         assert states() == dict.fromkeys(runs, "running") | {"killed": "failed"}
-    until(lambda: states() == dict.fromkeys(runs, "failed") | {"fresh": "running"}, "the task's connection to end", 60)
+
+    def an_hour_later():
+        database.execute("UPDATE runs SET alive_at = alive_at - interval '1 hour' WHERE dataset = 'busy'")
+        return states()
+
+    until(lambda: an_hour_later() == dict.fromkeys(runs, "failed") | {"fresh": "running"}, "the signs to end", 60)
     assert locking.take_turn(runs["waiting"])
     assert states()["waiting"] == "running"
 

@@ -9,7 +9,21 @@ import psycopg
 import typer
 
 from wayline import __version__
-from wayline.cli import collect, demo, dictionary, dispatch, export, init, lineage, replay, report, run, serve, services
+from wayline.cli import (
+    collect,
+    demo,
+    dictionary,
+    dispatch,
+    export,
+    init,
+    lineage,
+    replay,
+    report,
+    run,
+    serve,
+    services,
+    upkeep,
+)
 from wayline.errors import WaylineError
 
 app = typer.Typer(
@@ -23,6 +37,7 @@ app = typer.Typer(
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, export.export, report.report, lineage.lineage]
 COMMANDS += [dictionary.dictionary, collect.collect, dispatch.dispatch, replay.replay]
+COMMANDS += [upkeep.backup, upkeep.restore, upkeep.remove, upkeep.grant]
 COMMANDS += [services.up, services.down, services.status, serve.serve]
 for command in COMMANDS:
     app.command()(command)

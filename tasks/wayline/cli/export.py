@@ -13,7 +13,7 @@ from wayline import addresses
 from wayline.cli import options
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
-from wayline.database.selection import Scope, follow_file, select, snapshot
+from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
@@ -52,7 +52,7 @@ def export(
     from wayline.database import exports, workbooks
 
     period, dataset = options.period(day, first, last), load_dataset(file)
-    scope, form = Scope(dataset.name, period, day_types or (), routes or ()), form or _format_of(output)
+    scope, form = Scope(dataset.name, period, day_types or (), routes or (), dataset), form or _format_of(output)
     write_gtfs = kind_named(dataset.kind).write_gtfs
     if form not in TEXT and output is None and sys.stdout.isatty():
         raise SettingsError(f"{form} is not text. Name a file with -o.")
@@ -72,7 +72,6 @@ def export(
     }
     with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
         migrate(database)
-        follow_file(database, dataset)
         with snapshot(database, scope):
             selection = select(database, dataset, table, scope)
             if columns:

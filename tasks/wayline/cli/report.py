@@ -11,7 +11,7 @@ from wayline.cli import options
 from wayline.cli.export import destination
 from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
-from wayline.database.selection import Scope, follow_file
+from wayline.database.selection import Scope
 from wayline.datasets.date_ranges import period_of
 from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import fingerprint
@@ -46,8 +46,7 @@ def report(
         if day:
             _write_day(database, dataset.name, period[0], output)
         else:
-            follow_file(database, dataset)
-            _write_range(database, Scope(dataset.name, period, day_types or (), routes or ()), other, output)
+            _write_range(database, Scope(dataset.name, period, day_types or (), routes or (), dataset), other, output)
 
 
 def _range(text: str | None) -> tuple[date, date] | None:

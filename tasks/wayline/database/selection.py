@@ -24,6 +24,8 @@ class Scope:
     day_types: Sequence[str] = ()
     routes: Sequence[str] = ()
     """Ids or names."""
+    following: Dataset | None = None
+    """A dataset file whose time zone, periods and day types hold in a `snapshot`, though no run has seen them."""
 
     @property
     def bounds(self) -> tuple[date, date]:
@@ -72,14 +74,6 @@ class Selection:
         return replace(self, columns={name: self.columns[name] for name in chosen or self.columns})
 
 
-def follow_file(connection: Connection, dataset: Dataset) -> None:
-    """For this session, the views follow the file's time zone, periods and day types, though no run has seen them."""
-    connection.execute(
-        "SELECT set_config('timezone', %s, false), set_config('wayline.divisions', %s, false)",
-        [dataset.zone, dataset.model_dump_json(include=divisions.SETTINGS)],
-    )
-
-
 @contextmanager
 def snapshot(connection: Connection, scope: Scope) -> Iterator[None]:
     """A transaction that sees one state of the tables, and in which views that span dates take only the scope's."""
@@ -87,6 +81,9 @@ def snapshot(connection: Connection, scope: Scope) -> Iterator[None]:
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off")
         query = "SELECT set_config('wayline.first_date', %s, true), set_config('wayline.last_date', %s, true)"
         connection.execute(query, [str(day) for day in scope.bounds])
+        if file := scope.following:
+            query = "SELECT set_config('timezone', %s, true), set_config('wayline.divisions', %s, true)"
+            connection.execute(query, [file.zone, file.model_dump_json(include=divisions.SETTINGS)])
         yield
 
 

@@ -36,6 +36,10 @@ _SUFFIXES = {
 }
 
 
+class NotDownloaded(InputError):
+    """There is no copy, and the server may not be asked."""
+
+
 class Fetching(Enum):
     """When to go to the server."""
 
@@ -74,7 +78,7 @@ def fetch(url: str, owner: str, fetching: Fetching = Fetching.ALWAYS) -> Path:
     if fetching is not Fetching.ALWAYS and (copy := _copy_in(folder, wanted)):
         return folder / copy.name
     if fetching is Fetching.NEVER:
-        raise InputError(f"{wanted.url} has not been downloaded. Give the dataset file to `wayline run` or `up` once.")
+        raise NotDownloaded(f"{wanted.url} has not been downloaded.")
     with locked(folder / ".lock"):
         failures, most = 0, _size(folder / _PARTIAL)
         while True:
@@ -96,8 +100,15 @@ def fetch(url: str, owner: str, fetching: Fetching = Fetching.ALWAYS) -> Path:
 
 def origin_of(path: Path) -> str:
     """Where an input comes from, for lineage: its URL without secrets, or else its full path."""
+    if path.is_relative_to(mirrors()):
+        return f"s3://{path.relative_to(mirrors())}"
     note = _Note.load(path.parent / _COPY) if path.parent.parent == _root() else None
     return note.url if note else str(path.resolve())
+
+
+def mirrors() -> Path:
+    """The folder with a subfolder for each bucket that holds inputs."""
+    return _root() / "s3"
 
 
 def _root() -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from wayline.datasets.downloads import Fetching
+from wayline.datasets.downloads import Fetching, NotDownloaded
 from wayline.datasets.settings import Dataset
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
@@ -19,7 +19,7 @@ PLACEHOLDER = "FILL_IN"
 
 
 def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset:
-    """`fetching` is for a URL that the time zone has to be read from."""
+    """`fetching` is for a URL that gives the time zone. If that may not be fetched, `timezone` is None."""
     path = path.resolve()
     values = read_yaml(path)
     if unfilled := list(_placeholders(values)):
@@ -28,7 +28,10 @@ def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset
         )
     dataset = parse_dataset(values, path)
     if dataset.timezone is None:
-        zone = parse_dataset(values, path, fetching).default_zone()
+        try:
+            zone = parse_dataset(values, path, fetching).default_zone()
+        except NotDownloaded:
+            return dataset
         if zone is None:
             raise SettingsError(f"{path}: timezone is missing. Add the zone of the data, such as America/New_York.")
         dataset = parse_dataset({**values, "timezone": zone}, path)

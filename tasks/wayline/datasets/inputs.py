@@ -8,12 +8,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from wayline.datasets.buckets import mirrored
 from wayline.datasets.downloads import Fetching, fetch
 from wayline.datasets.source import Source
 from wayline.datasets.urls import is_shortened, is_url, public, urls_in
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.reading.paths import find_files, with_folder
+from wayline.s3 import is_s3
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Inputs:
     _copies: dict[str, Path] = field(default_factory=dict, compare=False)
 
     def resolve(self, path: str) -> Path:
-        if not is_url(path):
+        if is_s3(path) and path not in self._copies:
+            self._copies[path] = mirrored(path, self.fetching)
+        if not is_url(path) and not is_s3(path):
             return self.file.parent / Path(path).expanduser()
         if path not in self._copies:
             self._copies[path] = fetch(self._in_full(path), str(self.file), self.fetching)
@@ -33,7 +37,7 @@ class Inputs:
 
     def source_files(self, source: Source) -> list[tuple[str, Path]]:
         """The name and path of each file of the source."""
-        patterns = [path for path in source.paths if not is_url(path)]
+        patterns = [str(self.resolve(path)) if is_s3(path) else path for path in source.paths if not is_url(path)]
         found = {path: name for pattern in patterns for name, path in find_files(pattern, self.file.parent)}
         if len(patterns) > 1:
             root = commonpath([path.parent for path in found])

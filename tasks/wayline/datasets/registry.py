@@ -23,19 +23,25 @@ def register(dataset: Dataset) -> None:
     draft.replace(link)
 
 
+def unregister(name: str) -> None:
+    """A file that was put in the folder itself is the user's, and stays."""
+    if (link := _folder() / f"{name}.yaml").is_symlink():
+        link.unlink()
+
+
 def registered(kind: str | None = None) -> list[Dataset]:
-    """A file that cannot be read is left out, so that it takes no other dataset's DAG with it."""
-    return [dataset for dataset in _read()[0] if kind in {None, dataset.kind}]
+    return [dataset for dataset in read_folder(_folder())[0] if kind in {None, dataset.kind}]
 
 
 def unreadable() -> list[str]:
-    return _read()[1]
+    return read_folder(_folder())[1]
 
 
-def _read() -> tuple[list[Dataset], list[str]]:
+def read_folder(folder: Path) -> tuple[list[Dataset], list[str]]:
+    """Uses no network. A file that cannot be read gives a problem, so that it takes no other dataset's DAG with it."""
     found: dict[str, Dataset] = {}
     problems = []
-    for path in sorted(_folder().glob("[!.]*.y*ml")):
+    for path in sorted(folder.glob("[!.]*.y*ml")):
         try:
             dataset = load_dataset(path, Fetching.NEVER)
         except WaylineError as error:

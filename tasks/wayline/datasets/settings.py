@@ -82,7 +82,7 @@ class Dataset(Section):
 
     @property
     def zone(self) -> str:
-        """The time zone, which reading a dataset file always settles."""
+        """The time zone, which is settled before a run starts."""
         return self.timezone or "UTC"
 
     def resolve(self, path: str) -> Path:

@@ -25,6 +25,8 @@ def is_shortened(url: str) -> bool:
 
 def public(text: str) -> str:
     """Any other text is returned as it is. A short mark tells apart URLs that differ only in what is hidden."""
+    if re.match(r"s3://([^/]*@|[^/]*:)", text):
+        raise ValueError("leave the keys out. An input on S3 is read with those of the lake, or of AWS's variables")
     if not is_url(text) or is_shortened(text):
         return text
     try:

@@ -142,7 +142,9 @@ def load_feed(path: Path) -> Feed:
 
 def save_feed(feed: Feed, folder: str, filesystem: FileSystem) -> None:
     """Write a feed to a folder. The manifest goes last, so a folder that has one is complete."""
-    filesystem.create_dir(folder)
+    draft = "" if filesystem.type_name == "s3" else ".part"  # An object appears whole by itself.
+    if draft:
+        filesystem.create_dir(folder)
     for name in TABLES:
         table = pa.Table.from_pandas(getattr(feed, name), preserve_index=False)
         # A text column that holds only None would otherwise be stored without a type.
@@ -157,9 +159,10 @@ def save_feed(feed: Feed, folder: str, filesystem: FileSystem) -> None:
         "last_date": feed.last_date.isoformat(),
         "broken_share": feed.broken_share,
     }
-    with filesystem.open_output_stream(f"{folder}/{_MANIFEST}.part") as stream:
+    with filesystem.open_output_stream(f"{folder}/{_MANIFEST}{draft}") as stream:
         stream.write(json.dumps(manifest, indent=2).encode())
-    filesystem.move(f"{folder}/{_MANIFEST}.part", f"{folder}/{_MANIFEST}")
+    if draft:
+        filesystem.move(f"{folder}/{_MANIFEST}{draft}", f"{folder}/{_MANIFEST}")
 
 
 def is_saved(folder: str, filesystem: FileSystem) -> bool:

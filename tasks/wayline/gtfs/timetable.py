@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from wayline.errors import InputError
 from wayline.gtfs.text_tables import TextTable, TextTables
+from wayline.reading import limits
 
 _DAY_S = 86_400
 _ON_DEMAND = ("location_id", "location_group_id", "start_pickup_drop_off_window")
@@ -26,6 +27,7 @@ def read_timetable(
     is_timed = trips["trip_id"].isin(stop_times["trip_id"]).to_numpy()
     rows.refuse(~is_timed & ~trips["trip_id"].isin(on_demand), "trip_id", "has no stop times")
     frequencies = _read_frequencies(text, trips[is_timed])
+    _check_repeats(text, frequencies, stop_times)
     return _with_spans(trips, stop_times, frequencies), stop_times, frequencies
 
 
@@ -99,6 +101,24 @@ def _read_frequencies(text: TextTables, trips: pd.DataFrame) -> pd.DataFrame:
         }
     )
     return frequencies[table.is_sound].drop_duplicates().sort_values(["trip_id", "start_s"], ignore_index=True)
+
+
+def _check_repeats(text: TextTables, frequencies: pd.DataFrame, stop_times: pd.DataFrame) -> None:
+    """One short row can stand for more runs than fit in memory."""
+    if frequencies.empty:
+        return
+    seconds, label = frequencies["end_s"] - frequencies["start_s"], f"{text.files.path.name}: frequencies.txt"
+    runs = np.ceil(seconds / frequencies["headway_s"]).groupby(frequencies["trip_id"]).sum()
+    if runs.max() > limits.RUNS_OF_A_TRIP:
+        raise InputError(
+            f"{label} repeats trip {runs.idxmax()!r} {runs.max():,.0f} times, and the limit is "
+            f"{limits.RUNS_OF_A_TRIP:,}. Check its end_time, and that headway_secs is in seconds."
+        )
+    if (calls := (runs * stop_times["trip_id"].value_counts()).sum()) > limits.REPEATED_STOP_TIMES:
+        raise InputError(
+            f"{label} stands for {calls:,.0f} stop times, and the limit is {limits.REPEATED_STOP_TIMES:,}. "
+            "Check that headway_secs is in seconds, or divide the feed."
+        )
 
 
 def _with_spans(trips: pd.DataFrame, stop_times: pd.DataFrame, frequencies: pd.DataFrame) -> pd.DataFrame:

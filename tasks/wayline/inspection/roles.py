@@ -76,6 +76,8 @@ def sort_files(arguments: list[str], owner: str) -> Sorted:
 def _expand(argument: str, owner: str) -> list[Given]:
     if is_url(argument):
         return [Given(argument, fetch(argument, owner))]
+    if argument.startswith("s3://"):
+        raise SettingsError(f"init reads no S3. Give it a local sample, then put {argument} in the dataset file.")
     try:
         return [Given(str(path), path) for _, path in find_files(argument, Path.cwd())]
     except InputError:

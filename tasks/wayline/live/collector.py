@@ -31,7 +31,7 @@ class DatabaseThreads:
 
     def __init__(self, url: str, count: int) -> None:
         self._threads = ThreadPoolExecutor(count)
-        settings: dict[str, Any] = {"configure": _make_durable, "check": ConnectionPool.check_connection, "open": True}
+        settings: dict[str, Any] = {"configure": _prepare, "check": ConnectionPool.check_connection, "open": True}
         self._pool = ConnectionPool(
             kwargs=options_of(url), min_size=0, max_size=count, timeout=CONNECT_S, reconnect_timeout=1, **settings
         )
@@ -53,11 +53,8 @@ class DatabaseThreads:
         self._pool.close()
 
 
-def _make_durable(connection: Connection) -> None:
-    """An answer promises that the rows are on disk, whatever the server's default."""
-    prepare(connection).execute(
-        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-    )
+def _prepare(connection: Connection) -> None:
+    prepare(connection)
 
 
 class Collector:

@@ -32,7 +32,7 @@ class Feed:
     name: str
     """It is received at POST /<name>."""
     store: Callable[[Connection, bytes], Receipt]
-    """Parses a decompressed body and commits its rows. An InputError refuses the body as a whole.
+    """Parses a decompressed body and commits its rows `durably`. An InputError refuses the body as a whole.
 
     Several threads call it at once, each with its own connection. A sender may repeat any body.
     """

@@ -1,6 +1,7 @@
 """Starts a DAG run and follows it: through the scheduler while the services are up, and otherwise in a child."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -52,7 +53,8 @@ def _in_child(
     dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]
 ) -> Iterator[DagRun]:
     log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
-    arguments = [dataset.dag_id, instant.isoformat(), json.dumps(conf)]
+    lifeline = os.pipe()
+    arguments = [dataset.dag_id, instant.isoformat(), json.dumps(conf), str(lifeline[0])]
     children: list[subprocess.Popen[bytes]] = []
     database_starts: list[datetime] = []
 
@@ -61,7 +63,8 @@ def _in_child(
         # Two children that register DAGs at once would collide in Airflow's tables.
         with log.open("ab") as output, locked(state.folder("airflow") / "starting.lock"):
             command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
-            children.append(subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output))
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            children.append(subprocess.Popen(command, env=env, pass_fds=[lifeline[0]], **streams))
             while children[-1].poll() is None and not _is_known(dataset.dag_id, run_id):
                 time.sleep(0.2)
 
@@ -84,6 +87,8 @@ def _in_child(
         for child in children[-1:]:
             child.kill()
             child.wait()
+        for end in lifeline:
+            os.close(end)
 
 
 def _is_known(dag_id: str, run_id: str) -> bool:

@@ -1,11 +1,13 @@
 """The local dates that a DAG run is for, however it was triggered."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from wayline.datasets.date_ranges import period_of
+from wayline.errors import SettingsError
 
 AUTOMATIC = ("scheduled", "backfill")
 # The trigger form fills in the present as the logical date, which says nothing of the dates wanted.
@@ -15,7 +17,7 @@ PRESENT = timedelta(hours=1)
 def period_of_run(dag_run: Any, params: Mapping[str, Any], zone: str) -> tuple[date, date] | None:
     """None stands for every date in the input."""
     automatic = dag_run.run_type in AUTOMATIC
-    if not automatic and (period := period_of(params)):
+    if not automatic and (period := _period_of_form(params)):
         return period
     start, end, logical = dag_run.data_interval_start, dag_run.data_interval_end, dag_run.logical_date
     if start and end and start < end:
@@ -30,6 +32,17 @@ def period_of_run(dag_run: Any, params: Mapping[str, Any], zone: str) -> tuple[d
     return (_own_midnight(logical, zone) or logical.astimezone(ZoneInfo(zone)).date(),) * 2
 
 
+def _period_of_form(params: Mapping[str, Any]) -> tuple[date, date] | None:
+    """The form has `date` and `range`. A run's `conf` may also have `from` and `to`."""
+    if not (text := str(params.get("range") or "").strip()):
+        return period_of(params)
+    if not (ends := re.fullmatch(r"([\d-]{8,10})\s*(?:to|:|/|\.\.|[-\u2013,\s])\s*([\d-]{8,10})", text, re.IGNORECASE)):
+        raise SettingsError(f"the range is {text!r}. Write it as 2026-02-16 to 2026-02-20.")
+    if any(params.get(name) for name in ("date", "from", "to")):
+        raise SettingsError("give one date or a range, but not both")
+    return period_of({"from": ends[1], "to": ends[2]})
+
+
 def date_meant(instant: datetime, zone: str) -> date:
     """The date that somebody picked, of which Airflow keeps only an instant.
 
@@ -41,7 +54,9 @@ def date_meant(instant: datetime, zone: str) -> date:
     if day := _own_midnight(instant, zone):
         return day
     if _is_some_midnight(instant):
-        return (instant.astimezone(UTC) + timedelta(hours=12, seconds=-1)).date()
+        # 12:00 UTC is midnight on both sides of the date line. Far more people live on the side that is ahead.
+        is_behind = (instant.astimezone(ZoneInfo(zone)).utcoffset() or timedelta()) <= timedelta(hours=-9)
+        return (instant.astimezone(UTC) + timedelta(hours=12 if is_behind else 14, seconds=-1)).date()
     return instant.astimezone(ZoneInfo(zone)).date()
 
 

@@ -11,7 +11,7 @@ Takes the {kind} dataset **{name}** from its source to PostGIS. Its settings are
 - **Dates** are local to {zone}. {schedule}
 - **Trigger** it with a date or a range, or with neither for every date in the input. A **backfill** has one run for
   each date; a range in one run gives the same tables, and is quicker.
-- A date whose inputs, settings and code have not changed is skipped, unless you switch on **Force**.
+- A date whose inputs, settings and code have not changed is skipped, unless you switch on **Run unchanged dates too**.
 - A bad date does not stop the others, and keeps what was published for it before. The log of the task `finish` names
   it, with the cause. Each date's verdict is in its **report**.
 

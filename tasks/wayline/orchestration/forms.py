@@ -14,10 +14,25 @@ BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "enum")
 def form(dataset: Dataset, editable: Sequence[str]) -> dict[str, Any]:
     """`editable` names settings that are lists of named items, such as scenarios."""
     fields = {
-        "date": _date("Date", "One local date. Leave all three empty for every date in the input."),
-        "from": _date("From", "The first date of a range."),
-        "to": _date("To", "The last date of that range."),
-        "force": Param(False, type="boolean", title="Force", description="Also run dates that have not changed."),
+        "date": Param(
+            None,
+            type=["null", "string"],
+            format="date",
+            title="One date",
+            description="Leave this and the range empty for every date in the input. A backfill uses neither.",
+        ),
+        "range": Param(
+            None,
+            type=["null", "string"],
+            title="Or a range, in one run",
+            description="The first and the last date, such as 2026-02-16 to 2026-02-20.",
+        ),
+        "force": Param(
+            False,
+            type="boolean",
+            title="Run unchanged dates too",
+            description="Otherwise a published date is skipped unless its files or settings have changed.",
+        ),
     }
     for setting in editable:
         fields |= _item_fields(dataset, setting)
@@ -39,10 +54,6 @@ def edited(dataset: Dataset, editable: Sequence[str], params: Mapping[str, Any])
     return parse_dataset(values, dataset.file)
 
 
-def _date(title: str, description: str) -> Param:
-    return Param(None, type=["null", "string"], format="date", title=title, description=description)
-
-
 def _prefix(setting: str) -> str:
     return f"{setting.removesuffix('s')}_"
 
@@ -59,16 +70,17 @@ def _item_fields(dataset: Dataset, setting: str) -> dict[str, Param]:
         if key == "policy":
             limits["enum"] = sorted({"optimal", "greedy", *(item[key] for item in items)})
         if spec["type"] == "boolean":  # A switch could not be left empty.
-            spec, limits = {"type": "string"}, {"enum": ["true", "false"]}
+            spec, limits = spec | {"type": "string"}, {"enum": ["true", "false"]}
         if "enum" in limits:
-            limits["enum"] = [None, *limits["enum"]]
+            shown = {str(value): str(value) for value in limits["enum"]} | {"null": "As in the dataset file"}
+            limits |= {"enum": [None, *limits["enum"]], "values_display": shown}
         now = ", ".join(dict.fromkeys(str(item[key]) for item in items)) or spec.get("default", "required")
         hint = "The one to change, or a new name to add one. " if key == "name" else ""
         fields[_prefix(setting) + key] = Param(
             None,
             type=["null", spec["type"]],
-            title=key,
-            description=f"{hint}In the dataset file: {now}.",
+            title=spec["title"],
+            description=f"{hint}In the dataset file, {key} is {now}.",
             section=f"Change or add one of the {setting}",
             **limits,
         )

@@ -1,11 +1,15 @@
 """Runs a dataset's DAG to its end in this process, for when no scheduler is up.
 
-usage: python -m wayline.orchestration.in_process DAG_ID INSTANT CONF
+usage: python -m wayline.orchestration.in_process DAG_ID INSTANT CONF [PIPE]
+
+PIPE is a file descriptor whose other end the parent holds. This process ends with the parent, however that ends.
 """
 
 import json
 import os
+import signal
 import sys
+import threading
 from datetime import datetime
 from typing import Any
 
@@ -27,6 +31,13 @@ def run_dag(dag_id: str, instant: datetime, conf: dict[str, Any], module: str = 
     return bool(bag.dags[dag_id].test(run_after=instant, logical_date=instant, run_conf=conf).state == "success")
 
 
+def _end_with(pipe: int) -> None:
+    os.read(pipe, 1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 if __name__ == "__main__":
-    dag_id, instant, conf = sys.argv[1:]
+    dag_id, instant, conf, *pipe = sys.argv[1:]
+    if pipe:
+        threading.Thread(target=_end_with, args=[int(pipe[0])], daemon=True).start()
     sys.exit(0 if run_dag(dag_id, datetime.fromisoformat(instant), json.loads(conf)) else FAILED_EXIT)

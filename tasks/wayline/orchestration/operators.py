@@ -21,10 +21,12 @@ class StepOperator(BaseOperator):
         self.run, self.kind, self.index = run, kind, index
 
     def execute(self, context: Context) -> None:
+        from wayline.orchestration.attempts import taken_up
         from wayline.orchestration.performing import perform
         from wayline.runs import ledger
 
         with no_retry_on_bad_input():
+            self.run = taken_up(self.run, context["params"], self.task_id)
             print(summary := perform(self.run, kind_named(self.kind).tasks[self.task_id], self.index))
         if ledger.has_nothing_left(self.run):
             raise AirflowSkipException(summary)

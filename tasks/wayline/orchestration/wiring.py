@@ -1,13 +1,16 @@
 """Builds a dataset's DAG from its kind. Parsing a DAG imports no step, so it stays quick."""
 
 import os
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.sdk import DAG, TriggerRule, chain_linear, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
 
+from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
+from wayline.errors import InputError, SettingsError
 from wayline.kinds import ForEach, Kind, Publish, TakeTurn, Task, WaitForDayEnd, kind_named, side_by_side
 from wayline.orchestration import forms
 from wayline.orchestration.dates import AUTOMATIC, period_of_run
@@ -21,7 +24,7 @@ WAIT: dict[str, Any] = {"mode": "reschedule", "timeout": 7 * 86400}
 """A waiting task holds no worker."""
 
 
-def add_dag(dataset: Dataset) -> None:
+def add_dag(dataset: Dataset, default_args: Mapping[str, Any] | None = None) -> None:
     """The result of `start`, the run's id, is all that passes between tasks. Their data is in the lake."""
     kind = kind_named(dataset.kind)
 
@@ -32,13 +35,14 @@ def add_dag(dataset: Dataset) -> None:
         context = get_current_context()
         dag_run, params = context["dag_run"], context["params"]
         with no_retry_on_bad_input():
-            return ledger.begin(
-                forms.edited(dataset, kind.editable, params),
-                period_of_run(dag_run, params, dataset.zone),
-                dag_run.run_id,
-                forced=params["force"],
-                scheduled=dag_run.run_type == "scheduled",
-            )
+            try:
+                # Parsing leaves the zone open where it would have to download the GTFS for it.
+                settled = dataset if dataset.timezone else load_dataset(dataset.file)
+                wanted = forms.edited(settled, kind.editable, params), period_of_run(dag_run, params, settled.zone)
+            except (InputError, SettingsError) as error:
+                ledger.refuse(dataset, dag_run.run_id, str(error))
+                raise
+            return ledger.begin(*wanted, dag_run.run_id, params["force"], dag_run.run_type == "scheduled")
 
     schedule, timetable = dataset.schedule, LocalDays(dataset.zone)
     if schedule:
@@ -50,7 +54,7 @@ def add_dag(dataset: Dataset) -> None:
         start_date=datetime(1901, 1, 1, tzinfo=UTC),
         catchup=False,
         max_active_runs=1 if timetable.refresh_minutes else 16,
-        default_args=RETRIES,
+        default_args={**RETRIES, **(default_args or {})},
         params=forms.form(dataset, kind.editable),
         tags={"wayline", dataset.kind},
     ) as dag:
@@ -60,7 +64,11 @@ def add_dag(dataset: Dataset) -> None:
             stages = ([made[own.name] for own in side_by_side(stage)] for stage in chain)
             chain_linear(*(stage for stage in stages if stage != [None]))
         dag.doc_md = documentation(dataset, [a.uri.rpartition("/")[2] for step in dag.tasks for a in step.outlets])
-        dag.leaves >> _report.override(task_id="report")(run) >> _finish.override(task_id="finish")(run)
+        # `finish` waits for the last steps itself, since clearing the failed tasks leaves `report` as it is.
+        last = dag.leaves
+        report, finish = _report.override(task_id="report")(run), _finish.override(task_id="finish")(run)
+        last >> report >> finish
+        last >> finish
 
 
 def _operator(own: Task[Any], dataset: Dataset, kind: Kind[Any], run: Any) -> Any:
@@ -81,15 +89,19 @@ def _operator(own: Task[Any], dataset: Dataset, kind: Kind[Any], run: Any) -> An
 
 @task
 def _indexes(run: str, setting: str) -> list[int]:
+    from wayline.orchestration.attempts import latest
     from wayline.runs import ledger
 
     # Mapping over nothing would skip all the tasks that follow.
-    return list(range(max(1, ledger.ask(run, lambda opened: len(getattr(opened.dataset, setting))))))
+    return list(range(max(1, ledger.ask(latest(run), lambda opened: len(getattr(opened.dataset, setting))))))
 
 
 @task.sensor(poke_interval=5, **WAIT)
 def _take_turn(run: str) -> bool:
+    from wayline.orchestration.attempts import latest
     from wayline.runs import locking
+
+    run = latest(run)
 
     def is_queued(dag_id: str, airflow_run_id: str) -> bool:
         states = ["scheduled", "queued", "up_for_retry"]
@@ -113,20 +125,26 @@ def _wait_for_day_end(run: str, kind: str) -> bool:
 
 @task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)
 def _report(run: str | None) -> None:
+    from wayline.orchestration.attempts import latest
     from wayline.reports.steps import report
     from wayline.runs import ledger
 
     if run is not None:
-        print(ledger.look_back(run, "report", report))
+        print(ledger.look_back(latest(run), "report", report))
 
 
 @task(trigger_rule=TriggerRule.ALL_DONE)
 def _finish(run: str | None) -> None:
+    from wayline.orchestration.attempts import taken_up
     from wayline.pipeline.retention import prune
+    from wayline.reports.steps import is_out_of_date, report
     from wayline.runs import ledger
 
     if run is None:
         raise AirflowFailException("the run did not start")
-    print(ledger.ask(run, lambda opened: prune(opened, kind_named(opened.dataset.kind).lasting)))
     with no_retry_on_bad_input():
+        run = taken_up(run, get_current_context()["params"])
+        if ledger.ask(run, is_out_of_date):
+            print(ledger.look_back(run, "report", report))
+        print(ledger.ask(run, lambda opened: prune(opened, kind_named(opened.dataset.kind).lasting)))
         ledger.finish(run)

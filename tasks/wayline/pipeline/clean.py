@@ -21,7 +21,7 @@ from wayline.runs.run import Run
 OVERLAPPING_DAYS = (-2, -1, 1, 2)
 
 ADVICE = {
-    "malformed_row": "Check source.delimiter, and that cells which contain it are quoted.",
+    "malformed_row": "Check source.delimiter, that cells which contain it are quoted, and that no id has a NUL.",
     "missing_time": "Name the right column in source.columns, or give source.time_format.",
     "outside_period": "If those dates are real, give source.period.",
     "missing_vehicle": "Name the right column in source.columns, or set source.id_from_path.",

@@ -74,7 +74,7 @@ def _perform(job: PartitionJob, frame: DataFrame) -> None:
         try:
             list(pool.map(job.lake.commit, [row.draft for row in written]))
         except FileNotFoundError:
-            raise SettingsError(f"a Spark worker wrote to a {job.lake.uri} of its own. {LAKE_ADVICE}") from None
+            raise SettingsError(f"a Spark worker wrote to a {job.lake} of its own. {LAKE_ADVICE}") from None
 
 
 def _partition_rows(total: int) -> int:

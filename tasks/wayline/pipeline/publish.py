@@ -1,7 +1,8 @@
 """Publish: each date's tables, reference layers and lineage go into PostGIS in one transaction."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -11,9 +12,9 @@ from psycopg import sql
 
 from wayline import keys
 from wayline.database.catalog import Table, describe
-from wayline.database.connection import connect, lock, try_lock
+from wayline.database.connection import lock, lock_days, spare_connection, try_lock
 from wayline.database.creating import create_if_absent
-from wayline.database.days import DayWriter, prepare_partition
+from wayline.database.days import DayWriter, make_room
 from wayline.database.loading import copy_in
 from wayline.lake import BATCH_ROWS, Lake, task_of
 from wayline.pipeline.ingest import counted
@@ -40,16 +41,26 @@ class Contents:
 def publish(run: Run[Any]) -> str:
     """Publish dates that do not depend on each other, several at a time."""
     contents = prepare(run)
-
-    def publish_some(some: Sequence[date]) -> Counter[str]:
-        with connect() as database:  # One for many dates, since each must load PostGIS and the catalogue.
-            if len(days) > 1:  # The dates keep the cores busy.
-                database.execute("SET max_parallel_maintenance_workers = 0")
-            return sum((replace_days(replace(run, database=database), {day: contents}) for day in some), Counter())
-
     days = run.days()
+    waiting = deque(days)
+
+    def publish_some(is_first: bool) -> Counter[str]:
+        """A connection serves many dates, since each must load PostGIS and the catalogue."""
+        rows: Counter[str] = Counter()
+        with nullcontext(run.database) if is_first else spare_connection() or nullcontext() as database:
+            while database:
+                try:
+                    day = waiting.popleft()
+                except IndexError:
+                    break
+                with database.transaction():
+                    if len(days) > 1:  # The dates keep the cores busy.
+                        database.execute("SET LOCAL max_parallel_maintenance_workers = 0")
+                    rows += replace_days(replace(run, database=database), {day: contents})
+        return rows
+
     threads = min(pa.cpu_count(), MAX_THREADS, len(days))
-    rows: Counter[str] = sum(side_by_side(publish_some, [days[i::threads] for i in range(threads)]), Counter())
+    rows: Counter[str] = sum(side_by_side(publish_some, [i == 0 for i in range(threads)]), Counter())
     drop_unused_layers(run)
     return summary(run, len(days), rows)
 
@@ -60,9 +71,8 @@ def prepare(run: Run[Any], lake_only: Sequence[str] = ()) -> Contents:
         if contract.stored != "lake":
             create_if_absent(run.database, contract)
     tables = [name for name, contract in run.contracts.items() if contract.stored == "daily"]
-    for table in (describe(run.database, name) for name in tables):
-        if table.is_partitioned:
-            prepare_partition(run.database, table, run.dataset.name)
+    described = [describe(run.database, name) for name in tables]
+    make_room(run.database, described, run.dataset.name, run.days(neighbours=True))
     return Contents(tables, [*lake_only, "duplicates"])
 
 
@@ -74,8 +84,8 @@ def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
     with database.transaction():
         lock(database, "layers", dataset, shared=True)
         writer = DayWriter(database, dataset, run.id)
+        lock_days(database, dataset, days)
         for day, contents in sorted(days.items()):
-            lock(database, "day", dataset, str(day))
             for layer in sorted(run.read("day_versions", day), key=lambda row: row["layer"]):
                 _add_layer(run, layer["layer"], layer["version"])
             for name in contents.tables:

@@ -7,11 +7,10 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from pyarrow import fs
-
 from wayline.database.connection import try_lock
+from wayline.database.own_tables import expire_live
 from wayline.home import home_dir
-from wayline.lake import Lake, day_folder
+from wayline.lake import day_folder
 from wayline.pipeline.inputs import PARSED, RAW
 from wayline.runs.run import Run
 
@@ -19,6 +18,9 @@ REPLACED = timedelta(hours=1)
 """Runs that started before a date was replaced may still be reading its old files."""
 FAILED = timedelta(days=7)
 """So that a failed run can be looked into, and its tasks cleared."""
+
+KEEPING_FILES = "pruning"
+"""The lock that a backup shares, so that the files which its tables name stay until it has them."""
 
 _DUE = """
     WITH aged AS (
@@ -45,17 +47,21 @@ def prune(run: Run[Any], lasting: Sequence[str]) -> str:
     lake, database, days = run.lake, run.database, run.dataset.retention_days
     retention = None if days is None else timedelta(days)
     values = {"dataset": lake.dataset, "run": run.id, "retention": retention, "replaced": REPLACED, "failed": FAILED}
+    expire_live(lake.dataset, days, database)
     due = database.execute(_DUE, values).fetchall()
     tables = [name for name in lake.names("") if not name.startswith("_")] if due else []
     for run_id, day, used in due:
         # The mark comes first: a run with half of its files must not be taken up again.
-        database.execute("UPDATE run_days SET pruned = true WHERE run_id = %s AND date = %s", [run_id, day])
+        with database.transaction():
+            if not try_lock(database, KEEPING_FILES):
+                return "Nothing more is removed while a backup is made, or another run removes files"
+            database.execute("UPDATE run_days SET pruned = true WHERE run_id = %s AND date = %s", [run_id, day])
         for table in tables:
             if not (used and table in lasting):
-                _remove_folder(lake, day_folder(table, day, run_id))
+                lake.remove_folder(day_folder(table, day, run_id))
     for run_id in {row[0] for row in due}:
         if not database.execute("SELECT FROM run_days WHERE run_id = %s AND NOT pruned", [run_id]).rowcount:
-            _remove_folder(lake, f"_runs/{run_id}")
+            lake.remove_folder(f"_runs/{run_id}")
             shutil.rmtree(home_dir() / "data_docs" / lake.dataset / run_id, ignore_errors=True)
     return f"Removed from the lake: {len(due):,} dates of earlier runs, {_prune_parsed(run, retention):,} parsed files"
 
@@ -75,15 +81,10 @@ def _prune_parsed(run: Run[Any], retention: timedelta | None) -> int:
             with suppress(FileNotFoundError):
                 needed |= {part["path"] for day in replace(run, id=run_id).load(RAW).values() for part in day}
         current, removed = set(run.load(PARSED)), 0
-        for file in lake.filesystem.get_file_info(fs.FileSelector(lake.locate("_raw"), allow_not_found=True)):
+        for file in lake.listing("_raw"):
             path, age = f"_raw/{file.base_name}", now - file.mtime
             expired = retention is not None and age > retention and path.endswith(".parquet")
             if path not in needed and (expired or (path not in current and age > REPLACED)):
                 lake.remove(path)
                 removed += path.endswith(".parquet")
     return removed
-
-
-def _remove_folder(lake: Lake, path: str) -> None:
-    with suppress(FileNotFoundError):
-        lake.filesystem.delete_dir(lake.locate(path))

@@ -20,8 +20,10 @@ from wayline.errors import ServiceError
 from wayline.lake import Lake
 from wayline.pipeline import workers
 from wayline.runs.run import Run
+from wayline.s3 import Store
 
 _sessions: dict[str, SparkSession] = {}
+_stores: dict[int, Store] = {}
 _opening = threading.Lock()
 _ever_opened: list[SparkSession] = []
 """PySpark's finaliser of a session joins threads. Run by the garbage collector inside a gRPC call, it deadlocks."""
@@ -38,7 +40,8 @@ def session() -> SparkSession:
         if url in _sessions and not _is_current(_sessions[url]):
             _sessions.pop(url).stop()
         if url not in _sessions:
-            _sessions[url] = _open(url)
+            _sessions[url] = open_session(url)
+        _use_lake(_sessions[url])
         workers.check(_sessions[url])
         return _sessions[url]
 
@@ -64,7 +67,16 @@ def _is_current(spark: SparkSession) -> bool:
         return False
 
 
-def _open(url: str) -> SparkSession:
+def _use_lake(spark: SparkSession) -> None:
+    """Spark passes a session's settings on to Hadoop, on the driver and on the executors."""
+    store = Lake(addresses.lake_uri(), "").store
+    if store and _stores.get(id(spark)) != store:
+        for name, value in store.hadoop_settings().items():
+            spark.conf.set(name, value)
+        _stores[id(spark)] = store
+
+
+def open_session(url: str) -> SparkSession:
     if (secret := os.environ.get(addresses.SPARK_SECRET)) and addresses.SPARK_TOKEN not in os.environ:
         # As a plain header, since the client would send a token to another host only over TLS.
         url += f"{'' if url.count('/') > 2 else '/'};authorization={quote(f'Bearer {secret}')}"
@@ -73,6 +85,7 @@ def _open(url: str) -> SparkSession:
     spark.release_session_on_close = False  # The server would refuse the shared session to everyone from then on.
     atexit.register(_leave_quietly, spark.client)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
+    _use_lake(spark)
     return spark
 
 

@@ -93,7 +93,7 @@ def inspect(spark: SparkSession, lake: Lake, probe: str, count: int) -> None:
 
 def _inspector(lake: Lake, probe: str) -> Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
     """A closure over plain values travels whole, and so runs where wayline cannot be imported."""
-    uri, folder, code = lake.uri, lake.dataset, code_version()
+    uri, shown, folder, code = lake.uri, str(lake), lake.dataset, code_version()
     wanted = {name: release.split(".")[:2] for name, release in releases().items()}
 
     def problems() -> Iterator[str]:
@@ -114,7 +114,7 @@ def _inspector(lake: Lake, probe: str) -> Callable[[Iterable[pa.RecordBatch]], I
         except ImportError as error:
             yield f"cannot import wayline ({error}). Start the Connect server with `wayline serve spark-driver`."
         except OSError as error:
-            yield f"cannot use the lake at {uri} ({error.strerror or error}). {LAKE_ADVICE}"
+            yield f"cannot use the lake at {shown} ({error.strerror or error}). {LAKE_ADVICE}"
 
     def report(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         import socket

@@ -11,6 +11,8 @@ PACKING_DEPTH = 6
 EXPANSION_RATIO = 500
 EXPANSION_FREE_BYTES = 256 << 20
 FEATURE_VERTICES = 5_000_000
+RUNS_OF_A_TRIP = 20_000
+REPEATED_STOP_TIMES = 30_000_000
 
 
 def check_expansion(label: str, packed: int, unpacked: int) -> None:

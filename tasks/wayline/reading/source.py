@@ -21,6 +21,7 @@ from wayline.reading.formats.raw import RawRows
 from wayline.reading.path_ids import id_in_path
 from wayline.reading.values.arrays import matches, on_distinct, only
 from wayline.reading.values.day_order import DayOrder, DayOrderError, orders_shown
+from wayline.reading.values.text import has_nul
 
 _UNSET_TIME = r"0(?:[.,]0*)?|-1|(?:1970-01-01|1969-12-31).*"
 _NAMED_UTC = re.compile(r"(?:(?<![A-Za-z])(?i:utc|gmt)|(?<=[a-z])(?:Utc|UTC|Gmt|GMT))(?![A-Za-z]| ?[-+]\d)")
@@ -147,13 +148,14 @@ class _Conversion:
         self._unreadable: dict[str, str] = {}
         self._used = set(raw.matching.kept)
         self._absolute = False
+        self._malformed = pa.array(raw.malformed, pa.bool_())
 
     def chunk(self, fields: Sequence[Field]) -> Chunk:
         raw = self._raw
         arrays = [
             *(self._field(field) for field in fields),
             pa.array(raw.source_row, pa.int64()),
-            pa.array(raw.malformed),
+            self._malformed,
             *(values.as_text(raw.columns[at]) for at in raw.matching.kept),
         ]
         batch = pa.RecordBatch.from_arrays(arrays, schema=batch_schema(fields, self._options.keep_columns))
@@ -187,6 +189,8 @@ class _Conversion:
         result = self._convert(column, field)
         if not result.null_count:
             return result
+        if field.kind is Kind.ID:
+            self._malformed = pc.or_(self._malformed, has_nul(only(column, result.is_null())))
         unreadable = pc.invert(_is_unset(only(column, result.is_null()), field.kind))
         for at in binding.fallbacks:
             vacant = pc.and_not(result.is_null(), unreadable)

@@ -65,6 +65,11 @@ def load(database: Connection, dataset: str) -> Entries:
     return {day: compared(entry, entries) for day, entry in entries.items()}
 
 
+def latest(entries: Entries) -> date | None:
+    """The last date with data. One that was only asked for, perhaps by mistake, has none."""
+    return max((day for day, entry in entries.items() if entry.figures or entry.state == "published"), default=None)
+
+
 def figures_of(stored: Sequence[Row]) -> dict[str, Figure]:
     return {figure["name"]: Figure(**figure) for figure in stored}
 

@@ -98,8 +98,7 @@ def in_layer(layer: str) -> str:
 
 
 def fetch(database: Connection, query: str, parameters: Any) -> list[Row]:
-    # A prepared statement would plan for, and lock, the partitions of all dates.
-    return database.cursor(row_factory=dict_row).execute(query, parameters, prepare=False).fetchall()
+    return database.cursor(row_factory=dict_row).execute(query, parameters).fetchall()
 
 
 def quantity(value: float | None, unit: str = "") -> str:

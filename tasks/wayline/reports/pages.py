@@ -59,6 +59,7 @@ def report_page(
     links: Mapping[date, str],
     run_id: str | None = None,
     in_ui: bool = False,
+    heading: Mapping[str, Any] | None = None,
 ) -> str:
     """The report of a date in `entries`: the latest, or that of `run_id` if it made one."""
     key = {"dataset": dataset, "date": day}
@@ -86,11 +87,12 @@ def report_page(
         in_ui=in_ui,
         pictures=pictures,
         **embedded(pictures),
+        **(heading or {}),
     )
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render({"scripts": []} | values)
+    return _TEMPLATES.get_template(template).render({"scripts": [], "attempts": []} | values)
 
 
 def _stages(counts: list[Row]) -> list[Row]:
@@ -154,7 +156,12 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # Bokeh needs its keys unsorted.
-_TEMPLATES.globals |= {"months": calendar.months, "TITLES": calendar.TITLES, "NOTICED": NOTICED}
+_TEMPLATES.globals |= {
+    "months": calendar.months,
+    "latest_of": calendar.latest,
+    "TITLES": calendar.TITLES,
+    "NOTICED": NOTICED,
+}
 _TEMPLATES.filters |= {
     "number": quantity,
     "observed": lambda value: quantity(value) if abs(value) >= 1e5 else f"{value:,.6g}",

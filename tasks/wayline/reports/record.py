@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from wayline.database.connection import Connection, lock
+from wayline.database.connection import Connection, lock_days
 from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day
 from wayline.runs.run import Run
 
@@ -55,7 +55,7 @@ def record_published(database: Connection, dataset: str) -> None:
     for stale in fetch(database, UNRECORDED, {"dataset": dataset, "date": None}):
         with database.transaction():
             # Held until the commit, so that the date is not replaced halfway and two runs do not both record it.
-            lock(database, "day", dataset, str(stale["date"]))
+            lock_days(database, dataset, [stale["date"]])
             for row in fetch(database, UNRECORDED, stale):
                 _record_published(database, row)
 

@@ -24,6 +24,8 @@ from wayline.runs import locking
 from wayline.runs.run import Run
 
 PROBLEMS_SHOWN = 12
+FILES_HERE: dict[str, Path] = {}
+"""By dataset, where this machine has its file. The machine that began the run may have it elsewhere."""
 
 
 def begin(
@@ -32,6 +34,7 @@ def begin(
     airflow_run_id: str,
     forced: bool = False,
     scheduled: bool = False,
+    continues: str | None = None,
 ) -> str:
     """Record a new run and return its id. Its tasks use the settings as they are now, whatever becomes of the file."""
     run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
@@ -50,6 +53,7 @@ def begin(
         "code_version": code_version(),
         "forced": forced,
         "scheduled": scheduled,
+        "continues": continues,
     }
     with connect() as database:
         migrate(database)
@@ -58,13 +62,25 @@ def begin(
     return run_id
 
 
+def refuse(dataset: Dataset, airflow_run_id: str, cause: str) -> None:
+    """Record a run that could not start."""
+    run_id = begin(dataset, None, airflow_run_id)
+    with connect() as database, database.transaction():
+        database.execute(
+            "INSERT INTO run_tasks (run_id, task, state, message, finished_at)"
+            " VALUES (%s, 'start', 'failed', %s, now())",
+            [run_id, cause.replace("\0", "")],
+        )
+        database.execute("UPDATE runs SET state = 'failed', finished_at = now() WHERE run_id = %s", [run_id])
+
+
 def perform(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
     """Call `step`, record it under the name `task`, and return its summary.
 
     A bad date leaves the run and the others go on. The task fails when no date is left.
     """
     with connect() as database, _recorded(database, run_id, task) as summary:
-        locking.show_life(database, run_id)
+        locking.give_up_dead_runs(database)
         if database.execute("SELECT FROM run_days WHERE run_id = %s AND pruned LIMIT 1", [run_id]).rowcount:
             raise InputError("this run's files have been removed from the lake. Clear all of its tasks, or start anew.")
         database.execute("UPDATE runs SET state = 'running', finished_at = NULL WHERE run_id = %s", [run_id])
@@ -156,8 +172,10 @@ def _states(database: Connection, run_id: str) -> set[str]:
 def _open(database: Connection, run_id: str, task: str) -> Run[Any]:
     query = "SELECT settings, dataset_file, first_date, last_date FROM runs WHERE run_id = %s"
     [(settings, file, first, last)] = database.execute(query, [run_id])
-    dataset = parse_dataset(settings, Path(file))
+    dataset = parse_dataset(settings, FILES_HERE.get(settings["name"], Path(file)))
     lake, contracts = Lake(addresses.lake_uri(), dataset.name), kind_named(dataset.kind).contracts
+    if lake.store:
+        lake.store.reach()
     return Run(run_id, task, dataset, first and (first, last), lake, database, contracts)
 
 
@@ -176,7 +194,8 @@ def _recorded(database: Connection, run_id: str, task: str) -> Iterator[list[str
     )
     summary: list[str] = []
     try:
-        yield summary
+        with locking.showing_life(run_id):
+            yield summary
     except Exception as error:
         message = str(error) if isinstance(error, WaylineError) else f"{type(error).__name__}: {str(error)[:2000]}"
         with suppress(psycopg.Error):  # The database may be what failed.

@@ -1,22 +1,27 @@
 """Which runs are alive, and whose turn it is: where dates depend on each other, one run of a dataset at a time may
 compute and publish.
 
-A run spans several tasks, so no connection can stand for it. It shows life while a task of it is connected, or one
-ended a moment ago. A run that was killed thus loses its turn by itself, and is later recorded as failed.
+A run spans several tasks, so no connection can stand for it. A task notes every few seconds that its run is alive,
+and so do its start and its end. A killed run thus loses its turn by itself, and is later recorded as failed.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
-from wayline.database.connection import Connection, connect, lock
+from wayline.database.connection import Connection, connect, lock, repeating
 
 TURN_LIMIT = "90 seconds"
 LIFE_LIMIT = "15 minutes"
+BEAT_S = 15
 
 
-def show_life(database: Connection, run_id: str) -> None:
-    """For as long as this connection lasts."""
-    database.execute("SELECT pg_advisory_lock_shared(hashtextextended(%s, 0))", [f"wayline/alive/{run_id}"])
-    give_up_dead_runs(database, besides=run_id)  # A connection does not see its own lock.
+def showing_life(run_id: str) -> AbstractContextManager[None]:
+    return repeating("UPDATE runs SET alive_at = clock_timestamp() WHERE run_id = %s", [run_id], BEAT_S)
+
+
+def is_running(database: Connection, dataset: str) -> bool:
+    """Whether a run of the dataset has shown life in the last moments."""
+    return bool(database.execute(f"SELECT FROM runs r WHERE dataset = %s AND {_alive(TURN_LIMIT)}", [dataset]).rowcount)
 
 
 def take_turn(run_id: str, is_queued: Callable[[str, str], bool] = lambda dag_id, airflow_run_id: False) -> bool:
@@ -36,11 +41,11 @@ def take_turn(run_id: str, is_queued: Callable[[str, str], bool] = lambda dag_id
         return True
 
 
-def give_up_dead_runs(database: Connection, besides: str = "") -> None:
+def give_up_dead_runs(database: Connection) -> None:
     """A run that may be waiting for its turn is left alone. One that was only queued for long comes back to life."""
     holders = f"SELECT dataset FROM runs r WHERE turn_at IS NOT NULL AND {_alive(LIFE_LIMIT)}"
     dead = f"NOT {_alive(LIFE_LIMIT)} AND (turn_at IS NOT NULL OR dataset NOT IN ({holders}))"
-    _give_up(database, f"run_id <> %s AND {dead}", besides)
+    _give_up(database, dead)
 
 
 def give_up_unfinished(database: Connection, dataset: str, airflow_run_id: str) -> None:
@@ -62,10 +67,6 @@ def _give_up(database: Connection, condition: str, *values: str) -> None:
 
 def _alive(idle_limit: str) -> str:
     """The condition on a row `r` of runs."""
-    return f"""CASE
-        WHEN r.state <> 'running' THEN false
-        WHEN greatest(coalesce(r.turn_at, r.started_at),
-                      (SELECT max(greatest(t.started_at, t.finished_at)) FROM run_tasks t WHERE t.run_id = r.run_id))
-             > clock_timestamp() - interval '{idle_limit}' THEN true
-        ELSE NOT pg_try_advisory_xact_lock(hashtextextended('wayline/alive/' || r.run_id, 0))
-    END"""
+    return f"""(r.state = 'running' AND clock_timestamp() - interval '{idle_limit}' < greatest(
+        coalesce(r.turn_at, r.started_at), r.alive_at,
+        (SELECT max(greatest(t.started_at, t.finished_at)) FROM run_tasks t WHERE t.run_id = r.run_id)))"""

@@ -1,4 +1,4 @@
-"""Python, Java, PostgreSQL and the Sedona jar, from the pinned records in config/locks."""
+"""Python, Java, PostgreSQL and the jars for Spark, from the pinned records in config/locks."""
 
 import os
 import platform
@@ -65,6 +65,17 @@ def install_sedona() -> Path:
     if not jar.exists():
         say(f"Downloading {jar.name}")
     return _fetch(MAVEN_CENTRAL, "WAYLINE_MAVEN_MIRROR", path, sha256)
+
+
+def install_s3_jars() -> list[Path]:
+    with ThreadPoolExecutor(6) as pool:
+        records = _records(shipped("config") / "locks" / "s3.txt")
+        return list(pool.map(lambda record: _fetch(MAVEN_CENTRAL, "WAYLINE_MAVEN_MIRROR", *record), records))
+
+
+def install_seaweedfs() -> Path:
+    """The S3 server of the tests."""
+    return _install_prefix("seaweedfs", "SeaweedFS", cache_dir()) / "bin" / "weed"
 
 
 def _records(file: Path) -> list[tuple[str, str]]:

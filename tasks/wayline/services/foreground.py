@@ -41,9 +41,10 @@ def spark_worker(host: str | None, port: int) -> Process:
 
 
 def spark_driver(host: str, port: int) -> Process:
-    """A Connect server that takes the cluster's secret as its token."""
+    """A Connect server that takes the cluster's secret as its token. With the master `local[*]`, it is all of Spark."""
     env = spark.variables(host) | {spark.TOKEN: _spark_secret()}
-    return Process(spark.driver_command(state.folder("spark-driver"), _master(), host, port), env)
+    master = given if (given := os.environ.get(addresses.SPARK, "")).startswith("local") else _master()
+    return Process(spark.driver_command(state.folder("spark-driver"), master, host, port), env)
 
 
 def airflow_setup() -> Process:

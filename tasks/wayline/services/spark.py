@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import uuid
 import zipfile
 from collections.abc import Mapping
 from importlib.metadata import distribution
@@ -12,7 +11,7 @@ from pathlib import Path
 from wayline import addresses
 from wayline.errors import SettingsError
 from wayline.home import PACKAGE, code_version, home_dir, shipped
-from wayline.runtime.programs import install_sedona, install_tools
+from wayline.runtime.programs import install_s3_jars, install_sedona, install_tools
 from wayline.runtime.python import environment
 from wayline.services import processes, state
 
@@ -23,7 +22,7 @@ SERVER = "org.apache.spark.sql.connect.service.SparkConnectServer"
 
 def url() -> str:
     # Spark's client sends a token without TLS only to the name `localhost`.
-    return f"sc://localhost:{state.recall(f'{NAME}.port')}/;session_id={uuid.UUID(int=1, version=4)}"
+    return f"sc://localhost:{state.recall(f'{NAME}.port')}/;{addresses.SHARED_SESSION}"
 
 
 def master() -> str:
@@ -68,7 +67,7 @@ def driver_command(folder: Path, wanted: str, host: str, port: int) -> list[str]
         "spark.local.dir": folder / "scratch",
         "spark.sql.warehouse.dir": folder / "warehouse",
         # On the class path: Sedona must share a class loader with the JTS that it uses.
-        "spark.driver.extraClassPath": install_sedona(),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, _jars())),
     }
     if wanted.partition("[")[0] == "local":
         settings |= _listening(state.LOOPBACK) | {"spark.authenticate": "true", "spark.wayline.ownWorkers": "true"}
@@ -105,6 +104,10 @@ def variables(host: str) -> dict[str, str]:
     }
 
 
+def _jars() -> list[Path]:
+    return [install_sedona(), *install_s3_jars()]
+
+
 def _spark_home() -> Path:
     return Path(str(distribution("pyspark").locate_file("pyspark")))
 
@@ -115,9 +118,9 @@ def _listening(address: str) -> dict[str, object]:
 
 
 def _for_executors(folder: Path) -> dict[str, object]:
-    """Executors fetch Sedona and this copy of wayline from the driver, so that no worker has another version."""
+    """Executors fetch the jars and this copy of wayline from the driver, so that no worker has another version."""
     return {
-        "spark.jars": install_sedona().as_uri(),
+        "spark.jars": ",".join(jar.as_uri() for jar in _jars()),
         "spark.executor.userClassPathFirst": "true",  # Sedona's JTS then comes before Spark's.
         "spark.archives": f"{_pack(folder / 'wayline.zip').as_uri()}#wayline-code",
         # Python starts in the folder of its session, inside that of the executor.

@@ -7,6 +7,7 @@ from functools import partial
 
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
+from wayline.database.own_tables import expire_live
 from wayline.live.feeds import Feed, Playback
 from wayline.live.sender import Sender
 from wayline.services import stack
@@ -24,8 +25,9 @@ def feeds(dataset: Settings, name: str | None = None) -> list[Feed]:
     """The streams are stored under `name`, by default the dataset's."""
     name = name or dataset.name
     store, tend = partial(intake.store, name, dataset.zone), partial(messages.drop_old_updates, name)
+    expire = partial(expire_live, dataset.name, dataset.retention_days)
     return [
-        Feed(REQUESTS, partial(store, REQUESTS), answer=partial(results.tell_riders, name)),
+        Feed(REQUESTS, partial(store, REQUESTS), answer=partial(results.tell_riders, name), tend=expire),
         Feed(TAXIS, partial(store, TAXIS), answer=partial(results.tell_taxis, name), tend=tend),
     ]
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from wayline import addresses
-from wayline.errors import SettingsError
+from wayline.errors import InputError, SettingsError
 from wayline.flows.steps import TILES, tessellation
 from wayline.flows.tessellations import Polygons
 from wayline.home import cache_dir
@@ -58,8 +58,13 @@ def build_roads(run: Run[Settings]) -> str:
 
 
 def router_of(run: Run[Settings]) -> Router:
-    graph = run.load(ROADS)["graph"]
-    return open_router(None, Path(graph)) if graph else open_router(addresses.osrm_url(), None)
+    """A task on another machine than `build_roads` builds the graph for itself."""
+    note = run.load(ROADS)
+    if not note["graph"]:
+        return open_router(addresses.osrm_url(), None)
+    if layer_hash(path := _roads_file(run.dataset)) != note["inputs"][0]["sha256"]:
+        raise InputError(f"{path} has changed since this run began. Run it again.")
+    return open_router(None, build_graph(path, cache_dir() / "graphs"))
 
 
 def live_router(dataset: Settings) -> Router:

@@ -18,21 +18,21 @@ class Scenario(Section):
     policy: str = "optimal"
     """`optimal`, `greedy`, or a user's own as `file.py:Class`."""
     taxis: Annotated[int, Field(ge=1, le=1_000_000)]
-    capacity: Annotated[int, Field(ge=1, le=100)] = 4
-    max_wait_s: Positive = 420.0
-    max_delay_s: Positive = 840.0
+    capacity: Annotated[int, Field(ge=1, le=100, title="Seats in a taxi")] = 4
+    max_wait_s: Positive = Field(420.0, title="Longest wait, in seconds")
+    max_delay_s: Positive = Field(840.0, title="Longest delay, in seconds")
     """Bounds drop-off time minus request time minus direct time."""
-    batch_s: Positive = 2.0
-    boarding_s: NotNegative = 0.0
-    candidates: Annotated[int, Field(ge=1, le=1000)] = 10
-    strategy: Strategy = "index"
+    batch_s: Positive = Field(2.0, title="Seconds between decisions")
+    boarding_s: NotNegative = Field(0.0, title="Seconds at each stop")
+    candidates: Annotated[int, Field(ge=1, le=1000, title="Taxis considered for a request")] = 10
+    strategy: Strategy = Field("index", title="Search for the nearest taxis")
     nearest: Annotated[int, Field(ge=1, le=10_000)] | None = None
     """How many taxis `optimal` estimates for a request. By default all with `index`, and 50 with another strategy."""
-    silent_s: Positive = 60.0
+    silent_s: Positive = Field(60.0, title="Seconds until a silent taxi is left out")
     """Live only: a taxi that has sent nothing for this long gets no new riders."""
-    min_similarity: Annotated[float, Field(ge=0, le=1)] = 0.5
-    rebalance: bool = True
-    seed: Annotated[int, Field(ge=0)] = 1
+    min_similarity: Annotated[float, Field(ge=0, le=1, title="Least likeness of pooled rides, for greedy")] = 0.5
+    rebalance: bool = Field(True, title="Send idle taxis towards demand")
+    seed: Annotated[int, Field(ge=0, title="Random seed")] = 1
 
 
 class Zones(Section):

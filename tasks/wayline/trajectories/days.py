@@ -38,7 +38,8 @@ HISTORY: Note[str | None] = Note("history", TypeAdapter(str | None))
 """The fingerprint of the published dates that the stays were joined up with."""
 
 
-def stays(run: Run[Settings]) -> str:
+def stays(run: Run[Settings], removed: Sequence[date] = ()) -> str:
+    """The published dates in `removed` are taken as unknown."""
     if run.dataset.source.view == "moves":
         run.save(HISTORY, None)
         return "the source has moves already"
@@ -46,7 +47,7 @@ def stays(run: Run[Settings]) -> str:
     run.save(HISTORY, history.fingerprint())
     run.clear([*FILED, "carry", "row_counts"], run.days(neighbours=True))
     run.set_neighbours([])
-    scanned, affected = _Scan(run, history, own).go()
+    scanned, affected = _Scan(run, history, own, set(removed)).go()
     for day in sorted(affected):
         for table in FILED:
             if kept := _still_valid(history.read(table, day), scanned):
@@ -58,13 +59,13 @@ def stays(run: Run[Settings]) -> str:
 
 
 class _Scan:
-    def __init__(self, run: Run[Settings], history: History, own: set[date]) -> None:
-        self.run, self.history, self.own = run, history, own
+    def __init__(self, run: Run[Settings], history: History, own: set[date], removed: set[date]) -> None:
+        self.run, self.history, self.own, self.removed = run, history, own, removed
         self.zone, self.table = run.dataset.zone, CLEANED[run.dataset.source.view]
         self.rule = StayRule(**run.dataset.stays.model_dump())
         # A stay that is given may end any time after it starts.
         self.reach_us = self.rule.max_gap_us if self.table == "points" else np.inf
-        self.known = sorted(own | set(history.days))
+        self.known = sorted(own | set(history.days) - removed)
         self.spans = timeline(self.known)
         self.scanned: list[Span] = []
 
@@ -72,18 +73,27 @@ class _Scan:
         """The spans scanned, and the dates whose stays or links may have changed."""
         mine = {i for i, span in enumerate(self.spans) if span.first in self.own}
         pending = mine | {j for i in mine for j in (i - 1, i + 1) if j >= 0 and self.spans[j].unknown}
-        affected = set(self.own)
+        affected, pending = set(self.own), pending | self._around_removed()
         while pending:
             first = min(pending)
             batch = self._batch(first, pending)
             carry = self._carry(self.spans[first - 1]) if first else []
-            affected |= {span.first for span in batch if not span.unknown} | self._dates_in(carry)
+            affected |= {span.first for span in batch if not span.unknown} | self._dates_in(carry) - self.removed
             self.run.set_neighbours(affected - self.own)  # First, so that a retry knows where to clear.
             self._scan(batch, carry, label=str(first))
             pending -= set(range(first, first + len(batch)))
             if not batch[-1].unknown and not self._is_unchanged(batch[-1].first):
                 pending.add(first + len(batch))
         return self.scanned, affected
+
+    def _around_removed(self) -> set[int]:
+        """The spans from the first removed date to the known date after the last, or to where its rows were settled."""
+        if not self.removed:
+            return set()
+        filed = (self.history.read(table, day) for day in self.removed for table in FILED)
+        following = [day for day in self.known if day > max(self.removed)][:1]
+        last = max([*self.removed, *following, *(pc.max(rows["settled"]).as_py() for rows in filed if rows)])
+        return {i for i, span in enumerate(self.spans) if min(self.removed) < span.end and span.first <= last}
 
     def _batch(self, first: int, pending: set[int]) -> list[Span]:
         """A batch ends on a known date, where the carry is stored, or on a silence that nothing crosses."""

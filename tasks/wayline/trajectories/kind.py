@@ -41,4 +41,5 @@ KIND = Kind[Settings](
     over_dates=over_dates.over_dates,
     shapes=layout.shapes,
     lasting=["carry", "found_stays", "links", "row_counts"],
+    mend=steps.mend,
 )

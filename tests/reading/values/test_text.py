@@ -36,3 +36,7 @@ def test_ids_that_look_the_same_are_the_same():
 def test_the_fast_and_the_tolerant_path_agree_on_ids(ids, skipped):
     tolerant = parse_ids(pa.array([*ids, " "], "string")).to_pylist()[:-1]
     assert parse_ids(pa.array(ids, "string")[skipped:]).to_pylist() == tolerant[skipped:]
+
+
+def test_a_nul_does_not_merge_two_ids():
+    assert parse_ids(pa.array(["ab", "a\0b", "ab\0"])).to_pylist() == ["ab", None, None]

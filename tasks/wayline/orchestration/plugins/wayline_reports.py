@@ -7,7 +7,7 @@ from airflow.plugins_manager import AirflowPlugin
 
 async def reports_app(scope: Any, receive: Any, send: Any) -> None:
     """Every Airflow process imports its plugins, so the pages are imported by their first request."""
-    from wayline.reports.ui import app
+    from wayline.orchestration.ui import app
 
     await app(scope, receive, send)
 

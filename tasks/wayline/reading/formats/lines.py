@@ -29,11 +29,13 @@ def line_blocks(member: Member, encoding: str | None) -> Iterator[bytes]:
         if line_end == b"\r":
             data = data.replace(b"\r", b"\n")
         cut = data.rfind(b"\n") + 1
+        if len(carried) + (data.find(b"\n") if cut else len(data)) > limits.LINE_BYTES:
+            raise InputError(f"{member.label} has a line of over {limits.LINE_BYTES >> 20} MB. Check source.path.")
         if cut:
             yield b"".join((carried, memoryview(data)[:cut]))
             carried = data[cut:]
-        elif len(carried := carried + data) > limits.LINE_BYTES:
-            raise InputError(f"{member.label} has a line of over {limits.LINE_BYTES >> 20} MB. Check source.path.")
+        else:
+            carried += data
     # DOS programs end a file with Ctrl-Z.
     if carried := carried.rstrip(b"\x1a"):
         yield carried + b"\n"

@@ -47,7 +47,8 @@ def is_missing(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 def parse_ids(array: pa.Array | pa.ChunkedArray) -> pa.StringArray:
     """Ids as text: trimmed, `36.0` as `36`, empty as null, and with no visible change otherwise.
 
-    A float too large to hold every integer has already lost its last digits, so it is null.
+    A float too large to hold every integer has already lost its last digits, so it is null. So is an id with a NUL,
+    which PostgreSQL cannot store.
     """
     array = plain(array)
     if pa.types.is_integer(array.type):
@@ -57,6 +58,10 @@ def parse_ids(array: pa.Array | pa.ChunkedArray) -> pa.StringArray:
         return as_text(only(array, pc.less(pc.abs(array.cast(pa.float64())), exact_up_to)))
     text = as_text(array)
     return text if _is_tidy(text) else on_distinct(text, _tidy_ids)
+
+
+def has_nul(array: pa.Array) -> pa.BooleanArray:
+    return pc.match_substring(as_text(array), "\0").fill_null(False)
 
 
 def _is_tidy(text: pa.Array) -> bool:
@@ -72,8 +77,8 @@ def _is_tidy(text: pa.Array) -> bool:
 
 def _tidy_ids(text: pa.Array) -> pa.Array:
     if not pc.all(pc.ascii_is_printable(text)).as_py():
-        # Ids that look the same are the same. PostgreSQL cannot store a zero byte.
-        text = pc.utf8_normalize(pc.replace_substring(text, "\0", ""), "NFC")
+        # Ids that look the same are the same.
+        text = pc.utf8_normalize(only(text, pc.invert(has_nul(text))), "NFC")
         text = pc.replace_substring_regex(text, r" *[\x{a0}\x{202f}][ \x{a0}\x{202f}]*", " ")
     text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
     return only(text, pc.not_equal(text, ""))

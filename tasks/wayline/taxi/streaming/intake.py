@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from wayline import keys
 from wayline.cleaning import impossible
-from wayline.database.connection import Connection
+from wayline.database.connection import Connection, durably
 from wayline.geodesy import Flags, Floats
 from wayline.live.feeds import Receipt
 from wayline.live.reading import read_body
@@ -44,7 +44,8 @@ def store(dataset: str, zone: str, stream: str, database: Connection, body: byte
     records, rejected = sound_records(stream, read_body(body, FIELDS[stream], ReadOptions(zone)).rows, time.time())
     if not len(records):
         return Receipt(rejected=rejected)
-    messages.append(database, dataset, stream, records)
+    with durably(database):
+        messages.append(database, dataset, stream, records)
     newest_s = max(keys.floats(records["time_s"]).max(), 0)
     return Receipt(len(records), 0, rejected, datetime.fromtimestamp(newest_s, UTC))
 

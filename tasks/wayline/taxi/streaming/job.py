@@ -1,14 +1,12 @@
 """Starts the streaming query of a dataset on Spark, and watches it."""
 
-import atexit
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
-import psycopg
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -25,8 +23,9 @@ from wayline.taxi.dispatch import Context
 from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.reference import live_router
 from wayline.taxi.settings import Scenario, Settings
+from wayline.taxi.streaming import lease, messages
 from wayline.taxi.streaming.merging import RECORDS, Merger
-from wayline.taxi.streaming.sink import LEASE, Sink
+from wayline.taxi.streaming.sink import Sink
 from wayline.taxi.streaming.source import QueueReader, queue_source
 
 TAXIS_IN_A_BUCKET = 50_000
@@ -39,18 +38,17 @@ SPARK_SETTINGS = {
     "spark.sql.streaming.stopActiveRunOnRestart": "true",
     # Without Hadoop's native library, each file of a checkpoint costs several child processes. These write fewer.
     "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
-    "spark.sql.streaming.checkpointFileManagerClass": (
-        "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
-    ),
 }
+WITH_RENAMES = "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
+WITHOUT_RENAMES = "org.apache.spark.internal.io.cloud.AbortableStreamBasedCheckpointFileManager"
 
 
 class Job:
-    def __init__(self, database: Connection, name: str, job_id: str, writer: DataStreamWriter) -> None:
+    def __init__(self, database: Connection, name: str, job_id: str, start: Callable[[], StreamingQuery]) -> None:
         self.database, self.name, self.id = database, name, job_id
         self.batch = -1
         """The latest that has ended."""
-        self._writer, self._starts = writer, 0
+        self._start, self._starts = start, 0
         self._query: StreamingQuery | None = None
 
     def watch(self) -> None:
@@ -59,7 +57,7 @@ class Job:
         try:
             if self._query is None:
                 self._starts += 1
-                self._query = self._writer.start()
+                self._query = self._start()
             self._store_times(self._query)
             failure = None if self._query.isActive else self._query.exception() or "it was stopped from outside"
         except PySparkException as error:
@@ -103,19 +101,20 @@ def running(dataset: Settings, context: Context, name: str | None = None, afresh
     name, scenario, job_id = name or dataset.name, context.scenario, uuid.uuid4().hex
     find_policy(scenario.policy, dataset.file.parent)
     url, lake = addresses.database_url(), Lake(addresses.lake_uri(), dataset.name)
-    with connect(url) as database:
-        _take_lease(database, name)
+    wanted = 1 + scenario.taxis // TAXIS_IN_A_BUCKET
+    with connect(url) as database, lease.leased(database, name, job_id, wanted) as (checkpoint, buckets):
         if afresh:
-            _forget(database, lake, name)
-        [(checkpoint, buckets)] = database.execute(
-            """INSERT INTO wayline_internal.dispatch_jobs VALUES (%s, %s, %s, %s)
-               ON CONFLICT (dataset) DO UPDATE SET job_id = excluded.job_id RETURNING checkpoint, buckets""",
-            [name, job_id, f"_dispatch/{job_id}", 1 + scenario.taxis // TAXIS_IN_A_BUCKET],
-        )
+            _forget(database, lake, name, checkpoint)
+            checkpoint, buckets = lease.start_afresh(database, name, job_id, wanted)
         sink = Sink(url, name, job_id, context, dataset.file.parent, dataset.cleaning.max_road_distance_m)
         location = re.sub(r"\\(.)", r"\1", lake.for_spark(checkpoint))  # It is not taken for a pattern.
-        with _own_session(buckets) as session:
-            job = Job(database, name, job_id, _writer(session, QueueReader(url, name, buckets), sink, location))
+        with _own_session(buckets, lake) as session:
+
+            def start() -> StreamingQuery:
+                reader = QueueReader(url, name, buckets, messages.backlog(database, name))
+                return _writer(session, reader, sink, location).start()
+
+            job = Job(database, name, job_id, start)
             try:
                 while job.batch < 0:
                     job.watch()
@@ -125,25 +124,15 @@ def running(dataset: Settings, context: Context, name: str | None = None, afresh
                 job.stop()
 
 
-def _take_lease(database: Connection, name: str) -> None:
-    """It lasts as long as the connection. The wait is for the server to notice that an earlier job has gone."""
-    try:
-        with database.transaction():
-            database.execute("SET LOCAL lock_timeout = '2s'")
-            database.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"wayline/{LEASE}/{name}"])
-    except psycopg.errors.LockNotAvailable:
-        raise SettingsError(f"{name} is being dispatched already. Stop that job first.") from None
-
-
 @contextmanager
-def _own_session(partitions: int) -> Iterator[SparkSession]:
+def _own_session(partitions: int, lake: Lake) -> Iterator[SparkSession]:
     """Beside the shared session, whose settings must stay as they are."""
-    retries = spark.session().client.get_retry_policies()  # type: ignore[operator]
-    session = SparkSession.builder.remote(re.sub(";session_id=[^;]*", "", addresses.spark_url())).create()
-    session.client.set_retry_policies(retries)
-    atexit.unregister(session.client._cleanup_ml_cache)
+    spark.session()
+    session = spark.open_session(re.sub(";session_id=[^;]*", "", addresses.spark_url()))
+    session.release_session_on_close = True
+    checkpoints = {"spark.sql.streaming.checkpointFileManagerClass": WITHOUT_RENAMES if lake.store else WITH_RENAMES}
     try:
-        for key, value in (SPARK_SETTINGS | {"spark.sql.shuffle.partitions": str(partitions)}).items():
+        for key, value in (SPARK_SETTINGS | checkpoints | {"spark.sql.shuffle.partitions": str(partitions)}).items():
             session.conf.set(key, value)
         yield session
     finally:
@@ -190,12 +179,8 @@ def _places(database: Connection, name: str) -> Floats:
     return np.array(found.fetchall(), np.float64).reshape(-1, 2)
 
 
-def _forget(database: Connection, lake: Lake, name: str) -> None:
+def _forget(database: Connection, lake: Lake, name: str, checkpoint: str) -> None:
     with database.transaction():
-        query = "DELETE FROM wayline_internal.dispatch_jobs WHERE dataset = %s RETURNING checkpoint"
-        checkpoints = database.execute(query, [name]).fetchall()
         for table in ("wayline_internal.dispatch_messages", "live_requests", "live_plans", "live_batches"):
             database.execute(f"DELETE FROM {table} WHERE dataset = %s", [name])
-    for (checkpoint,) in checkpoints:
-        if lake.exists(checkpoint):
-            lake.filesystem.delete_dir(lake.locate(checkpoint))
+    lake.remove_folder(checkpoint)

@@ -1,5 +1,8 @@
 """The queue in PostgreSQL between the collector and Spark. A message is the sound records of one body."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import pyarrow as pa
 
 from wayline.database.connection import Connection
@@ -7,6 +10,8 @@ from wayline.taxi.streaming.merging import FORGET_TAXI_S, RECORDS, TAXIS, packed
 
 MAX_BATCH_ROWS = 200_000
 MAX_BATCH_MESSAGES = 10_000
+BATCHES_IN_FLIGHT = 3
+"""Spark lets go of a batch's messages only once it has planned the next."""
 
 
 def append(database: Connection, dataset: str, stream: str, records: pa.Table) -> None:
@@ -47,7 +52,28 @@ def between(database: Connection, dataset: str, after: int, last: int) -> pa.Tab
         [dataset, after, last],
         binary=True,
     )
-    return pa.concat_tables([RECORDS.empty_table(), *(unpacked(records) for (records,) in found)])
+    return joined(records for (records,) in found)
+
+
+def joined(bodies: Iterable[bytes]) -> pa.Table:
+    return pa.concat_tables([RECORDS.empty_table(), *map(unpacked, bodies)])
+
+
+class Backlog(NamedTuple):
+    """The messages that an earlier job may have begun on."""
+
+    bodies: dict[int, bytes]
+    """By number."""
+    time_s: float
+    """It holds every batch that knows the streams up to this time at most."""
+
+
+def backlog(database: Connection, dataset: str) -> Backlog:
+    last, time_s = 0, 0.0
+    for _ in range(BATCHES_IN_FLIGHT):
+        last, time_s = next_end(database, dataset, last)
+    query = "SELECT number, records FROM wayline_internal.dispatch_messages WHERE dataset = %s AND number <= %s"
+    return Backlog(dict(database.execute(query, [dataset, last], binary=True).fetchall()), time_s)
 
 
 def drop_through(database: Connection, dataset: str, last: int) -> None:

@@ -22,8 +22,13 @@ _database = cache(connect)
 
 
 class QueueReader(SimpleDataSourceStreamReader):
-    def __init__(self, database_url: str, dataset: str, buckets: int) -> None:
-        self._url, self._dataset, self._buckets = database_url, dataset, buckets
+    """Spark reads beside its driver, except after a restart: it then has a worker read the batch that was cut short.
+
+    A worker may have no way to the database, so it gets those messages with the reader, as `backlog`.
+    """
+
+    def __init__(self, database_url: str, dataset: str, buckets: int, backlog: messages.Backlog) -> None:
+        self._url, self._dataset, self._buckets, self._backlog = database_url, dataset, buckets, backlog
 
     def initialOffset(self) -> Offset:
         return {"number": 0, "time_s": 0.0}
@@ -31,11 +36,16 @@ class QueueReader(SimpleDataSourceStreamReader):
     def read(self, start: Offset) -> tuple[Iterator[Any], Offset]:
         number, time_s = messages.next_end(_database(self._url), self._dataset, start["number"])
         end = {"number": number, "time_s": time_s}
-        return self.readBetweenOffsets(start, end), end
+        return self._batches(messages.between(_database(self._url), self._dataset, start["number"], number), end), end
 
     def readBetweenOffsets(self, start: Offset, end: Offset) -> Iterator[Any]:
+        first, last = start["number"], end["number"]
+        if end["time_s"] > self._backlog.time_s:  # Spark has lost a batch of this job's own.
+            return self._batches(messages.between(_database(self._url), self._dataset, first, last), end)
+        return self._batches(messages.joined(own for n, own in self._backlog.bodies.items() if first < n <= last), end)
+
+    def _batches(self, records: pa.Table, end: Offset) -> Iterator[Any]:
         """With a tick for each bucket, so that one which gets no record still expires and gives its taxis."""
-        records = messages.between(_database(self._url), self._dataset, start["number"], end["number"])
         bucket = pd.util.hash_array(records["id"].to_numpy(), categorize=False) % self._buckets
         records = records.append_column("bucket", pa.array(bucket, pa.int32()))
         keys = product((REQUESTS, TAXIS), range(self._buckets))

@@ -157,7 +157,7 @@ class _Check:
         rows = self._converted(given)
         problems = {f"no usable {name}": rows[name].is_null() for name in ("object_id", *layout.times)}
         if "malformed" in given.column_names:
-            problems = {"a wrong number of fields": given["malformed"]} | problems
+            problems = {"a wrong number of fields, or a NUL in an id": given["malformed"]} | problems
         for lon, lat in layout.places(LON_LAT) if layout.point_type else ():
             on_earth = pc.and_(pc.less_equal(pc.abs(rows[lon]), 180.0), pc.less_equal(pc.abs(rows[lat]), 90.0))
             problems[f"a {lon} or {lat} that is missing or not on the Earth"] = pc.invert(on_earth.fill_null(False))

@@ -14,7 +14,7 @@ from psycopg.types.json import Jsonb
 from wayline import keys
 from wayline.cleaning import KEPT, REASON_NAMES, Reason
 from wayline.database.catalog import Table, describe
-from wayline.database.connection import Connection, lock
+from wayline.database.connection import Connection, durably, lock
 from wayline.database.days import day_partition, drop_day_partition
 from wayline.database.loading import copy_in
 from wayline.geodesy import Flags
@@ -41,7 +41,7 @@ def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
     pings = describe(database, "collected_pings")
     partitions = {day: day_partition(database, pings, dataset.name, day) for day in days}
     reason = np.where(sound, Reason.DUPLICATE, arrival.reason)
-    with database.transaction():
+    with durably(database):
         # One writer at a time, in whichever process: each must see the copies that the others have stored.
         lock(database, "collect", dataset.name)
         constants = {"dataset": dataset.name, "request_id": _record_request(dataset, database, body, arrival, now)}

@@ -3,22 +3,29 @@
 from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
+import psycopg
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
+from airflow.models import DagRun
 from fastapi import APIRouter, Depends, FastAPI, Request
-from fastapi.responses import HTMLResponse
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from starlette.exceptions import HTTPException
 
 from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
 from wayline.database.selection import Scope
 from wayline.datasets.date_ranges import period_of
-from wayline.errors import InputError, SettingsError, WaylineError
+from wayline.errors import InputError, ServiceError, SettingsError, WaylineError
+from wayline.orchestration.connections import database_url
 from wayline.reports import calendar
 from wayline.reports.day import fetch
 from wayline.reports.pages import render, report_page
 from wayline.reports.ranges import range_page
-from wayline.runs.ledger import problems
+from wayline.reports.run_tab import run_page
 
 INDEX_MONTHS = 4
 
@@ -28,7 +35,7 @@ class NoReport(WaylineError):
 
 
 def _database() -> Iterator[Connection]:
-    with connect() as database:
+    with connect(database_url()) as database:
         migrate(database)
         yield database
 
@@ -43,6 +50,35 @@ of_dag = APIRouter(prefix="/{dag_id}", dependencies=[Depends(requires_access_dag
 def explain(request: Request, error: WaylineError) -> HTMLResponse:
     status = 404 if isinstance(error, NoReport | InputError) else 400 if isinstance(error, SettingsError) else 503
     return HTMLResponse(render("notice.html", text=str(error)), status)
+
+
+@app.exception_handler(psycopg.OperationalError)
+def explain_loss(request: Request, error: psycopg.OperationalError) -> HTMLResponse:
+    return explain(request, ServiceError(f"lost the database: {str(error).splitlines()[0]}"))
+
+
+@app.exception_handler(RequestValidationError)
+def explain_address(request: Request, error: RequestValidationError) -> HTMLResponse:
+    name, value = (problem := error.errors()[0])["loc"][-1], problem["input"]
+    text = f"This address has a wrong {name}, or none."
+    if name == "day":
+        text = f"{value!r} is not a date. Write one such as 2026-02-16."
+    return HTMLResponse(render("notice.html", text=text), 422)
+
+
+@app.exception_handler(HTTPException)
+async def explain_refusal(request: Request, error: HTTPException) -> Response:
+    """A person is taken to the login and back. A program gets Airflow's own answer."""
+    if "text/html" not in request.headers.get("Accept", ""):
+        return await http_exception_handler(request, error)
+    if error.status_code == 401 or "JWT" in str(error.detail):
+        airflow = request.scope["root_path"].rpartition("/")[0]
+        back = f"{request.url.path}?{request.url.query}".rstrip("?")
+        return RedirectResponse(f"{airflow}/api/v2/auth/login?{urlencode({'next': back})}", 303)
+    text = {403: "Your account may not read this DAG, and so not its reports. Ask Airflow's administrator."}
+    return HTMLResponse(
+        render("notice.html", text=text.get(error.status_code, "There is no such page.")), error.status_code
+    )
 
 
 @app.get("/")
@@ -63,24 +99,12 @@ def dataset_calendar(database: Database, dag_id: str) -> str:
 
 
 @of_dag.get("/run")
-def run_reports(database: Database, dag_id: str, id: str) -> str:
-    """The report of a run that had one date, or else the list of its dates."""
-    query = """SELECT run_id, state, EXISTS (SELECT FROM run_tasks t WHERE t.run_id = r.run_id AND task = 'report'
-                                             AND state = 'success') AS reported
-               FROM runs r WHERE dag_id = %s AND airflow_run_id = %s ORDER BY started_at DESC"""
-    run = next(iter(fetch(database, query, [dag_id, id])), None)
-    if run is None or (run["state"] == "running" and not run["reported"]):
-        raise NoReport("This run has no report yet. Its task `report` makes one.")
-    query = """SELECT DISTINCT ON (date) date, replace(state, 'running', 'failed') AS state, message, neighbour
-               FROM run_days WHERE run_id = %s ORDER BY date, neighbour"""
-    if not (days := fetch(database, query, [run["run_id"]])):
-        raise NoReport("\n".join(["This run stopped before it had any dates.", *problems(database, run["run_id"])]))
-    dataset, entries = _calendar(database, dag_id)
-    own = [row["date"] for row in days if not row["neighbour"]]
-    if len(own) == 1:
-        return day_report(database, dag_id, own[0], run["run_id"])
-    links = _links(entries) | {day: f"{day}?run={run['run_id']}" for day in own if day in entries}
-    return render("dates.html", dataset=dataset, entries=entries, links=links, days=days)
+def run_reports(database: Database, dag_id: str, id: str, attempt: str | None = None) -> HTMLResponse:
+    def airflow_state() -> str | None:
+        return next((str(run.state) for run in DagRun.find(dag_id=dag_id, run_id=id)), None)
+
+    page, has_reports = run_page(database, dag_id, id, attempt, airflow_state)
+    return HTMLResponse(page, 200 if has_reports else 404)
 
 
 @of_dag.get("/range")

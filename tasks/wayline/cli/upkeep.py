@@ -1,0 +1,99 @@
+"""`backup`, `restore`, `remove` and `grant`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wayline import addresses
+from wayline.cli import options
+from wayline.database.connection import connect
+from wayline.database.migrations import migrate
+from wayline.database.server import grant_reading
+from wayline.datasets.files import load_dataset
+from wayline.kinds import kind_named
+from wayline.services import stack
+
+BackupFile = Annotated[Path, typer.Argument(metavar="PATH", help="The backup, a zip file.", show_default=False)]
+
+
+def backup(path: BackupFile) -> None:
+    """Write the database, the lake and the reports to one file. Runs may go on meanwhile."""
+    from wayline.upkeep.backup import write_backup
+
+    with _services(stack.Need.DATABASE) as url:
+        manifest = write_backup(url, path)
+    print(f"Wrote {path} ({path.stat().st_size / 1e6:,.1f} MB): {manifest.summary()}.")
+
+
+def restore(path: BackupFile) -> None:
+    """Restore a backup into an empty home, or an empty database and lake."""
+    from wayline.upkeep import restore as restoring
+
+    with restoring.opened(path) as (file, manifest), _services(stack.Need.DATABASE) as url, connect(url) as database:
+        restoring.restore(database, file, manifest)
+    print(f"Restored {manifest.summary()}.")
+    for target in manifest.links.values():
+        if not Path(target).is_file():
+            print(f"{target} is not on this machine. Its dataset gets a DAG again with `wayline up FILE`.")
+
+
+def remove(
+    file: options.DatasetFile,
+    day: options.Day = None,
+    first: options.First = None,
+    last: options.Last = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Remove it. Otherwise only say what would go.")] = False,
+) -> None:
+    """Remove a dataset, or some of its dates, from the database, the lake and the reports."""
+    from wayline.upkeep.removal import Removal
+
+    period, dataset = options.period(day, first, last), load_dataset(file)
+    what = dataset.name + (f", {_span([*period])}" if period else ", with all its dates and runs")
+    needs_spark = yes and period and kind_named(dataset.kind).mend
+    with _services(stack.Need.PIPELINE if needs_spark else stack.Need.DATABASE) as url, connect(url) as database:
+        migrate(database)
+        removal = Removal(database, dataset, period)
+        days, rows, sizes, reports = removal.days(), removal.rows(), removal.lake_sizes(), removal.reports()
+        if not (rows or sizes or reports):
+            print(f"There is nothing of {what}.")
+            return
+        print(f"{'Removing' if yes else 'This would remove'} {what}:")
+        lines = {"published dates": len(days)} | {f"rows of {table}": rows[table] for table in sorted(rows)}
+        lines |= {f"files in the lake, {sum(sizes) / 1e6:,.1f} MB": len(sizes), "reports": len(reports)}
+        print(*(f"  {count:>13,}  {title}" for title, count in lines.items()), sep="\n", flush=True)
+        if not yes:
+            print("The dates beside them would be mended. " * removal.needs_mending() + "Add --yes to do it.")
+            return
+        mended = removal.perform()
+    print("Removed." + (f" Mended {_span(mended)}." if mended else ""))
+    print("The input files are as they were, so a run that covers these dates publishes them again.")
+
+
+def grant(role: Annotated[str, typer.Argument(metavar="ROLE", help="A role of the PostgreSQL server.")]) -> None:
+    """Let a role read every table and view, and those that come later."""
+    with _services(stack.Need.DATABASE) as url, connect(url) as database:
+        migrate(database)
+        grant_reading(database, role)
+    print(f"{role} can read all of wayline's tables, and change none.")
+
+
+@contextmanager
+def _services(need: stack.Need) -> Iterator[str]:
+    """Yields the database's URL. The lake and Spark are found through this process's variables."""
+    before = dict(os.environ)
+    with stack.using(need) as env:
+        os.environ.update(env)
+        try:
+            yield env[addresses.DATABASE]
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+
+
+def _span(days: list[date]) -> str:
+    return str(days[0]) if days[0] == days[-1] else f"{days[0]} to {days[-1]}"

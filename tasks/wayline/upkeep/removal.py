@@ -1,0 +1,207 @@
+"""Removes a dataset, or some of its dates, from the database, the lake and the reports.
+
+The rows go in one transaction, and the files after them. A removal that is cut short is completed by repeating it.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from psycopg import sql
+
+from wayline import addresses
+from wayline.database.catalog import describe
+from wayline.database.connection import Connection, lock, lock_days
+from wayline.database.days import drop_empty_partitions
+from wayline.database.own_tables import LIVE_TIMES, date_column, named, own_tables, with_trial
+from wayline.datasets.files import parse_dataset
+from wayline.datasets.registry import unregister
+from wayline.datasets.settings import Dataset
+from wayline.errors import SettingsError
+from wayline.home import home_dir
+from wayline.kinds import kind_named
+from wayline.lake import Lake
+from wayline.pipeline.publish import drop_unused_layers
+from wayline.pipeline.retention import KEEPING_FILES
+from wayline.reports.files import report_folder
+from wayline.reports.steps import report
+from wayline.runs import ledger, locking
+from wayline.runs.run import Run
+
+DISPATCHING = (
+    "SELECT FROM wayline_internal.dispatch_jobs WHERE dataset = ANY(%s) AND alive_at > now() - interval '15 s'"
+)
+
+# A collected ping is filed by its calendar date. Around midnight, it goes or stays with the service date that has it.
+COLLECTED = """
+    {own} AND date BETWEEN {first}::date - 1 AND {last}::date + 1 AND (date {within}) <> ((vehicle_id, time) IN (
+        SELECT vehicle_id, time FROM pings
+        WHERE {own} AND service_date IN ({first}::date - 1, {first}, {last}, {last}::date + 1)
+          AND (service_date {within}) <> ((time AT TIME ZONE {zone})::date {within})))"""
+
+
+@dataclass(frozen=True)
+class Removal:
+    database: Connection
+    dataset: Dataset
+    period: tuple[date, date] | None
+    """None for the whole dataset, with the record of its runs."""
+
+    @property
+    def lake(self) -> Lake:
+        return Lake(addresses.lake_uri(), self.dataset.name)
+
+    def days(self) -> list[date]:
+        """The published ones."""
+        query = "SELECT date FROM published_days WHERE dataset = %s ORDER BY 1"
+        return [day for (day,) in self.database.execute(query, [self.dataset.name]) if self._covers(str(day))]
+
+    def rows(self) -> dict[str, int]:
+        count = sql.SQL("SELECT count(*) FROM {} WHERE {}")
+        found = {
+            table: self.database.execute(count.format(named(table), condition)).fetchall()[0][0]
+            for table, condition in self._conditions()
+        }
+        return {table: rows for table, rows in found.items() if rows}
+
+    def lake_sizes(self) -> list[int]:
+        """Of each file."""
+        lake, folders = self.lake, [folder for _, folder in self._day_folders()] if self.period else [""]
+        found = [info for folder in folders for info in lake.listing(folder, recursive=True) if info.is_file]
+        parsed = self._parsed_copies() if self.period else []
+        return [info.size for info in (*found, *lake.filesystem.get_file_info([*map(lake.locate, parsed)]))]
+
+    def reports(self) -> list[Path]:
+        """Those on a range that reaches into the period too."""
+        found = []
+        for path in sorted(report_folder(self.dataset.name).glob("*.html")):
+            days = re.findall(r"\d{4}-\d\d-\d\d", path.stem)
+            if not self.period or (days and min(days) <= str(self.period[1]) and str(self.period[0]) <= max(days)):
+                found.append(path)
+        return found
+
+    def needs_mending(self) -> bool:
+        """Whether dates that stay may hold what was found together with those that go."""
+        others = "SELECT FROM published_days WHERE dataset = %s AND date <> ALL(%s) LIMIT 1"
+        days = self.days()
+        return bool(
+            days
+            and kind_named(self.dataset.kind).mend
+            and self.database.execute(others, [self.dataset.name, days]).rowcount
+        )
+
+    def perform(self) -> list[date]:
+        """Returns the dates that were mended."""
+        database, name = self.database, self.dataset.name
+        if locking.is_running(database, name) or database.execute(DISPATCHING, [with_trial(name)]).rowcount:
+            raise SettingsError(
+                f"{name} has a run or a dispatch job at work. Wait for it to end, or for {locking.TURN_LIMIT} if it "
+                "was killed."
+            )
+        query = "SELECT DISTINCT run_id, date::text FROM run_days WHERE dataset = %s"
+        runs = {run_id for run_id, day in database.execute(query, [name]) if self._covers(day)}
+        mended = self._mend() if self.needs_mending() else self._erase_alone()
+        for run_id in runs if self.period else [""]:
+            shutil.rmtree(home_dir() / "data_docs" / name / run_id, ignore_errors=True)
+        for path in self.reports():
+            path.unlink()
+        self._remove_from_lake()
+        shutil.rmtree(home_dir() / "collected" / name, ignore_errors=True)
+        for table in (describe(database, table) for table in own_tables(database) if "." not in table):
+            if table.is_partitioned:
+                drop_empty_partitions(database, table, name, self.period or (date.min, date.max))
+        if not self.period:
+            unregister(name)
+        return mended
+
+    def _erase_alone(self) -> list[date]:
+        with self.database.transaction():
+            self._erase(self.database)
+        if self.period:
+            drop_unused_layers(Run("", "remove", self.dataset, None, self.lake, self.database))
+        return []
+
+    def _erase(self, database: Connection) -> None:
+        """Within the caller's transaction."""
+        name = self.dataset.name
+        database.execute("SET LOCAL statement_timeout = 0")
+        lock(database, KEEPING_FILES)
+        lock(database, "collect", name)
+        lock_days(database, name, self.days())
+        for table, condition in self._conditions():
+            database.execute(sql.SQL("DELETE FROM {} WHERE {}").format(named(table), condition))
+        # Each machine that runs tasks has copies of the collected hours, which it then makes again.
+        database.execute("UPDATE collected_hours SET changed_at = clock_timestamp() WHERE dataset = %s", [name])
+
+    def _mend(self) -> list[date]:
+        """In a run of its own, with the settings that the dates were published with."""
+        query = "SELECT r.settings FROM dataset_settings s JOIN runs r USING (run_id) WHERE s.dataset = %s"
+        [(settings,)] = self.database.execute(query, [self.dataset.name])
+        published, days = parse_dataset(settings, self.dataset.file), self.days()
+        run_id = ledger.begin(published, self.period, label := f"remove__{datetime.now(UTC).isoformat()}")
+        mend = kind_named(published.kind).mend
+        assert mend
+        try:
+            if not locking.take_turn(run_id):
+                raise SettingsError(f"a run of {published.name} has started meanwhile. Wait for it to end.")
+            ledger.perform(run_id, "remove", lambda run: mend(run, days, self._erase))
+            ledger.look_back(run_id, "report", report)
+            ledger.finish(run_id)
+        finally:
+            locking.give_up_unfinished(self.database, published.name, label)
+        return ledger.published_by(run_id)
+
+    def _conditions(self) -> Iterator[tuple[str, sql.Composable]]:
+        """Each table that loses rows, before those that it refers to."""
+        own, (first, last) = sql.SQL("dataset = ANY({})").format(with_trial(self.dataset.name)), self.period or (0, 0)
+        within = sql.SQL("BETWEEN {} AND {}").format(first, last)
+        values = {"own": own, "first": first, "last": last, "within": within, "zone": self.dataset.zone}
+        for table in reversed(own_tables(self.database)):
+            column = date_column(self.database, table)
+            if not self.period:
+                condition = "run_id IN (SELECT run_id FROM runs WHERE {own})" if table == "run_tasks" else "{own}"
+            elif column:
+                condition = COLLECTED if table == "collected_pings" else f"{{own}} AND {column} {{within}}"
+            elif table in LIVE_TIMES:
+                condition = f"{{own}} AND ({LIVE_TIMES[table]} AT TIME ZONE {{zone}})::date {{within}}"
+            else:
+                continue
+            yield table, sql.SQL(condition).format(**values)
+
+    def _covers(self, day: str) -> bool:
+        return not self.period or str(self.period[0]) <= day <= str(self.period[1])
+
+    def _day_folders(self) -> list[tuple[str, str]]:
+        tables = [name for name in self.lake.names("") if not name.startswith("_")]
+        return [(day, f"{table}/{day}") for table in tables for day in self.lake.names(table) if self._covers(day)]
+
+    def _parsed_copies(self) -> list[str]:
+        """Those that hold rows of the period, with their manifests, and any of which that is not known."""
+        paths, harmless = [f"_raw/{name}" for name in self.lake.names("_raw")], set()
+        for path in (path for path in paths if path.endswith(".json")):
+            manifest = self.lake.read_json(path)
+            if not any(self._covers(day) for member in manifest["members"] for day in member["days"]):
+                harmless |= {path, manifest["raw"]}
+        return [path for path in paths if path not in harmless]
+
+    def _remove_from_lake(self) -> None:
+        """A run that has started since the rows went keeps its files."""
+        lake, query = self.lake, "SELECT run_id, state FROM runs WHERE dataset = %s"
+        if not self.period and not self.database.execute(query, [lake.dataset]).rowcount:
+            lake.remove_folder("")
+            return
+        for day, folder in self._day_folders():
+            found, query = lake.names(folder), "SELECT run_id FROM run_days WHERE dataset = %s AND date = %s"
+            newer = {run_id for (run_id,) in self.database.execute(query, [lake.dataset, day])}
+            for path in [f"{folder}/{run_id}" for run_id in found if run_id not in newer] if newer else [folder]:
+                lake.remove_folder(path)
+        for path in self._parsed_copies():
+            lake.remove(path)
+        found = lake.names("_runs")
+        query = """SELECT run_id FROM runs
+                   WHERE dataset = %s AND (state = 'running' OR run_id IN (SELECT run_id FROM run_days))"""
+        for run_id in set(found) - {run_id for (run_id,) in self.database.execute(query, [lake.dataset])}:
+            lake.remove_folder(f"_runs/{run_id}")
