@@ -1,11 +1,12 @@
 # One image for Airflow, Spark and OSRM. The launcher installs all of them from config/locks, as it does anywhere else.
-FROM python:3.12-slim
+# Those are pinned for x86-64, so other machines have to emulate it.
+FROM --platform=linux/amd64 python:3.12-slim
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libexpat1 procps \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 wayline \
-    && install -d -o wayline -g wayline /var/cache/wayline /var/lib/wayline /var/lib/wayline-lake
+    && install -d -o wayline -g wayline /var/cache/wayline /var/cache/wayline/graphs /var/lib/wayline /var/lib/wayline-lake
 
 ARG WAYLINE_CONDA_MIRROR
 ARG WAYLINE_MAVEN_MIRROR
@@ -18,7 +19,8 @@ COPY config/locks config/locks
 COPY tasks/wayline/__init__.py tasks/wayline/errors.py tasks/wayline/home.py tasks/wayline/
 COPY tasks/wayline/runtime tasks/wayline/runtime
 USER wayline
-RUN PYTHONPATH=tasks python3 -c "from wayline.runtime import programs, python; python.install_python(); programs.install_sedona()" \
+RUN PYTHONPATH=tasks python3 -c "from wayline.runtime import programs, python; python.install_python(); \
+        programs.install_sedona(); programs.install_s3_jars()" \
     && rm -rf "$WAYLINE_CACHE/uv" "$WAYLINE_CACHE"/downloads/*.conda
 
 COPY wayline ./

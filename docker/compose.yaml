@@ -3,6 +3,7 @@ name: wayline
 
 x-wayline: &wayline
   image: wayline
+  platform: linux/amd64
   pull_policy: never
   init: true
   restart: unless-stopped
@@ -21,6 +22,7 @@ x-spark: &spark
     SPARK_WORKER_CORES: ${SPARK_WORKER_CORES:-2}
   volumes:
     - lake:/var/lib/wayline-lake
+    - ./spark.conf:/var/lib/wayline/spark.conf:ro
   depends_on:
     spark-master: {condition: service_healthy}
 
@@ -39,6 +41,7 @@ x-airflow: &airflow
   volumes:
     - home:/var/lib/wayline
     - lake:/var/lib/wayline-lake
+    - graphs:/var/cache/wayline/graphs
     - *datasets
   depends_on:
     airflow-setup: {condition: service_completed_successfully}
@@ -46,6 +49,7 @@ x-airflow: &airflow
 services:
   postgis:
     image: postgis/postgis:18-3.6
+    platform: linux/amd64
     restart: unless-stopped
     command: [postgres, --max_locks_per_transaction=1024, --client_connection_check_interval=2s, --jit=off]
     shm_size: 1gb
@@ -106,9 +110,10 @@ services:
     <<: *wayline
     profiles: [osrm]
     command: [serve, osrm, --host, osrm, --roads, "/var/lib/wayline/datasets/${WAYLINE_ROADS:-}"]
-    volumes: [*datasets]
+    volumes: [*datasets, "graphs:/var/cache/wayline/graphs"]
 
 volumes:
+  graphs:
   home:
   lake:
   postgis:

@@ -103,9 +103,9 @@ def perform_named(run_id, kind, *names):
     return [perform(run_id, kind_named(kind).tasks[name]) for name in names][-1]
 
 
-def wayline(*arguments, env=None):
+def wayline(*arguments, env=None, timeout_s=900):
     command = [sys.executable, ROOT / "wayline", *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, text=True, check=False, timeout=900)
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False, timeout=timeout_s)
 
 
 def dataset_file(folder, base=None, **settings):

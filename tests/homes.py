@@ -89,12 +89,12 @@ class Home:
         return {address.removeprefix("::ffff:") for address in found}
 
 
-def until(condition, what, timeout_s=600):
+def until(condition, what, timeout_s=600, every_s=0.1):
     """Wait for `condition()` to give something, and return it."""
     deadline = time.monotonic() + timeout_s
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(every_s)
     return found
 
 

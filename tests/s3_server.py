@@ -60,7 +60,9 @@ class S3Server:
     @property
     def filesystem(self):
         keys = {"access_key": KEY, "secret_key": SECRET, "region": "us-east-1"}
-        return fs.S3FileSystem(endpoint_override=self.endpoint, allow_bucket_creation=True, **keys)
+        return fs.S3FileSystem(
+            endpoint_override=self.endpoint, allow_bucket_creation=True, background_writes=False, **keys
+        )
 
     def bucket(self):
         """The name of a new one."""

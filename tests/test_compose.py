@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import typer
@@ -44,6 +45,10 @@ def test_the_compose_file_is_valid_and_its_commands_are_waylines(config):
     services = json.loads(result.stdout)["services"]
     assert [port["host_ip"] for service in services.values() for port in service.get("ports", ())] == ["127.0.0.1"] * 2
     assert services["airflow-scheduler"]["environment"]["WAYLINE_OSRM_URL"] == "http://osrm:5000"
+    assert {service["platform"] for service in services.values()} == {"linux/amd64"}
+    mounts = {name: {own["target"]: own for own in service["volumes"]} for name, service in services.items()}
+    assert Path(mounts["spark-driver"]["/var/lib/wayline/spark.conf"]["source"]).is_file()
+    assert {mounts[name]["/var/cache/wayline/graphs"]["type"] for name in ("osrm", "airflow-scheduler")} == {"volume"}
     del services["postgis"]
     assert len(services) == 8
     serve = typer.main.get_command(app).commands["serve"]

@@ -89,6 +89,18 @@ def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shak
     assert query(shaken, "SELECT task FROM run_tasks WHERE state = 'running'") == []
 
 
+def test_the_task_ends_with_a_command_that_is_killed(shaken, versions, tmp_path):
+    with (
+        closing(lock_table(shaken.database_url(), "run_days")) as lock,
+        shaken.started(tmp_path / "run.log", "run", versions[1].file) as run,
+    ):
+        waiting(lock)
+        [task] = [child for child in run.children() if "wayline.orchestration.in_process" in child.cmdline()]
+        run.kill()
+        until(lambda: has_ended(task), "the end of the task", 60)
+    assert published(shaken) == versions[0].rows
+
+
 def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complete_it(shaken, versions, tmp_path):
     (old, new), url, log = versions, shaken.database_url(), tmp_path / "run.log"
     up = shaken.command("up", new.file)

@@ -39,3 +39,10 @@ def test_a_lost_sign_is_told_by_the_roads(database, tmp_path):
     taxi = {"kind": "taxi", "roads": str(shared("osm/monaco.osm.pbf")), "scenarios": [{"name": "s", "taxis": 1}]}
     with pytest.raises(InputError, match=r"a\.csv.*the roads are around.*longitudes have the wrong sign"):
         perform(tmp_path, rows, ["load_tiles", "build_roads", "ingest"], **taxi)
+
+
+def test_a_row_with_a_nul_in_its_id_is_rejected(database, tmp_path):
+    rows = [f"{name},2024-10-01 10:{minute:02},1,1" for minute, name in enumerate(["ab"] * 30 + ["a\0b"])]
+    steps = ["load_tiles", "ingest", "clean"]
+    summary = perform(tmp_path, "\n".join(["id,time,lat,lon", *rows]), steps, kind="trajectories")
+    assert "1 malformed_row" in summary

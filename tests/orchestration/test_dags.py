@@ -1,8 +1,15 @@
 """What holds for every DAG, and the settings that its form gives a run."""
 
+import threading
+from datetime import UTC, datetime
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 
 from tests.driving import dataset_file, registered_alone
+from tests.gtfs.synthetic import ZONE, write_feed
+from wayline.datasets.downloads import Fetching
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.home import shipped
@@ -63,3 +70,19 @@ def test_an_unknown_schedule_says_what_there_is(tmp_path, schedule):
     file = dataset_file(tmp_path, name="any", kind="taxi", timezone="UTC", source="x.csv", schedule=schedule)
     with pytest.raises(SettingsError, match=r"schedule\.every"):
         load_dataset(file)
+
+
+def test_a_gtfs_url_gives_the_zone_once_a_run_starts(pipeline, tmp_path):
+    write_feed(tmp_path / "gtfs.zip")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        gtfs = f"http://127.0.0.1:{server.server_port}/gtfs.zip"
+        file = dataset_file(tmp_path, name="zoneless", kind="transit", source="absent.csv", gtfs=gtfs)
+        with registered_alone(dataset := load_dataset(file, Fetching.NEVER)):
+            from wayline.orchestration.in_process import run_dag
+
+            assert dataset.timezone is None
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            assert not run_dag(dataset.dag_id, datetime.now(UTC), {})
+        server.shutdown()
+    assert pipeline.rows("SELECT timezone FROM runs WHERE dataset = 'zoneless'") == [(ZONE,)]
+    assert pipeline.latest("zoneless").tasks["load_reference"] == "success"

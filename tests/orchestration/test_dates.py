@@ -106,3 +106,17 @@ def test_a_refresh_is_for_the_current_local_date_and_never_catches_up(timetables
     second = refresh.next_run(first.logical_date, now)
     assert now - timedelta(minutes=5) < first.run_after <= now < second.run_after == first.run_after + timedelta(0, 300)
     assert period(refresh.zone, "scheduled", str(second.logical_date)) == (str(date(2026, 6, 9)),) * 2
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Auckland", "Pacific/Fiji", "Pacific/Tongatapu", "UTC"])
+@pytest.mark.parametrize("offset", ["+12:00", "+12:45", "+13:00"])
+def test_a_backfill_from_beside_the_date_line_has_the_dates_picked(timetables, zone, offset):
+    first, last = (at(f"2026-09-0{text}{offset}").astimezone(UTC).isoformat() for text in ("4T00:00", "5T23:59:59"))
+    assert backfill(timetables(zone), first, last) == [("2026-09-04",) * 2, ("2026-09-05",) * 2]
+
+
+@pytest.mark.parametrize("text", ["2026-01-20 to 2026-01-22", " 2026-01-20 - 2026-01-22", "2026-01-20:2026-01-22"])
+def test_the_form_takes_a_range_as_text(text):
+    assert period("UTC", range=text) == ("2026-01-20", "2026-01-22")
+    with pytest.raises(SettingsError, match="Write it as"):
+        period("UTC", range="last week")

@@ -21,14 +21,6 @@ CORRUPT = DAYS[1]
 DAG = "/api/v2/dags/transit_backfilled"
 
 
-@pytest.fixture(scope="module")
-def api(scheduler):
-    with httpx.Client(base_url=scheduler, trust_env=False, timeout=120) as client:
-        token = client.post("/auth/token", json={"username": airflow.USER, "password": airflow.password()})
-        client.headers["Authorization"] = f"Bearer {token.json()['access_token']}"
-        yield client
-
-
 def ended_runs(api, dag, count):
     deadline = time.monotonic() + 1200
     while time.monotonic() < deadline:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.gtfs.synthetic import FREQUENCIES, write_feed
 from tests.reading.files import CLEAN, HEADER, chunks, table
 from tests.reading.test_containers import zipped
 from wayline.errors import InputError
@@ -62,3 +63,21 @@ def test_a_huge_polygon_is_refused(tmp_path, monkeypatch):
     (tmp_path / "a.geojson").write_text(json.dumps({"type": "Feature", "properties": {"id": 1}, "geometry": shape}))
     with pytest.raises(InputError, match="feature 1 has 5 vertices"):
         read_polygons(tmp_path / "a.geojson", "id")
+
+
+def test_a_line_that_ends_just_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(InputError, match="a line of over 1 MB"):
+        chunks(tmp_path / "a", CLEAN + "x" * (limits.LINE_BYTES + 10) + "\n")
+
+
+def test_frequencies_that_stand_for_too_much_are_refused(tmp_path, monkeypatch):
+    def load(row):
+        return load_feed(write_feed(tmp_path / "gtfs.zip", frequencies=FREQUENCIES + row))
+
+    with pytest.raises(InputError, match="repeats trip 'T' 356,400 times, and the limit is 20,000"):
+        load("T,00:00:00,99:00:00,1,1")
+    cable_car = "T,05:00:00,23:00:00,10,0"
+    assert len(load(cable_car).frequencies) == 1
+    monkeypatch.setattr(limits, "REPEATED_STOP_TIMES", 10_000)
+    with pytest.raises(InputError, match="stands for 12,960 stop times"):
+        load(cable_car)

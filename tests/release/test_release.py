@@ -111,3 +111,20 @@ def test_a_rerun_of_a_feed_keeps_every_ping_and_its_stop_times(results, name):
     key = ["trip_id_performed", "trip_stop_sequence"]
     old, new = (pd.read_csv(folder / f"{name}.stop_visits.csv").set_index(key)["delay_s"] for folder in (then, rerun))
     assert ((new - old).dropna().abs() <= 15).sum() >= 0.95 * old.count() > 50
+
+
+def test_a_backup_of_the_releases_home_restores_to_the_same_exports(results, user_environment, tmp_path):
+    """The home holds the release's dates and, where they were run again, today's."""
+    folder = results[0].parent
+    home, other = Home(folder / "home", user_environment), Home(tmp_path / "other", user_environment)
+    call = [sys.executable, "-m", "tests.release.moving", folder / "data", tmp_path]
+    for own, stage in ((home, "leave"), (other, "arrive")):
+        done = subprocess.run([*call, stage], env=own.env, cwd=ROOT, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+    files = sorted((tmp_path / "leave").iterdir())
+    assert sum(file.read_text().count("\n") > 1 for file in files) > 90
+    assert [file.name for file in files if file.read_bytes() != (tmp_path / "arrive" / file.name).read_bytes()] == []
+    assert list((home.folder / "lake").iterdir()) == []
+    assert sorted(path.name for path in (other.folder / "datasets").iterdir()) == [
+        f"{name}.yaml" for name in ("collected", "synthetic_residents", "synthetic_taxis", "synthetic_transit")
+    ]

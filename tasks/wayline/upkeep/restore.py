@@ -33,7 +33,7 @@ ELSEWHERE = "Restore into a new WAYLINE_HOME, or into an empty database and lake
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
-    """Damage shows when a member is read, which may be within the block."""
+    """All of it is checked before anything is restored."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Name one that `wayline backup` wrote.")
     try:
@@ -46,6 +46,8 @@ def opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Manifest]]:
             names = [*backup.namelist(), *manifest.links, *manifest.datasets]
             if any({"", ".", ".."} & set(name.split("/")) for name in names):
                 raise InputError(f"{path} has a name that leads out of its folder, so wayline did not write it")
+            if damaged := backup.testzip():
+                raise zipfile.BadZipFile(f"{damaged} does not match its checksum")
             yield backup, manifest
     except (zipfile.BadZipFile, zlib.error, EOFError, ValidationError) as error:
         raise InputError(f"{path} is damaged, or is not a backup of wayline: {str(error).splitlines()[0]}") from None
