@@ -3,7 +3,7 @@
 import threading
 import uuid
 from contextlib import ExitStack
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import psycopg
 import pyarrow as pa
@@ -131,11 +131,12 @@ def test_an_old_server_is_refused_by_name(server, monkeypatch, program):
 def test_more_dates_than_locks_are_published_read_restored_and_removed(server, tmp_path, monkeypatch):
     monkeypatch.setenv(addresses.LAKE, str(tmp_path / "lake"))
     days, urls = [DAY + timedelta(days) for days in range(900)], [server.url(*[new_owner(server)] * 2) for _ in "ab"]
-    rows = pa.record_batch({"reason": ["jump"], "source_file": ["a.csv"], "source_file_id": [1], "source_row": [2]})
-    totals = "SELECT count(*), count(DISTINCT date) FROM rejects"
+    point = {"object_id": "a", "time": datetime.now(UTC), "lon": 5.0, "lat": 52.0, "source_file_id": 1, "source_row": 2}
+    rows = pa.RecordBatch.from_pylist([point | {"accuracy_m": 5.0, "extra": "{}"}])
+    totals = "SELECT count(*), count(DISTINCT date) FROM points"
     with connect(urls[0]) as database, connect(urls[1]) as other:
         migrate(database)
-        table = describe(database, "rejects")
+        table = describe(database, "points")
         assert table.is_partitioned
         for day in [*days[::2], *days[:200]]:
             make_room(database, [table], "years", [day])

@@ -41,8 +41,9 @@ def test_a_lost_sign_is_told_by_the_roads(database, tmp_path):
         perform(tmp_path, rows, ["load_tiles", "build_roads", "ingest"], **taxi)
 
 
-def test_a_row_with_a_nul_in_its_id_is_rejected(database, tmp_path):
+def test_a_row_with_a_nul_in_its_id_is_rejected(pipeline, tmp_path):
     rows = [f"{name},2024-10-01 10:{minute:02},1,1" for minute, name in enumerate(["ab"] * 30 + ["a\0b"])]
     steps = ["load_tiles", "ingest", "clean"]
-    summary = perform(tmp_path, "\n".join(["id,time,lat,lon", *rows]), steps, kind="trajectories")
-    assert "1 malformed_row" in summary
+    perform(tmp_path, "\n".join(["id,time,lat,lon", *rows]), steps, kind="trajectories")
+    rejects = ledger.ask(pipeline.latest("doubtful").run_id, lambda run: run.read("rejects", run.days()[0]))
+    assert [(row["reason"], row["source_row"]) for row in rejects] == [("malformed_row", 32)]

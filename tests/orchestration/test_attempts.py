@@ -130,8 +130,6 @@ def test_the_login_leads_back_to_the_page_and_the_forms_are_plain(scheduler, fil
         form = page.get_by_role("dialog")
         form.get_by_text("Change or add one of the scenarios").click()
         expect(form).to_contain_text("Longest wait, in seconds")
-        page.screenshot(path="/tmp/lab/form1.png")
         assert not re.search(r"\bnull\b", form.inner_text())
         form.get_by_text("Backfill", exact=True).click()
         expect(form.get_by_text("From", exact=True)).to_have_count(1)
-        page.screenshot(path="/tmp/lab/form2.png")

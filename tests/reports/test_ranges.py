@@ -115,9 +115,9 @@ def test_a_planted_slowdown_comes_first(pipeline, page, tmp_path):
         pings = pd.read_csv(file := tmp_path / f"positions/{day}.csv.gz", dtype={"trip_id": str})
         for run in slowed[slowed["service_date"] == day].itertuples():
             own = pings["trip_id"] == run.trip_id
-            pings.loc[own, "timestamp"] += np.interp(pings["timestamp"][own], [run.left, run.arrival], [0, 45]).astype(
-                int
-            )
+            # A jam in the middle half. A crawl in the last metres before a stop cannot be told from dwell.
+            jam = np.interp([0.25, 0.75], [0, 1], [run.left, run.arrival])
+            pings.loc[own, "timestamp"] += np.interp(pings["timestamp"][own], jam, [0, 45]).astype(int)
         pings.to_csv(file, index=False)
     pipeline.steps(dataset_file(tmp_path, truth.dataset_file, name="slowed"))
 
@@ -126,8 +126,7 @@ def test_a_planted_slowdown_comes_first(pipeline, page, tmp_path):
     segment = f"{names[origin]} → {names[destination]}, along "
     changed = table(page, "Segments that changed")
     assert changed["Segment"][0].startswith(segment)
-    # Of the 45 s, the crawl next to each stop is taken for dwell.
-    assert 25 < int(re.search(r"\+(\d+) ± \d+ s, worse", changed["Mean running time"][0])[1]) < 55
+    assert 35 < int(re.search(r"\+(\d+) ± \d+ s, worse", changed["Mean running time"][0])[1]) < 55
     assert table(page, "Where time is lost")["Segment"][0].startswith(f"1. {segment}")
     assert re.search(rf"segments compared.*\s+{re.escape(segment)}", page.inner_text("#findings"))
 

@@ -38,7 +38,8 @@ def taken_up(run_id: str, params: Mapping[str, Any], task: str | None = None) ->
             file, period = ledger.ask(current, lambda run: (run.dataset.file, run.period))
             dataset = load_dataset(file)
             dataset = forms.edited(dataset, kind_named(dataset.kind).editable, params)
-            current = ledger.begin(dataset, period, *stopped, continues=current)
+            airflow_run_id, forced, scheduled = stopped
+            current = ledger.begin(dataset, period, airflow_run_id, forced, scheduled, continues=current)
         if current != run_id:
             # What fails is on record, and `finish` has to report it.
             with suppress(*([] if task else [Exception])):

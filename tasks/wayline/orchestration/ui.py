@@ -114,7 +114,8 @@ def range_report(database: Database, dag_id: str, request: Request) -> str:
     if not (period := period_of({name: form.get(name) for name in ("from", "to")})):
         raise SettingsError("Give the first and the last date of the range.")
     against = period_of({name: form.get(f"against_{name}") for name in ("from", "to")}, "compared ")
-    scope = Scope(dataset, period, *(list(filter(None, form.getlist(name))) for name in ("day_type", "route")))
+    day_types, routes = (list(filter(None, form.getlist(name))) for name in ("day_type", "route"))
+    scope = Scope(dataset, period, day_types, routes)
     return range_page(database, scope, against, None if "download" in form else f"range?{form}&download=true")
 
 

@@ -76,13 +76,13 @@ def _use_lake(spark: SparkSession) -> None:
         _stores[id(spark)] = store
 
 
-def open_session(url: str) -> SparkSession:
+def open_session(url: str, shared: bool = True) -> SparkSession:
     if (secret := os.environ.get(addresses.SPARK_SECRET)) and addresses.SPARK_TOKEN not in os.environ:
         # As a plain header, since the client would send a token to another host only over TLS.
         url += f"{'' if url.count('/') > 2 else '/'};authorization={quote(f'Bearer {secret}')}"
     _ever_opened.append(spark := SparkSession.builder.remote(url).create())
     spark.client.set_retry_policies([DefaultPolicy(max_retries=5, max_backoff=4000)])
-    spark.release_session_on_close = False  # The server would refuse the shared session to everyone from then on.
+    spark.release_session_on_close = not shared  # The server would refuse a shared one to everyone from then on.
     atexit.register(_leave_quietly, spark.client)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
     _use_lake(spark)

@@ -128,8 +128,7 @@ def running(dataset: Settings, context: Context, name: str | None = None, afresh
 def _own_session(partitions: int, lake: Lake) -> Iterator[SparkSession]:
     """Beside the shared session, whose settings must stay as they are."""
     spark.session()
-    session = spark.open_session(re.sub(";session_id=[^;]*", "", addresses.spark_url()))
-    session.release_session_on_close = True
+    session = spark.open_session(re.sub(";session_id=[^;]*", "", addresses.spark_url()), shared=False)
     checkpoints = {"spark.sql.streaming.checkpointFileManagerClass": WITHOUT_RENAMES if lake.store else WITH_RENAMES}
     try:
         for key, value in (SPARK_SETTINGS | checkpoints | {"spark.sql.shuffle.partitions": str(partitions)}).items():

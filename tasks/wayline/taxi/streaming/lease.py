@@ -24,7 +24,7 @@ def leased(database: Connection, name: str, job_id: str, buckets: int) -> Iterat
         INSERT INTO {_JOB} AS j VALUES (%s, %s, %s, %s, clock_timestamp())
         ON CONFLICT (dataset) DO UPDATE SET job_id = excluded.job_id, alive_at = excluded.alive_at
         WHERE j.alive_at < clock_timestamp() - make_interval(secs => %s) RETURNING checkpoint, buckets"""
-    values, signs = [name, job_id, f"_dispatch/{job_id}", buckets, TAKEN_OVER_AFTER_S], set()
+    values, signs = [name, job_id, f"_dispatch/{job_id}", buckets, TAKEN_OVER_AFTER_S], set[tuple[str]]()
     while not (taken := database.execute(take, values).fetchone()):
         signs.update(database.execute(f"SELECT alive_at::text FROM {_JOB} WHERE dataset = %s", [name]))
         if len(signs) > 1:
