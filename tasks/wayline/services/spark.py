@@ -120,7 +120,8 @@ def _listening(address: str) -> dict[str, object]:
 def _for_executors(folder: Path) -> dict[str, object]:
     """Executors fetch the jars and this copy of wayline from the driver, so that no worker has another version."""
     return {
-        "spark.jars": ",".join(jar.as_uri() for jar in _jars()),
+        # Sedona holds a copy of HttpCore, so the HttpClient that S3 uses must come from the same class loader.
+        "spark.jars": ",".join(jar.as_uri() for jar in (*_jars(), *_spark_home().glob("jars/httpclient-*.jar"))),
         "spark.executor.userClassPathFirst": "true",  # Sedona's JTS then comes before Spark's.
         "spark.archives": f"{_pack(folder / 'wayline.zip').as_uri()}#wayline-code",
         # Python starts in the folder of its session, inside that of the executor.
