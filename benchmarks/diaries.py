@@ -12,7 +12,12 @@ from benchmarks import peers
 from benchmarks.harness import Bench
 
 NEEDS_SERVICES = False
-RULES = (wt.StayRule(200, 20), wt.StayRule(100, 5))
+RULES = {
+    f"{radius} m, {minutes} min": wt.StayRule(radius, minutes)
+    for radius in (50, 100, 200)
+    for minutes in (3, 5, 10, 20)
+}
+DEFAULT = "200 m, 20 min"
 SCRIPTS = {peers.SKMOB: "skmob_measures", peers.TRACKINTEL: "trackintel_stays"}
 MARGIN = 0.01
 
@@ -42,24 +47,34 @@ def measure(bench: Bench) -> None:
     truth = fixes.pop("stop").to_numpy()
     bench.note("fixes", f"{len(fixes):,} of {fixes.object_id.nunique()} ids, {truth.mean():.1%} of them stops")
     bench.note("calling every fix a stop", Score.of(np.ones_like(truth), truth))
-    points = wt.Instants.from_points(fixes)
-    for rule in RULES:
-        setting = f"{rule.radius_m:g} m, {rule.min_minutes:g} min"
-        no_gap = replace(rule, max_gap_minutes=None)
-        ours, unlimited = (
-            Score.of(in_stay(fixes, points.stays(own).to_pandas(), with_end=True), truth) for own in (rule, no_gap)
+    points, best = wt.Instants.from_points(fixes), {}
+
+    def note_best(what: str, stays: dict[str, pd.DataFrame], with_end: bool) -> None:
+        scores = {setting: Score.of(in_span(fixes, own, with_end=with_end), truth) for setting, own in stays.items()}
+        best[what] = scores[setting := max(scores, key=lambda setting: scores[setting].f1)].f1
+        bench.note(f"{what}, at the default of {DEFAULT}", scores[DEFAULT])
+        bench.note(f"{what}, at its best of {setting}", scores[setting])
+
+    for method in ("robust", "published"):
+        stays = {name: points.stays(replace(rule, method=method)).to_pandas() for name, rule in RULES.items()}
+        note_best(f"wayline's {method} method", stays, with_end=True)
+    for peer, script in SCRIPTS.items():
+        variants = {name: asdict(rule) for name, rule in RULES.items()}
+        variants |= {
+            f"{name}, its own gap": asdict(replace(rule, max_gap_minutes=None)) for name, rule in RULES.items()
+        }
+        note_best(str(peer), peers.run(peer, script, {"points": fixes}, rules=variants), with_end=False)
+    robust, published, *others = best.values()
+    bench.note("the robust method's best F1", f"{robust:.3f}", "at least 0.91", robust >= 0.91)
+    for what, f1, least in (("robust", robust, 0), ("published", published, -MARGIN)):
+        bench.note(
+            f"the {what} method less the best other",
+            f"{f1 - max(others):+.4f}",
+            f"at least {least}",
+            f1 - max(others) >= least,
         )
-        bench.note(f"{setting}: wayline", ours)
-        bench.note(f"{setting}: wayline, no gap limit", unlimited)
-        variants = {"its own gap": asdict(no_gap), "our gap": asdict(rule)}
-        theirs = []
-        for peer, script in SCRIPTS.items():
-            found = peers.run(peer, script, {"points": fixes}, rules=variants)
-            for variant in variants:
-                theirs.append(Score.of(in_stay(fixes, found[variant], with_end=False), truth))
-                bench.note(f"{setting}: {peer}, {variant}", theirs[-1])
-        lead = ours.f1 - max(score.f1 for score in theirs)
-        bench.note(f"{setting}: our F1 less the best other", f"{lead:+.4f}", f"at least -{MARGIN}", lead >= -MARGIN)
+    share = in_span(fixes, points.trips().to_pandas(), with_end=True)[~truth].mean()
+    bench.note(f"travel fixes in a trip, robust at {DEFAULT}", f"{share:.1%}", "at least 80%", share >= 0.8)
 
 
 def read_fixes(folder: Path) -> pd.DataFrame:
@@ -71,8 +86,8 @@ def read_fixes(folder: Path) -> pd.DataFrame:
     return rows[["object_id", "time", "lon", "lat", "stop"]]
 
 
-def in_stay(fixes: pd.DataFrame, stays: pd.DataFrame, *, with_end: bool) -> np.ndarray:
-    """Which fixes belong to a stay. One that ends at the first fix outside it does not hold the fix at its end."""
+def in_span(fixes: pd.DataFrame, stays: pd.DataFrame, *, with_end: bool) -> np.ndarray:
+    """Which fixes belong to a stay or a trip. One that ends at the first fix outside it does not hold the fix at its end."""
     types = {"object_id": fixes.object_id.dtype, "start_time": fixes.time.dtype, "end_time": fixes.time.dtype}
     spans = stays[list(types)].astype(types).sort_values("start_time")
     latest = pd.merge_asof(fixes, spans, left_on="time", right_on="start_time", by="object_id")

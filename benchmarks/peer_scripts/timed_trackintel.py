@@ -1,7 +1,9 @@
 """trackintel's side of the timed work, from file to file, on every core."""
 
 import h3
+import pyarrow as pa
 import stopwatch
+from trackintel_modes import find_legs
 from trackintel_stays import read
 
 NO_GAP_MINUTES = 10**7
@@ -30,5 +32,16 @@ def flows_from_points(file: str, rule: dict, resolution: int):
     return work
 
 
+def trips_and_legs(file: str):
+    fixes = read(file)
+
+    def work() -> pa.Table:
+        stays, legs = find_legs(fixes, dist_threshold=200, time_threshold=20, gap_threshold=720, n_jobs=-1)
+        trips = stays.create_activity_flag(time_threshold=20).generate_trips(legs, gap_threshold=720)[2]
+        return pa.table({"trips": [len(trips)], "legs": [len(legs)]})
+
+    return work
+
+
 if __name__ == "__main__":
-    stopwatch.main(flows_from_points)
+    stopwatch.main(flows_from_points, trips_and_legs)

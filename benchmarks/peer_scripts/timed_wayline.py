@@ -1,5 +1,6 @@
 """wayline's side of the work that is timed without Spark."""
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import stopwatch
 
@@ -33,5 +34,15 @@ def motifs(file: str):
     return lambda: Stays.from_tiles(visits).moves().motifs().to_arrow()
 
 
+def trips_and_legs(file: str):
+    rows = pq.read_table(file)
+
+    def work() -> pa.Table:
+        points = Instants.from_points(rows)
+        return pa.table({"trips": [points.trips().count()], "legs": [points.legs().count()]})
+
+    return work
+
+
 if __name__ == "__main__":
-    stopwatch.main(stays, flows_from_points, flows_from_stays, motifs)
+    stopwatch.main(stays, trips_and_legs, flows_from_points, flows_from_stays, motifs)

@@ -23,6 +23,9 @@ LOOK_BACK = 8
 SILENCE_S = 1800
 
 
+MAX_ACCELERATION, MAX_SPEED_MPS = 4.0, 350.0
+
+
 class Reason(enum.IntEnum):
     """A row that breaks several rules is rejected for the first."""
 
@@ -58,6 +61,11 @@ class Screened:
 def impossible(lon: Floats, lat: Floats) -> Flags:
     """Off the globe, or the (0, 0) that receivers send when they have no fix."""
     return (np.abs(lon) > 180) | (np.abs(lat) > 90) | ((np.abs(lon) < 1e-4) & (np.abs(lat) < 1e-4))
+
+
+def beyond_reach(length_m: Floats, seconds: Floats) -> Flags:
+    """Farther than a fast car or an airliner gets in the time, from standstill to standstill."""
+    return length_m > np.minimum(MAX_ACCELERATION * seconds**2 / 4, MAX_SPEED_MPS * seconds).clip(0)
 
 
 def row_faults(rows: pa.Table, object_column: str, missing_object: Reason) -> Ints:

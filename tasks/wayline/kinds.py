@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from wayline.database.connection import Connection
     from wayline.database.selection import Scope
     from wayline.datasets.settings import Dataset
+    from wayline.lake import Lake
     from wayline.live.feeds import Feed, Playback
     from wayline.live.sender import Sender
     from wayline.reading.shapes import Shape
@@ -105,6 +106,16 @@ class Live[D: Dataset]:
 
 
 @dataclass(frozen=True)
+class People[D: Dataset]:
+    """What the command `erase` needs."""
+
+    stored_id: Callable[[D, Lake, str], str]
+    """The id in the tables, from that in the input."""
+    erase: Callable[[Run[D], str], str]
+    """Takes a stored id out of the published rows and their files, and keeps it out of later runs."""
+
+
+@dataclass(frozen=True)
 class Kind[D: Dataset]:
     name: str
     settings: type[D]
@@ -133,6 +144,7 @@ class Kind[D: Dataset]:
     mend: Callable[[Run[D], Sequence[date], Callable[[Connection], None]], str] | None = None
     """Where dates depend on each other: publishes the others as they would be without these, and calls the function
     that erases these in the same transaction."""
+    people: People[D] | None = None
 
     @property
     def tasks(self) -> dict[str, Task[D]]:

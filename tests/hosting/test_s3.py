@@ -5,12 +5,12 @@ from datetime import date
 import pyarrow as pa
 import pytest
 from pyarrow import fs
-from wayline.datasets.buckets import mirrored
 
 from tests.driving import dataset_file
 from tests.homes import transit_rows
 from tests.s3_server import KEY, SECRET
 from wayline import addresses
+from wayline.datasets.buckets import mirrored
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, SettingsError
 from wayline.lake import Lake, day_folder

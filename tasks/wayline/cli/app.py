@@ -37,7 +37,7 @@ app = typer.Typer(
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, run.run, export.export, report.report, lineage.lineage]
 COMMANDS += [dictionary.dictionary, collect.collect, dispatch.dispatch, replay.replay]
-COMMANDS += [upkeep.backup, upkeep.restore, upkeep.remove, upkeep.grant]
+COMMANDS += [upkeep.backup, upkeep.restore, upkeep.remove, upkeep.erase, upkeep.grant]
 COMMANDS += [services.up, services.down, services.status, serve.serve]
 for command in COMMANDS:
     app.command()(command)

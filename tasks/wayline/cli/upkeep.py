@@ -1,4 +1,4 @@
-"""`backup`, `restore`, `remove` and `grant`."""
+"""`backup`, `restore`, `remove`, `erase` and `grant`."""
 
 import os
 from collections.abc import Iterator
@@ -72,6 +72,33 @@ def remove(
         mended = removal.perform()
     print("Removed." + (f" Mended {_span(mended)}." if mended else ""))
     print("The input files are as they were, so a run that covers these dates publishes them again.")
+
+
+def erase(
+    file: options.DatasetFile,
+    person: Annotated[str, typer.Argument(metavar="ID", help="As the input files have it.", show_default=False)],
+    yes: Annotated[bool, typer.Option("--yes", help="Erase it. Otherwise only say what would go.")] = False,
+) -> None:
+    """Erase one person from a trajectories dataset, and keep them out of its later runs."""
+    from wayline.upkeep.erasure import Erasure, overwrite_remains
+
+    dataset, is_embedded = load_dataset(file), addresses.DATABASE not in stack.external_settings()
+    with _services(stack.Need.PIPELINE if yes else stack.Need.DATABASE) as url, connect(url) as database:
+        migrate(database)
+        rows = (erasure := Erasure.of(database, dataset, person)).rows()
+        if rows:
+            print(f"{'Erasing' if yes else 'This would erase'} from {dataset.name}:")
+            print(*(f"  {count:>13,}  rows of {table}" for table, count in sorted(rows.items())), sep="\n", flush=True)
+        else:
+            print(f"{dataset.name} has no published rows of this id. Check its spelling and letter case.")
+        if not yes:
+            print("Add --yes to erase it, and to keep it out of later runs.")
+            return
+        days = erasure.perform()
+        if is_embedded:
+            overwrite_remains(database)
+    print("Erased." + (f" The flows of {_span(days)} were counted again." if days else ""))
+    print("Input files, their downloaded copies, exports and backups are as they were.")
 
 
 def grant(role: Annotated[str, typer.Argument(metavar="ROLE", help="A role of the PostgreSQL server.")]) -> None:

@@ -1,6 +1,7 @@
 """The sections of a dataset file that say how space and time are divided. Every kind with flows has them."""
 
 import datetime
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -169,6 +170,8 @@ class Tiled(Dataset):
 
     tiles: Tiles = Tiles(h3=8)
     time_slots: TimeSlots = TimeSlots()
+    motifs: TimeSlots | None = None
+    """By default the time slots, or days where those are shorter."""
     categories: dict[str, CategorySettings] = {}
     min_objects: Annotated[int, Field(ge=1, le=1000)] = 1
 
@@ -176,3 +179,13 @@ class Tiled(Dataset):
     def moves_come_from_stays(self) -> bool:
         """If so, consecutive stays in one tile merge. A move that is given counts even within one tile."""
         return True
+
+    @property
+    def slack_m(self) -> float:
+        """How much of a move's length can take no time. A move that is too fast even so is impossible."""
+        return math.inf
+
+    @property
+    def motif_slots(self) -> TimeSlots:
+        is_short = (self.time_slots.window_s or math.inf) < _SECONDS["d"]
+        return self.motifs or (TimeSlots() if is_short else self.time_slots)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
+from wayline.cleaning import beyond_reach
 from wayline.flows.counts import od_parts, tile_parts
 from wayline.flows.motifs import motif_labels
 from wayline.flows.slots import TimeDivision
@@ -39,18 +40,23 @@ class LinkTiles:
 
     tiles: Tessellation | None
     merge: bool
+    slack_m: float = np.inf
 
     def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
         for end in ENDS:
             rows = _with_tile(rows, self.tiles, f"{end}_lon", f"{end}_lat", end)
         same = pc.equal(rows["origin"], rows["destination"])
         outside, merged = keys.flags(same.is_null()), keys.flags(same) & self.merge
-        moves = rows.filter(~outside & ~merged)
-        length_m = distance_m(*(keys.floats(moves[f"{end}_{axis}"]) for end in ENDS for axis in ("lon", "lat")))
+        length_m = distance_m(*(keys.floats(rows[f"{end}_{axis}"]) for end in ENDS for axis in ("lon", "lat")))
+        took_s = (keys.integers(rows["arrival_time"]) - keys.integers(rows["departure_time"])) / keys.MICROSECONDS
+        impossible = beyond_reach(length_m - self.slack_m, took_s) & ~outside & ~merged
+        moves, length_m = rows.filter(is_move := ~outside & ~merged & ~impossible), length_m[is_move]
         used = pa.chunked_array([chunk for end in ENDS for chunk in moves[end].chunks], pa.string())
         return {
             "moves": moves.append_column("distance_m", pa.array(length_m.round(1), from_pandas=True)),
-            "link_counts": pa.table({"no_tile": [outside.sum()], "same_tile": [merged.sum()]}),
+            "link_counts": pa.table(
+                {"no_tile": [outside.sum()], "same_tile": [merged.sum()], "impossible": [impossible.sum()]}
+            ),
             "move_tiles": pa.table({"tile_id": pc.unique(used)}),
         }
 

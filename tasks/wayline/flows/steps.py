@@ -91,7 +91,7 @@ def tessellate(run: Run[Tiled]) -> str:
         _reduce(run, frame, "found_stays", "object_id", kernel, ["stays", "stay_counts", "stay_tiles"])
     if (frame := spark.read_table(run, "links", days)) is not None:
         frame = joined(frame, [(f"{end}_lon", f"{end}_lat", end) for end in ENDS])
-        links = LinkTiles(direct, merge=run.dataset.moves_come_from_stays)
+        links = LinkTiles(direct, run.dataset.moves_come_from_stays, run.dataset.slack_m)
         _reduce(run, frame, "links", "object_id", links, ["moves", "link_counts", "move_tiles"])
     for day in days:
         _account(run, day, tiles)
@@ -111,7 +111,8 @@ def flows(run: Run[Tiled]) -> str:
 
 
 def motifs(run: Run[Tiled]) -> str:
-    return f"{_from_moves(run, 'object_id', Motifs(_division(run)), ['motif_parts']):,} motifs"
+    kernel = Motifs(TimeDivision.of(run.dataset.zone, run.dataset.motif_slots, {}))
+    return f"{_from_moves(run, 'object_id', kernel, ['motif_parts']):,} motifs"
 
 
 def _division(run: Run[Tiled]) -> TimeDivision:

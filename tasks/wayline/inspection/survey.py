@@ -212,7 +212,11 @@ def _set_own_settings(
         draft.offer("roads", "city.osm.pbf", "Needed for scenarios.")
         draft.offer("scenarios", [{"name": "pooled", "policy": "optimal", "taxis": 100}], "")
     elif shape is POINTS:
-        draft.set("stays", {"radius_m": 200, "min_minutes": 20}, "A stay is this long within this distance.")
+        draft.set(
+            "stays",
+            {"method": "robust", "radius_m": 200, "min_minutes": 20},
+            "A stay is this long within this distance.",
+        )
     draft.set(
         "time_slots", {"window": "1d" if shape.kind == POINTS.kind else "1h"}, "Flows are counted for each window."
     )

@@ -13,6 +13,7 @@ from wayline.errors import SettingsError
 from wayline.s3 import Store, is_s3
 
 DATABASE, SPARK, LAKE, OSRM = "wayline_database", "wayline_spark", "wayline_lake", "wayline_osrm"
+PSEUDONYMS, KEY = "wayline_pseudonyms", addresses.PSEUDONYM_KEY
 
 
 def database_url() -> str:
@@ -35,6 +36,8 @@ def use_connections() -> None:
         os.environ[addresses.SPARK_SECRET] = spark.password or ""
     if not os.environ.get(addresses.LAKE):
         os.environ[addresses.LAKE] = _lake_uri(_required(LAKE, addresses.LAKE))
+    if not os.environ.get(KEY) and (key := _optional(PSEUDONYMS)):
+        os.environ[KEY] = key.password or ""
     if not os.environ.get(addresses.OSRM) and (osrm := _optional(OSRM)):
         scheme = (osrm.host or "").rpartition("://")[0] or osrm.schema or "http"
         os.environ[addresses.OSRM] = f"{scheme}://{_place(osrm)}"

@@ -26,7 +26,9 @@ def content_hashes(paths: Sequence[Path], scope: str) -> list[str]:
     for path in paths:
         try:
             stat = path.stat()
-            stamp = f"{stat.st_ino}/{stat.st_size}/{stat.st_mtime_ns}/{stat.st_ctime_ns}/{path}"
+            stamp = fingerprint(
+                stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, path
+            )  # It may hold an id.
             hashes.append(known.get(stamp) or sha256_of(path))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None

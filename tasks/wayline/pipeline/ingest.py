@@ -66,7 +66,7 @@ def ingest(
         for member in file.members:
             misplaced = area and member["centre"] and area.misplaced(member["name"], *member["centre"])
             for text, (rows, *times) in member["days"].items():
-                inputs[date.fromisoformat(text)].append(_raw_part(file, member, rows, times))
+                inputs[date.fromisoformat(text)].append(_raw_part(file, member, rows, times, layout))
                 if misplaced:
                     faults[date.fromisoformat(text)] = misplaced
     days = dates_between(*run.period) if run.period else sorted(inputs.keys() | faults.keys())
@@ -123,9 +123,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int]) -> RawPart:
+def _raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int], layout: Layout) -> RawPart:
     lineage = input_row("source", file.path, file.sha256, member["notes"])
     lineage.update({"source_file": member["name"], "source_file_id": member["id"], "rows": rows})
+    if layout.alias:
+        lineage["path"] = layout.alias(file.name)
     return RawPart(path=file.raw, rows=rows, times=times, lineage=lineage)
 
 
@@ -177,6 +179,15 @@ def _restore(run: Run[Any], layout: Layout, files: Sequence[SourceFile], order: 
                 parse_file(run.lake, file.raw, file.name, file.path, run.dataset, layout, order)
 
 
+def _told(error: InputError, file: SourceFile, layout: Layout) -> str:
+    if not layout.alias:
+        return str(error)
+    return (
+        f"the source file whose SHA-256 starts with {file.sha256[:12]} cannot be read. Its name and the cause could "
+        "show ids, so they are not stored. `wayline init` on the files tells both."
+    )
+
+
 def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str, order: SourceOrder) -> SourceFile:
     stem = f"_raw/{file.sha256[:24]}-{fingerprint(file.name, settings, code_version())[:12]}"
 
@@ -190,7 +201,7 @@ def _parsed(run: Run[Any], file: SourceFile, layout: Layout, settings: str, orde
         try:
             manifest = parse_file(run.lake, raw, file.name, file.path, run.dataset, layout, order)
         except InputError as error:
-            return SourceFile(file.name, file.path, file.sha256, error=str(error))
+            return SourceFile(file.name, file.path, file.sha256, error=_told(error, file, layout))
         manifest |= {"raw": raw, "prepared_with": prepared_with(manifest)}
         run.lake.write_json(f"{stem}.json", manifest)
     return SourceFile(file.name, file.path, file.sha256, manifest["raw"], manifest["members"], manifest=f"{stem}.json")

@@ -45,6 +45,8 @@ class Layout:
     """What `prepare` depends on for rows of these dates, as JSON. The file is parsed again when it changes."""
     looks_at: Callable[[date, int, int], tuple[int, int]] = lambda day, first, last: (first, last)
     """From the first and last microsecond of a date's own rows, the span in which its neighbours' rows matter to it."""
+    alias: Callable[[str], str] | None = None
+    """Where the names of files must not be stored, what stands for each. No value from them is quoted either."""
 
 
 @dataclass
@@ -77,7 +79,8 @@ def parse_file(
                 members[chunk.member] = _new_member(name, chunk, target, dataset)
                 layout.check_columns(members[chunk.member].name, chunk.notes.columns)
             member = members[chunk.member]
-            rows = _dated(chunk, member, dataset, layout)
+            if not len(rows := _dated(chunk, member, dataset, layout)):
+                continue
             writer = writer or pa.ipc.new_stream(spool, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
             for batch in rows.combine_chunks().to_batches():
                 writer.write_batch(batch)
@@ -86,7 +89,7 @@ def parse_file(
         if writer and order:
             writer.close()
             spool.seek(0)
-            verdicts = {member.id: _verdict(member, dataset, layout.time) for member in members.values()}
+            verdicts = {member.id: _verdict(member, dataset, layout.time) for member in members.values() if member.rows}
             batches = zip(order, pa.ipc.open_stream(spool), strict=True)
             settled = (_settled(batch, member, *verdicts[member.id], layout, spans) for member, batch in batches)
             _write(lake, target, settled)
@@ -96,7 +99,7 @@ def parse_file(
     return {
         "members": [
             {
-                "name": m.name,
+                "name": layout.alias(m.name) if layout.alias else m.name,
                 "id": m.id,
                 "centre": m.centre,
                 "notes": m.notes | {"counts": m.counts},
@@ -136,7 +139,7 @@ def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> p
         member.rows[code["values"] // 2, bool(code["values"] % 2)] += code["counts"]
     unreadable = chunk.notes.unreadable | member.notes.get("unreadable", {})
     member.notes = {"columns": chunk.notes.columns, "dropped_columns": list(chunk.notes.ignored_columns)}
-    if unreadable:
+    if unreadable and not layout.alias:
         member.notes["unreadable"] = unreadable
     member.counts.update(chunk.notes.counts)
     if member.centre is None:

@@ -9,6 +9,12 @@ from functools import lru_cache
 from wayline.errors import InputError, SettingsError
 from wayline.reading.fields import ID_FIELDS, Field, Kind, ReadOptions
 
+PAIR_NAMES = (
+    *("latlon", "latlng", "latlong", "latitudelongitude", "lonlat", "lnglat", "longlat", "longitudelatitude"),
+    *("coordinates", "coords", "position", "location", "point", "geo", "gps", "wkt", "geometry", "geom"),
+)
+"""Of a column that holds both coordinates."""
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -107,6 +113,8 @@ def match_columns(names: Sequence[str], fields: Sequence[Field], options: ReadOp
             date=dates[0][0] if dates else None,
         )
 
+    if {"lat", "lon"} <= set(field_names) - bindings.keys() and (pair := free(PAIR_NAMES)):
+        bindings["lat"] = bindings["lon"] = Binding(pair[0][0])
     for field in fields:
         if field.name not in bindings and field.stand_in in bindings:
             bindings[field.name] = bindings[field.stand_in]

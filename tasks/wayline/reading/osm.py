@@ -1,6 +1,6 @@
-"""The streets of an OpenStreetMap file."""
+"""The streets and railways of an OpenStreetMap file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -40,19 +40,26 @@ def is_osm(path: Path) -> bool:
 
 def read_streets(path: Path) -> list[Street]:
     """Read the ways that road vehicles can use, in EPSG:4326."""
+    return [street for way in _ways(path, ["highway"]) if _carries_vehicles(way.tags) for street in _stretches(way)]
+
+
+def read_tagged(path: Path, labels: Mapping[str, Mapping[str, str]]) -> Iterator[tuple[str, shapely.LineString]]:
+    """The lines of the ways with certain tags. `labels` has the label of each key and value."""
+    for way in _ways(path, list(labels)):
+        for label in filter(None, (values.get(way.tags.get(key) or "") for key, values in labels.items())):
+            yield from ((label, stretch.geometry) for stretch in _stretches(way))
+
+
+def _ways(path: Path, keys: list[str]) -> Iterator[Way]:
+    """Each is valid only until the next."""
     try:
         # Nodes get a pass of their own because Overpass can write them after the ways.
         locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
         locations.ignore_errors()
         with osmium.io.Reader(path, osmium.osm.NODE) as nodes:
             osmium.apply(nodes, locations)
-        ways = osmium.FileProcessor(path, osmium.osm.WAY).with_filter(osmium.filter.KeyFilter("highway"))
-        return [
-            street
-            for way in ways.with_filter(locations)
-            if isinstance(way, Way) and _carries_vehicles(way.tags)
-            for street in _stretches(way)
-        ]
+        ways = osmium.FileProcessor(path, osmium.osm.WAY).with_filter(osmium.filter.KeyFilter(*keys))
+        yield from (way for way in ways.with_filter(locations) if isinstance(way, Way))
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(f"{path} cannot be read as OpenStreetMap data ({error}). Download it again.") from error
 

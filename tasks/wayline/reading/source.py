@@ -25,6 +25,10 @@ from wayline.reading.values.text import has_nul
 
 _UNSET_TIME = r"0(?:[.,]0*)?|-1|(?:1970-01-01|1969-12-31).*"
 _NAMED_UTC = re.compile(r"(?:(?<![A-Za-z])(?i:utc|gmt)|(?<=[a-z])(?:Utc|UTC|Gmt|GMT))(?![A-Za-z]| ?[-+]\d)")
+_PAIR = (
+    r"(?i)^\s*(?:geo:|(?P<wkt>point))?\s*[(\[]?\s*(?P<first>[-+]?\d+\.\d*)°?\s*[,; ]\s*(?P<second>[-+]?\d+\.?\d*)°?"
+    r"\s*[)\]]?\s*$"
+)
 _TIME_OF_DAY = r"\s*\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm]|Z|[-+][\d:]+)?\s*"
 
 
@@ -131,6 +135,19 @@ def _date_part(raw: RawRows, binding: Binding) -> int | None:
     return binding.date if matches(sample, _TIME_OF_DAY).true_count else None
 
 
+def _coordinate(pairs: pa.Array, wanted: str, column_name: str) -> pa.Array:
+    """The latitude comes first, except in WKT or where the column's name says otherwise.
+
+    Other text is put in brackets, so that a lone number is not taken for both.
+    """
+    text = values.as_text(pairs)
+    parts = pc.extract_regex(text, _PAIR)
+    is_turned = pc.or_(pc.not_equal(parts.field("wkt"), ""), re.match(r"(?i)\W*(lon|lng)", column_name) is not None)
+    first, second = ("first", "second") if wanted == "lat" else ("second", "first")
+    found = pc.if_else(is_turned, parts.field(second), parts.field(first))
+    return pc.if_else(parts.is_valid(), found, pc.replace_substring_regex(text, r"^.*\d.*$", r"(\0)"))
+
+
 def _is_unset(column: pa.Array, kind: Kind) -> pa.Array:
     """Whether each value says nothing, as opposed to something that cannot be read."""
     if kind in (Kind.ID, Kind.TEXT):
@@ -180,6 +197,8 @@ class _Conversion:
                     f"{self._member.label}: the columns {names[binding.column]!r} and {names[twin]!r} could both be "
                     f"{field.name}, and they differ. Choose one with source.columns.{field.name}, or rename one."
                 )
+        if field.name in {"lat", "lon"} and raw.matching.bindings.get("lat") == raw.matching.bindings.get("lon"):
+            column = _coordinate(column, field.name, names[binding.column])
         if (date := _date_part(raw, binding)) is not None:
             self._used.add(date)
             self._columns[field.name] = f"{names[date]} + {names[binding.column]}"

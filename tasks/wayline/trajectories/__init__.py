@@ -1,4 +1,4 @@
-"""Trajectories: stays, tiles, moves, flows and motifs, as a DAG and as a library (`import wayline.trajectories as wt`).
+"""Trajectories: stays, trips, flows and motifs, as a DAG and as a library (`import wayline.trajectories as wt`).
 
 The library's names are imported on first use, because parsing a DAG passes through this package and must stay quick.
 """
@@ -14,12 +14,17 @@ _MODULES = {
     "trajectories.library.spaces": ("Point", "PointType", "Projected", "Tile"),
     "trajectories.library.views": ("Instants", "MoveCounts", "Moves", "Stays"),
     "trajectories.scan": ("StayRule",),
+    "trajectories.library.travel": ("Legs", "Trips", "Visits"),
+    "trajectories.trips": ("ModeRule",),
+    "trajectories.ways": ("Ways",),
 }
 
 __all__ = [
     "H3",
     "Category",
     "Instants",
+    "Legs",
+    "ModeRule",
     "Motifs",
     "MoveCounts",
     "Moves",
@@ -32,6 +37,9 @@ __all__ = [
     "Table",
     "Tessellation",
     "Tile",
+    "Trips",
+    "Visits",
+    "Ways",
     "spark_session",
 ]
 
@@ -41,8 +49,11 @@ if TYPE_CHECKING:
     from wayline.trajectories.library.results import Motifs, Table
     from wayline.trajectories.library.session import spark_session
     from wayline.trajectories.library.spaces import Point, PointType, Projected, Tile
+    from wayline.trajectories.library.travel import Legs, Trips, Visits
     from wayline.trajectories.library.views import Instants, MoveCounts, Moves, Stays
     from wayline.trajectories.scan import StayRule
+    from wayline.trajectories.trips import ModeRule
+    from wayline.trajectories.ways import Ways
 else:
 
     def __getattr__(name: str) -> object:

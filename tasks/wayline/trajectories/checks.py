@@ -32,6 +32,9 @@ def gate_clean(run: Run[Settings]) -> str:
 def gate_results(run: Run[Settings]) -> str:
     days = run.days(neighbours=True)
     measures = flow_measures(run)
+    for day, figures in measures.items():
+        figures["impossible_moves"] = sum(row["impossible"] for row in run.read("link_counts", day))
+        figures["details"]["impossible_moves"] = "They are in skipped_moves. Check that each id is one device."
     found = aggregate(spark.read_table(run, "stays", days), repeated_stays=repeated_keys("object_id", "start_time"))
     summary = gate(run, {day: measures[day] | found.get(day, {"repeated_stays": None}) for day in days})
     if blocked := sorted(set(days) - set(run.days(neighbours=True))):

@@ -4,12 +4,13 @@ The scan goes forward only. Each known date leaves a *carry*: the open run and t
 takes up the carry of the last known date before its own, and goes on past its own dates for as long as the carry comes
 out different from the stored one. Unknown dates are scanned as empty.
 
-Each stay, and each *link* from the previous stay to it, remembers the span in which it was `settled`, and is filed
-under the date on which it starts. To bring a date up to date, keep its rows that were settled in spans not scanned,
-and add the new ones. The work depends on how long stays last, and not on how long the history is.
+Each stay, each *link* from the previous stay to it and each trip remembers the span in which it was `settled`, and is
+filed under the date on which it starts. To bring a date up to date, keep its rows that were settled in spans not
+scanned, and add the new ones. The work depends on how long stays last, and not on the length of the history.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from functools import reduce
 
@@ -21,6 +22,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
 from wayline import keys
+from wayline.errors import InputError
 from wayline.pipeline import spark
 from wayline.pipeline.ingest import counted
 from wayline.pipeline.keyed import reduce_across_days
@@ -30,10 +32,12 @@ from wayline.trajectories.scan import StayRule
 from wayline.trajectories.settings import Settings
 from wayline.trajectories.spark_jobs import CLEANED, StaysKernel
 from wayline.trajectories.timeline import Span, latest_until, timeline
+from wayline.trajectories.trips import ModeRule
+from wayline.trajectories.ways import Ways
 
 BATCH_ROWS = 10_000_000
 """A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
-FILED = ("found_stays", "links")
+FILED = ("found_stays", "links", "trips", "legs")
 HISTORY: Note[str | None] = Note("history", TypeAdapter(str | None))
 """The fingerprint of the published dates that the stays were joined up with."""
 
@@ -54,8 +58,20 @@ def stays(run: Run[Settings], removed: Sequence[date] = ()) -> str:
                 run.write(table, day, kept, part="kept")
         if day not in own:
             _adopt(run, history, day, is_scanned=any(span.first == day for span in scanned))
-    found = f"{run.count('found_stays', own):,} stays"
+    found = f"{run.count('found_stays', own):,} stays, {run.count('trips', own):,} trips"
     return found + (f"; {counted(len(affected - own), 'other date')} brought up to date" if affected - own else "")
+
+
+def take_over(run: Run[Settings], days: Sequence[date]) -> None:
+    """Make published dates the run's neighbours as they are, so that it finds their flows again."""
+    history = History(run)
+    run.save(HISTORY, history.fingerprint())
+    run.set_neighbours(days)
+    for day in days:
+        for table in FILED:
+            if kept := history.read(table, day):
+                run.write(table, day, kept, part="kept")
+        _adopt(run, history, day, is_scanned=False)
 
 
 class _Scan:
@@ -63,6 +79,9 @@ class _Scan:
         self.run, self.history, self.own, self.removed = run, history, own, removed
         self.zone, self.table = run.dataset.zone, CLEANED[run.dataset.source.view]
         self.rule = StayRule(**run.dataset.stays.model_dump())
+        modes = run.dataset.modes
+        ways = Ways.read(*map(run.dataset.resolve, modes.ways)) if modes.ways else None
+        self.modes = ModeRule(modes.run_mps, modes.bike_mps, ways)
         # A stay that is given may end any time after it starts.
         self.reach_us = self.rule.max_gap_us if self.table == "points" else np.inf
         self.known = sorted(own | set(history.days) - removed)
@@ -111,18 +130,30 @@ class _Scan:
     def _scan(self, batch: Sequence[Span], carry: list[str], label: str) -> None:
         lake, frames = self.run.lake, []
         parts = [part for span in batch if not span.unknown for part in self._input(span.first)]
+        parts += self._fixes_on_the_way(carry, batch[0].first)
         columns = {"time": "timestamp", "lon": "double", "lat": "double"}
-        columns |= {} if self.table == "points" else {"end_time": "timestamp", "tile_id": "string"}
+        columns |= (
+            {"accuracy_m": "double"} if self.table == "points" else {"end_time": "timestamp", "tile_id": "string"}
+        )
         if parts:
             frames.append(spark.read_files(lake, parts).select("object_id", *columns))
         if carry:
             empty = (sf.lit(None).cast(kind).alias(name) for name, kind in columns.items())
             frames.append(spark.read_files(lake, carry).select("object_id", *empty))
         if frames:
-            kernel = StaysKernel(lake, carry, batch, self.known, self.rule, self.zone)
+            kernel = StaysKernel(lake, carry, batch, self.known, self.rule, self.zone, self.modes)
             rows = sum(map(lake.count, [*parts, *carry]))
             reduce_across_days(self.run, reduce(DataFrame.union, frames), "object_id", rows, kernel, label)
         self.scanned += batch
+
+    def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:
+        """The points of earlier dates that journeys under way have passed. Those that have expired are done without."""
+        parts: list[str] = []
+        since = min(self._dates_of(carry, ["since"]), default=first)
+        for day in (day for day in self.known if since <= day < first):
+            with suppress(InputError):
+                parts += self._input(day)
+        return parts
 
     def _input(self, day: date) -> list[str]:
         return self.run.parts(self.table, [day]) if day in self.own else self.history.parts(self.table, day)
@@ -135,22 +166,31 @@ class _Scan:
         )
 
     def _dates_in(self, carry: list[str]) -> set[date]:
-        """The dates under which the open runs, and the links that will lead to them, are or were filed."""
-        days = set()
-        for part in carry:
-            for column in self.run.lake.read(part, ["start", "left"]).columns:
-                time = column.drop_null().cast(pa.int64()).cast(keys.INSTANT)
-                days |= set(pc.unique(keys.local_dates(time, self.zone)).to_pylist())
+        """The dates under which the open runs, and the links and trips that will lead to them, are or were filed."""
+        days = self._dates_of(carry, ["start", "last", "end", "left", "since", "times"])
         return {latest_until(known, day) for day in days for known in (self.known, self.history.days) if known}
 
+    def _dates_of(self, carry: list[str], names: list[str]) -> set[date]:
+        days, lake = set(), self.run.lake
+        for part in carry:
+            for column in lake.read(part, [name for name in names if name in lake.schema(part).names]).columns:
+                column = pc.list_flatten(column) if pa.types.is_list(column.type) else column
+                time = column.drop_null().cast(pa.int64()).cast(keys.INSTANT)
+                days |= set(pc.unique(keys.local_dates(time, self.zone)).to_pylist())
+        return days
+
     def _is_unchanged(self, day: date) -> bool:
+        """Whether the dates after this one come out as before."""
         if day not in self.history.days:
             return False
         parts = self.run.parts("carry", [day]), self.history.parts("carry", day)
         if not all(parts):
             return not any(parts)
+        since = min(self._dates_of(parts[0], ["since"]), default=date.max)
+        if any(since <= changed <= day for changed in self.own | self.removed):  # A trip may have another path.
+            return False
         new, old = (pa.concat_tables(map(self.run.lake.read, own)).sort_by("object_id") for own in parts)
-        return bool(new.equals(old))
+        return set(old.column_names) <= set(new.column_names) and bool(new.select(old.column_names).equals(old))
 
 
 def _still_valid(rows: pa.Table | None, scanned: Sequence[Span]) -> pa.Table | None:

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING
 
 from wayline.flows.tasks import FLOW_TABLES, LOAD_TILES, TO_FLOWS
 from wayline.home import shipped
-from wayline.kinds import Deferred, Gate, Ingest, Kind, Publish, Step, TakeTurn
+from wayline.kinds import Deferred, Gate, Ingest, Kind, People, Publish, Step, TakeTurn
 from wayline.pipeline.tasks import SKIP_UNCHANGED
 from wayline.tables.contract import declared
 from wayline.trajectories.settings import Settings
 
 if TYPE_CHECKING:
-    from wayline.trajectories import checks, days, layout, over_dates, report, steps
+    from wayline.trajectories import checks, days, erasure, layout, over_dates, report, steps
 else:
-    checks, days, layout, over_dates, report, steps = (
-        Deferred(f"{__package__}.{name}") for name in ("checks", "days", "layout", "over_dates", "report", "steps")
+    checks, days, erasure, layout, over_dates, report, steps = (
+        Deferred(f"{__package__}.{name}")
+        for name in ("checks", "days", "erasure", "layout", "over_dates", "report", "steps")
     )
 
 KIND = Kind[Settings](
@@ -40,6 +41,7 @@ KIND = Kind[Settings](
     pictures=report.pictures,
     over_dates=over_dates.over_dates,
     shapes=layout.shapes,
-    lasting=["carry", "found_stays", "links", "row_counts"],
+    lasting=["carry", "found_stays", "links", "trips", "legs", "row_counts"],
     mend=steps.mend,
+    people=People(erasure.stored_id, erasure.erase),
 )

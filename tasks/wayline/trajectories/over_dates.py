@@ -8,6 +8,7 @@ from wayline.reports import findings
 from wayline.reports.comparison import DAYS, Measure
 from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, quantity
 from wayline.reports.span import IN_SPAN, Finding, Span
+from wayline.trajectories.report import modal_split
 
 WELL_TRACKED = 0.5
 MAX_OBJECTS = 20
@@ -47,5 +48,6 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
             note = f"{len(rows)} of {objects[0]['objects']:,} objects, those with the fewest tracked hours first."
             table = [["Object", "Days", "Hours with a fix", "Longest gap"], *rows]
             yield Picture("Coverage by object", note, table=table)
+    yield from modal_split(span)
     yield from flows.over_dates(span)
     yield from flows.motif_ranks(span)

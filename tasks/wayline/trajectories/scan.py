@@ -1,10 +1,11 @@
 """Stay detection, after Montoliu et al. (2013), for many objects at once.
 
 A run starts at a fix, and goes on while fixes lie within the radius of that first one and no step is longer than the
-gap. It is a stay if it lasts long enough. The next run starts at the fix that ended it.
+gap. It is a stay if it lasts long enough. The next run starts at the fix that ended it. `robust_kernel` says how the
+robust method differs. A *journey* is the time between two stays, or between a stay and the end of a trace.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,9 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
+from wayline.cleaning import beyond_reach
 from wayline.errors import SettingsError
-from wayline.geodesy import EARTH_RADIUS_M, Floats, to_space, writable
-from wayline.trajectories.scan_kernel import CARRY, STATE, STAY, Fixes, Rule, walk
+from wayline.geodesy import EARTH_RADIUS_M, Floats, Ints, distance_m, to_space, writable
+from wayline.trajectories import robust_kernel, scan_kernel
+from wayline.trajectories.scan_kernel import CARRY, JOURNEY, STATE, STAY, Fixes, Found, Rule
 
 MINUTE_US = 60.0 * keys.MICROSECONDS
 SKMOB_EARTH_RADIUS_M = 6_371_000
@@ -32,16 +35,26 @@ class StayRule:
     min_minutes: float = 20
     max_gap_minutes: float | None = 720
     convention: Literal["wayline", "scikit-mobility"] = "wayline"
+    method: Literal["published", "robust"] = "published"
 
     def __post_init__(self) -> None:
         if self.convention not in {"wayline", "scikit-mobility"}:
             raise SettingsError(f"convention is {self.convention!r}. Use 'wayline' or 'scikit-mobility'.")
+        if self.method not in {"published", "robust"}:
+            raise SettingsError(f"method is {self.method!r}. Use 'published' or 'robust'.")
+        if self.method == "robust" and self.convention != "wayline":
+            raise SettingsError("scikit-mobility's convention goes only with the published method")
         if not (self.radius_m > 0 and self.min_minutes >= 0 and self.max_gap_us > 0):
             raise SettingsError("radius_m and max_gap_minutes must be above 0, and min_minutes at least 0")
 
     @property
     def max_gap_us(self) -> float:
         return np.inf if self.max_gap_minutes is None else self.max_gap_minutes * MINUTE_US
+
+    @property
+    def slack_m(self) -> float:
+        """How much of the distance between two stays can take no time. scikit-mobility's end where the next begins."""
+        return 2 * self.radius_m if self.convention == "wayline" else np.inf
 
 
 @dataclass(frozen=True)
@@ -59,29 +72,55 @@ class Scanned:
     `left_tile` tell of the previous stay, unless a silence lies between."""
     carry: pa.Table
     """The objects' states at the end of each known `step`, from which a later scan can go on."""
+    journeys: pa.Table
+    """object_id, step, start_time, end_time, from_stay and to_stay. It is empty unless they were asked for."""
 
 
 def find_stays(points: pa.Table, rule: StayRule) -> pa.Table:
     """`points` has object_id, time, lon and lat, in any order. A stay still open at their end is `provisional`."""
-    latest = pc.max(points["time"].cast(pa.int64())).as_py() or 0
-    stays = scan(points, None, [Step(latest + 1), Step(np.inf, unknown=True)], rule).stays
+    stays = scan_whole(points, rule).stays
     found = stays.select(["object_id", "start_time", "end_time", "lon", "lat", "points", "provisional"])
-    return found.append_column("linked", stays["left_time"].is_valid())
+    return found.append_column("linked", pc.and_not(stays["left_time"].is_valid(), are_impossible(stays, rule)))
 
 
-def scan(rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: StayRule) -> Scanned:
+def scan_whole(points: pa.Table, rule: StayRule, with_journeys: bool = False) -> Scanned:
+    latest = pc.max(points["time"].cast(pa.int64())).as_py() or 0
+    return scan(points, None, [Step(latest + 1), Step(np.inf, unknown=True)], rule, with_journeys)
+
+
+def are_impossible(stays: pa.Table, rule: StayRule) -> pa.Array:
+    """Whether each stay is too far from the previous one for the time between them."""
+    impossible = np.zeros(len(stays), bool)
+    if np.isfinite(rule.slack_m):
+        length_m = distance_m(*(keys.floats(stays[name]) for name in ("left_lon", "left_lat", "lon", "lat")))
+        took_us = keys.integers(stays["start_time"]) - keys.integers(stays["left_time"])
+        impossible = beyond_reach(length_m - rule.slack_m, took_us / keys.MICROSECONDS)
+    return pa.array(impossible)
+
+
+def scan(
+    rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: StayRule, with_journeys: bool = False
+) -> Scanned:
     """Go on from `carry` through the steps. Rows with an `end_time` are stays already, at a position or a tile."""
     given, skmob = "end_time" in rows.column_names, rule.convention == "scikit-mobility"
-    held = _held_fixes(carry) if skmob and not given else None
+    robust = rule.method == "robust" and not given
+    carried_along = [] if given else ["lon", "lat", "time", "accuracy_m"] if robust else ["lon", "lat"] * skmob
+    held = _held_fixes(carry, carried_along)
     ids = [rows["object_id"], *(table["object_id"] for table in (held, carry) if table is not None)]
     rank, objects = keys.ranks(pa.chunked_array([chunk for column in ids for chunk in column.chunks], ids[0].type))
     time, lon, lat = keys.integers(rows["time"]), keys.floats(rows["lon"]), keys.floats(rows["lat"])
+    accuracy_m = np.zeros(len(rows) * robust)
+    if robust and "accuracy_m" in rows.column_names:
+        accuracy_m = np.nan_to_num(keys.floats(rows["accuracy_m"]), posinf=0).clip(0)
     if held is not None:  # They sort before the fresh fixes, in their own order.
-        time = np.r_[time, (time.min() if len(time) else 0) - len(held) + np.arange(len(held))]
+        made_up = (time.min() if len(time) else 0) - len(held) + np.arange(len(held))
+        time = np.r_[time, keys.integers(held["time"]) if robust else made_up]
         lon, lat = np.r_[lon, keys.floats(held["lon"])], np.r_[lat, keys.floats(held["lat"])]
+        accuracy_m = np.r_[accuracy_m, keys.floats(held["accuracy_m"])] if robust else accuracy_m
     states, carried = np.full((len(objects), len(STATE)), np.nan), rank[len(time) :]
-    if carry is not None:
-        states[carried] = np.stack([keys.floats(carry[name]) for name in STATE], axis=1)
+    for column, name in enumerate(STATE):
+        if carry is not None and name in carry.column_names:  # The first release stored fewer.
+            states[carried, column] = keys.floats(carry[name])
     tiles = None
     if given and "tile_id" in rows.column_names:
         left = [] if carry is None else carry["left_tile"].chunks
@@ -96,6 +135,7 @@ def scan(rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: St
     if not keys.is_ordered(rank, time, False):
         order = keys.order_by(rank, time)
         time, lon, lat, end = time[order], lon[order], lat[order], end[order] if given else end
+        accuracy_m = accuracy_m[order] if robust else accuracy_m
         edges = np.r_[0, np.bincount(rank, minlength=len(objects)).cumsum()]
     else:
         edges = np.searchsorted(rank, np.arange(len(objects) + 1))
@@ -103,24 +143,38 @@ def scan(rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: St
     points = np.empty((0, 3)) if given else to_space(lon, lat)
     radius_m = rule.radius_m * (EARTH_RADIUS_M / SKMOB_EARTH_RADIUS_M if skmob else 1)
     chord_m = 2 * EARTH_RADIUS_M * np.sin(min(radius_m / EARTH_RADIUS_M, np.pi) / 2)
-    stays, carries = walk(
-        Fixes(edges, fresh, time.astype(float), end.astype(float), lon, lat, points),
+    most = len(time) + 2 * len(states)
+    found = Found(np.empty((most, len(STAY))), np.empty((most * with_journeys, len(JOURNEY))), np.zeros(2, np.int64))
+    carries = (robust_kernel if robust else scan_kernel).walk(
+        Fixes(edges, fresh, time.astype(float), end.astype(float), lon, lat, points, accuracy_m),
         states,
         np.array([step.end_us for step in steps], float),
         np.array([step.unknown for step in steps], bool),
         Rule(float(chord_m), rule.min_minutes * MINUTE_US, float(rule.max_gap_us), skmob and not given, given),
+        found,
     )
-    open_fixes = (lon, lat) if skmob and not given else None
-    return Scanned(_stay_table(stays, objects, tiles), _carry_table(carries, objects, tiles, open_fixes))
+    fixes = {"lon": lon, "lat": lat} | ({"time": time, "accuracy_m": accuracy_m} if robust else {})
+    return Scanned(
+        _stay_table(found.stays[: found.counts[0]], objects, tiles),
+        _carry_table(carries, objects, tiles, fixes),
+        _journey_table(found.journeys[: found.counts[1]], objects),
+    )
 
 
-def _held_fixes(carry: pa.Table | None) -> pa.Table | None:
-    """A median needs the open run's fixes themselves."""
-    if carry is None:
+def _held_fixes(carry: pa.Table | None, names: list[str]) -> pa.Table | None:
+    """A median needs the open run's fixes themselves, and the robust method those that it has yet to judge."""
+    if carry is None or not names or any(f"{name}s" not in carry.column_names for name in names):
         return None
-    lons, lats = carry["lons"].combine_chunks(), carry["lats"].combine_chunks()
-    owner = carry["object_id"].take(pc.list_parent_indices(lons))
-    return pa.table({"object_id": owner, "lon": lons.flatten(), "lat": lats.flatten()})
+    lists = {name: carry[f"{name}s"].combine_chunks() for name in names}
+    owner = carry["object_id"].take(pc.list_parent_indices(lists["lon"]))
+    return pa.table({"object_id": owner} | {name: values.flatten() for name, values in lists.items()})
+
+
+def _journey_table(found: Floats, objects: pa.Array) -> pa.Table:
+    own = dict(zip(JOURNEY, writable(found.T, np.float64), strict=True))
+    columns = {"object_id": objects.take(own["object"].astype(np.int64)), "step": own["step"].astype(np.int32)}
+    columns |= {f"{name}_time": _times(own[name]) for name in ("start", "end")}
+    return pa.table(columns | {name: own[name] == 1 for name in ("from_stay", "to_stay")})
 
 
 def _places(lon: Floats, lat: Floats, tiles: pa.Array | None) -> tuple[pa.Array, pa.Array, pa.Array]:
@@ -154,7 +208,7 @@ def _stay_table(found: Floats, objects: pa.Array, tiles: pa.Array | None) -> pa.
 
 
 def _carry_table(
-    found: Floats, objects: pa.Array, tiles: pa.Array | None, fixes: tuple[Floats, Floats] | None
+    found: Floats, objects: pa.Array, tiles: pa.Array | None, fixes: Mapping[str, Floats | Ints]
 ) -> pa.Table:
     carry = dict(zip(CARRY, writable(found.T, np.float64), strict=True))
     columns = {"object_id": objects.take(carry["object"].astype(np.int64)), "step": carry["step"].astype(np.int32)}
@@ -162,9 +216,9 @@ def _carry_table(
     columns |= zip(
         ("left_lon", "left_lat", "left_tile"), _places(carry["left_lon"], carry["left_lat"], tiles), strict=True
     )
-    count = np.nan_to_num(carry["count"]).astype(np.int64) * (fixes is not None)
+    count = (carry["row"] - carry["first_row"]).astype(np.int64)
     offsets = np.r_[0, count.cumsum()]
     rows = np.arange(offsets[-1]) + np.repeat(carry["row"].astype(np.int64) - offsets[1:], count)
-    for name, values in zip(("lons", "lats"), fixes or (np.empty(0), np.empty(0)), strict=True):
-        columns[name] = pa.ListArray.from_arrays(offsets.astype(np.int32), values[rows])
+    for name, values in fixes.items():
+        columns[f"{name}s"] = pa.ListArray.from_arrays(offsets.astype(np.int32), values[rows])
     return pa.table(columns)

@@ -1,11 +1,13 @@
 """Settings of a trajectories dataset."""
 
-from typing import Annotated, Literal
+import math
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import field_validator
+from pydantic import Field, field_validator, model_validator
 
 from wayline.datasets.source import Source
-from wayline.datasets.values import PATH_ALONE, NotNegative, Positive, Section
+from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section
 from wayline.flows.settings import Tiled
 
 
@@ -27,10 +29,38 @@ class Cleaning(Section):
 
 
 class Stays(Section):
+    method: Literal["published", "robust"] = "published"
     radius_m: Positive = 200.0
     min_minutes: NotNegative = 20.0
     max_gap_minutes: Positive | None = 720.0
     convention: Literal["wayline", "scikit-mobility"] = "wayline"
+
+    @model_validator(mode="after")
+    def _one_definition(self) -> Self:
+        if self.method == "robust" and self.convention != "wayline":
+            raise ValueError("scikit-mobility's convention goes only with the published method")
+        return self
+
+
+class Modes(Section):
+    run_mps: Positive = 4.0
+    bike_mps: Positive = 8.0
+    ways: Locations = []
+    """GTFS feeds and OpenStreetMap files."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.run_mps > self.bike_mps:
+            raise ValueError("run_mps must be at most bike_mps")
+        return self
+
+
+class Privacy(Section):
+    pseudonyms: bool = False
+    min_objects: Annotated[int, Field(ge=2, le=1000)] = 5
+    grid_m: Positive = 500.0
+    home_grid_m: Positive = 2000.0
+    """These three are for the view shared_trips."""
 
 
 class Places(Section):
@@ -42,8 +72,18 @@ class Settings(Tiled):
     cleaning: Cleaning = Cleaning()
     stays: Stays = Stays()
     places: Places = Places()
+    modes: Modes = Modes()
+    privacy: Privacy = Privacy()
     publish_points: bool = True
 
     @property
     def moves_come_from_stays(self) -> bool:
         return self.source.view != "moves"
+
+    @property
+    def slack_m(self) -> float:
+        is_found = self.source.view == "points" and self.stays.convention == "wayline"
+        return 2 * self.stays.radius_m if is_found else math.inf
+
+    def own_code(self) -> list[Path]:
+        return [*super().own_code(), *map(self.resolve, self.modes.ways)]

@@ -15,10 +15,11 @@ from wayline.pipeline.partitions import Outputs, by_day
 from wayline.pipeline.rejects import reject_tables
 from wayline.trajectories.layout import FIELDS, PLACES
 from wayline.trajectories.rules import clean_points, clean_spans
-from wayline.trajectories.scan import StayRule, scan
+from wayline.trajectories.scan import StayRule, are_impossible, scan
 from wayline.trajectories.settings import Cleaning
 from wayline.trajectories.timeline import Span
-from wayline.trajectories.tracking import object_days
+from wayline.trajectories.tracking import midnight_us, object_days
+from wayline.trajectories.trips import ModeRule, travel_of
 
 CLEANED = {"points": "points", "stays": "given_stays", "moves": "links"}
 """The lake table that cleaning leaves for each view."""
@@ -63,7 +64,10 @@ class CleanKernel:
 
 @dataclass(frozen=True)
 class StaysKernel:
-    """Scans some objects through consecutive spans. A row without a time only says that its object has a carry."""
+    """Scans some objects through consecutive spans. A row without a time only says that its object has a carry.
+
+    Rows from before the spans are the fixes of journeys that are under way.
+    """
 
     lake: Lake
     carry_parts: Sequence[str]
@@ -71,6 +75,7 @@ class StaysKernel:
     known: Sequence[date]
     rule: StayRule
     zone: str
+    modes: ModeRule
 
     def __call__(self, rows: pa.Table) -> Outputs:
         is_mark, carry = rows["time"].is_null(), None
@@ -78,17 +83,30 @@ class StaysKernel:
             carry = pa.concat_tables(map(self.lake.read, self.carry_parts))
             carry = carry.filter(pc.is_in(carry["object_id"], rows["object_id"].filter(is_mark).combine_chunks()))
             rows = rows.filter(pc.invert(is_mark))
-        scanned = scan(rows, carry, [span.step(self.zone) for span in self.spans], self.rule)
+        are_fixes, fresh = "end_time" not in rows.column_names, rows
+        if are_fixes and self.carry_parts:
+            fresh = rows.filter(keys.integers(rows["time"]) >= midnight_us(self.spans[0].first, self.zone))
+        scanned = scan(fresh, carry, [span.step(self.zone) for span in self.spans], self.rule, are_fixes)
         firsts = pa.array([span.first for span in self.spans], pa.date32())
         stays = scanned.stays.append_column("settled", firsts.take(scanned.stays["step"]))
         stays = stays.append_column("linked", pc.less_equal(stays["left_time"], stays["start_time"]).fill_null(False))
         links = stays.filter(stays["linked"]).select(list(LINK_COLUMNS)).rename_columns(LINK_COLUMNS)
+        if are_fixes:
+            linked = pc.and_not(stays["linked"], are_impossible(stays, self.rule))
+            stays = stays.drop_columns("linked").append_column("linked", linked)
         stays = stays.drop_columns(["step", *(name for name in LINK_COLUMNS if name.startswith("left"))])
         tables = {
             "found_stays": stays.append_column("date", self._dates(stays["start_time"])),
             "links": links.append_column("date", self._dates(links["departure_time"])),
             "carry": scanned.carry.append_column("date", firsts.take(scanned.carry["step"])).drop_columns("step"),
         }
+        if len(journeys := scanned.journeys):
+            filing = {"settled": firsts.take(journeys["step"]), "date": self._dates(journeys["start_time"])}
+            for name, found in travel_of(rows, journeys, self.rule, self.modes)._asdict().items():
+                own = {column: found[column] for column in found.column_names if column != "journey"}
+                tables[name] = pa.table(
+                    own | {column: values.take(found["journey"]) for column, values in filing.items()}
+                )
         return ((name, day, part) for name, table in tables.items() for day, part in by_day(table))
 
     def _dates(self, time: keys.Column) -> pa.Array:

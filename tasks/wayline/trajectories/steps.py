@@ -17,6 +17,7 @@ from wayline.runs.history import History
 from wayline.runs.run import Run
 from wayline.trajectories.days import HISTORY, stays
 from wayline.trajectories.layout import FIELDS, position_of, require_places
+from wayline.trajectories.privacy import guarded
 from wayline.trajectories.settings import Settings
 from wayline.trajectories.spark_jobs import CLEANED, CleanKernel
 
@@ -27,7 +28,7 @@ FROM_SOURCE = ("points", "given_stays", "object_days", "rejects", "duplicates", 
 def ingest(run: Run[Settings]) -> str:
     view = run.dataset.source.view
     layout = Layout(FIELDS[view], FIELDS[view][1].name, position_of(view), partial(require_places, view))
-    return ingesting.ingest(run, layout, tile_area(run))
+    return ingesting.ingest(run, guarded(run, layout), tile_area(run))
 
 
 def clean(run: Run[Settings]) -> str:
@@ -41,9 +42,14 @@ def mend(run: Run[Settings], removed: Sequence[date], erase: Callable[[Connectio
     """A run without dates of its own, in which the neighbours of the removed ones are brought up to date."""
     flow_steps.load_tiles(run)
     stays(replace(run, task="stays"), removed)
+    return republish(run, erase)
+
+
+def republish(run: Run[Settings], first: Callable[[Connection], None]) -> str:
+    """From the stays on, within one task. `first` is called in the transaction that publishes."""
     for step in (flow_steps.tessellate, flow_steps.flows, flow_steps.motifs):
         step(replace(run, task=step.__name__))
-    return publish(replace(run, task="publish"), erase)
+    return publish(replace(run, task="publish"), first)
 
 
 def publish(run: Run[Settings], first: Callable[[Connection], None] = lambda database: None) -> str:

@@ -65,3 +65,57 @@ object_days:
       description: That centre, in metres from the centre of the Earth towards longitude 0.
     y_m: {type: double precision, required: true, unit: m, description: "The same, towards longitude 90 east."}
     z_m: {type: double precision, required: true, unit: m, description: "The same, towards the north pole."}
+
+trips:
+  description: Travel between stays, or between a stay and the end of a trace, on the date when it starts.
+  key: [object_id, start_time]
+  ordered: [[start_time, end_time]]
+  working: [settled]
+  columns:
+    object_id: {type: text, required: true, description: The person or vehicle.}
+    start_time: {type: timestamptz, required: true, description: Start of the trip.}
+    end_time: {type: timestamptz, required: true, description: "End of the trip, on whatever date."}
+    mode: {type: text, values: [walk, bike, motor], description: The mode of most of its distance; null without legs.}
+    distance_m: {type: double precision, required: true, unit: m, min: 0, description: Length of the path.}
+    gap_s:
+      type: double precision
+      required: true
+      unit: s
+      min: 0
+      description: Seconds in steps of over 10 minutes, which the path crosses in a straight line.
+    points: {type: bigint, required: true, description: "Fixes in the trip, with those at its ends."}
+    from_stay: {type: boolean, required: true, description: "Whether it starts at a stay, and not where the trace does."}
+    to_stay: {type: boolean, required: true, description: "Whether it ends at a stay, and not where the trace does."}
+    origin_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the first fix.}
+    origin_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the first fix.}
+    destination_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the last fix.}
+    destination_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the last fix.}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
+legs:
+  description: The parts of trips that are made in one mode, on the date of their trip.
+  key: [object_id, start_time]
+  ordered: [[start_time, end_time]]
+  working: [settled]
+  columns:
+    object_id: {type: text, required: true, description: The person or vehicle.}
+    start_time: {type: timestamptz, required: true, description: Start of the leg.}
+    end_time: {type: timestamptz, required: true, description: End of the leg.}
+    mode: {type: text, required: true, values: [walk, bike, motor], description: "walk, bike or motor."}
+    submode:
+      type: text
+      values: [run, bus, tram, metro, train, ferry]
+      description: run; or with modes.ways, bus, tram, metro, train or ferry. Null where nothing shows one.
+    confidence:
+      type: double precision
+      required: true
+      min: 0
+      max: 1
+      description: How clearly the speeds show the mode, up to 1. It is a score, and no probability.
+    distance_m: {type: double precision, required: true, unit: m, min: 0, description: Length of the path.}
+    top_speed_mps:
+      type: double precision
+      unit: m/s
+      description: The speed that is exceeded for a tenth of the time above walking pace; null for a walk.
+    trip_start_time: {type: timestamptz, required: true, description: The start_time of its trip.}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}

@@ -1,1 +1,1 @@
-"""Backup, restore and removal."""
+"""Backup, restore, removal and the erasure of a person."""

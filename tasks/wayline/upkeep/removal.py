@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 
 from psycopg import sql
@@ -17,23 +17,16 @@ from wayline.database.catalog import describe
 from wayline.database.connection import Connection, lock, lock_days
 from wayline.database.days import drop_empty_partitions
 from wayline.database.own_tables import LIVE_TIMES, date_column, named, own_tables, with_trial
-from wayline.datasets.files import parse_dataset
 from wayline.datasets.registry import unregister
 from wayline.datasets.settings import Dataset
-from wayline.errors import SettingsError
 from wayline.home import home_dir
 from wayline.kinds import kind_named
 from wayline.lake import Lake
 from wayline.pipeline.publish import drop_unused_layers
 from wayline.pipeline.retention import KEEPING_FILES
 from wayline.reports.files import report_folder
-from wayline.reports.steps import report
-from wayline.runs import ledger, locking
 from wayline.runs.run import Run
-
-DISPATCHING = (
-    "SELECT FROM wayline_internal.dispatch_jobs WHERE dataset = ANY(%s) AND alive_at > now() - interval '15 s'"
-)
+from wayline.upkeep.mending import mended, require_idle
 
 # A collected ping is filed by its calendar date. Around midnight, it goes or stays with the service date that has it.
 COLLECTED = """
@@ -96,14 +89,10 @@ class Removal:
     def perform(self) -> list[date]:
         """Returns the dates that were mended."""
         database, name = self.database, self.dataset.name
-        if locking.is_running(database, name) or database.execute(DISPATCHING, [with_trial(name)]).rowcount:
-            raise SettingsError(
-                f"{name} has a run or a dispatch job at work. Wait for it to end, or for {locking.TURN_LIMIT} if it "
-                "was killed."
-            )
+        require_idle(database, name)
         query = "SELECT DISTINCT run_id, date::text FROM run_days WHERE dataset = %s"
         runs = {run_id for run_id, day in database.execute(query, [name]) if self._covers(day)}
-        mended = self._mend() if self.needs_mending() else self._erase_alone()
+        others = self._mend() if self.needs_mending() else self._erase_alone()
         for run_id in runs if self.period else [""]:
             shutil.rmtree(home_dir() / "data_docs" / name / run_id, ignore_errors=True)
         for path in self.reports():
@@ -115,7 +104,7 @@ class Removal:
                 drop_empty_partitions(database, table, name, self.period or (date.min, date.max))
         if not self.period:
             unregister(name)
-        return mended
+        return others
 
     def _erase_alone(self) -> list[date]:
         with self.database.transaction():
@@ -137,22 +126,9 @@ class Removal:
         database.execute("UPDATE collected_hours SET changed_at = clock_timestamp() WHERE dataset = %s", [name])
 
     def _mend(self) -> list[date]:
-        """In a run of its own, with the settings that the dates were published with."""
-        query = "SELECT r.settings FROM dataset_settings s JOIN runs r USING (run_id) WHERE s.dataset = %s"
-        [(settings,)] = self.database.execute(query, [self.dataset.name])
-        published, days = parse_dataset(settings, self.dataset.file), self.days()
-        run_id = ledger.begin(published, self.period, label := f"remove__{datetime.now(UTC).isoformat()}")
-        mend = kind_named(published.kind).mend
+        mend, days = kind_named(self.dataset.kind).mend, self.days()
         assert mend
-        try:
-            if not locking.take_turn(run_id):
-                raise SettingsError(f"a run of {published.name} has started meanwhile. Wait for it to end.")
-            ledger.perform(run_id, "remove", lambda run: mend(run, days, self._erase))
-            ledger.look_back(run_id, "report", report)
-            ledger.finish(run_id)
-        finally:
-            locking.give_up_unfinished(self.database, published.name, label)
-        return ledger.published_by(run_id)
+        return mended(self.database, self.dataset, "remove", lambda run: mend(run, days, self._erase))
 
     def _conditions(self) -> Iterator[tuple[str, sql.Composable]]:
         """Each table that loses rows, before those that it refers to."""

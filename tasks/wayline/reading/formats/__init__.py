@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from wayline.errors import InputError
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats import delimited, json_records, parquet, realtime, tracks
+from wayline.reading.formats import delimited, json_records, parquet, realtime, timelines, tracks
 from wayline.reading.formats.raw import RawRows
 
 # Delimited text has no signature, so it comes last.
 _FORMATS = (
     (parquet.recognises, parquet.read),
     (realtime.recognises, realtime.read),
+    (timelines.recognises, timelines.read),
     (json_records.recognises, json_records.read),
     (tracks.recognises_gpx, tracks.read_gpx),
     (tracks.recognises_plt, tracks.read_plt),

@@ -182,7 +182,7 @@ def _uniform_table(data: bytes, count: int) -> pa.Table | None:
 def _documents(member: Member, options: ReadOptions, score: Score) -> Iterator[_Block]:
     def records() -> Iterator[tuple[bool, Record | None]]:
         """Each record, and whether it is a row."""
-        for value in _values(member, options.encoding):
+        for value in json_values(member, options.encoding):
             record = _flat(value)
             is_snapshot = bool(record) and _is_snapshot(" ".join(record or ()))
             if record and (key := "entity" if is_snapshot and record.get("entity") else _wrapped_key(record, score)):
@@ -214,13 +214,20 @@ def _are_positions(entities: Sequence[Record | None], member: Member) -> list[bo
     return wanted
 
 
-def _values(member: Member, encoding: str | None) -> Iterator[Any]:
-    """Each top-level value, or each item of a top-level array, without holding the whole file."""
+def json_values(member: Member, encoding: str | None, first_array: bool = False) -> Iterator[Any]:
+    """Each top-level value, or each item of a top-level array, without holding the whole file.
+
+    With `first_array`, the items of the first array instead, whatever is around it.
+    """
     blocks = map(bytes.decode, text_blocks(member, encoding))
     text, at, lines_before, in_array = "", 0, 0, False
+    if first_array:
+        at = (text := next(blocks)).index("[")
     while True:
         at = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
         if text.startswith("]" if in_array else "[", at):
+            if in_array and first_array:
+                return
             at, in_array = at + 1, not in_array
             continue
         try:

@@ -41,7 +41,7 @@ def read_gpx(member: Member, fields: Sequence[Field], options: ReadOptions) -> I
         columns = {name: pa.array([point.get(name) for point in points], pa.string()) for name in points[0]}
         columns["time_utc"] = columns.pop("time")
         rows = np.arange(count + 1, count + 1 + len(points))
-        yield _rows(member, fields, options, "file", columns, rows, np.zeros(len(rows), bool))
+        yield track_rows(member, fields, options, "file", columns, rows, np.zeros(len(rows), bool))
         count += len(points)
     if not count:
         raise InputError(f"{member.label} has no track points. Export a recorded track, not a route or waypoints.")
@@ -84,10 +84,10 @@ def read_plt(member: Member, fields: Sequence[Field], options: ReadOptions) -> I
         "altitude_ft": altitude,
     }
     rule = "folder" if re.search(r"(?i)[^/]/trajectory/[^/]+$", f"{member.file}/{member.name}".rstrip("/")) else "file"
-    yield _rows(member, fields, options, rule, columns, records.line + _PLT_HEADER_LINES + 1, records.malformed)
+    yield track_rows(member, fields, options, rule, columns, records.line + _PLT_HEADER_LINES + 1, records.malformed)
 
 
-def _rows(
+def track_rows(
     member: Member,
     fields: Sequence[Field],
     options: ReadOptions,

@@ -13,7 +13,9 @@ from wayline import keys
 from wayline.errors import SettingsError
 from wayline.geodesy import Flags, Ints
 from wayline.threads import side_by_side
+from wayline.trajectories.rules import TIE_BREAK, clean_points
 from wayline.trajectories.scan import MINUTE_US, StayRule
+from wayline.trajectories.tracking import object_days
 
 type Place = tuple[str, ...]
 
@@ -78,6 +80,27 @@ def stay_table(rows: pa.Table, start: keys.Column, end: keys.Column, place: Plac
 def instants_as_stays(instants: pa.Table, place: Place, max_gap_us: float) -> pa.Table:
     points, linked = np.ones(len(instants), np.int64), links(instants, "time", "time", max_gap_us)
     return stay_table(instants, instants["time"], instants["time"], place, points=points, linked=linked)
+
+
+def cleaned(points: pa.Table, zone: str, max_speed_mps: float, max_accuracy_m: float | None) -> pa.Table:
+    """By the pipeline's rules, which judge each local date by itself."""
+    no, rows = np.zeros(len(points), bool), points.append_column("date", keys.local_dates(points["time"], zone))
+    unknown = {"accuracy_m": pa.nulls(len(points), pa.float64())} | dict.fromkeys(TIE_BREAK, no)
+    for name, column in (unknown | dict.fromkeys(("malformed", "stray", "borrowed"), no)).items():
+        rows = rows if name in rows.column_names else rows.append_column(name, pa.array(column))
+    return points.take(np.sort(clean_points(rows, max_speed_mps, max_accuracy_m).kept)) if len(points) else points
+
+
+def coverage(points: pa.Table, zone: str) -> pa.Table:
+    """The pipeline's object_days, without the centres that it keeps for adding up."""
+    if not len(points):  # For the schema.
+        any_point = {"object_id": [""], "time": keys.instants(np.zeros(1, np.int64)), "lon": [1.0], "lat": [1.0]}
+        return coverage(pa.table(any_point), zone).slice(0, 0)
+    day, parts = keys.local_dates(points["time"], zone), []
+    for own in pc.unique(day).to_pylist():
+        found = object_days(points.filter(pc.equal(day, own)), own, zone).drop_columns(["x_m", "y_m", "z_m"])
+        parts.append(found.add_column(1, "date", pa.repeat(own, len(found))))
+    return pa.concat_tables(parts).sort_by([("object_id", "ascending"), ("date", "ascending")])
 
 
 def stays_in_tiles(instants: pa.Table, rule: StayRule) -> pa.Table:

@@ -19,6 +19,7 @@ from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files
 from wayline.reading.source import SourceOrder, read_file
 from wayline.trajectories.layout import FIELDS
+from wayline.trajectories.library import interchange
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, repeats
 from wayline.trajectories.library.files import open_files
 from wayline.trajectories.library.rows import InMemory, Rows
@@ -58,6 +59,8 @@ class Layout:
         kinds |= {name: kind for names in self.places(place) for name in names}
         fields = [Field(name, kind, _USUAL_NAMES.get(name, ()), required=True) for name, kind in kinds.items()]
         optional = [Field("points", Kind.INTEGER), Field("linked", Kind.FLAG)]
+        if self.point_type and self.times == ("time",):
+            return [*fields, Field("accuracy_m", Kind.NUMBER, _USUAL_NAMES["accuracy_m"])]
         return fields if self.max_gap_us is None else fields + optional
 
 
@@ -90,6 +93,8 @@ def take_in(data: Any, layout: Layout, options: Options) -> Rows:
 
         rows = from_frame(data, _match(data.columns, fields, columns), options.get("partitions"))
     elif _is_a(data, "pandas", "DataFrame"):
+        if _is_a(data, "geopandas", "GeoDataFrame") and "lon" in {field.name for field in fields} - set(columns):
+            data = interchange.with_coordinates(data)
         names = _match(list(data.columns), fields, columns)
         rows = InMemory(pa.table({ours: _from_pandas(data[theirs]) for ours, theirs in names.items()}))
     elif hasattr(data, "__arrow_c_stream__"):
@@ -137,7 +142,9 @@ def _read(pattern: str, fields: list[Field], columns: Mapping[str, str], timezon
             if timezone is None and len(chunk.batch) and not chunk.notes.absolute_times:
                 raise _needs_zone(f"{path} has")
             batches.append(chunk.batch)
-    return pa.Table.from_batches(batches, batch_schema(fields))
+    rows = pa.Table.from_batches(batches, batch_schema(fields))
+    is_unstated = "accuracy_m" in rows.column_names and rows["accuracy_m"].null_count == len(rows)
+    return rows.drop_columns("accuracy_m") if is_unstated else rows
 
 
 def _needs_zone(subject: str) -> InputError:
@@ -180,6 +187,8 @@ class _Check:
                     continue
                 degrees = point_type.to_lon_lat(*(keys.floats(values.parse_numbers(given[name])) for name in theirs))
                 columns |= {name: pa.array(axis, pa.float64()) for name, axis in zip(ours, degrees, strict=True)}
+        if "accuracy_m" in given.column_names:
+            columns["accuracy_m"] = values.parse_numbers(given["accuracy_m"])
         if layout.max_gap_us is not None:
             optional = (("points", values.parse_integers, pa.int64()), ("linked", values.parse_flags, pa.bool_()))
             for name, parse, kind in optional:

@@ -3,12 +3,13 @@
 import os
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from wayline import keys
+from wayline.trajectories.library import interchange
 from wayline.trajectories.library.files import new_folder
 from wayline.trajectories.library.rows import Rows
 
@@ -37,6 +38,14 @@ class Table:
 
     def to_pandas(self) -> "pd.DataFrame":
         return self.to_arrow().to_pandas()
+
+    def to_geopandas(self) -> Any:
+        """A GeoDataFrame in longitude and latitude."""
+        return interchange.to_geopandas(self.to_arrow())
+
+    def to_trackintel(self) -> Any:
+        """A GeoDataFrame for trackintel: of points for `Positionfixes`, stays for `Staypoints`, legs for `Triplegs`."""
+        return interchange.for_trackintel(self.to_arrow())
 
     def to_spark(self, spark: "SparkSession | None" = None) -> "DataFrame":
         """Only rows in memory need the session."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,17 +11,24 @@ import pyarrow.compute as pc
 from wayline.flows import counts as flows
 from wayline.flows.motifs import motif_labels
 from wayline.flows.tessellations import Tessellation
-from wayline.trajectories.library import conversions
+from wayline.trajectories import disclosure
+from wayline.trajectories.library import conversions, interchange
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, Place, end_of, gap_us
 from wayline.trajectories.library.intake import Layout, Options, take_in
 from wayline.trajectories.library.results import Motifs, Table
 from wayline.trajectories.library.rows import Kernel, Rows, with_tiles
 from wayline.trajectories.library.spaces import Point, PointType, Tile
 from wayline.trajectories.library.timing import Timing, division
+from wayline.trajectories.library.travel import Legs, Trips, Visits
 from wayline.trajectories.metrics import Convention, move_metrics, radius_of_gyration, with_duration
+from wayline.trajectories.pseudonyms import checked_key, with_pseudonyms
 from wayline.trajectories.scan import StayRule, find_stays
+from wayline.trajectories.trips import ModeRule, find_trips
+from wayline.trajectories.visits import find_places, find_visits
 
 _DEGREES, _USUAL_RULE = PointType(), StayRule()
+_ROBUST, _USUAL_MODES = StayRule(method="robust"), ModeRule()
+_BY_START = ("object_id", "start_time")
 _GAP_MINUTES = _USUAL_RULE.max_gap_minutes
 
 
@@ -52,6 +59,13 @@ class _View[S: (Point, Tile)](Table):
         self._require(Tile, "outside")
         names = self._ENDS or TILE_ID
         return _totals(self._rows, lambda rows: pa.table({"n": [len(rows) - len(rows.select(names).drop_null())]}))["n"]
+
+    def pseudonymised(self, key: str | None = None) -> Self:
+        """With the pipeline's pseudonyms for ids. The key is by default that in WAYLINE_PSEUDONYM_KEY."""
+        hide, time = partial(with_pseudonyms, checked_key(key)), self._TIMES[0]
+        return self._new(
+            self._rows.by_object(lambda rows: conversions.in_order(hide(rows), time)), self.space, self.timezone
+        )
 
     @classmethod
     def _new(cls, rows: Rows, space: type, timezone: str) -> Any:
@@ -134,6 +148,57 @@ class Instants[S: (Point, Tile)](_View[S]):
             return self._into(Stays, partial(conversions.stays_in_tiles, rule=rule))
         return self._into(Stays, lambda points: find_stays(points, rule).drop_columns("provisional"))
 
+    def clean(
+        self: "Instants[Point]", max_speed_mps: float = 300, max_accuracy_m: float | None = None
+    ) -> "Instants[Point]":
+        """Without jumps, fixes at (0, 0), and fixes that report a worse accuracy."""
+        self._require(Point, "clean")
+        limits = {"max_speed_mps": max_speed_mps, "max_accuracy_m": max_accuracy_m}
+        return self._into(Instants, partial(conversions.cleaned, zone=self.timezone, **limits))
+
+    def coverage(self: "Instants[Point]") -> Table:
+        """How well each object was tracked on each local date."""
+        self._require(Point, "coverage")
+        return Table(self._rows.in_blocks(partial(conversions.coverage, zone=self.timezone)), ("object_id", "date"))
+
+    def trips(self: "Instants[Point]", rule: StayRule = _ROBUST, modes: ModeRule = _USUAL_MODES) -> Trips:
+        """The travel between the rule's stays, and before the first and after the last of a trace."""
+        self._require(Point, "trips")
+        rows = self._rows.in_blocks(lambda points: find_trips(points, rule, modes).trips.drop_columns("journey"))
+        return Trips(rows, _BY_START)
+
+    def legs(self: "Instants[Point]", rule: StayRule = _ROBUST, modes: ModeRule = _USUAL_MODES) -> Legs:
+        """The parts of those trips that are made in one mode."""
+        self._require(Point, "legs")
+        rows = self._rows.in_blocks(lambda points: find_trips(points, rule, modes).legs.drop_columns("journey"))
+        return Legs(rows, _BY_START)
+
+    def shared_trips(
+        self: "Instants[Point]",
+        rule: StayRule = _ROBUST,
+        modes: ModeRule = _USUAL_MODES,
+        *,
+        min_objects: int = 5,
+        grid_m: float = 500,
+        home_grid_m: float = 2000,
+        place_radius_m: float = 100,
+    ) -> Table:
+        """Counts of trips by hour and mode between the cells of a grid, which is coarser at home. Small ones are withheld."""
+        self._require(Point, "shared_trips")
+        zone = self.timezone
+
+        def kernel(points: pa.Table) -> pa.Table:
+            visits = find_visits(find_stays(points, rule), place_radius_m, zone)
+            return disclosure.coarse_trips(visits, find_trips(points, rule, modes).trips, zone, grid_m, home_grid_m)
+
+        rows = self._rows.by_object(kernel).summed(disclosure.SHARED_KEY)
+        return Table(rows.at_least("objects", min_objects), disclosure.SHARED_KEY)
+
+    def to_movingpandas(self: "Instants[Point]") -> Any:
+        """A TrajectoryCollection with one trajectory for each object."""
+        self._require(Point, "to_movingpandas")
+        return interchange.to_movingpandas(self.to_arrow())
+
     def as_stays(self, max_gap_minutes: float | None = _GAP_MINUTES) -> "Stays[S]":
         """Take each instant as a stay of no duration, as suits check-ins and call records."""
         gap = gap_us(max_gap_minutes)
@@ -185,6 +250,23 @@ class Stays[S: (Point, Tile)](_View[S]):
     def moves(self) -> "Moves[S]":
         """From each stay to the next, if that is linked. With tiles, both must have one, and not the same."""
         return self._into(Moves, partial(conversions.moves_between, place=self._place))
+
+    def places(self: "Stays[Point]", radius_m: float = 100) -> Table:
+        """Each object's stays, grouped where they lie within the radius of each other. `role` marks home and work."""
+        self._require(Point, "places")
+        zone = self.timezone
+        return Table(self._rows.in_blocks(lambda stays: find_places(stays, radius_m, zone)[0]), ("object_id", "place"))
+
+    def visits(self: "Stays[Point]", radius_m: float = 100) -> Visits:
+        """Each stay with its place."""
+        self._require(Point, "visits")
+        return Visits(self._rows.in_blocks(partial(find_visits, radius_m=radius_m, zone=self.timezone)), _BY_START)
+
+    def uniqueness(self: "Stays[Tile]", known_places: int = 4) -> Table:
+        """How many objects are singled out by their most visited tile, by their two most visited, and so on."""
+        self._require(Tile, "uniqueness")
+        counts = self._rows.by_object(disclosure.tile_counts)
+        return Table(counts.together(partial(disclosure.uniqueness, most=known_places)), ("known_places",))
 
     def move_counts(self) -> MoveCounts:
         return MoveCounts(**_totals(self._rows, partial(conversions.count_moves, place=self._place)))

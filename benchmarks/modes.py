@@ -1,0 +1,101 @@
+"""The mode of each labelled fix of travel, beside trackintel's. A fix in no leg counts as wrong.
+
+The two limits of speed are chosen anew for each person of the diaries and each day of mobilitynet, without them.
+"""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import wayline.trajectories as wt
+from benchmarks import peers
+from benchmarks.harness import Bench
+
+NEEDS_SERVICES = False
+TARGETS = {"diaries": 0.75, "mobilitynet": 0.92}
+LIMITS = list(product(np.arange(3, 5.6, 0.2).round(1), np.arange(6, 12, 0.5)))
+TRACKINTEL_MODES = {"slow_mobility": "slow", "motorized_mobility": "motor", "fast_mobility": "motor"}
+
+
+def measure(bench: Bench) -> None:
+    sets = {name: read_labelled(bench.shared(name)) for name in TARGETS}
+    found = pd.concat(
+        [
+            in_legs(fixes, wt.Instants.from_points(fixes).legs().to_pandas()).assign(set=name)
+            for name, fixes in sets.items()
+        ],
+        ignore_index=True,
+    )
+    top = found["top_speed_mps"].fillna(0)
+    hits = pd.DataFrame(
+        {
+            limits: found["found"].notna()
+            & (np.take(["walk", "bike", "motor"], np.searchsorted(limits, top)) == found["mode"])
+            for limits in LIMITS
+        }
+    ).set_index([found["set"], found["group"]])
+    sums, sizes, right = hits.groupby(level=[0, 1]).sum(), hits.groupby(level=[0, 1]).size(), dict.fromkeys(sets, 0)
+    for name, group in sums.index:
+        shares = (
+            sums.drop((name, group))
+            .groupby(level=0)
+            .sum()
+            .div(sizes.drop((name, group)).groupby(level=0).sum(), axis=0)
+        )
+        right[name] += sums.loc[(name, group)].iloc[shares.mean().argmax()]
+    for name, fixes in sets.items():
+        own, share = found[found["set"] == name], right[name] / sizes[name].sum()
+        bench.note(f"{name}: labelled fixes of travel", f"{len(own):,}, in {own['group'].nunique()} groups")
+        bench.note(
+            f"{name}: right, each group left out",
+            f"{share:.1%}",
+            f"at least {TARGETS[name]:.0%}",
+            share >= TARGETS[name],
+        )
+        bench.note(f"{name}: right, with the default limits", f"{(own['found'] == own['mode']).mean():.1%}")
+        bench.note(f"{name}: in no leg", f"{own['found'].isna().mean():.1%}")
+        for seconds in (30, 120):
+            thin = fixes[
+                ~pd.DataFrame({"id": fixes["object_id"], "slot": fixes["time"].dt.floor(f"{seconds}s")}).duplicated()
+            ]
+            sparse = in_legs(fixes, wt.Instants.from_points(thin).legs().to_pandas())
+            bench.note(
+                f"{name}: right, from one fix in {seconds} s", f"{(sparse['found'] == sparse['mode']).mean():.1%}"
+            )
+        legs = peers.run(peers.TRACKINTEL, "trackintel_modes", {"points": fixes[["object_id", "time", "lon", "lat"]]})[
+            "legs"
+        ]
+        theirs = in_legs(fixes, legs.assign(mode=legs["mode"].map(TRACKINTEL_MODES), top_speed_mps=np.nan))
+        for what, rows in (("wayline", own), (str(peers.TRACKINTEL), theirs)):
+            guess, truth = (rows[column].replace({"walk": "slow", "bike": "slow"}) for column in ("found", "mode"))
+            bench.note(f"{name}: right with walk and bike as one, {what}", f"{(guess == truth).mean():.1%}")
+        bench.listings.append(
+            f"{name}: labels down, modes found across\n{pd.crosstab(own['mode'].to_numpy(), own['found'].fillna('none').to_numpy(), rownames=[''], colnames=[''])}"
+        )
+
+
+def read_labelled(folder: Path) -> pd.DataFrame:
+    """In time order. `mode` is one of ours, and `group` what is left out together: a person, or a day's itinerary."""
+    rows = pd.concat(pd.read_csv(path, dtype={"mode": str}) for path in sorted(folder.glob("*.csv.gz")))
+    rows = rows.rename(columns={"user_id": "object_id", "longitude": "lon", "latitude": "lat"})
+    rows["time"] = pd.to_datetime(rows.pop("timestamp"), utc=True).dt.as_unit("us")
+    rows = rows.drop_duplicates(["object_id", "time"]).sort_values(["time", "object_id"], ignore_index=True)
+    label = rows["mode"].str.lower()
+    rows["mode"] = label.where(label.isin(["walk", "bike"]) | label.isna(), "motor")
+    # Utrecht12 has one day, which Utrecht1 spent with it. mobilitynet's four phones were carried together.
+    days = rows["time"].dt.tz_convert("America/Los_Angeles").dt.date.astype(str)
+    return rows.assign(group=rows["object_id"].replace("Utrecht12", "Utrecht1") if "stop" in rows else days)
+
+
+def in_legs(fixes: pd.DataFrame, legs: pd.DataFrame) -> pd.DataFrame:
+    """The labelled fixes, with the mode `found` and the top speed of the leg that each lies in."""
+    types = {"object_id": fixes["object_id"].dtype, "start_time": fixes["time"].dtype, "end_time": fixes["time"].dtype}
+    spans = (
+        legs.astype(types)[[*types, "mode", "top_speed_mps"]]
+        .rename(columns={"mode": "found"})
+        .sort_values("start_time")
+    )
+    rows = pd.merge_asof(fixes.dropna(subset="mode"), spans, left_on="time", right_on="start_time", by="object_id")
+    return rows.assign(found=rows["found"].where(rows["time"] <= rows["end_time"]))
