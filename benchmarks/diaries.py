@@ -87,7 +87,7 @@ def read_fixes(folder: Path) -> pd.DataFrame:
 
 
 def in_span(fixes: pd.DataFrame, stays: pd.DataFrame, *, with_end: bool) -> np.ndarray:
-    """Which fixes belong to a stay or a trip. One that ends at the first fix outside it does not hold the fix at its end."""
+    """Which fixes belong to a stay or a trip. One that ends at the first fix outside does not hold that fix."""
     types = {"object_id": fixes.object_id.dtype, "start_time": fixes.time.dtype, "end_time": fixes.time.dtype}
     spans = stays[list(types)].astype(types).sort_values("start_time")
     latest = pd.merge_asof(fixes, spans, left_on="time", right_on="start_time", by="object_id")

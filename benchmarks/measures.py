@@ -12,7 +12,7 @@ TOLERANCE = 0.001
 
 
 def measure(bench: Bench) -> None:
-    points = wt.Instants.from_points(next(bench.shared("sf-cabs").glob("*.csv*")), timezone="UTC", drop_invalid=True)
+    points = wt.Instants.from_points(bench.shared("sf-cabs/points.parquet"), timezone="UTC", drop_invalid=True)
     visits = points.clean().stays(wt.StayRule(method="robust")).visits()
     rows, ours, ranked = visits.to_pandas(), visits.measures().to_pandas(), visits.frequency().to_pandas()
     found = peers.run(peers.SKMOB, "skmob_individuals", {"visits": rows[["object_id", "start_time", "lon", "lat"]]})

@@ -71,9 +71,8 @@ def measure(bench: Bench) -> None:
         for what, rows in (("wayline", own), (str(peers.TRACKINTEL), theirs)):
             guess, truth = (rows[column].replace({"walk": "slow", "bike": "slow"}) for column in ("found", "mode"))
             bench.note(f"{name}: right with walk and bike as one, {what}", f"{(guess == truth).mean():.1%}")
-        bench.listings.append(
-            f"{name}: labels down, modes found across\n{pd.crosstab(own['mode'].to_numpy(), own['found'].fillna('none').to_numpy(), rownames=[''], colnames=[''])}"
-        )
+        table = pd.crosstab(own["mode"].rename("labelled"), own["found"].fillna("none"))
+        bench.listings.append(f"{name}\n{table}")
 
 
 def read_labelled(folder: Path) -> pd.DataFrame:
@@ -84,7 +83,8 @@ def read_labelled(folder: Path) -> pd.DataFrame:
     rows = rows.drop_duplicates(["object_id", "time"]).sort_values(["time", "object_id"], ignore_index=True)
     label = rows["mode"].str.lower()
     rows["mode"] = label.where(label.isin(["walk", "bike"]) | label.isna(), "motor")
-    # Utrecht12 has one day, which Utrecht1 spent with it. mobilitynet's four phones were carried together.
+    # Utrecht12 walks with Utrecht1, and may be a second phone.
+    # mobilitynet's four phones were carried together.
     days = rows["time"].dt.tz_convert("America/Los_Angeles").dt.date.astype(str)
     return rows.assign(group=rows["object_id"].replace("Utrecht12", "Utrecht1") if "stop" in rows else days)
 

@@ -10,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import wayline.trajectories as wt
 from tests.driving import dataset_file
+from tests.trajectories.journeys import phone
 from tests.trajectories.test_scan import wandering
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
@@ -31,6 +33,8 @@ TABLES = [
     "places",
     "objects",
     "merged_stays",
+    "trips",
+    "legs",
 ]
 
 
@@ -56,6 +60,7 @@ def same_tables(pipeline, one, other):
     [
         ("forwards", [0, 1, 2, 3, 4, 5], {"time_slots": {"window": "1w"}, "min_objects": 2, "tiles": {"h3": 6}}),
         ("backwards", [5, 4, 3, 2, 1, 0], {"time_slots": {"window": "1d", "offset": "4h"}}),
+        ("robust", [3, 1, 2, 5, 0, 4], {"stays": {"method": "robust"}}),
         ("scattered", [4, 0, 2, 5, 1], {"stays": {"max_gap_minutes": 3000, "convention": "scikit-mobility"}}),
     ],
 )
@@ -152,3 +157,18 @@ def test_runs_take_turns_and_a_dead_one_loses_its_turn(database, tmp_path):
     assert not locking.take_turn(second)
     database.execute("SELECT pg_advisory_unlock_all()")
     assert locking.take_turn(second)
+
+
+@pytest.mark.parametrize("method", ["published", "robust"])
+def test_a_long_stay_that_ends_at_midnight_has_its_move_and_a_changed_path_its_trip(pipeline, tmp_path, method):
+    points = phone([(2 * 86400 + 64200, 0), (1500, 12), (7200, 0)], 60)
+    settings = {"kind": "trajectories", "timezone": "UTC", "source": "points.csv", "stays": {"method": method}}
+    file, days = dataset_file(tmp_path, name=f"midnight-{method}", **settings), points["time"].dt.date.unique()
+    for detour in (0, 0.002):
+        points.loc[points["time"] == "2026-03-04 23:54Z", "lon"] += detour
+        points.to_csv(tmp_path / "points.csv", index=False)
+        for day in days[2:3] if detour else days:
+            pipeline.steps(file, day)
+        [expected] = wt.Instants.from_points(points).trips(StayRule(method=method)).to_pandas()["distance_m"]
+        assert pipeline.table("trips", file.stem)[["date", "distance_m"]].to_numpy().tolist() == [[days[2], expected]]
+        assert list(pipeline.table("moves", file.stem)["date"]) == [days[2]]

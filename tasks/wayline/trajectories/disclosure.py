@@ -28,7 +28,10 @@ def tile_counts(stays: pa.Table) -> pa.Table:
 
 
 def uniqueness(counts: pa.Table, most: int) -> pa.Table:
-    """For each k, the objects whose k most visited tiles nobody else has all been to. One with fewer is judged on those."""
+    """For each k, the objects whose k most visited tiles nobody else has all been to.
+
+    One with fewer tiles is judged on those that it has.
+    """
     rows = counts.sort_by([("object_id", "ascending"), ("count_all", "descending"), ("tile_id", "ascending")])
     visitors, tiles = defaultdict[str, set[str]](set), defaultdict[str, list[str]](list)
     for name, tile in zip(rows["object_id"].to_pylist(), rows["tile_id"].to_pylist(), strict=True):

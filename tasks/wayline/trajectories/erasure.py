@@ -53,7 +53,7 @@ def _rewrite_lake(run: Run[Settings], name: str) -> None:
     query = "SELECT DISTINCT table_name, date, run_id FROM day_tables WHERE dataset = %s"
     for table, day, run_id in run.database.execute(query, [run.dataset.name]).fetchall():
         counts: dict[str, int] = {}
-        for part in (parts := run.lake.parts(table, day, run_id)):
+        for part in run.lake.parts(table, day, run_id):
             if "object_id" in run.lake.schema(part).names:
                 ids = run.lake.read(part, ["object_id"])["object_id"]
                 if (is_theirs := keys.flags(pc.equal(ids.cast(pa.string()), name))).any():
@@ -61,6 +61,6 @@ def _rewrite_lake(run: Run[Settings], name: str) -> None:
             counts[task_of(part)] = counts.get(task_of(part), 0) + run.lake.count(part)
         for task, rows in counts.items():
             run.database.execute(
-                "UPDATE day_tables SET rows = %s WHERE (dataset, date, table_name, task) = (%s, %s, %s, %s) AND rows <> %s",
-                [rows, run.dataset.name, day, table, task, rows],
+                "UPDATE day_tables SET rows = %s WHERE (dataset, date, table_name, task) = (%s, %s, %s, %s)",
+                [rows, run.dataset.name, day, table, task],
             )

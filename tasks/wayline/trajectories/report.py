@@ -13,11 +13,12 @@ from wayline.reports.maps import Map
 COLOURS = {"stay": charts.GREY, "walk": charts.GREEN, "bike": charts.ORANGE, "motor": charts.BLUE}
 MAX_ROWS, DAY_MS = 40, 86_400_000
 SPLIT = f"""
-    SELECT mode, count(*) AS legs, sum(distance_m) / 1000 AS km, sum(date_part('epoch', end_time - start_time)) / 3600 AS hours
+    SELECT mode, count(*) AS legs, sum(distance_m) / 1000 AS km,
+           sum(date_part('epoch', end_time - start_time)) / 3600 AS hours
     FROM legs WHERE {ON_DATES} GROUP BY 1 {ENOUGH} ORDER BY array_position(ARRAY['walk', 'bike', 'motor'], mode)"""
 BEST_SEEN = f"""
-    SELECT object_id FROM object_days JOIN (SELECT DISTINCT object_id FROM legs WHERE {OWN}) AS travelled USING (object_id)
-    WHERE {OWN} ORDER BY coverage DESC, points DESC, 1 LIMIT 1"""
+    SELECT object_id FROM object_days WHERE {OWN} AND object_id IN (SELECT object_id FROM legs WHERE {OWN})
+    ORDER BY coverage DESC, points DESC, 1 LIMIT 1"""
 DIARY = f"""
     SELECT what, {charts.clock("start_time")} AS start, {charts.clock("end_time")} AS end, distance_m,
            ST_AsBinary(ST_Simplify(geom, 0.0001, true)) AS shape
@@ -33,7 +34,8 @@ def figures(day: Day) -> list[Figure]:
     """Stays are left out: the first date has more, since none is carried over from the night before."""
     [row] = day.rows(f"""
         SELECT nullif(count(*), 0) AS objects, avg(coverage) AS coverage,
-               (SELECT count(*) FROM moves WHERE {OWN}) AS moves, (SELECT nullif(count(*), 0) FROM trips WHERE {OWN}) AS trips
+               (SELECT count(*) FROM moves WHERE {OWN}) AS moves,
+               (SELECT nullif(count(*), 0) FROM trips WHERE {OWN}) AS trips
         FROM object_days WHERE {OWN}""")
     return [
         Figure("Objects", row["objects"]),
@@ -56,7 +58,7 @@ def modal_split(day: Day) -> Iterator[Picture]:
         return
     titles = {"legs": "Legs", "hours": "Time", "km": "Distance"}
     totals = {name: sum(row[name] for row in rows) or 1 for name in titles}
-    plot, bars = charts.chart("Share", height=170, y_range=[*titles.values()], x_range=(0, 100)), []
+    plot, bars = charts.chart("Share in %", height=170, y_range=[*titles.values()], x_range=(0, 100)), []
     for name, title in titles.items():
         left = 0.0
         for row in rows:
@@ -65,7 +67,6 @@ def modal_split(day: Day) -> Iterator[Picture]:
                 {"y": title, "left": left, "right": (left := left + share), "share": share, "mode": row["mode"]}
             )
     data = charts.source(bars, colour=[COLOURS[bar["mode"]] for bar in bars])
-    plot.xaxis.axis_label = "Share in %"
     charts.hover(
         plot,
         plot.hbar("y", 0.7, "right", left="left", color="colour", source=data),
@@ -81,7 +82,8 @@ def modal_split(day: Day) -> Iterator[Picture]:
 
 
 def _coverage(day: Day) -> Iterator[Picture]:
-    query = f"SELECT round(24 * coverage)::int AS hours, count(*) AS objects FROM object_days WHERE {OWN} GROUP BY 1 {ENOUGH}"
+    query = f"""SELECT round(24 * coverage)::int AS hours, count(*) AS objects FROM object_days WHERE {OWN}
+                GROUP BY 1 {ENOUGH}"""
     if rows := day.rows(query):
         plot = charts.chart("Hours with a fix", "Objects", x_range=(-0.6, 24.6))
         bars = plot.vbar("hours", top="objects", width=0.8, color=charts.BLUE, source=charts.source(rows))

@@ -162,7 +162,8 @@ class Erasure:
             SELECT c.oid::regclass::text FROM pg_class c LEFT JOIN pg_inherits i ON inhrelid = c.oid
             LEFT JOIN pg_class branch ON branch.oid = inhparent
             WHERE c.relkind = 'r' AND coalesce(pg_partition_root(c.oid), c.oid) = ANY(%s::regclass[])
-              AND (branch.oid IS NULL OR pg_get_expr(branch.relpartbound, branch.oid) = format('FOR VALUES IN (%%L)', %s::text))"""
+              AND (branch.oid IS NULL
+                   OR pg_get_expr(branch.relpartbound, branch.oid) = format('FOR VALUES IN (%%L)', %s::text))"""
         names = sorted(tables & set(own_tables(self.database)))
         for (table,) in self.database.execute(leaves, [names, self.dataset.name]).fetchall():
             self.database.execute(f"VACUUM (FULL, ANALYZE) {table}")
@@ -173,7 +174,8 @@ def overwrite_remains(database: Connection) -> None:
     # Those of a table that is empty now, or that has partitions, would not be replaced by ANALYZE.
     database.execute(
         "DELETE FROM pg_statistic s USING pg_attribute a WHERE (starelid, staattnum) = (attrelid, attnum)"
-        " AND attname IN ('object_id', 'witnesses', 'source_file', 'path', 'message', 'detail', 'examples', 'inputs', 'notes')"
+        " AND attname IN ('object_id', 'witnesses', 'source_file', 'path', 'message',"
+        " 'detail', 'examples', 'inputs', 'notes')"
     )
     database.execute("VACUUM FULL pg_statistic")
 

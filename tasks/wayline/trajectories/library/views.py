@@ -183,7 +183,7 @@ class Instants[S: (Point, Tile)](_View[S]):
         home_grid_m: float = 2000,
         place_radius_m: float = 100,
     ) -> Table:
-        """Counts of trips by hour and mode between the cells of a grid, which is coarser at home. Small ones are withheld."""
+        """Trips by hour and mode between the cells of a grid that is coarser at home. Small counts are withheld."""
         self._require(Point, "shared_trips")
         zone = self.timezone
 
