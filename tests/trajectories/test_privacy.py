@@ -24,7 +24,7 @@ def write_phones(folder, names=NAMES):
     folder.mkdir()
     for name in names:
         rows = phone([*COMMUTE * 4, (9000, -3), (3600, 0)], 60, seed=NAMES.index(name), name=name)
-        rows.astype({"lat": object}).assign(lat=lambda own: own["lat"].mask(own.index == 5, name)).to_csv(
+        rows.assign(lat=rows["lat"].astype(object).mask(rows.index == 5, name)).to_csv(
             folder / f"{name}.csv", index=False
         )
     return {
