@@ -14,12 +14,13 @@ from benchmarks.harness import Bench
 NEEDS_SERVICES = False
 RULES = {
     f"{radius} m, {minutes} min": wt.StayRule(radius, minutes)
-    for radius in (50, 100, 200)
+    for radius in (50, 100, 200, 300)
     for minutes in (3, 5, 10, 20)
 }
 DEFAULT = "200 m, 20 min"
 SCRIPTS = {peers.SKMOB: "skmob_measures", peers.TRACKINTEL: "trackintel_stays"}
 MARGIN = 0.01
+NO_GAP_MINUTES = 10**7
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,7 @@ def measure(bench: Bench) -> None:
         stays = {name: points.stays(replace(rule, method=method)).to_pandas() for name, rule in RULES.items()}
         note_best(f"wayline's {method} method", stays, with_end=True)
     for peer, script in SCRIPTS.items():
-        variants = {name: asdict(rule) for name, rule in RULES.items()}
-        variants |= {
-            f"{name}, its own gap": asdict(replace(rule, max_gap_minutes=None)) for name, rule in RULES.items()
-        }
+        variants = {name: asdict(replace(rule, max_gap_minutes=NO_GAP_MINUTES)) for name, rule in RULES.items()}
         note_best(str(peer), peers.run(peer, script, {"points": fixes}, rules=variants), with_end=False)
     robust, published, *others = best.values()
     bench.note("the robust method's best F1", f"{robust:.3f}", "at least 0.91", robust >= 0.91)

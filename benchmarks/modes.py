@@ -6,7 +6,6 @@ The two limits of speed are chosen anew for each person of the diaries and each 
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import wayline.trajectories as wt
@@ -15,27 +14,21 @@ from benchmarks.harness import Bench
 
 NEEDS_SERVICES = False
 TARGETS = {"diaries": 0.75, "mobilitynet": 0.92}
-LIMITS = list(product(np.arange(3, 5.6, 0.2).round(1), np.arange(6, 12, 0.5)))
+LIMITS = list(product((3, 3.5, 4, 4.5, 5), (6, 7, 8, 9, 10, 11)))
 TRACKINTEL_MODES = {"slow_mobility": "slow", "motorized_mobility": "motor", "fast_mobility": "motor"}
 
 
 def measure(bench: Bench) -> None:
     sets = {name: read_labelled(bench.shared(name)) for name in TARGETS}
-    found = pd.concat(
-        [
-            in_legs(fixes, wt.Instants.from_points(fixes).legs().to_pandas()).assign(set=name)
-            for name, fixes in sets.items()
-        ],
-        ignore_index=True,
-    )
-    top = found["top_speed_mps"].fillna(0)
-    hits = pd.DataFrame(
-        {
-            limits: found["found"].notna()
-            & (np.take(["walk", "bike", "motor"], np.searchsorted(limits, top)) == found["mode"])
-            for limits in LIMITS
-        }
-    ).set_index([found["set"], found["group"]])
+    points = {name: wt.Instants.from_points(fixes) for name, fixes in sets.items()}
+
+    def scored(modes: wt.ModeRule) -> pd.DataFrame:
+        rows = (in_legs(sets[name], own.legs(modes=modes).to_pandas()).assign(set=name) for name, own in points.items())
+        return pd.concat(rows, ignore_index=True)
+
+    found = scored(wt.ModeRule())
+    hits = pd.DataFrame({limits: scored(wt.ModeRule(*limits))["found"] == found["mode"] for limits in LIMITS})
+    hits = hits.set_index([found["set"], found["group"]])
     sums, sizes, right = hits.groupby(level=[0, 1]).sum(), hits.groupby(level=[0, 1]).size(), dict.fromkeys(sets, 0)
     for name, group in sums.index:
         shares = (
@@ -67,7 +60,7 @@ def measure(bench: Bench) -> None:
         legs = peers.run(peers.TRACKINTEL, "trackintel_modes", {"points": fixes[["object_id", "time", "lon", "lat"]]})[
             "legs"
         ]
-        theirs = in_legs(fixes, legs.assign(mode=legs["mode"].map(TRACKINTEL_MODES), top_speed_mps=np.nan))
+        theirs = in_legs(fixes, legs.assign(mode=legs["mode"].map(TRACKINTEL_MODES)))
         for what, rows in (("wayline", own), (str(peers.TRACKINTEL), theirs)):
             guess, truth = (rows[column].replace({"walk": "slow", "bike": "slow"}) for column in ("found", "mode"))
             bench.note(f"{name}: right with walk and bike as one, {what}", f"{(guess == truth).mean():.1%}")
@@ -90,12 +83,8 @@ def read_labelled(folder: Path) -> pd.DataFrame:
 
 
 def in_legs(fixes: pd.DataFrame, legs: pd.DataFrame) -> pd.DataFrame:
-    """The labelled fixes, with the mode `found` and the top speed of the leg that each lies in."""
+    """The labelled fixes, with the mode `found` of the leg that each lies in."""
     types = {"object_id": fixes["object_id"].dtype, "start_time": fixes["time"].dtype, "end_time": fixes["time"].dtype}
-    spans = (
-        legs.astype(types)[[*types, "mode", "top_speed_mps"]]
-        .rename(columns={"mode": "found"})
-        .sort_values("start_time")
-    )
+    spans = legs.astype(types)[[*types, "mode"]].rename(columns={"mode": "found"}).sort_values("start_time")
     rows = pd.merge_asof(fixes.dropna(subset="mode"), spans, left_on="time", right_on="start_time", by="object_id")
     return rows.assign(found=rows["found"].where(rows["time"] <= rows["end_time"]))

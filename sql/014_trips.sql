@@ -175,12 +175,12 @@ DECLARE
     total bigint := 3;
     size int := 1;
 BEGIN
-    FOR first IN 1 .. n - 2 LOOP
+    FOR visit IN 1 .. n - 2 LOOP
         size := greatest(size - 1, 1);  -- What occurred from the visit before has occurred without that visit too.
-        WHILE first + size < n AND strpos(left(coded, 6 * first), substr(coded, 6 * first + 1, 6 * size)) > 0 LOOP
+        WHILE visit + size < n AND strpos(left(coded, 6 * visit), substr(coded, 6 * visit + 1, 6 * size)) > 0 LOOP
             size := size + 1;
         END LOOP;
-        total := total + size + (first + size = n)::int;
+        total := total + size + (visit + size = n)::int;
     END LOOP;
     RETURN n * ln(n) / ln(2) / total;
 END $$;

@@ -152,10 +152,11 @@ def test_runs_take_turns_and_a_dead_one_loses_its_turn(database, tmp_path):
     dataset = load_dataset(dataset_file(tmp_path, name="turns", kind="trajectories", timezone="UTC", source="p.csv"))
     first, second = (ledger.begin(dataset, None, name) for name in "ab")
     assert [locking.take_turn(first), locking.take_turn(second)] == [True, False]
-    database.execute("UPDATE runs SET turn_at = turn_at - interval '1 hour' WHERE run_id = %s", [first])
-    locking.show_life(database, first)
+    database.execute(
+        "UPDATE runs SET turn_at = turn_at - interval '1 hour', alive_at = now() WHERE run_id = %s", [first]
+    )
     assert not locking.take_turn(second)
-    database.execute("SELECT pg_advisory_unlock_all()")
+    database.execute("UPDATE runs SET alive_at = turn_at WHERE run_id = %s", [first])
     assert locking.take_turn(second)
 
 

@@ -87,7 +87,7 @@ def test_the_measures_of_a_known_sequence():
     times = pd.date_range("2026-03-02", periods=8, freq="2h", tz="UTC")
     lat = np.array([0, 1, 0, 1, 0, 2, 0, 1]) * 1000 / 111_195
     rows = pd.DataFrame(
-        {"object_id": "a", "start_time": times, "end_time": times + pd.Timedelta("1h"), "lon": 5.0, "lat": lat}
+        {"object_id": "a", "start_time": times, "end_time": times.shift(1, "h"), "lon": 5.0, "lat": lat}
     )
     visits = wt.Stays.from_points(rows).visits()
     assert list(visits.to_pandas()["jump_m"][1:]) == pytest.approx([1000, 1000, 1000, 1000, 2000, 2000, 1000], abs=0.1)

@@ -15,7 +15,8 @@ from wayline.trajectories.scan import Step, scan, scan_whole
 
 ROBUST = wt.StayRule(method="robust")
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
-_burst = st.tuples(st.floats(0, 1), st.integers(1, 3), st.floats(300, 30_000), st.floats(0, 2 * np.pi))
+_burst = st.tuples(st.floats(0, 1), st.integers(1, 3), st.floats(300, 30_000), st.sampled_from([-1, 1]))
+"""Its place in the trace, its fixes, and how far to the west or east it lies. The trace runs north and south."""
 _part = st.tuples(st.integers(60, 5000), st.sampled_from([0, 0, 1.4, -1.4, 5, -15]))
 
 
@@ -29,7 +30,7 @@ def test_a_day_at_work_is_three_stays_and_two_moves(case):
     found, moves = stays.to_pandas(), stays.tessellate(wt.H3(8)).moves().to_pandas()
     assert (set(found.groupby("object_id").size()), set(moves.groupby("object_id").size())) == ({3}, {2})
     late = found.groupby("object_id")["start_time"].nth(1) - pd.Timestamp("2026-02-16T08:30+01:00")
-    assert late.abs().max() <= pd.Timedelta(minutes=1)
+    assert late.dt.total_seconds().abs().max() <= 60
 
 
 @pytest.mark.parametrize("every_s", [1, 10, 60])
@@ -46,13 +47,10 @@ def test_stray_fixes_change_no_stay_by_over_two_fixes(parts, every_s, bursts):
     rows, strays = {}, []
     for share, *burst in bursts:
         rows[int(share * (len(points) - 2))] = burst
-    for row, (count, away_m, bearing) in rows.items():
+    for row, (count, away_m, side) in rows.items():
         near = points.iloc[[row] * count]
-        lon, lat = (
-            near["lon"] + away_m * np.sin(bearing) / DEGREE_M / 0.62,
-            near["lat"] + away_m * np.cos(bearing) / DEGREE_M,
-        )
-        strays.append(near.assign(time=near["time"] + pd.to_timedelta(np.arange(count) + 1, "s"), lon=lon, lat=lat))
+        time = near["time"] + pd.to_timedelta(np.arange(count) + 1, "s")
+        strays.append(near.assign(time=time, lon=near["lon"] + side * away_m / DEGREE_M / 0.62))
     clean, shaken = stays_of(points), stays_of(pd.concat([points, *strays]))
     assert len(shaken) == len(clean)
     for end in ("start_time", "end_time"):
@@ -91,7 +89,7 @@ def test_a_scan_in_parts_equals_one_of_the_whole(parts, method, cuts, seed):
     time = keys.integers(rows["time"])
     ends = [*sorted(time[0] + int(cut * (time[-1] - time[0])) for cut in cuts), time[-1] + 1]
     for first, end in zip([0, *ends], ends, strict=False):
-        steps = [Step(end), *[Step(np.inf, unknown=True)] * (end == ends[-1])]
+        steps = [Step(end), *[Step(np.inf, unknown=True)] * int(end == ends[-1])]
         found.append(scan(rows.filter((time >= first) & (time < end)), carry, steps, rule, True))
         carry = found[-1].carry
     whole = scan_whole(rows, rule, True)

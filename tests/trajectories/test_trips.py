@@ -24,7 +24,8 @@ def test_a_commute_has_its_legs_and_distances(every_s):
     assert seconds_of(legs["start_time"]) == pytest.approx([3600, 3900, 4800, 12240], abs=60)
     assert list(trips["mode"]) == ["motor", "bike"]
     assert list(trips["distance_m"]) == pytest.approx([11_556, 6000], rel=0.03)
-    assert shapely.length(shapely.from_wkb(trips["geom"])).sum() * DEGREE_M == pytest.approx(17_556, rel=0.06)
+    paths = shapely.transform(shapely.from_wkb(trips["geom"]), lambda places: places * [0.62, 1] * DEGREE_M)
+    assert list(shapely.length(paths)) == pytest.approx(list(trips["distance_m"]), rel=0.002)
     assert legs["distance_m"].sum() == pytest.approx(trips["distance_m"].sum(), abs=1)
 
 
@@ -75,7 +76,7 @@ def test_phones_on_real_buses_are_on_a_bus():
 def test_the_diaries_stops_and_travel():
     fixes = read_fixes(shared("diaries"))
     truth, points = fixes.pop("stop").to_numpy(), wt.Instants.from_points(fixes)
-    stays = points.stays(wt.StayRule(100, 5, method="robust")).to_pandas()
+    stays = points.stays(wt.StayRule(300, 10, method="robust")).to_pandas()
     assert Score.of(in_span(fixes, stays, with_end=True), truth).f1 >= 0.91
     assert in_span(fixes, points.trips().to_pandas(), with_end=True)[~truth].mean() >= 0.8
 

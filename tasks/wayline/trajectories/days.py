@@ -147,9 +147,9 @@ class _Scan:
         self.scanned += batch
 
     def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:
-        """The points of earlier dates that journeys under way have passed. Those that have expired are done without."""
+        """The points of earlier dates that journeys have passed, or may start from. Expired ones are done without."""
         parts: list[str] = []
-        since = min(self._dates_of(carry, ["since"]), default=first)
+        since = min(self._dates_of(carry, ["since", "last", "end"]), default=first)
         for day in (day for day in self.known if since <= day < first):
             with suppress(InputError):
                 parts += self._input(day)

@@ -29,7 +29,8 @@ def stored_id(dataset: Settings, lake: Lake, name: str) -> str:
 
 def erase(run: Run[Settings], name: str) -> str:
     """`name` is the id as it is stored."""
-    record, tables = Record.of(run.lake), [own.name for own in run.contracts.values() if "object_id" in own.columns]
+    record = Record.of(run.lake)
+    tables = [own.name for own in run.contracts.values() if own.stored == "daily" and "object_id" in own.columns]
     replace(record, erased=sorted({*record.erased, record.mark(name)})).save(run.lake)
     query = " UNION ".join(
         f"SELECT date FROM {table} WHERE (dataset, object_id) = (%(dataset)s, %(name)s)" for table in tables

@@ -41,6 +41,7 @@ BURST_US, BURST_FIXES, BURST_WITHIN_US = 300e6, 3, 7200e6
 """A burst lasts this long, or has this few fixes, and the sound fixes around it are at most this far apart."""
 STILL_US, STILL_MPS, STILL_SHARE = 120e6, 0.25, 0.125
 """Over this time, a still object is slower than this, or keeps within its accuracy or this share of the radius."""
+STILL_PARTS = 4
 GOOD_ACCURACY_M = 20.0
 """A fix that claims to be better gets no more weight."""
 UNDECIDED = -1
@@ -96,9 +97,10 @@ def sound_fixes(
 
 @compiled_lean
 def _after_jump(time: Floats, points: Floats, row: int, stop: int, is_over: bool, jump_m: float, min_us: float) -> int:
-    """The next sound row. A jump back counts if it ends less than half as far from `row` as the burst did."""
+    """The next sound row. A jump back counts if it ends less than half as far from `row` as all of the burst."""
+    away = np.inf
     for last in range(row + 1, stop):
-        lasts_us, away = time[last] - time[row + 1], _squared(points, row, last)
+        lasts_us, away = time[last] - time[row + 1], min(away, _squared(points, row, last))
         if away <= jump_m**2 or lasts_us >= min_us or (lasts_us > BURST_US and last - row > BURST_FIXES):
             return row + 1
         if last + 1 < stop:
@@ -126,8 +128,11 @@ def _judge(
         if later < count:
             j = sound[later]
             crawled_m = min(STILL_MPS * (time[j] - time[i]) / 1e6, rule.radius_m)
-            limit_m = max(crawled_m, STILL_SHARE * rule.radius_m, accuracy_m[i], accuracy_m[j])
+            limit_m = max(crawled_m, STILL_SHARE * rule.radius_m, min(accuracy_m[i], accuracy_m[j]))
             is_still = _squared(points, i, j) <= limit_m**2
+            for part in range(1, STILL_PARTS * (later > n + 1)):  # It may have gone round the block.
+                between = sound[n + (later - n) * part // STILL_PARTS]
+                is_still = is_still and _squared(points, i, between) <= limit_m**2
         dx, dy, dz = points[i, 0] - state[X], points[i, 1] - state[Y], points[i, 2] - state[Z]
         share = 1 / state[WEIGHT]
         off = (dx - share * state[DX]) ** 2 + (dy - share * state[DY]) ** 2 + (dz - share * state[DZ]) ** 2

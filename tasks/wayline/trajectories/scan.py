@@ -153,7 +153,9 @@ def scan(
         Rule(float(chord_m), rule.min_minutes * MINUTE_US, float(rule.max_gap_us), skmob and not given, given),
         found,
     )
-    fixes = {"lon": lon, "lat": lat} | ({"time": time, "accuracy_m": accuracy_m} if robust else {})
+    fixes: dict[str, Floats | Ints] = {"lon": lon, "lat": lat}
+    if robust:
+        fixes.update(time=time, accuracy_m=accuracy_m)
     return Scanned(
         _stay_table(found.stays[: found.counts[0]], objects, tiles),
         _carry_table(carries, objects, tiles, fixes),

@@ -1,7 +1,8 @@
 """The compiled pass that divides journeys into legs.
 
-Each step from fix to fix is evidence for walking or for riding, as many seconds of it as the step takes. A journey is
-divided so as to agree with the most evidence, less a cost for each change. A ride's mode follows from its top speed.
+Each step from fix to fix is evidence for a gait: walking, riding slowly, or riding fast. It counts for as many seconds
+as it takes. A journey is divided so as to agree with the most evidence, less a cost for each change. A ride's mode
+follows from its top speed.
 """
 
 from typing import NamedTuple
@@ -17,15 +18,22 @@ LEG = ("journey", "first", "last", "distance_m", "top_mps", "slow_share", "unsee
 LEG_WIDTH = len(LEG)
 WINDOW_S = 10.0
 """Speeds are taken over at least this time, which evens out the error of a fix."""
-WALK_MPS, STANDING_MPS, STANDING_WEIGHT = 2.2, 0.5, 0.25
-"""Standing is weak evidence for walking, since vehicles stand too."""
-CHANGE_S = 60.0
+STANDING_MPS, WALK_MPS = 0.5, 2.2
+HALT_S = 60.0
+"""Standing this soon after riding is a halt, at a signal or to get off."""
+BLUR_S = 25.0
+"""Over a longer step, a vehicle's starts and stops blur into a cyclist's pace."""
+HALTED, STANDING, WALKING, MIDDLING, BLURRED, FAST = range(6)
+EVIDENCE = np.array([[0, 0.1, 0.1], [0, -0.25, -0.25], [0, -1, -1], [0, 1, 0.6], [0, 1, 0.95], [0, -1, 3]])
+"""What a second at each of those paces counts for each gait. Vehicles stand too, but only they are fast."""
+CHANGE_S = np.array([[0.0, 60, 60], [60, 0, 120], [60, 120, 0]])
+GAITS = len(CHANGE_S)
 TOP_SHARE = 0.9
 SPARSE_GAIN = 0.1
 """Sparse fixes cut corners and even out bursts. Speeds gain this share for each factor e of time beyond the window."""
 GAP_S, FLYING_MPS = 600.0, 8.0
 """A longer step belongs to no leg, unless it was at least this fast."""
-VERTEX_M = 20.0
+VERTEX_M = 25.0
 """A path leaves out fixes that are closer than this to the one before, whose errors would add up to a distance."""
 
 
@@ -38,6 +46,7 @@ class Journeys(NamedTuple):
     points: Floats
     radius_m: float
     min_us: float
+    fast_mps: float
 
 
 @compiled
@@ -49,7 +58,7 @@ def divide(journeys: Journeys) -> tuple[Floats, Ints, Ints]:
     total, longest = (journeys.stop - journeys.first).sum(), (journeys.stop - journeys.first).max()
     legs, vertices, owners = np.empty((total, LEG_WIDTH)), np.empty(2 * total, np.int64), np.empty(2 * total, np.int64)
     seconds, points, micros = journeys.seconds, journeys.points, journeys.seconds * 1e6
-    sound, speeds, states = np.empty(longest, np.int64), np.empty(longest), np.empty((longest, 2), np.int8)
+    sound, speeds, states = np.empty(longest, np.int64), np.empty(longest), np.empty((longest, GAITS), np.int64)
     count = drawn = 0
     for k in range(len(journeys.first)):
         n = sound_fixes(
@@ -61,7 +70,7 @@ def divide(journeys: Journeys) -> tuple[Floats, Ints, Ints]:
         if reach_m <= journeys.radius_m:
             continue
         _speeds(seconds, points, rows, speeds)
-        _walk_or_ride(seconds, rows, speeds, states)
+        _gaits(seconds, rows, speeds, journeys.fast_mps, states)
         first = 0
         for last in range(1, n):
             if last == n - 1 or states[last, 0] != states[first, 0]:
@@ -90,15 +99,24 @@ def _speeds(seconds: Floats, points: Floats, rows: Ints, speeds: Floats) -> None
 
 
 @compiled
-def _walk_or_ride(seconds: Floats, rows: Ints, speeds: Floats, states: Ints) -> None:
-    """By Viterbi's algorithm. Leaves 0 for walking, 1 for riding or -1 for a silence in the first column."""
-    walking = riding = 0.0
+def _gaits(seconds: Floats, rows: Ints, speeds: Floats, fast_mps: float, states: Ints) -> None:
+    """By Viterbi's algorithm. Leaves each step's gait in the first column, or -1 for a silence."""
+    scores, before, rode_s = np.zeros(GAITS), np.zeros(GAITS), -np.inf
     for step in range(len(rows) - 1):
-        states[step, 0], states[step, 1] = riding - CHANGE_S > walking, riding >= walking - CHANGE_S
-        walking, riding = max(walking, riding - CHANGE_S), max(riding, walking - CHANGE_S)
-        weight = 1 if speeds[step] > WALK_MPS else -STANDING_WEIGHT if speeds[step] < STANDING_MPS else -1
-        riding += weight * min(seconds[rows[step + 1]] - seconds[rows[step]], GAP_S)
-    state = int(riding > walking)
+        speed, start_s, end_s = speeds[step], seconds[rows[step]], seconds[rows[step + 1]]
+        if speed > WALK_MPS:
+            pace, rode_s = FAST if speed > fast_mps else BLURRED if end_s - start_s > BLUR_S else MIDDLING, end_s
+        else:
+            pace = WALKING if speed >= STANDING_MPS else HALTED if end_s - rode_s <= HALT_S else STANDING
+        scores, before = before, scores
+        for gait in range(GAITS):
+            best = gait
+            for other in range(GAITS):
+                if before[other] - CHANGE_S[other, gait] > before[best] - CHANGE_S[best, gait]:
+                    best = other
+            states[step, gait] = best
+            scores[gait] = before[best] - CHANGE_S[best, gait] + EVIDENCE[pace, gait] * min(end_s - start_s, GAP_S)
+    state = int(scores.argmax())
     for step in range(len(rows) - 2, -1, -1):
         is_silence = seconds[rows[step + 1]] - seconds[rows[step]] > GAP_S and speeds[step] < FLYING_MPS
         state, states[step, 0] = int(states[step, state]), -1 if is_silence else state
@@ -113,7 +131,7 @@ def _figures(seconds: Floats, rows: Ints, speeds: Floats, state: int) -> tuple[f
         slow, fast = (slow, fast + took) if speeds[step] > WALK_MPS else (slow + took, fast)
         unseen += took * (took > GAP_S)
     top, faster = float(min(state, 0)), 0.0
-    if state == 1:
+    if state > 0:
         for step in np.argsort(-speeds):
             top, faster = speeds[step], faster + seconds[rows[step + 1]] - seconds[rows[step]]
             if faster >= (1 - TOP_SHARE) * fast:

@@ -60,7 +60,7 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
     first, stop = rows_between(*(writable(values, np.int64) for values in (edges, time, owner, *spans)))
     found, vertices, leg_of = np.empty((0, len(LEG))), first[:0], first[:0]
     if len(journeys):
-        limits = float(rule.radius_m), rule.min_minutes * MINUTE_US
+        limits = float(rule.radius_m), rule.min_minutes * MINUTE_US, float(modes.bike_mps)
         found, vertices, leg_of = divide(Journeys(first, stop, time / keys.MICROSECONDS, to_space(lon, lat), *limits))
     leg = dict(zip(LEG, found.T, strict=True))
     journey, starts, ends = (leg[name].astype(np.int64) for name in ("journey", "first", "last"))

@@ -64,7 +64,7 @@ class Ways:
         samples = to_space(*path[np.linspace(0, len(path) - 1, min(len(path), SAMPLES)).round().astype(int)].T)
         near = [np.unique(self.route[rows]) for rows in self._tree.query_ball_point(samples, NEAR_M)]
         along = np.flatnonzero(np.bincount(np.concatenate(near)) >= ALONG_SHARE * len(samples))
-        found = {self.submodes[route] for route in along if self._calls_at(route, samples[[0, -1]])}
+        found = {self.submodes[route] for route in along if self._calls_at(int(route), samples[[0, -1]])}
         return found.pop() if len(found) == 1 else None
 
     def _calls_at(self, route: int, ends: Floats) -> bool:
@@ -94,7 +94,9 @@ def _from_gtfs(path: Path) -> Iterator[Route]:
 
     feed = load_feed(path)
     shapes = {
-        name: shapely.linestrings(own[["lon", "lat"]]) for name, own in feed.shapes.groupby("shape_id") if len(own) > 1
+        name: shapely.linestrings(own[["lon", "lat"]].to_numpy())
+        for name, own in feed.shapes.groupby("shape_id")
+        if len(own) > 1
     }
     calls = feed.stop_times[["trip_id", "stop_id"]].merge(feed.trips[["trip_id", "route_id"]])
     stops = dict(list(calls[["route_id", "stop_id"]].drop_duplicates().merge(feed.stops).groupby("route_id")))

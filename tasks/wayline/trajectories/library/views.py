@@ -153,7 +153,7 @@ class Instants[S: (Point, Tile)](_View[S]):
     ) -> "Instants[Point]":
         """Without jumps, fixes at (0, 0), and fixes that report a worse accuracy."""
         self._require(Point, "clean")
-        limits = {"max_speed_mps": max_speed_mps, "max_accuracy_m": max_accuracy_m}
+        limits: dict[str, Any] = {"max_speed_mps": max_speed_mps, "max_accuracy_m": max_accuracy_m}
         return self._into(Instants, partial(conversions.cleaned, zone=self.timezone, **limits))
 
     def coverage(self: "Instants[Point]") -> Table:
