@@ -32,6 +32,8 @@ class Scenario(Section):
     """Live only: a taxi that has sent nothing for this long gets no new riders."""
     min_similarity: Annotated[float, Field(ge=0, le=1, title="Least likeness of pooled rides, for greedy")] = 0.5
     rebalance: bool = Field(True, title="Send idle taxis towards demand")
+    reassign: bool = Field(True, title="Let a waiting rider get another taxi")
+    """In a simulation only."""
     seed: Annotated[int, Field(ge=0, title="Random seed")] = 1
 
 

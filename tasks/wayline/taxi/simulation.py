@@ -15,6 +15,7 @@ from wayline.taxi import nearest
 from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch import Context, Dispatcher, Fleet, Request
 from wayline.taxi.dispatch.outcome import Log, Outcome, seconds
+from wayline.taxi.dispatch.streets import service_area
 from wayline.taxi.settings import Scenario
 
 __all__ = ["Outcome", "simulate"]
@@ -28,15 +29,17 @@ def simulate(
     *,
     finder: nearest.Finder | None = None,
     folder: Path = Path(),
+    roads: str | None = None,
 ) -> Outcome:
     """Serve trips whose ends are on the road. Apart from `compute_s`, a seed always gives the same outcome.
 
-    `folder` is where the path of a `file.py:Class` policy starts.
+    `folder` is where the path of a `file.py:Class` policy starts, and `roads` is that of `Context`.
     """
     requests = _requests(trips, scenario.capacity, factors)
     pickups, dropoffs = _places(requests, "pickup"), _places(requests, "dropoff")
-    expected = np.unique(np.concatenate([pickups, dropoffs]), axis=0)
-    dispatcher = Dispatcher(Context(scenario, router, factors, finder or nearest.index, expected), folder)
+    area = service_area(np.concatenate([pickups, dropoffs]))
+    context = Context(scenario, router, factors, finder or nearest.index, area, roads, scenario.reassign)
+    dispatcher = Dispatcher(context, folder)
     log = Log(requests, scenario.taxis)
     if len(requests):
         fleet = Fleet(np.random.default_rng(scenario.seed).choice(pickups, scenario.taxis))

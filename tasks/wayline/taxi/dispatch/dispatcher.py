@@ -12,7 +12,7 @@ from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.dispatch.fleet import Fleet
 from wayline.taxi.dispatch.planner import Planner
 from wayline.taxi.dispatch.plans import Place, Plan, Request
-from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move
+from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move, Transfer
 
 MAX_OFF_ROAD_M = 500.0
 
@@ -21,7 +21,7 @@ MAX_OFF_ROAD_M = 500.0
 class Decision:
     assignments: list[Assignment]
     plans: dict[int, Plan]
-    """The new plan of each taxi that was assigned or moved."""
+    """The new plan of each taxi that was assigned, relieved of a request or moved."""
     waiting: list[Request]
     """To be offered again. Requests that are neither here nor assigned are given up."""
 
@@ -48,6 +48,9 @@ class Dispatcher:
                 assignments.append(assignment)
                 plans[int(assignment.taxi)] = plan
             del offered[assignment.request.id]
+        if self._context.may_reassign:
+            for transfer in self.policy.reassign(batch, dict(plans)):
+                plans |= self._transferred(transfer, batch, set(plans))
         if self._context.scenario.rebalance:
             moves = self._each(self.policy.rebalance(batch, dict(plans)), Move, fleet, set(plans))
             for move, place in zip(moves, self._on_road(moves), strict=True):
@@ -58,6 +61,22 @@ class Dispatcher:
         served = {assignment.request.id for assignment in assignments}
         waiting = [request for request in batch.requests if request.id not in served] if self.policy.retries else []
         return Decision(assignments, plans, waiting)
+
+    def _transferred(self, transfer: Transfer, batch: Batch, taken: set[int]) -> dict[int, Plan]:
+        """The new plans of its two taxis, or none if either would break a limit."""
+        if not isinstance(transfer, Transfer):
+            raise self._broke(f"returned {transfer!r} where only Transfer is allowed")
+        assignment, fleet = transfer.assignment, batch.fleet
+        self._each([assignment], Assignment, fleet, taken)
+        self._each([Assignment(assignment.request, transfer.holder)], Assignment, fleet, taken)
+        old = fleet.plans[transfer.holder]
+        if not any(stop.is_pickup and stop.request == assignment.request for stop in old.promised):
+            raise self._broke(f"took {assignment.request!r} from taxi {transfer.holder}, which is not to pick it up")
+        self._check(assignment, {assignment.request.id: assignment.request}, fleet)
+        if not (fleet.available[transfer.holder] and (taker := batch.plan(assignment))):
+            return {}
+        relieved = self._planner.remove(old, batch.time_s, assignment.request)
+        return {int(transfer.holder): relieved, int(assignment.taxi): taker} if relieved else {}
 
     def _each[T: (Assignment, Move)](self, answer: object, kind: type[T], fleet: Fleet, taken: set[int]) -> list[T]:
         if not isinstance(answer, Iterable):

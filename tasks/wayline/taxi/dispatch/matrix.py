@@ -1,47 +1,96 @@
-"""Travel times between anchors on the roads, standing in for those between any two places near them."""
+"""Travel times between the junctions of an area, from which those between any two places on its streets follow."""
+
+import shutil
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from wayline.datasets.settings import fingerprint
 from wayline.geodesy import Floats, Ints, to_space
+from wayline.home import cache_dir
 from wayline.roads.router import Router
+from wayline.runtime.installs import locked
+from wayline.taxi.dispatch.spots import ENTRY, EXIT, Seconds, row_by_row_s
+from wayline.taxi.dispatch.streets import service_area, survey
 
 SPACING_M = 90.0
-MAX_ANCHORS = 4096
-"""64 MB of travel times."""
-ROWS_AT_ONCE = 1024
+FINEST_M = 10.0
+MAX_ANCHORS = 6144
+"""150 MB of travel times."""
+ROOM_TO_GROW = 0.15
+ROWS_AT_ONCE = 1500
+KEPT_IN_CACHE = 8
+FORMAT = 1
+"""Raise this when the survey or the stored arrays change."""
+STORED = ("anchors", "seconds_to", "marks", "mark_spots", "spacing_m")
 
 
 class TravelMatrix:
-    """Grows to cover the places that it is shown. Once it is full, a place makes do with the nearest anchor."""
+    """Its anchors are junctions, and any place that it is shown far from all known streets, until it is full."""
 
-    def __init__(self, router: Router, expected: Floats, max_anchors: int = MAX_ANCHORS) -> None:
-        """Expected places are covered ahead of time, more coarsely if they would take over three quarters of it."""
+    def __init__(
+        self, router: Router, expected: Floats, max_anchors: int = MAX_ANCHORS, roads: str | None = None
+    ) -> None:
+        """The area around the expected places is covered ahead of time. Where it has too many junctions, close ones
+        share an anchor. With `roads`, which names the router's content, the processes of a machine share the work."""
         self._router, self._max_anchors = router, max_anchors
         self.spacing_m = SPACING_M
-        self.anchors = np.empty((0, 2))
-        self.seconds_to = np.empty((0, 0), np.float32)
+        self.anchors, self.marks, self.mark_spots = np.empty((0, 2)), np.empty((0, 2)), np.empty((0, 4))
+        self.seconds_to: Seconds = np.empty((0, 0), np.float32)
         """OSRM's seconds by destination and origin; infinite where there is no route."""
-        self._tree = KDTree(np.empty((0, 3)))
-        while len(anchors := _thin(expected, self.spacing_m)) > max(0.75 * max_anchors, 8):
-            self.spacing_m *= 1.1
-        self._add(anchors)
+        if len(area := service_area(expected)) and roads:
+            self._share(area, cache_dir() / "matrices" / fingerprint(roads, area.tolist(), max_anchors, FORMAT)[:24])
+        elif len(area):
+            self._survey(area)
+        self._tree = _tree(self.marks)
 
     def cover(self, places: Floats) -> Ints:
-        """The anchor of each place, after adding anchors for the places that are far from all."""
-        metres, anchors = self._tree.query(to_space(places[:, 0], places[:, 1]))
+        """The anchor of each place, after adding anchors for the places that are far from all streets."""
+        metres, marks = self._tree.query(to_space(places[:, 0], places[:, 1]))
         far = metres > 2 * self.spacing_m
         if not far.any() or len(self.anchors) == self._max_anchors:
-            return np.asarray(anchors, np.int64)
+            return self.mark_spots[marks, EXIT].astype(np.int64)
+        old = len(self.anchors)
         self._add(_thin(places[far], self.spacing_m))
+        self.marks = np.concatenate([self.marks, self.anchors[old:]])
+        self.mark_spots = np.concatenate([self.mark_spots, np.arange(old, len(self.anchors))[:, None] * [1.0, 0, 1, 0]])
+        self._tree = _tree(self.marks)
         return self.nearest(places)
 
+    def spots(self, places: Floats) -> Floats:
+        return self.mark_spots[self._tree.query(to_space(places[:, 0], places[:, 1]))[1]]
+
     def nearest(self, places: Floats) -> Ints:
-        return np.asarray(self._tree.query(to_space(places[:, 0], places[:, 1]))[1], np.int64)
+        return self.spots(places)[:, EXIT].astype(np.int64)
 
     def estimate(self, origins: Floats, destinations: Floats) -> Floats:
         """OSRM's seconds from `origins[i]` to `destinations[i]`, roughly."""
-        return self.seconds_to[self.nearest(destinations), self.nearest(origins)].astype(np.float64)
+        return row_by_row_s(self.seconds_to, self.spots(origins), self.spots(destinations))
+
+    def _survey(self, area: Floats) -> None:
+        streets, spacing_m = survey(self._router, area), FINEST_M
+        while len(anchors := _thin(streets.junctions, spacing_m)) > max((1 - ROOM_TO_GROW) * self._max_anchors, 8):
+            spacing_m *= 1.1
+        self._add(anchors)
+        anchor_of = _tree(self.anchors).query(to_space(*streets.junctions.T))[1]
+        self.marks, self.mark_spots, self.spacing_m = streets.marks, streets.spots, max(spacing_m, SPACING_M)
+        self.mark_spots[:, [EXIT, ENTRY]] = anchor_of[streets.spots[:, [EXIT, ENTRY]].astype(np.int64)]
+
+    def _share(self, area: Floats, folder: Path) -> None:
+        with locked(folder.with_name("lock")):
+            if not folder.exists():
+                self._survey(area)
+                (draft := folder.with_name("draft")).mkdir(exist_ok=True)
+                for name in STORED:
+                    np.save(draft / name, getattr(self, name))
+                draft.rename(folder)
+            folder.touch()
+            for name in STORED:
+                setattr(self, name, np.asarray(np.load(folder / f"{name}.npy", "c"))[()])
+            others = sorted(folder.parent.glob("*/"), key=lambda path: path.stat().st_mtime)
+            for path in others[:-KEPT_IN_CACHE]:
+                shutil.rmtree(path)
 
     def _add(self, places: Floats) -> None:
         old = len(self.anchors)
@@ -55,7 +104,10 @@ class TravelMatrix:
                 seconds[:old, new] = self._router.table(anchors[new], anchors[:old]).T
         seconds[np.isnan(seconds)] = np.inf
         self.anchors, self.seconds_to = anchors, seconds
-        self._tree = KDTree(to_space(anchors[:, 0], anchors[:, 1]))
+
+
+def _tree(places: Floats) -> KDTree:
+    return KDTree(to_space(places[:, 0], places[:, 1]))
 
 
 def _thin(places: Floats, spacing_m: float) -> Floats:

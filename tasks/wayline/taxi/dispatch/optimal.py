@@ -1,6 +1,6 @@
 """Pooling by insertion, with each batch solved as one assignment (after Simonetto et al. 2019)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -9,7 +9,7 @@ from wayline.geodesy import Floats, Ints
 from wayline.taxi.dispatch import insertion
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.plans import Plan
-from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move, Policy
+from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move, Policy, Transfer
 from wayline.taxi.dispatch.rebalancing import Rebalancer
 from wayline.taxi.dispatch.schedules import Schedules
 
@@ -19,6 +19,9 @@ SURPRISE = 150.0
 ROUNDS = 3
 REFUSED_FOR_S = 30.0
 NEAREST_ON_SPARK = 50
+WAIT_WEIGHT, DRIVING_WEIGHT = 0.5, 1.0
+REASSIGN_EVERY_S, WORTH_A_TRANSFER = 30.0, 60.0
+_WEIGHTS = insertion.Rules(0, 0.0, 0.0, 0.0, 0.0, WAIT_WEIGHT, DRIVING_WEIGHT)
 
 
 class Optimal(Policy):
@@ -28,10 +31,11 @@ class Optimal(Policy):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.matrix = TravelMatrix(context.router, context.expected_places)
+        self.matrix = TravelMatrix(context.router, context.expected_places, roads=context.roads)
         self._schedules = Schedules(self.matrix)
         self._rebalancer = Rebalancer(self.matrix, context.scenario.max_wait_s)
         self._refused_until: dict[tuple[str, int], float] = {}
+        self._reassign_s = -np.inf
 
     def assign(self, batch: Batch) -> list[Assignment]:
         costs, choices = self.estimate(batch)
@@ -45,7 +49,7 @@ class Optimal(Policy):
             fresh = [pair for pair in match(costs, choices[:, :, 0]) if pair not in exact]
             for row, rank in fresh:
                 assignment = exact[row, rank] = Assignment(batch.requests[row], *choices[row, rank].tolist())
-                costs[row, rank] = exact_cost(batch, assignment) - SURPRISE
+                costs[row, rank] = exact_cost(batch, assignment, self._rules(batch)) - SURPRISE
                 if costs[row, rank] == np.inf:
                     self._refused_until[assignment.request.id, assignment.taxi] = batch.time_s + REFUSED_FOR_S
             if not fresh:
@@ -55,30 +59,61 @@ class Optimal(Policy):
             confirmed[pair] = costs[pair]
         return [exact[pair] for pair in match(confirmed, choices[:, :, 0])]
 
+    def reassign(self, batch: Batch, plans: Mapping[int, Plan]) -> Iterator[Transfer]:
+        """Offers each request that is not picked up yet to all other taxis. Those that gain most go first."""
+        if batch.time_s < self._reassign_s or self.context.scenario.strategy != "index":
+            return
+        self._reassign_s, rules = batch.time_s + REASSIGN_EVERY_S, self._rules(batch)
+        (schedules, stops), seconds_to = self._schedules.update(batch), self.matrix.seconds_to
+        holders, rows = map(np.ascontiguousarray, np.nonzero(schedules[:, :, insertion.DROPPED_AT]))
+        if not len(holders):
+            return
+        pickups = schedules[holders, rows]
+        wanted = insertion.Wanted(
+            pickups,
+            schedules[holders, pickups[:, insertion.DROPPED_AT].astype(np.int64)],
+            (pickups[:, insertion.ON_BOARD] - schedules[holders, rows - 1, insertion.ON_BOARD]).astype(np.int64),
+            pickups[:, insertion.ASKED_S].copy(),
+            pickups[:, insertion.DIRECT_S].copy(),
+            holders,
+            insertion.present_costs(schedules, stops, holders, rows, seconds_to, rules) - WORTH_A_TRANSFER,
+        )
+        taxis, taken = np.flatnonzero(batch.fleet.available)[None], set(plans)
+        costs, choices = insertion.cheapest(schedules, stops, taxis, seconds_to, wanted, rules, 1)
+        for n in np.argsort(costs[:, 0] - wanted.most, kind="stable")[: np.isfinite(costs).sum()].tolist():
+            holder, (taxi, *positions) = int(holders[n]), choices[n, 0].tolist()
+            request = batch.fleet.plans[holder].promised[rows[n] - 1].request
+            if request and taken.isdisjoint((holder, taxi)):
+                assignment = Assignment(request, taxi, *positions)
+                if exact_cost(batch, assignment, rules) < wanted.most[n] + WORTH_A_TRANSFER / 2:
+                    taken |= {holder, taxi}
+                    yield Transfer(holder, assignment)
+
     def rebalance(self, batch: Batch, plans: Mapping[int, Plan]) -> list[Move]:
         return self._rebalancer.moves(batch, plans)
 
     def estimate(self, batch: Batch) -> tuple[Floats, Ints]:
         scenario, requests = self.context.scenario, batch.requests
-        anchors = self._schedules.anchors([r.pickup for r in requests] + [r.dropoff for r in requests])
+        spots = np.array(self._schedules.spots([r.pickup for r in requests] + [r.dropoff for r in requests]))
         wanted = insertion.Wanted(
-            anchors[: len(requests)],
-            anchors[len(requests) :],
+            spots[: len(requests)],
+            spots[len(requests) :],
             np.array([request.passengers for request in requests], np.int64),
             np.array([request.time_s for request in requests], np.float64),
             np.array([request.direct_s for request in requests], np.float64),
-        )
-        rules = insertion.Rules(
-            scenario.capacity,
-            float(scenario.max_wait_s),
-            float(scenario.max_delay_s),
-            float(scenario.boarding_s),
-            batch.planner.factor(batch.time_s),
+            np.full(len(requests), -1),
+            np.full(len(requests), np.inf),
         )
         schedules, stops = self._schedules.update(batch)
         nearest = scenario.nearest or (None if scenario.strategy == "index" else NEAREST_ON_SPARK)
         taxis = self.nearest_taxis(batch, nearest) if nearest else np.flatnonzero(batch.fleet.available)[None]
+        rules = self._rules(batch)
         return insertion.cheapest(schedules, stops, taxis, self.matrix.seconds_to, wanted, rules, scenario.candidates)
+
+    def _rules(self, batch: Batch) -> insertion.Rules:
+        own = self.context.scenario
+        limits = map(float, (own.max_wait_s, own.max_delay_s, own.boarding_s))
+        return insertion.Rules(own.capacity, *limits, batch.planner.factor(batch.time_s), WAIT_WEIGHT, DRIVING_WEIGHT)
 
 
 def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:
@@ -98,15 +133,13 @@ def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:
     return list(zip(rows[chosen].tolist(), ranks[chosen].tolist(), strict=True))
 
 
-def exact_cost(batch: Batch, assignment: Assignment) -> float:
+def exact_cost(batch: Batch, assignment: Assignment, rules: insertion.Rules = _WEIGHTS) -> float:
     if not (new := batch.plan(assignment)):
         return np.inf
     request, old = assignment.request, batch.fleet.plans[assignment.taxi]
-    before_s = sum(stop.leg.end_s - batch.time_s for stop in old.promised if not stop.is_pickup)
-    after_s = sum(stop.leg.end_s - batch.time_s for stop in new.stops if not stop.is_pickup)
-    free_s = old.promised[-1].leave_s if old.promised else batch.time_s
-    return insertion.cost(
-        new.stops[assignment.pickup_at].leg.end_s - request.time_s,
-        after_s - before_s - (request.time_s + request.direct_s - batch.time_s),
-        new.stops[-1].leave_s - free_s,
-    )
+    added_s = [batch.time_s - request.time_s - request.direct_s, batch.time_s - request.time_s]  # delay and wait
+    for sign, stops in ((1, new.stops), (-1, old.promised)):
+        for stop in stops:
+            added_s[stop.is_pickup] += sign * (stop.leg.end_s - batch.time_s)
+    free_s = old.promised[-1].leave_s if old.promised else max(batch.time_s, old.ready_s)
+    return insertion.cost(rules, added_s[1], added_s[0], new.stops[-1].leave_s - free_s)

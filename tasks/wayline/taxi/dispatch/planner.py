@@ -55,6 +55,12 @@ class Planner:
                 return None
         return self._schedule(plan, now_s, calls, plan.promised[:pickup_at])
 
+    def remove(self, plan: Plan, now_s: float, request: Request) -> Plan | None:
+        """The plan without a request that is not picked up yet, or None if that would break another's limit."""
+        calls = _calls(plan)
+        kept = plan.promised[: calls.index((request, True, request.pickup))]
+        return self._schedule(plan, now_s, [call for call in calls if call[0] != request], kept)
+
     def move(self, plan: Plan, now_s: float, place: Place) -> Plan | None:
         return self._schedule(plan, now_s, [(None, False, place)], ())
 

@@ -25,6 +25,10 @@ class Context:
     finder: nearest.Finder = nearest.index
     expected_places: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Places whose travel times are worth knowing ahead. Requests may come from anywhere."""
+    roads: str | None = None
+    """Names the content of the router, so that travel times can be kept in the cache."""
+    may_reassign: bool = False
+    """Whether a rider can be given another taxi than the one first promised."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,14 @@ class Assignment:
     taxi: int
     pickup_at: int = 0
     dropoff_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    """Gives a request that the taxi `holder` has yet to pick up to another taxi."""
+
+    holder: int
+    assignment: Assignment
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +102,10 @@ class Policy(ABC):
     @abstractmethod
     def assign(self, batch: Batch) -> Iterable[Assignment]:
         """At most one assignment for each request and each taxi. One that would break a limit is dropped."""
+
+    def reassign(self, batch: Batch, plans: Mapping[int, Plan]) -> Iterable[Transfer]:
+        """Transfers between taxis other than those that have just been given `plans`, with no taxi in two of them."""
+        return ()
 
     def rebalance(self, batch: Batch, plans: Mapping[int, Plan]) -> Iterable[Move]:
         """Moves for idle taxis, other than those that have just been given `plans`."""
