@@ -13,22 +13,24 @@ from wayline.roads.graph import build_graph
 from wayline.roads.router import Router
 from wayline.taxi.audit import audit
 from wayline.taxi.calibration import TravelFactors, fit_factors
-from wayline.taxi.dispatch.outcome import Outcome, seconds
+from wayline.taxi.dispatch.outcome import seconds
+from wayline.taxi.foresight import foreseen
 from wayline.taxi.settings import Cleaning, Scenario
 from wayline.taxi.simulation import simulate
 
 NEEDS_SERVICES = False
 TIMEZONE = "America/New_York"
-POOLED = Scenario(name="optimal", taxis=1000, capacity=4, max_wait_s=420, max_delay_s=840)
+POOLED = Scenario(name="optimal", taxis=750, capacity=4, max_wait_s=420, max_delay_s=840)
 HOUR_US = 3_600_000_000
 
 
 def measure(bench: Bench) -> None:
     router, trips, factors = read_morning(bench)
     bench.note("requests with both ends near a road, and a route", f"{len(trips):,}")
-    for policy in ("optimal", "greedy"):
-        scenario = POOLED.model_copy(update={"name": policy, "policy": policy})
-        _note_service(bench, policy, _run(bench, policy, trips, scenario, router, factors))
+    for seed in (1, 2, 3):
+        _note_service(bench, f"seed {seed}", trips, POOLED.model_copy(update={"seed": seed}), router, factors)
+    _note_service(bench, "without reassigning", trips, POOLED.model_copy(update={"reassign": False}), router, factors)
+    _note_service(bench, "greedy", trips, POOLED.model_copy(update={"policy": "greedy"}), router, factors)
     name = "optimal, folded into an hour, 3,000 taxis"
     summary = _run(bench, name, fold(trips), POOLED.model_copy(update={"taxis": 3000}), router, factors)
     bench.note(f"{name}: served", f"{summary['served_share']:.2%}")
@@ -74,34 +76,27 @@ def _run(
     outcome = simulate(trips, scenario, router, factors)
     wall_s = time.perf_counter() - started
     pace = np.ptp(seconds(trips["request_time"])) / wall_s
-    bench.note(f"{name}: whole run", f"{wall_s:.0f} s, {pace:.0f}x real time")
-    note_audit(bench, f"{name}: faults found by the audit", trips, outcome, scenario, router, factors)
+    found = audit(trips, outcome.rides, outcome.legs, scenario, router, factors)
+    faults = {rule: n for rule, n in (found | {"foreseen": foreseen(outcome.rides, outcome.legs)}).items() if n}
+    measured = f"{wall_s:.0f} s, {pace:.0f}x real time; {faults or 'no faults'}"
+    bench.note(f"{name}: whole run, and its audit", measured, "no faults", not faults)
     return dict(outcome.summary.to_pylist()[0])
 
 
-def note_audit(
-    bench: Bench,
-    what: str,
-    trips: pa.Table,
-    outcome: Outcome,
-    scenario: Scenario,
-    router: Router,
-    factors: TravelFactors,
+def _note_service(
+    bench: Bench, name: str, trips: pa.Table, scenario: Scenario, router: Router, factors: TravelFactors
 ) -> None:
-    faults = {rule: n for rule, n in audit(trips, outcome.rides, outcome.legs, scenario, router, factors).items() if n}
-    bench.note(what, faults or "none", "none", not faults)
-
-
-def _note_service(bench: Bench, policy: str, summary: dict[str, float]) -> None:
-    def note(what: str, measured: str, target: str = "", met: bool = True) -> None:
-        held = policy == "optimal"
-        bench.note(f"{policy}: {what}", measured.format(**summary), target if held else "", met or not held)
-
-    note("served", "{served_share:.2%}", "at least 99%", summary["served_share"] >= 0.99)
-    note("mean wait", "{wait_mean_s:.0f} s", "at most 175 s", summary["wait_mean_s"] <= 175)
-    extra_s = summary["extra_in_car_mean_s"]
-    note("mean extra time in the car", f"{extra_s:.0f} s", "at most 170 s", extra_s <= 170)
-    note("rides pooled", "{pooled_share:.0%}")
-    note("driving", "{loaded_km:,.0f} km loaded, {empty_km:,.0f} km empty, {saved_km:,.0f} km saved")
-    if summary["matrix_error_mean_s"] is not None:
-        note("matrix error", "mean {matrix_error_mean_s:.0f} s, p90 {matrix_error_p90_s:.0f} s")
+    found, is_held = _run(bench, name, trips, scenario, router, factors), name.startswith("seed")
+    bench.note(
+        f"{name}: served, mean wait, mean extra time in the car",
+        "{served_share:.2%}, {wait_mean_s:.0f} s, {extra_in_car_mean_s:.0f} s".format(**found),
+        "at least 98%, at most 190 s, at most 210 s" * is_held,
+        not is_held
+        or (found["served_share"] >= 0.98 and found["wait_mean_s"] <= 190 and found["extra_in_car_mean_s"] <= 210),
+    )
+    if scenario == POOLED or scenario.policy == "greedy":
+        driving = "{pooled_share:.0%} pooled; {loaded_km:,.0f} km loaded, {empty_km:,.0f} empty, {saved_km:,.0f} saved"
+        bench.note(f"{name}: driving", driving.format(**found))
+    if scenario == POOLED:
+        error = "mean {matrix_error_mean_s:.0f} s, p90 {matrix_error_p90_s:.0f} s"
+        bench.note(f"{name}: matrix error", error.format(**found))

@@ -1,43 +1,64 @@
-"""A synthetic day of 400,000 requests for 3,000 pooled taxis on the roads of Manhattan, beside the clock.
+"""A real day of New York's taxi trips under 3,000 pooled taxis, from the file to its report, with no service up."""
 
-`taxi_day:2` takes only that many hours.
-"""
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
+import yaml
 
-from benchmarks.dispatch import HOUR_US, POOLED, note_audit, read_morning
-from benchmarks.harness import Bench
-from wayline import keys
-from wayline.taxi.dispatch.outcome import Outcome
-from wayline.taxi.simulation import simulate
+from benchmarks.harness import Bench, command
+from wayline import addresses
+from wayline.database.connection import Connection, connect
+from wayline.home import cache_dir
+from wayline.reports.day import fetch
+from wayline.services import stack
 
 NEEDS_SERVICES = False
-REQUESTS = 400_000
-DEMAND = (40, 28, 20, 14, 11, 10, 21, 37, 46, 47, 45, 47, 49, 49, 50, 48, 41, 49, 60, 63, 59, 57, 56, 50)
-"""By hour from midnight: a quiet night, a busy day and a busier evening."""
-SCENARIO = POOLED.model_copy(update={"taxis": 3000})
 
 
 def measure(bench: Bench) -> None:
-    router, morning, factors = read_morning(bench)
-    hours = int(bench.parts[0]) if bench.parts else len(DEMAND)
-    trips, outcomes = draw_day(morning, hours), list[Outcome]()
-    bench.note("requests", f"{len(trips):,} in {hours} hours")
-    timing = bench.time("simulation", lambda: outcomes.append(simulate(trips, SCENARIO, router, factors)), 0)
-    pace = 3600 * hours / timing.warm_s
-    bench.note("beside the clock", f"{pace:.0f}x real time", "at least 100x", pace >= 100)
-    service = "{served_share:.2%} served, {pooled_share:.0%} pooled, {wait_mean_s:.0f} s mean wait"
-    bench.note("service", service.format(**outcomes[0].summary.to_pylist()[0]))
-    note_audit(bench, "faults found by the audit", trips, outcomes[0], SCENARIO, router, factors)
+    file = manhattan(bench, "2015-12-01.csv.gz", {"name": "pooled", "taxis": 3000})
+    shutil.rmtree(cache_dir() / "matrices", ignore_errors=True)
+    timing = bench.time("from file to report", lambda: print(command("run", file)), 0)
+    bench.note("its time", f"{timing.warm_s / 60:.1f} min", "at most 15 min", timing.warm_s <= 900)
+    bench.note("its memory", f"{timing.peak_gb:.1f} GB", "at most 6 GB", timing.peak_gb <= 6)
+    with database() as own:
+        [found] = fetch(own, "SELECT * FROM scenario_results JOIN taxi_demand USING (dataset, date)", None)
+        [error] = fetch(own, ERROR, None)
+        tasks = own.execute(LONGEST).fetchall()
+    bench.note("longest tasks", ", ".join(f"{task} {seconds:.0f} s" for task, seconds in tasks))
+    for what, text in {
+        "demand": "{trips:,} trips on the roads, which make {requests:,} requests",
+        "served": "{served_share:.2%}, and {worst_hour_share:.2%} in the hour from {worst_hour:02}:00",
+        "mean wait": "{wait_mean_s:.0f} s",
+        "mean extra time in the car": "{extra_in_car_mean_s:.0f} s",
+        "driving": "{pooled_share:.0%} pooled; {loaded_km:,.0f} km loaded, {empty_km:,.0f} empty, {saved_km:,.0f} saved",
+        "minimum fleet without pooling": "{minimum_fleet:,}",
+        "travel time factors": "{low:.2f} to {high:.2f}",
+        "their error on trips left out": "mean {mae_s:.0f} s, median {percent:.0f}%, on {held_out:,} trips",
+        "OSRM's own error on those": "mean {free_flow_s:.0f} s",
+    }.items():
+        bench.note(what, text.format(**found, **error))
 
 
-def draw_day(morning: pa.Table, hours: int) -> pa.Table:
-    """Each request has the two ends of a real trip, and a time of its own. The morning begins at 08:00."""
-    random, midnight = np.random.default_rng(1), (keys.integers(morning["request_time"]).min() // HOUR_US - 8) * HOUR_US
-    hour = random.choice(len(DEMAND), REQUESTS, p=np.array(DEMAND) / sum(DEMAND))
-    hour = hour[hour < hours]
-    trips = morning.take(random.integers(len(morning), size=len(hour))).drop_columns(["trip_id", "request_time"])
-    times = keys.instants(midnight + hour * HOUR_US + random.integers(HOUR_US, size=len(hour)))
-    ids = pa.array(np.arange(len(hour))).cast(pa.string())
-    return trips.append_column("trip_id", ids).append_column("request_time", times)
+ERROR = """
+    SELECT min(factor) AS low, max(factor) AS high, sum(trips_held_out) AS held_out,
+           sum(mae_s * trips_held_out) / sum(trips_held_out) AS mae_s,
+           sum(free_flow_mae_s * trips_held_out) / sum(trips_held_out) AS free_flow_s,
+           sum(median_abs_pct_error * trips_held_out) / sum(trips_held_out) AS percent
+    FROM travel_time_factors"""
+LONGEST = "SELECT task, extract(epoch FROM finished_at - started_at) FROM run_tasks ORDER BY 2 DESC LIMIT 5"
+
+
+def manhattan(bench: Bench, trips: str, *scenarios: dict[str, object]) -> Path:
+    files = {"source": str(bench.shared(f"nyc-taxi/{trips}")), "roads": str(bench.shared("osm/manhattan.osm.pbf"))}
+    values = {"name": "nyc", "kind": "taxi", "timezone": "America/New_York", "scenarios": list(scenarios)}
+    (file := bench.folder / "nyc.yaml").write_text(yaml.safe_dump(values | files))
+    return file
+
+
+@contextmanager
+def database() -> Iterator[Connection]:
+    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as own:
+        yield own

@@ -18,7 +18,7 @@ def add_trial(dataset: Settings) -> None:
         scenario = dataset.scenario(params["scenario"]).model_copy(update=chosen)
         return run_trial(dataset, scenario, params["seconds"], params["rate"])
 
-    names, strategies = [scenario.name for scenario in dataset.scenarios], get_args(Strategy.__value__)
+    names, strategies = [scenario.name for scenario in dataset.fixed_scenarios()], get_args(Strategy.__value__)
     with DAG(
         f"trial_{dataset.name}",
         schedule=None,
@@ -42,5 +42,5 @@ def add_trial(dataset: Settings) -> None:
 
 
 for dataset in registered("taxi"):
-    if isinstance(dataset, Settings) and dataset.source.path and dataset.scenarios:
+    if isinstance(dataset, Settings) and dataset.source.path and dataset.fixed_scenarios():
         add_trial(dataset)

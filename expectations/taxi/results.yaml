@@ -51,3 +51,13 @@ expectations:
     description: No request is served twice.
     kwargs: {column: repeated_requests, max_value: 0}
     severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: no_foresight}
+    description: No taxi sets off for a request that has not been made.
+    kwargs: {column: foreseen, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: fleet_found}
+    description: Searches in which no fleet served the share that was asked for. Allow a longer wait, or ask for less.
+    kwargs: {column: fleets_not_found, max_value: 0}
+    severity: warning

@@ -129,8 +129,13 @@ def test_taxi(pipeline, reported, page, tmp_path):
     scenarios = [{"name": "many", "taxis": 30, "batch_s": 30}, {"name": "few", "taxis": 2, "batch_s": 30}]
     reported(dataset_file(tmp_path, truth.dataset_file, name="two-fleets", scenarios=scenarios))
 
-    assert show(page, "two-fleets")[:4] == [
+    assert show(page, "two-fleets")[:9] == [
         "Scenarios side by side",
+        "Service against fleet size",
+        "Service by hour",
+        "Occupancy over time",
+        "Unserved requests",
+        "What flatters these results",
         "Waits",
         "Batch time against the deadline",
         "Flow map",
@@ -139,7 +144,7 @@ def test_taxi(pipeline, reported, page, tmp_path):
     assert many > few
     assert f"Served\t{many:.1%}\t{few:.1%}" in page.inner_text("#picture-1")
     assert [shares[-1] for shares in plotted(page, "share")] == pytest.approx([many, few])
-    assert f"of {len(pipeline.table('dispatch_batches', 'two-fleets'))} batches" in page.inner_text("#picture-3")
+    assert f"of {len(pipeline.table('dispatch_batches', 'two-fleets'))} batches" in page.inner_text("#picture-8")
 
 
 def test_a_motif_is_drawn_with_each_place_and_move_once():

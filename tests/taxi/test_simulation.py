@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,12 +7,14 @@ import shapely
 
 from tests.shared_data import ROOT, shared
 from tests.taxi.dispatch.road import FREE_FLOW, Road, place, scenario, trips
+from wayline.roads import spread
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.graph import build_graph
 from wayline.taxi import nearest
 from wayline.taxi.audit import audit
 from wayline.taxi.calibration import TravelFactors
-from wayline.taxi.simulation import simulate
+from wayline.taxi.dispatch.matrix import TravelMatrix
+from wayline.taxi.simulation import places_of, simulate
 
 RUSH_HOUR = TravelFactors("UTC", (1.5,) * 8 + (3,) * 16)
 
@@ -97,3 +100,26 @@ def test_on_real_roads_the_audit_passes_and_row_order_does_not_matter(monaco, po
     ends = shapely.get_point(shapely.from_wkb(outcome.legs["geom"].to_pylist()), -1)
     assert shapely.get_x(ends).tolist() == outcome.legs["to_lon"].to_pylist()
     assert (outcome.rides, outcome.legs) == (again.rides, again.legs)
+
+
+def test_reassigning_moves_riders_between_taxis_and_shortens_their_delay(monaco):
+    demand, router = monaco
+    fleets = [scenario(taxis=25, reassign=reassign) for reassign in (False, True)]
+    fixed, free = (simulate(demand, fleet, router, RUSH_HOUR) for fleet in fleets)
+    assert set(audit(demand, free.rides, free.legs, fleets[1], router, RUSH_HOUR).values()) == {0}
+    assert free.summary["delay_mean_s"][0].as_py() < fixed.summary["delay_mean_s"][0].as_py()
+
+
+def test_the_matrix_knows_one_way_streets(monaco):
+    demand, router = monaco
+    pickups, dropoffs = (places_of(demand, end) for end in ("pickup", "dropoff"))
+    error_s = TravelMatrix(router, pickups).estimate(pickups, dropoffs) - demand["free_flow_s"].to_numpy()
+    assert np.median(np.abs(error_s)) < 6
+
+
+def test_long_lists_are_routed_alike_on_several_cores(monaco, monkeypatch):
+    demand, router = monaco
+    monkeypatch.setattr(spread, "PART_ROWS", 50)
+    ends = [places_of(demand, end) for end in ("pickup", "dropoff")]
+    seconds, _ = spread.SpreadRouter(partial(EmbeddedRouter, router.graph)).pairs(*ends)
+    assert list(seconds) == demand["free_flow_s"].to_pylist()

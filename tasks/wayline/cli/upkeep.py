@@ -15,6 +15,7 @@ from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.database.server import grant_reading
 from wayline.datasets.files import load_dataset
+from wayline.datasets.settings import Dataset
 from wayline.kinds import kind_named
 from wayline.services import stack
 
@@ -48,11 +49,15 @@ def remove(
     first: options.First = None,
     last: options.Last = None,
     yes: Annotated[bool, typer.Option("--yes", help="Remove it. Otherwise only say what would go.")] = False,
+    scenario: Annotated[str | None, typer.Option(metavar="NAME", help="Only this taxi scenario or sweep.")] = None,
 ) -> None:
-    """Remove a dataset, or some of its dates, from the database, the lake and the reports."""
+    """Remove a dataset, some of its dates or a scenario from the database, the lake and the reports."""
     from wayline.upkeep.removal import Removal
 
     period, dataset = options.period(day, first, last), load_dataset(file)
+    if scenario is not None:
+        _remove_scenario(dataset, scenario, period, yes)
+        return
     what = dataset.name + (f", {_span([*period])}" if period else ", with all its dates and runs")
     needs_spark = yes and period and kind_named(dataset.kind).mend
     with _services(stack.Need.PIPELINE if needs_spark else stack.Need.DATABASE) as url, connect(url) as database:
@@ -72,6 +77,21 @@ def remove(
         mended = removal.perform()
     print("Removed." + (f" Mended {_span(mended)}." if mended else ""))
     print("The input files are as they were, so a run that covers these dates publishes them again.")
+
+
+def _remove_scenario(dataset: Dataset, name: str, period: tuple[date, date] | None, yes: bool) -> None:
+    from wayline.upkeep.scenarios import ScenarioRemoval
+
+    with _services(stack.Need.DATABASE) as url, connect(url) as database:
+        migrate(database)
+        removal = ScenarioRemoval.of(database, dataset, name, period)
+        names = ", ".join(sorted({own for names in removal.names.values() for own in names}))
+        what = f"{names} from {dataset.name}, {_span([*removal.names])}"
+        if not yes:
+            print(f"This would remove {what}. Add --yes to do it.")
+            return
+        removal.perform()
+    print(f"Removed {what}. If the dataset file still lists it, the next run simulates it again.")
 
 
 def erase(

@@ -126,16 +126,19 @@ class DayWriter:
     def __post_init__(self) -> None:
         lock(self.connection, "ranges", self.dataset, shared=True)
 
-    def replace(self, table: Table, day: date, batches: Iterable[pa.RecordBatch]) -> int:
+    def replace(
+        self, table: Table, day: date, batches: Iterable[pa.RecordBatch], only: sql.Composable | None = None
+    ) -> int:
+        """With the condition `only`, the date's other rows stay."""
         constants = {"dataset": self.dataset, str(table.date_column): day, "run_id": self.run_id}
         if not table.is_partitioned:
-            _delete(self.connection, table, sql.Identifier(table.name), self.dataset, day)
+            _delete(self.connection, table, sql.Identifier(table.name), self.dataset, day, only)
             return copy_in(self.connection, table, batches, constants)
         branch = _branch_name(self.connection, table, self.dataset)
         existing = _partitions(self.connection, branch, day).get(day)
         target = sql.Identifier(SCHEMA, name := existing or _day_name(branch, day))
         if existing:
-            _delete(self.connection, table, target, self.dataset, day)
+            _delete(self.connection, table, target, self.dataset, day, only)
         else:
             _create(self.connection, table, name)
             self._new_partitions.append((branch, name, day))
@@ -183,9 +186,18 @@ def _attach(connection: Connection, branch: str, name: str, first: date, last: d
     connection.execute(attach.format(*names, first, last + timedelta(1)))
 
 
-def _delete(connection: Connection, table: Table, target: sql.Identifier, dataset: str, day: date) -> None:
-    delete = sql.SQL("DELETE FROM {} WHERE dataset = %s AND {} = %s")
-    connection.execute(delete.format(target, sql.Identifier(str(table.date_column))), [dataset, day])
+def _delete(
+    connection: Connection,
+    table: Table,
+    target: sql.Identifier,
+    dataset: str,
+    day: date,
+    only: sql.Composable | None = None,
+) -> None:
+    delete = sql.SQL("DELETE FROM {} WHERE dataset = %s AND {} = %s AND {}")
+    connection.execute(
+        delete.format(target, sql.Identifier(str(table.date_column)), only or sql.SQL("true")), [dataset, day]
+    )
 
 
 def _partitions(connection: Connection, branch: str, month: date) -> dict[date, str]:

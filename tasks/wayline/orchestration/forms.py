@@ -1,13 +1,15 @@
 """The trigger form of a DAG, and the settings that a filled-in form gives a run."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from airflow.sdk import Param
 
 from wayline.datasets.files import parse_dataset
 from wayline.datasets.settings import Dataset
 
+FROM_FORM = "from_form"
+"""An item that has this field is told when the form has changed it."""
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "enum")
 
 
@@ -46,6 +48,7 @@ def edited(dataset: Dataset, editable: Sequence[str], params: Mapping[str, Any])
         prefix, items = _prefix(setting), values[setting]
         given = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
         if given := {key: value for key, value in given.items() if value not in (None, "")}:
+            given |= {FROM_FORM: True} if FROM_FORM in _model(dataset, setting).model_fields else {}
             named = [item for item in items if item["name"] == given.get("name", items[0]["name"])]
             if named:
                 named[0].update(given)
@@ -58,12 +61,16 @@ def _prefix(setting: str) -> str:
     return f"{setting.removesuffix('s')}_"
 
 
+def _model(dataset: Dataset, setting: str) -> Any:
+    return get_args(type(dataset).model_fields[setting].annotation)[0]
+
+
 def _item_fields(dataset: Dataset, setting: str) -> dict[str, Param]:
-    [model] = type(dataset).model_fields[setting].annotation.__args__  # type: ignore[union-attr]
-    schema, items, fields = model.model_json_schema(), [item.model_dump() for item in getattr(dataset, setting)], {}
+    schema, fields = _model(dataset, setting).model_json_schema(), {}
+    items = [item.model_dump() for item in getattr(dataset, setting)]
     for key, given in schema["properties"].items():
         spec = schema.get("$defs", {}).get(given.get("$ref", "").rpartition("/")[2], {}) | given
-        if "type" not in spec:
+        if "type" not in spec or key == FROM_FORM:
             continue
         limits = {name: spec[name] for name in BOUNDS if name in spec}
         # A policy may be a file of Python, so the form offers only those that the dataset file trusts.
@@ -75,7 +82,7 @@ def _item_fields(dataset: Dataset, setting: str) -> dict[str, Param]:
             shown = {str(value): str(value) for value in limits["enum"]} | {"null": "As in the dataset file"}
             limits |= {"enum": [None, *limits["enum"]], "values_display": shown}
         now = ", ".join(dict.fromkeys(str(item[key]) for item in items)) or spec.get("default", "required")
-        hint = "The one to change, or a new name to add one. " if key == "name" else ""
+        hint = "A new name adds one beside the others. A known name, or none, replaces one. " if key == "name" else ""
         fields[_prefix(setting) + key] = Param(
             None,
             type=["null", spec["type"]],

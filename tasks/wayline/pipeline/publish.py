@@ -1,9 +1,9 @@
 """Publish: each date's tables, reference layers and lineage go into PostGIS in one transaction."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -33,13 +33,21 @@ class Contents:
     tables: Sequence[str]
     lake_only: Sequence[str] = ()
     """Recorded in `day_tables`, so that later runs find them. Any that is also in `tables` is emptied there."""
+    only: Mapping[str, sql.Composable] = field(default_factory=dict)
+    """For a table that is replaced in part, the condition on the rows that go."""
 
     def without(self, names: Sequence[str]) -> "Contents":
-        return Contents(*([name for name in part if name not in names] for part in (self.tables, self.lake_only)))
+        tables, lake_only = ([name for name in part if name not in names] for part in (self.tables, self.lake_only))
+        return Contents(tables, lake_only, self.only)
 
 
 def publish(run: Run[Any]) -> str:
     """Publish dates that do not depend on each other, several at a time."""
+    return publish_each(run, lambda own, day, contents: replace_days(own, {day: contents}))
+
+
+def publish_each(run: Run[Any], replace_day: Callable[[Run[Any], date, Contents], Counter[str]]) -> str:
+    """`replace_day` is called within the date's transaction."""
     contents = prepare(run)
     days = run.days()
     waiting = deque(days)
@@ -56,7 +64,7 @@ def publish(run: Run[Any]) -> str:
                 with database.transaction():
                     if len(days) > 1:  # The dates keep the cores busy.
                         database.execute("SET LOCAL max_parallel_maintenance_workers = 0")
-                    rows += replace_days(replace(run, database=database), {day: contents})
+                    rows += replace_day(replace(run, database=database), day, contents)
         return rows
 
     threads = min(pa.cpu_count(), MAX_THREADS, len(days))
@@ -90,9 +98,8 @@ def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
                 _add_layer(run, layer["layer"], layer["version"])
             for name in contents.tables:
                 parts = [] if name in contents.lake_only else run.parts(name, [day])
-                rows[name] += writer.replace(
-                    described[name], day, _conforming(run, name, _batches(run.lake, parts, described[name]))
-                )
+                batches = _conforming(run, name, _batches(run.lake, parts, described[name]))
+                rows[name] += writer.replace(described[name], day, batches, contents.only.get(name))
             _record(run, day, contents)
         writer.attach()
     return rows

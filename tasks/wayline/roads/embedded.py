@@ -22,6 +22,7 @@ class EmbeddedRouter(OsrmRouter):
 
     def __init__(self, graph: Path) -> None:
         self.graph = Path(graph).absolute()
+        self.roads = self.graph.parent.name
         try:
             self._engine = osrm.OSRM(storage_config=str(self.graph), algorithm="CH", use_shared_memory=False)
         except RuntimeError as error:

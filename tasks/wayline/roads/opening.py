@@ -6,12 +6,17 @@ from wayline.errors import SettingsError
 from wayline.roads.router import Router
 
 
-def open_router(url: str | None, graph: Path | None) -> Router:
-    """The server at `url` if one is given, whether or not it answers, and otherwise the engine on `graph`."""
+def open_router(url: str | None, graph: Path | None, served_roads: str | None = None) -> Router:
+    """The server at `url` if one is given, whether or not it answers, and otherwise the engine on `graph`.
+
+    `served_roads` names the server's roads, for as long as they are taken to stay the same.
+    """
     if url:
         from wayline.roads.remote import RemoteRouter
 
-        return RemoteRouter(url)
+        router = RemoteRouter(url)
+        router.roads = served_roads
+        return router
     if graph is None:
         raise SettingsError(
             "there are no roads. Set `roads` to an OpenStreetMap file, or WAYLINE_OSRM_URL to a server."

@@ -27,6 +27,8 @@ class OsrmRouter(ABC):
     max_places: int
     """And at most this many origins, or destinations."""
     max_pairs: int
+    roads: str | None = None
+    """A name that changes when the roads do, under which travel times may be kept."""
 
     @abstractmethod
     def _table(self, places: Coordinates, sources: range, destinations: range, *, waypoints: bool) -> Answer | None:

@@ -5,17 +5,27 @@ from typing import TYPE_CHECKING
 
 from wayline.flows.tasks import FLOW_TABLES, LOAD_TILES, TO_FLOWS
 from wayline.home import shipped
-from wayline.kinds import Deferred, ForEach, Gate, Ingest, Kind, Live, Step
-from wayline.pipeline.tasks import PUBLISH, SKIP_UNCHANGED
+from wayline.kinds import Deferred, ForEach, Gate, Ingest, Kind, Live, Publish, Step
+from wayline.pipeline.tasks import SKIP_UNCHANGED
 from wayline.tables.contract import declared
 from wayline.taxi.settings import Settings
 
 if TYPE_CHECKING:
-    from wayline.taxi import checks, layout, live, over_dates, reference, report, steps
+    from wayline.taxi import checks, layout, live, over_dates, publishing, reference, report, scenarios, steps
 else:
-    checks, layout, live, over_dates, reference, report, steps = (
+    checks, layout, live, over_dates, publishing, reference, report, scenarios, steps = (
         Deferred(f"{__package__}.{name}")
-        for name in ("checks", "layout", "live", "over_dates", "reference", "report", "steps")
+        for name in (
+            "checks",
+            "layout",
+            "live",
+            "over_dates",
+            "publishing",
+            "reference",
+            "report",
+            "scenarios",
+            "steps",
+        )
     )
 
 CLEANED, RESULTS = Gate(checks.gate_clean), Gate(checks.gate_results)
@@ -25,7 +35,7 @@ KIND = Kind[Settings](
     chains=[
         [(LOAD_TILES, Step(reference.build_roads)), Ingest(steps.ingest), SKIP_UNCHANGED, Step(steps.clean), CLEANED],
         [CLEANED, *TO_FLOWS, RESULTS],
-        [CLEANED, Step(steps.route), ForEach("scenarios", steps.simulate), RESULTS, PUBLISH],
+        [CLEANED, Step(steps.route), ForEach("scenarios", scenarios.simulate), RESULTS, Publish(publishing.publish)],
     ],
     tables=[*declared(Path(__file__).with_name("tables.yaml")), *(own for own in FLOW_TABLES if own.name != "stays")],
     suites=sorted((shipped("expectations") / "taxi").iterdir()),

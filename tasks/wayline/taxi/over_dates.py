@@ -24,6 +24,7 @@ BY_PERIOD = f"""
 UNROUTED = f"""
     SELECT coalesce(sum(rows), 0) AS trips FROM row_counts WHERE {ON_DATES}
       AND (stage, outcome) = ('route', 'rejected')"""
+OUTDATED = f"SELECT DISTINCT scenario FROM scenario_results WHERE {ON_DATES} AND outdated ORDER BY 1"
 BY_HOUR = f"""
     SELECT scenario, hour, count(*) AS requests, avg((status = 'served')::int)::float8 AS served,
            percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY wait_s) AS waits
@@ -50,6 +51,8 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
         yield Finding(
             "The simulated scenarios served them as follows.", [_told(totals[own], hours[own]) for own in totals]
         )
+        if older := [row["scenario"] for row in span.rows(OUTDATED)]:
+            yield Finding(f"On some dates these were made from older trips or roads: {', '.join(older)}.")
         for name in totals:
             yield from findings.overall_finding(span, [own for own in changes if own.key == name], f"Under {name}")
         labels = {name: [name, quantity(days.nunique()[name])] for name in totals}

@@ -1,5 +1,7 @@
 """A taxi dataset's roads and zones."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypedDict
@@ -58,13 +60,17 @@ def build_roads(run: Run[Settings]) -> str:
 
 
 def router_of(run: Run[Settings]) -> Router:
-    """A task on another machine than `build_roads` builds the graph for itself."""
+    return opener_of(run)()
+
+
+def opener_of(run: Run[Settings]) -> Callable[[], Router]:
+    """It can be sent to another process. A task on another machine than `build_roads` builds the graph for itself."""
     note = run.load(ROADS)
     if not note["graph"]:
-        return open_router(addresses.osrm_url(), None)
+        return partial(open_router, addresses.osrm_url(), None, run.id)
     if layer_hash(path := _roads_file(run.dataset)) != note["inputs"][0]["sha256"]:
         raise InputError(f"{path} has changed since this run began. Run it again.")
-    return open_router(None, build_graph(path, cache_dir() / "graphs"))
+    return partial(open_router, None, build_graph(path, cache_dir() / "graphs"))
 
 
 def live_router(dataset: Settings) -> Router:

@@ -10,6 +10,7 @@ from bokeh.models import Span
 from wayline.flows.report import flows
 from wayline.reports import charts
 from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, quantity
+from wayline.taxi import fleet_report
 
 WAIT_STEP_S = 5
 BATCH_POINTS = 600
@@ -17,8 +18,10 @@ LEAST_COMPUTE_S = 1e-4
 MEASURES = {
     "taxis": ("Taxis", ""),
     "capacity": ("Seats in each", ""),
+    "max_wait_s": ("Longest wait allowed", "s"),
     "requests": ("Requests", ""),
     "served_share": ("Served", SHARE),
+    "worst_hour_share": ("Served in the worst hour", SHARE),
     "wait_mean_s": ("Mean wait", "s"),
     "wait_p90_s": ("Wait, 90th percentile", "s"),
     "delay_mean_s": ("Mean delay", "s"),
@@ -29,7 +32,7 @@ MEASURES = {
     "compute_p99_s": ("Batch time, 99th percentile", "s"),
     "batch_s": ("Deadline", "s"),
 }
-CHARTED = ("served_share", "wait_mean_s", "pooled_share", "saved_km")
+CHARTED = ("served_share", "wait_mean_s", "empty_km", "saved_km")
 
 
 def figures(day: Day) -> list[Figure]:
@@ -46,6 +49,7 @@ def pictures(day: Day) -> Iterator[Picture]:
     if scenarios := _scenarios(day):
         legend = [(row["scenario"], row["colour"]) for row in scenarios]
         yield _comparison(scenarios, legend)
+        yield from fleet_report.pictures(day, scenarios, legend)
         yield _waits(day, scenarios, legend)
         yield _batches(day, scenarios, legend)
     yield from flows(day)
@@ -53,7 +57,9 @@ def pictures(day: Day) -> Iterator[Picture]:
 
 def _scenarios(day: Day) -> list[Row]:
     rows = day.rows(
-        f"SELECT * FROM scenario_results WHERE {OWN} ORDER BY array_position(%(names)s::text[], scenario), scenario",
+        f"""SELECT * FROM scenario_results WHERE {OWN}
+            ORDER BY outdated, (sizes <> scenario) IS TRUE,
+                     array_position(%(names)s::text[], sweep), taxis, scenario""",
         names=[scenario["name"] for scenario in day.settings["scenarios"]],
     )
     return [row | {"colour": colour} for row, colour in zip(rows, cycle(charts.COLOURS))]
@@ -79,6 +85,9 @@ def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
     table = [["", *(row["scenario"] for row in scenarios)], ["Policy", *(row["policy"] for row in scenarios)]]
     table += [[title, *(quantity(row[name], unit) for row in scenarios)] for name, (title, unit) in MEASURES.items()]
     note = "The same requests under each scenario. Driving saved is the direct routes minus all that was driven."
+    if outdated := [row["scenario"] for row in scenarios if row["outdated"]]:
+        table.insert(1, ["Trips and roads", *("older" if row["outdated"] else "current" for row in scenarios)])
+        note += f" The exceptions were made from older trips or roads, and need running again: {', '.join(outdated)}."
     return Picture("Scenarios side by side", note, side_by_side(plots, sizing_mode="stretch_width"), legend, table)
 
 

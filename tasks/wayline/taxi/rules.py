@@ -35,8 +35,9 @@ class CleanKernel:
             columns[f"{end}_zone"] = pc.if_else(by_zone, zone, None)
             for axis in ("lon", "lat"):
                 columns[f"{end}_{axis}"] = pc.if_else(by_zone, self.zones[axis].take(found), rows[f"{end}_{axis}"])
-        party = keys.integers(rows["passengers"], 1)
-        columns["passengers"] = np.where((party < 1) | (party > MAX_PARTY), 1, party)
+        party = keys.integers(rows["passengers"], 0)
+        columns["party_assumed"] = (party < 1) | (party > MAX_PARTY)
+        columns["passengers"] = np.where(columns["party_assumed"], 1, party)
         columns["time"] = pc.coalesce(rows["pickup_time"], rows["request_time"])
         columns["until"] = pc.coalesce(rows["dropoff_time"], columns["time"])
         trips = with_row_ids(pa.table(columns | {"object_id": pa.nulls(len(rows), pa.string())}), "object_id")

@@ -1,16 +1,25 @@
 """Settings of a taxi dataset."""
 
+import math
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from wayline.datasets.files import suggestion
-from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section
+from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section, one_or_more
 from wayline.errors import SettingsError
 from wayline.flows.settings import Tiled
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]
+SWEPT = {"capacity": "seats", "max_wait_s": "wait", "max_delay_s": "delay", "seed": "seed", "taxis": "taxis"}
+"""The settings that take a list, and their words in the names of its scenarios."""
+MAX_VARIANTS = 200
+
+
+def _from_percent(share: Any) -> Any:
+    return float(share.strip("% ")) / 100 if isinstance(share, str) and share.endswith("%") else share
 
 
 class Scenario(Section):
@@ -35,6 +44,65 @@ class Scenario(Section):
     reassign: bool = Field(True, title="Let a waiting rider get another taxi")
     """In a simulation only."""
     seed: Annotated[int, Field(ge=0, title="Random seed")] = 1
+    from_form: bool = False
+    """The trigger form sets this on the scenario that it has changed or added."""
+
+    @property
+    def sizing(self) -> "Sizing | None":
+        return None
+
+    def variants(self) -> list["Scenario"]:
+        """What this item of the dataset file stands for, with one value for each setting."""
+        return [self]
+
+
+class Sizing(Section):
+    serve: Annotated[float, BeforeValidator(_from_percent), Field(gt=0, le=1)]
+    every_hour: bool = False
+
+
+class Sweep(Scenario):
+    """A scenario with lists of values, or with a `Sizing` for its taxis. Each variant is checked as a `Scenario`."""
+
+    taxis: Any
+    capacity: Any = 4
+    max_wait_s: Any = 420.0
+    max_delay_s: Any = 840.0
+    seed: Any = 1
+
+    @field_validator("taxis")
+    @classmethod
+    def _sized(cls, taxis: Any) -> Any:
+        if isinstance(taxis, dict) and not taxis.keys() <= Sizing.model_fields.keys():
+            raise ValueError("to size the fleet, write {serve: 0.95} or {serve: 0.95, every_hour: true}")
+        return Sizing.model_validate(taxis) if isinstance(taxis, dict) else taxis
+
+    @model_validator(mode="after")
+    def _few_and_valid(self) -> Self:
+        if not 0 < (count := math.prod(len(one_or_more(getattr(self, key))) for key in SWEPT)) <= MAX_VARIANTS:
+            raise ValueError(f"its lists make {count:,} scenarios. Give from 1 to {MAX_VARIANTS}")
+        self.variants()
+        return self
+
+    @property
+    def sizing(self) -> Sizing | None:
+        return self.taxis if isinstance(self.taxis, Sizing) else None
+
+    def variants(self) -> list[Scenario]:
+        """Each is named after its values from the lists. Where the fleet is yet to be sized, it has one taxi."""
+        fixed: dict[str, Any] = self.model_dump() | ({"taxis": 1} if self.sizing else {})
+        lists = {key: fixed[key] for key in SWEPT if isinstance(fixed[key], list)}
+        found = {}
+        for values in product(*lists.values()):
+            one = Scenario.model_validate(fixed | dict(zip(lists, values, strict=True)))
+            name = "-".join([self.name, *(f"{SWEPT[key]}{getattr(one, key):.10g}" for key in lists)])
+            found[name] = one.model_copy(update={"name": name})
+        return list(found.values())
+
+
+def _or_sweep(item: Any) -> Any:
+    is_sweep = isinstance(item, dict) and any(isinstance(item.get(key), list | dict) for key in SWEPT)
+    return Sweep.model_validate(item) if is_sweep else item
 
 
 class Zones(Section):
@@ -56,27 +124,36 @@ class Settings(Tiled):
     seed: Annotated[int, Field(ge=0)] = 1
     travel_time_factor: Literal["auto"] | Positive = "auto"
     cleaning: Cleaning = Cleaning()
-    scenarios: list[Scenario] = []
+    scenarios: list[Annotated[Scenario, BeforeValidator(_or_sweep), SerializeAsAny()]] = []
 
     @model_validator(mode="after")
     def _distinct_scenarios(self) -> Self:
-        names = [scenario.name for scenario in self.scenarios]
+        names = [name for item in self.scenarios for name in {item.name, *(one.name for one in item.variants())}]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"two scenarios are named {min(repeated)}")
+        trials = tuple(f"{one.name}-taxis" for item in self.scenarios if item.sizing for one in item.variants())
+        if taken := [name for name in names if name.startswith(trials)]:
+            raise ValueError(f"the name {taken[0]} is needed for the trials that size a fleet")
         return self
 
     def own_code(self) -> list[Path]:
         files = (scenario.policy.rpartition(":")[0] for scenario in self.scenarios)
         return super().own_code() + [self.file.parent / file for file in files if file]
 
+    def fixed_scenarios(self) -> list[Scenario]:
+        """Those that have a number of taxis."""
+        return [one for item in self.scenarios if not item.sizing for one in item.variants()]
+
     def scenario(self, name: str | None) -> Scenario:
         """The one of that name, or else the first."""
-        by_name = {scenario.name: scenario for scenario in self.scenarios}
+        by_name = {scenario.name: scenario for scenario in self.fixed_scenarios()}
         if not by_name:
-            raise SettingsError(f"{self.file} has no scenarios. Add one, such as {{name: pooled, taxis: 1000}}.")
+            raise SettingsError(
+                f"{self.file} has no scenarios of a fixed size. Add one, such as {{name: pooled, taxis: 1000}}."
+            )
         if name is not None and name not in by_name:
             raise SettingsError(f"{self.file} has no scenario {name}. {suggestion(name, by_name)}")
-        return self.scenarios[0] if name is None else by_name[name]
+        return next(iter(by_name.values())) if name is None else by_name[name]
 
     @property
     def moves_come_from_stays(self) -> bool:

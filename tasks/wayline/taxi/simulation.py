@@ -29,16 +29,15 @@ def simulate(
     *,
     finder: nearest.Finder | None = None,
     folder: Path = Path(),
-    roads: str | None = None,
 ) -> Outcome:
     """Serve trips whose ends are on the road. Apart from `compute_s`, a seed always gives the same outcome.
 
-    `folder` is where the path of a `file.py:Class` policy starts, and `roads` is that of `Context`.
+    `folder` is where the path of a `file.py:Class` policy starts.
     """
     requests = _requests(trips, scenario.capacity, factors)
-    pickups, dropoffs = _places(requests, "pickup"), _places(requests, "dropoff")
+    pickups, dropoffs = places_of(requests, "pickup"), places_of(requests, "dropoff")
     area = service_area(np.concatenate([pickups, dropoffs]))
-    context = Context(scenario, router, factors, finder or nearest.index, area, roads, scenario.reassign)
+    context = Context(scenario, router, factors, finder or nearest.index, area, scenario.reassign)
     dispatcher = Dispatcher(context, folder)
     log = Log(requests, scenario.taxis)
     if len(requests):
@@ -90,7 +89,7 @@ def _requests(trips: pa.Table, capacity: int, factors: TravelFactors) -> pa.Tabl
     )
 
 
-def _places(requests: pa.Table, end: str) -> Floats:
+def places_of(requests: pa.Table, end: str) -> Floats:
     return np.column_stack([requests[f"{end}_lon"].to_numpy(), requests[f"{end}_lat"].to_numpy()])
 
 
@@ -100,8 +99,8 @@ def _queue(requests: pa.Table) -> deque[Request]:
             Request,
             requests["request_id"].to_pylist(),
             seconds(requests["request_time"]).tolist(),
-            map(tuple, _places(requests, "pickup").tolist()),
-            map(tuple, _places(requests, "dropoff").tolist()),
+            map(tuple, places_of(requests, "pickup").tolist()),
+            map(tuple, places_of(requests, "dropoff").tolist()),
             requests["passengers"].to_pylist(),
             requests["direct_s"].to_pylist(),
         )

@@ -1,33 +1,34 @@
-"""The taxi steps: ingest, clean, route and simulate."""
+"""The taxi steps up to the scenarios: ingest, clean and route."""
 
 from collections import Counter
 from datetime import date
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
 
 from wayline import keys
+from wayline.cleaning import KEPT
+from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
 from wayline.flows.steps import TILES, tile_area
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
-from wayline.pipeline import spark
 from wayline.pipeline.hashes import layer_hash
 from wayline.pipeline.inputs import input_row
 from wayline.pipeline.raw import Layout
+from wayline.roads.spread import SpreadRouter
 from wayline.runs.run import Run
-from wayline.taxi import nearest, nearest_spark, simulation
 from wayline.taxi.calibration import TravelFactors, describe_factors, fit_factors
+from wayline.taxi.demand import OF_ROADS, OF_TRIPS, minimum_fleet, rows_hash
 from wayline.taxi.layout import FIELDS, require_places, with_request_time
-from wayline.taxi.reference import ROADS, road_area, router_of, zones_of
+from wayline.taxi.reference import ROADS, opener_of, road_area, router_of, zones_of
 from wayline.taxi.routing import route_trips
 from wayline.taxi.rules import CleanKernel, trip_rejects
 from wayline.taxi.settings import Settings
 from wayline.taxi.zones import ZonePoints, sample_on_roads
-
-OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_batches", "summary": "scenario_results"}
 
 
 def ingest(run: Run[Settings]) -> str:
@@ -53,52 +54,42 @@ def clean(run: Run[Settings]) -> str:
 
 
 def route(run: Run[Settings]) -> str:
-    """Find each trip's direct route, and from those each date's travel time factors."""
+    """Find each trip's direct route, and from those each date's travel time factors and minimum fleet."""
     settings, days, totals = run.dataset, run.days(), Counter[str]()
-    if not settings.scenarios:
-        return "no scenarios"
-    router, files = router_of(run), cleaning.file_names(run)
+    run.clear(["routed_trips", "rejects", "row_counts", "travel_time_factors", "taxi_demand"], days)
+    router, files = SpreadRouter(opener_of(run)) if settings.scenarios else None, cleaning.file_names(run)
     zones: ZonePoints | None = None
-    run.clear(["routed_trips", "rejects", "row_counts", "travel_time_factors"], days)
     for day in days:
         if (trips := run.table("clean_trips", day)) is None:
             continue
-        if zones is None and min(trips["pickup_zone"].null_count, trips["dropoff_zone"].null_count) < len(trips):
-            zones = sample_on_roads(zones_of(run), router, settings.seed)
-        routed, reason = route_trips(trips, router, zones, settings.seed, settings.cleaning.max_road_distance_m)
-        rejects = trip_rejects(trips, reason, files)
-        rejected = {row["reason"]: row["rows"] for row in rejects["reject_counts"].to_pylist()}
-        run.write("rejects", day, rejects["rejects"])
-        run.write("routed_trips", day, routed.sort_by("trip_id"))
-        run.count_rows(day, "route", len(trips), len(routed), rejected)
-        totals.update(rejected, routed=len(routed))
-        try:
-            if len(routed):
-                run.write("travel_time_factors", day, _calibrated(routed, settings))
-        except InputError as error:
-            run.end_day(day, "failed", str(error))
-    return ", ".join(f"{count:,} {outcome}" for outcome, count in totals.most_common())
+        demand: dict[str, Any] = dict.fromkeys(run.contracts["taxi_demand"].columns)
+        demand["trips_hash"] = rows_hash(trips, OF_TRIPS)
+        if router:
+            if zones is None and min(trips["pickup_zone"].null_count, trips["dropoff_zone"].null_count) < len(trips):
+                zones = sample_on_roads(zones_of(run), router, settings.seed)
+            routed, reason = route_trips(trips, router, zones, settings.seed, settings.cleaning.max_road_distance_m)
+            rejects = trip_rejects(trips, reason, files)
+            rejected = {row["reason"]: row["rows"] for row in rejects["reject_counts"].to_pylist()}
+            run.write("rejects", day, rejects["rejects"])
+            run.write("routed_trips", day, routed.sort_by("trip_id"))
+            run.count_rows(day, "route", len(trips), len(routed), rejected)
+            totals.update(rejected, routed=len(routed))
+            assumed = keys.flags(trips["party_assumed"])[reason == KEPT].sum()
+            try:
+                demand |= {"trips": len(routed), "parties_assumed": int(assumed)} | _on_roads(run, day, routed)
+            except InputError as error:
+                run.end_day(day, "failed", str(error))
+        run.write("taxi_demand", day, [demand])
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in totals.most_common()) or "no scenarios"
 
 
-def simulate(run: Run[Settings], index: int) -> str:
-    if not run.dataset.scenarios:
-        return "no scenarios"
-    scenario, router, days = run.dataset.scenarios[index], router_of(run), run.days()
-    finder = nearest.index if scenario.strategy == "index" else nearest_spark.finder(scenario.strategy, spark.session())
-    run.clear(OUTCOME_TABLES.values(), days)
-    served = requests = routed = 0
-    for day in days:
-        if (trips := run.table("routed_trips", day)) is None:
-            continue
-        factors = factors_of(run, day)
-        outcome = simulation.simulate(trips, scenario, router, factors, finder=finder, folder=run.dataset.file.parent)
-        for part, table in OUTCOME_TABLES.items():
-            rows = getattr(outcome, part)
-            run.write(table, day, rows.append_column("scenario", pa.repeat(scenario.name, len(rows))))
-        served, requests = served + outcome.summary["served"][0].as_py(), requests + len(outcome.rides)
-        routed += len(trips)
-    split = f" ({routed:,} trips, and {requests - routed:,} more requests from parties too large for one taxi)"
-    return f"{scenario.name}: served {served:,} of {requests:,} requests" + split * (requests > routed)
+def _on_roads(run: Run[Settings], day: date, routed: pa.Table) -> dict[str, Any]:
+    if not len(routed):
+        return {"roads_hash": ""}
+    run.write("travel_time_factors", day, _calibrated(routed, run.dataset))
+    factors, files = factors_of(run, day), [row["sha256"] for row in run.load(ROADS)["inputs"]]
+    roads_hash = fingerprint(files, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone)
+    return {"roads_hash": roads_hash, "minimum_fleet": minimum_fleet(routed, router_of(run), factors)}
 
 
 def factors_of(run: Run[Settings], day: date) -> TravelFactors:

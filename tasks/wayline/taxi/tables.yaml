@@ -132,6 +132,41 @@ scenario_results:
       unit: s
       description: Mean absolute error of the matrix that decisions used, against exact routes.
     matrix_error_p90_s: {type: double precision, unit: s, description: Its 90th percentile.}
+    max_wait_s: {type: double precision, unit: s, description: The limit on the wait.}
+    max_delay_s: {type: double precision, unit: s, description: The limit on the delay.}
+    boarding_s: {type: double precision, unit: s, description: Time spent at each pickup.}
+    seed: {type: bigint, description: The seed of the starting places.}
+    worst_hour: {type: integer, description: The local hour whose requests were served least often.}
+    worst_hour_share: {type: double precision, description: The share of them that was served.}
+    sweep: {type: text, description: The item of the dataset file that the scenario comes from.}
+    sizes:
+      type: text
+      description: For a trial of a fleet size, the name of the answer, which is one of the trials.
+    serve: {type: double precision, description: "For a trial, the share of requests that the fleet was to serve."}
+    every_hour: {type: boolean, description: "For a trial, whether it was to do so in every hour."}
+    settings: {type: jsonb, description: All its settings.}
+    outdated:
+      type: boolean
+      description: Whether it is not known to be made from the trips and roads that the date has now.
+    trips_hash: {type: text, description: See taxi_demand.}
+    roads_hash: {type: text, description: See taxi_demand.}
+    inputs_hash:
+      type: text
+      description: Of its trips, roads, settings and code. While that stays the same, it is not simulated again.
+
+taxi_demand:
+  description: What the scenarios of each date are made from.
+  headline: false
+  columns:
+    trips:
+      type: bigint
+      description: Trips that can be driven on the roads. Null if the run had no scenarios.
+    parties_assumed: {type: bigint, description: "Those whose party size was missing or implausible, and was taken as 1."}
+    minimum_fleet:
+      type: integer
+      description: The fewest taxis that serve every trip alone and without a wait, if all are known ahead.
+    trips_hash: {type: text, description: A hash of the cleaned trips.}
+    roads_hash: {type: text, description: "A hash of the roads, the routed trips and the travel time factors."}
 
 travel_time_factors:
   description: How much longer trips take than OSRM's free-flow time.

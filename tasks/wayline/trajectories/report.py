@@ -20,11 +20,12 @@ BEST_SEEN = f"""
     SELECT object_id FROM object_days WHERE {OWN} AND object_id IN (SELECT object_id FROM legs WHERE {OWN})
     ORDER BY coverage DESC, points DESC, 1 LIMIT 1"""
 DIARY = f"""
-    SELECT what, {charts.clock("start_time")} AS start, {charts.clock("end_time")} AS end, distance_m,
+    SELECT what, submode, {charts.clock("start_time")} AS start, {charts.clock("end_time")} AS end, distance_m,
            ST_AsBinary(ST_Simplify(geom, 0.0001, true)) AS shape
-    FROM (SELECT mode AS what, start_time, end_time, distance_m, geom FROM legs WHERE {OWN} AND object_id = %(who)s
+    FROM (SELECT mode AS what, submode, start_time, end_time, distance_m, geom
+          FROM legs WHERE {OWN} AND object_id = %(who)s
           UNION ALL
-          SELECT 'stay', start_time, end_time, NULL, geom FROM stays
+          SELECT 'stay', NULL, start_time, end_time, NULL, geom FROM stays
           WHERE dataset = %(dataset)s AND date BETWEEN %(date)s - 7 AND %(date)s AND object_id = %(who)s
             AND (end_time AT TIME ZONE %(zone)s)::date >= %(date)s) AS parts
     ORDER BY start_time"""
@@ -99,7 +100,7 @@ def _diary(name: str, parts: list[Row]) -> Iterator[Picture]:
     for part in parts:
         stays += part["what"] == "stay"
         part |= {"start": max(part["start"], 0), "end": min(part["end"], DAY_MS), "colour": COLOURS[part["what"]]}
-        part["title"] = f"stay {stays}" if part["what"] == "stay" else part["what"]
+        part["title"] = f"stay {stays}" if part["what"] == "stay" else part["submode"] or part["what"]
         part["time"] = " to ".join(
             "{:02.0f}:{:02.0f}".format(*divmod(part[end] // 60_000, 60)) for end in ("start", "end")
         )

@@ -20,6 +20,7 @@ def test_it_grows_to_cover_new_places_and_keeps_direction():
         def table(self, origins, destinations):
             return super().table(origins, destinations) * (1 + (origins[:, :1] < destinations[:, 0]))
 
-    matrix = TravelMatrix(Uphill(), places(1))
+    matrix = TravelMatrix(Uphill(), np.empty((0, 2)))
+    matrix.cover(places(1))
     matrix.cover(places(1.01, 4, -2))
     assert matrix.estimate(places(1, 4, 1), places(4, 1, -2)).tolist() == [600, 300, np.inf]

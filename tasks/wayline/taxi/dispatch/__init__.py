@@ -5,4 +5,16 @@ from wayline.taxi.dispatch.fleet import Fleet
 from wayline.taxi.dispatch.plans import Plan, Request
 from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move, Policy, Transfer
 
-__all__ = ["Assignment", "Batch", "Context", "Decision", "Dispatcher", "Fleet", "Move", "Plan", "Policy", "Request", "Transfer"]
+__all__ = [
+    "Assignment",
+    "Batch",
+    "Context",
+    "Decision",
+    "Dispatcher",
+    "Fleet",
+    "Move",
+    "Plan",
+    "Policy",
+    "Request",
+    "Transfer",
+]

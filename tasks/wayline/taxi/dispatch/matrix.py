@@ -11,7 +11,7 @@ from wayline.geodesy import Floats, Ints, to_space
 from wayline.home import cache_dir
 from wayline.roads.router import Router
 from wayline.runtime.installs import locked
-from wayline.taxi.dispatch.spots import ENTRY, EXIT, Seconds, row_by_row_s
+from wayline.taxi.dispatch.spots import ENTRY, EXIT, TO_EXIT_S, Seconds, row_by_row_s
 from wayline.taxi.dispatch.streets import service_area, survey
 
 SPACING_M = 90.0
@@ -20,6 +20,7 @@ MAX_ANCHORS = 6144
 """150 MB of travel times."""
 ROOM_TO_GROW = 0.15
 ROWS_AT_ONCE = 1500
+TURN_SAMPLES = 300
 KEPT_IN_CACHE = 8
 FORMAT = 1
 """Raise this when the survey or the stored arrays change."""
@@ -29,17 +30,15 @@ STORED = ("anchors", "seconds_to", "marks", "mark_spots", "spacing_m")
 class TravelMatrix:
     """Its anchors are junctions, and any place that it is shown far from all known streets, until it is full."""
 
-    def __init__(
-        self, router: Router, expected: Floats, max_anchors: int = MAX_ANCHORS, roads: str | None = None
-    ) -> None:
+    def __init__(self, router: Router, expected: Floats, max_anchors: int = MAX_ANCHORS) -> None:
         """The area around the expected places is covered ahead of time. Where it has too many junctions, close ones
-        share an anchor. With `roads`, which names the router's content, the processes of a machine share the work."""
+        share an anchor. If the router names its `roads`, the processes of a machine share the work."""
         self._router, self._max_anchors = router, max_anchors
         self.spacing_m = SPACING_M
         self.anchors, self.marks, self.mark_spots = np.empty((0, 2)), np.empty((0, 2)), np.empty((0, 4))
         self.seconds_to: Seconds = np.empty((0, 0), np.float32)
         """OSRM's seconds by destination and origin; infinite where there is no route."""
-        if len(area := service_area(expected)) and roads:
+        if len(area := service_area(expected)) and (roads := getattr(router, "roads", None)):
             self._share(area, cache_dir() / "matrices" / fingerprint(roads, area.tolist(), max_anchors, FORMAT)[:24])
         elif len(area):
             self._survey(area)
@@ -76,6 +75,11 @@ class TravelMatrix:
         anchor_of = _tree(self.anchors).query(to_space(*streets.junctions.T))[1]
         self.marks, self.mark_spots, self.spacing_m = streets.marks, streets.spots, max(spacing_m, SPACING_M)
         self.mark_spots[:, [EXIT, ENTRY]] = anchor_of[streets.spots[:, [EXIT, ENTRY]].astype(np.int64)]
+        if len(self.marks):  # The turns at the first and the last junction are in neither part.
+            start, end = np.random.default_rng(0).integers(len(self.marks), size=(2, TURN_SAMPLES))
+            estimate_s = row_by_row_s(self.seconds_to, self.mark_spots[start], self.mark_spots[end])
+            lack_s = self._router.pairs(self.marks[start], self.marks[end])[0] - estimate_s
+            self.mark_spots[:, TO_EXIT_S] += max(np.median(np.nan_to_num(lack_s, neginf=0)), 0)
 
     def _share(self, area: Floats, folder: Path) -> None:
         with locked(folder.with_name("lock")):

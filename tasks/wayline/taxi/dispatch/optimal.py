@@ -1,6 +1,8 @@
 """Pooling by insertion, with each batch solved as one assignment (after Simonetto et al. 2019)."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -18,9 +20,11 @@ SURPRISE = 150.0
 """A choice is reopened if its exact cost is this much above the estimate for another taxi."""
 ROUNDS = 3
 REFUSED_FOR_S = 30.0
+REST_S = 10.0
+"""Until a request that no taxi could take is tried again."""
 NEAREST_ON_SPARK = 50
 WAIT_WEIGHT, DRIVING_WEIGHT = 0.5, 1.0
-REASSIGN_EVERY_S, WORTH_A_TRANSFER = 30.0, 60.0
+REASSIGN_EVERY_S, WORTH_A_TRANSFER = 60.0, 100.0
 _WEIGHTS = insertion.Rules(0, 0.0, 0.0, 0.0, 0.0, WAIT_WEIGHT, DRIVING_WEIGHT)
 
 
@@ -31,14 +35,20 @@ class Optimal(Policy):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.matrix = TravelMatrix(context.router, context.expected_places, roads=context.roads)
+        self.matrix = TravelMatrix(context.router, context.expected_places)
         self._schedules = Schedules(self.matrix)
         self._rebalancer = Rebalancer(self.matrix, context.scenario.max_wait_s)
         self._refused_until: dict[tuple[str, int], float] = {}
+        self._rests_until: dict[str, float] = {}
         self._reassign_s = -np.inf
 
     def assign(self, batch: Batch) -> list[Assignment]:
+        self._rests_until = {own: end_s for own, end_s in self._rests_until.items() if end_s > batch.time_s}
+        batch = replace(batch, requests=[own for own in batch.requests if own.id not in self._rests_until])
+        if not batch.requests:
+            return []
         costs, choices = self.estimate(batch)
+        self._rests_until |= {own.id: batch.time_s + REST_S for own in compress(batch.requests, np.isinf(costs[:, 0]))}
         self._refused_until = {pair: end_s for pair, end_s in self._refused_until.items() if end_s > batch.time_s}
         rows = {request.id: row for row, request in enumerate(batch.requests)}
         for request_id, taxi in self._refused_until:
@@ -112,7 +122,7 @@ class Optimal(Policy):
 
     def _rules(self, batch: Batch) -> insertion.Rules:
         own = self.context.scenario
-        limits = map(float, (own.max_wait_s, own.max_delay_s, own.boarding_s))
+        limits = float(own.max_wait_s), float(own.max_delay_s), float(own.boarding_s)
         return insertion.Rules(own.capacity, *limits, batch.planner.factor(batch.time_s), WAIT_WEIGHT, DRIVING_WEIGHT)
 
 

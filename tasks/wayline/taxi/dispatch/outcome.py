@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline.geodesy import Floats
 from wayline.keys import INSTANT
@@ -73,7 +74,7 @@ class Log:
         rides, batches = self._rides(), _table(self._batches, BATCHES)
         legs = pa.concat_tables([*self._leg_tables, _table(self._legs, LEGS)])
         errors_s = _matrix_errors_s(legs, factors, matrix)
-        return Outcome(rides, legs, batches, _summary(scenario, rides, legs, batches, errors_s))
+        return Outcome(rides, legs, batches, _summary(scenario, rides, legs, batches, errors_s, factors.timezone))
 
     def _rides(self) -> pa.Table:
         requests, unserved = self._requests, self._taxi == 0
@@ -127,12 +128,24 @@ def _matrix_errors_s(legs: pa.Table, factors: TravelFactors, matrix: TravelMatri
     return errors_s[np.isfinite(errors_s)]
 
 
-def _summary(scenario: Scenario, rides: pa.Table, legs: pa.Table, batches: pa.Table, errors_s: Floats) -> pa.Table:
+def _summary(
+    scenario: Scenario, rides: pa.Table, legs: pa.Table, batches: pa.Table, errors_s: Floats, zone: str
+) -> pa.Table:
     served = rides.select(["wait_s", "delay_s", "shared", "direct_m"]).drop_null().to_pandas()
     km, on_board = legs["distance_m"].to_numpy() / 1000, legs["passengers"].to_numpy()
     loaded_km, empty_km, direct_km = km[on_board > 0].sum(), km[on_board == 0].sum(), served.direct_m.sum() / 1000
-    counts = {"taxis": scenario.taxis, "capacity": scenario.capacity, "requests": len(rides), "served": len(served)}
+    counts: dict[str, int | None] = {
+        "taxis": scenario.taxis,
+        "capacity": scenario.capacity,
+        "requests": len(rides),
+        "served": len(served),
+    }
+    hour = pc.hour(rides["request_time"].cast(pa.timestamp("us", zone))).to_numpy()
+    by_hour = pd.Series(rides["wait_s"].is_valid().to_numpy()).groupby(hour).mean()
+    counts |= {"seed": scenario.seed, "worst_hour": by_hour.idxmin() if len(rides) else None}
     measures = {
+        **{name: getattr(scenario, name) for name in ("max_wait_s", "max_delay_s", "boarding_s")},
+        "worst_hour_share": by_hour.min(),
         "served_share": len(served) / len(rides) if len(rides) else None,
         "wait_mean_s": served.wait_s.mean(),
         "wait_median_s": served.wait_s.quantile(0.5),

@@ -25,8 +25,6 @@ class Context:
     finder: nearest.Finder = nearest.index
     expected_places: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Places whose travel times are worth knowing ahead. Requests may come from anywhere."""
-    roads: str | None = None
-    """Names the content of the router, so that travel times can be kept in the cache."""
     may_reassign: bool = False
     """Whether a rider can be given another taxi than the one first promised."""
 

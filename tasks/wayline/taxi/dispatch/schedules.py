@@ -10,8 +10,8 @@ from wayline.taxi.dispatch.plans import Place
 from wayline.taxi.dispatch.policy import Batch
 from wayline.taxi.dispatch.spots import SPOT
 
-MOVED_DEGREES = 0.0002
-"""A taxi keeps its spot until it has moved about 20 m."""
+MOVED_DEGREES = 0.0003
+"""A taxi keeps its spot until it has moved about 30 m."""
 MAX_REMEMBERED_PLACES = 200_000
 
 

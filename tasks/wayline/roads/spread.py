@@ -1,0 +1,44 @@
+"""Spreads long lists of places over the cores."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from wayline.geodesy import Floats
+from wayline.processes import in_processes
+from wayline.roads.router import Route, Router
+
+PART_ROWS = 40_000
+"""Several seconds of work."""
+
+
+class SpreadRouter:
+    """A `Router`. `opener` gives each process one of its own."""
+
+    def __init__(self, opener: Callable[[], Router]) -> None:
+        self._opener, self._own = opener, opener()
+
+    def snap(self, places: Floats) -> tuple[Floats, Floats]:
+        return self._spread("snap", places)
+
+    def pairs(self, origins: Floats, destinations: Floats) -> tuple[Floats, Floats]:
+        return self._spread("pairs", origins, destinations)
+
+    def table(self, origins: Floats, destinations: Floats) -> Floats:
+        return self._own.table(origins, destinations)
+
+    def route(self, origin: Floats, destination: Floats) -> Route | None:
+        return self._own.route(origin, destination)
+
+    def _spread(self, method: str, *columns: Floats) -> tuple[Floats, Floats]:
+        if len(columns[0]) <= PART_ROWS:
+            return _answer(lambda: self._own, method, columns)
+        count = 2 * -(-len(columns[0]) // (2 * PART_ROWS))
+        parts = list(zip(*(np.array_split(column, count) for column in columns), strict=True))
+        first, second = zip(*in_processes(partial(_answer, self._opener, method), parts), strict=True)
+        return np.concatenate(first), np.concatenate(second)
+
+
+def _answer(opener: Callable[[], Router], method: str, columns: tuple[Floats, ...]) -> tuple[Floats, Floats]:
+    return getattr(opener(), method)(*columns)

@@ -1,0 +1,161 @@
+"""The pictures that a planner sizes a fleet by: service against its size, by hour and by place, and its use."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from bokeh.layouts import row as side_by_side
+from bokeh.models import NumeralTickFormatter, Span
+
+from wayline.reports import charts
+from wayline.reports.day import OWN, SHARE, Day, Picture, Row, quantity
+from wayline.reports.maps import Map
+
+type Legend = list[tuple[str, str]]
+MOST_DOTS, MOST_STREETS = 2000, 2500
+BY_HOUR = f"""
+    SELECT scenario, extract(hour FROM request_time AT TIME ZONE %(zone)s)::int AS hour, count(*) AS requests,
+           avg((status = 'served')::int)::float8 AS served
+    FROM rides WHERE {OWN} GROUP BY 1, 2 ORDER BY 1, 2"""
+UNSERVED = f"""
+    SELECT avg(pickup_lon) AS lon, avg(pickup_lat) AS lat, count(*) AS requests,
+           count(*) FILTER (WHERE status = 'unserved') AS unserved
+    FROM rides WHERE {OWN} AND scenario = %(scenario)s GROUP BY round(pickup_lon / 0.003), round(pickup_lat / 0.003)
+    HAVING bool_or(status = 'unserved') AND count(*) >= %(min_objects)s ORDER BY 4 DESC, 1, 2 LIMIT {MOST_DOTS}"""
+STREETS = f"""
+    SELECT ST_AsBinary(ST_Simplify(geom, 0.0002, true)) AS shape FROM taxi_legs
+    WHERE {OWN} AND scenario = %(scenario)s LIMIT {MOST_STREETS}"""
+ON_BOARD = f"""
+    SELECT {charts.clock("moment")} AS time, least(passengers, 4) AS passengers, count(*) AS taxis
+    FROM taxi_legs, generate_series(date_bin('5 min', start_time + interval '299.999999 s', '2000-01-01Z'),
+                                    end_time - interval '1 us', '5 min') AS moment
+    WHERE {OWN} AND scenario = %(scenario)s GROUP BY 1, 2 ORDER BY 1"""
+LOADS = {
+    "4 or more": "#08306b",
+    "3": "#2171b5",
+    "2": "#6baed6",
+    "1 passenger": "#c6dbef",
+    "Driving empty": charts.ORANGE,
+}
+
+
+def pictures(day: Day, scenarios: list[Row], legend: Legend) -> Iterator[Picture]:
+    """The pictures of a single scenario show the first."""
+    [demand] = day.rows(f"SELECT * FROM taxi_demand WHERE {OWN}") or [{}]
+    yield from _by_size(scenarios, legend, demand.get("minimum_fleet"))
+    yield _by_hour(day, scenarios, legend)
+    yield _occupancy(day, scenarios[0])
+    yield from _unserved(day, scenarios[0])
+    yield _assumptions(day, scenarios, demand)
+
+
+def _by_size(scenarios: list[Row], legend: Legend, minimum: int | None) -> Iterator[Picture]:
+    def likeness(row: Row) -> str:
+        return str([row["outdated"], *sorted(((row["settings"] or {}) | {"taxis": 0}).items())])
+
+    sought = {row["sizes"]: row for row in scenarios if row["sizes"]}
+    if not sought and len({row["taxis"] for row in scenarios}) < 2:
+        return
+    plots = []
+    for name, title, form in (("served_share", "Served", "0.0%"), ("wait_mean_s", "Mean wait, s", "0")):
+        plot = charts.chart("Taxis", title)
+        points = [
+            {key: row[key] for key in ("scenario", "taxis", "colour")} | {"y": row[name] or 0} for row in scenarios
+        ]
+        for _, (*alike,) in groupby(sorted(scenarios, key=lambda row: (likeness(row), row["taxis"])), likeness):
+            plot.line([row["taxis"] for row in alike], [row[name] or 0 for row in alike], color=charts.GREY)
+        dots = plot.scatter("taxis", "y", source=charts.source(points), color="colour", size=9)
+        charts.hover(plot, dots, ("Scenario", "@scenario"), ("Taxis", "@taxis{0,0}"), (title, f"@y{{{form}}}"))
+        plot.yaxis.formatter = NumeralTickFormatter(format=form)
+        plots.append(plot)
+    for share in {row["serve"] for row in sought.values() if not row["every_hour"]}:
+        plots[0].add_layout(Span(location=share, dimension="width", line_color=charts.INK, line_dash="dashed"))
+    answers = {row["scenario"]: row["taxis"] for row in scenarios}
+    notes = [
+        f"For {name}, "
+        + (f"the smallest fleet found, of {answers[name]:,} taxis," if name in answers else "no fleet that was tried")
+        + f" serves {quantity(row['serve'], SHARE)}{' in every hour' * row['every_hour']}."
+        for name, row in sought.items()
+    ]
+    notes += [f"Without pooling or waiting, the trips need at least {minimum:,}."] if minimum else []
+    notes += ["A line joins scenarios that differ only in their number of taxis."]
+    yield Picture(
+        "Service against fleet size", " ".join(notes), side_by_side(plots, sizing_mode="stretch_width"), legend
+    )
+
+
+def _by_hour(day: Day, scenarios: list[Row], legend: Legend) -> Picture:
+    hours, plot = day.rows(BY_HOUR), charts.by_hour("Share of requests served")
+    table = [["Scenario", "Worst hour", "Served then", "Requests then"]]
+    for scenario in scenarios:
+        rows = [row for row in hours if row["scenario"] == scenario["scenario"]]
+        plot.line("hour", "served", source=(data := charts.source(rows)), color=scenario["colour"], line_width=2)
+        dots = plot.scatter("hour", "served", source=data, color=scenario["colour"], size=6)
+        charts.hover(plot, dots, ("Scenario", "@scenario"), ("Hour", "@hour"), ("Served", "@served{0.0%}"))
+        worst = min(rows, key=lambda row: row["served"])
+        when = f"{worst['hour']:02}:00 to {worst['hour'] + 1:02}:00" if worst["served"] < 1 else "none"
+        table.append([scenario["scenario"], when, quantity(worst["served"], SHARE), quantity(worst["requests"])])
+    plot.yaxis.formatter = NumeralTickFormatter(format="0.0%")
+    note = "By the hour of the request. A share for the whole date can hide a peak that is served far worse."
+    return Picture("Service by hour", note, plot, legend, table, wide=False, text_columns=2)
+
+
+def _occupancy(day: Day, scenario: Row) -> Picture:
+    found = day.rows(ON_BOARD, scenario=scenario["scenario"])
+    taxis, times = {(row["time"], row["passengers"]): row["taxis"] for row in found}, [row["time"] for row in found]
+    steps = range(int(min(times)), int(max(times)) + 1, 300_000) if times else range(0)
+    columns = {f"load{load}": [taxis.get((time, load), 0) for time in steps] for load in range(4, -1, -1)}
+    plot = charts.over_time("Taxis")
+    plot.varea_stack(list(columns), x="time", color=list(LOADS.values()), source=columns | {"time": list(steps)})
+    plot.line(
+        [steps[0], steps[-1]] if steps else [],
+        [scenario["taxis"]] * 2 * bool(steps),
+        color=charts.INK,
+        line_dash="dashed",
+    )
+    charts.count_up(plot)
+    note = f"The taxis of {scenario['scenario']} by the people on board. The rest, up to the dashed line, stand."
+    return Picture("Occupancy over time", note, plot if len(steps) > 1 else None, list(LOADS.items()), wide=False)
+
+
+def _unserved(day: Day, scenario: Row) -> Iterator[Picture]:
+    if not (rows := day.rows(UNSERVED, scenario=scenario["scenario"])):
+        return
+    lon, lat = ([row[axis] for row in rows] for axis in ("lon", "lat"))
+    chart = Map(lon, lat)
+    if day.min_objects == 1:
+        chart.background([row["shape"] for row in day.rows(STREETS, scenario=scenario["scenario"])])
+    x, y = chart.project(lon, lat)
+    size = [4 + 22 * (row["unserved"] / max(rows[0]["unserved"], 10)) ** 0.5 for row in rows]
+    data = charts.source([{key: row[key] for key in ("requests", "unserved")} for row in rows], x=x, y=y, size=size)
+    dots = chart.plot.scatter("x", "y", size="size", source=data, color=charts.RED, alpha=0.55, line_color=None)
+    charts.hover(chart.plot, dots, ("Unserved", "@unserved{0,0} of @requests{0,0}"))
+    count = scenario["requests"] - scenario["served"]
+    note = f"Where the {count:,} requests were made that {scenario['scenario']} did not serve."
+    yield Picture("Unserved requests", note, chart.plot)
+
+
+def _assumptions(day: Day, scenarios: list[Row], demand: Row) -> Picture:
+    rows = [["Assumption", "On this date"]]
+    if demand.get("trips"):
+        parties = f"{demand['parties_assumed']:,} of {demand['trips']:,} trips"
+        rows.append(["A missing party size is taken as 1, which leaves more seats for pooling.", parties])
+    at_once = sum(not row["boarding_s"] for row in scenarios)
+    rows.append(
+        [
+            "Boarding takes no time unless boarding_s is set, and getting out never does.",
+            f"{at_once} of {len(scenarios)} scenarios",
+        ]
+    )
+    [error] = day.rows(
+        f"""SELECT sum(trips_held_out)::bigint AS trips,
+                   sum(mae_s * trips_held_out) / nullif(sum(trips_held_out), 0) AS mae_s
+            FROM travel_time_factors WHERE {OWN}"""
+    )
+    told = (
+        f"off by {error['mae_s']:,.0f} s on average, on {error['trips']:,} trips left out of the fit"
+        if error["mae_s"] is not None
+        else "not measured"
+    )
+    rows.append(["Traffic is the same on every street within an hour, and the dispatcher knows it exactly.", told])
+    rows.append(["Every rider accepts pooling, and every taxi works all day.", "all scenarios"])
+    return Picture("What flatters these results", "A real fleet would need more taxis.", table=rows, text_columns=2)
