@@ -33,7 +33,7 @@ def measure(bench: Bench) -> None:
         "served": "{served_share:.2%}, and {worst_hour_share:.2%} in the hour from {worst_hour:02}:00",
         "mean wait": "{wait_mean_s:.0f} s",
         "mean extra time in the car": "{extra_in_car_mean_s:.0f} s",
-        "driving": "{pooled_share:.0%} pooled; {loaded_km:,.0f} km loaded, {empty_km:,.0f} empty, {saved_km:,.0f} saved",
+        "driving": "{pooled_share:.0%} pooled; {empty_km:,.0f} km empty, {saved_km:,.0f} km saved",
         "minimum fleet without pooling": "{minimum_fleet:,}",
         "travel time factors": "{low:.2f} to {high:.2f}",
         "their error on trips left out": "mean {mae_s:.0f} s, median {percent:.0f}%, on {held_out:,} trips",

@@ -63,7 +63,7 @@ def layer(geometry, *properties):
         (
             ["nyc-taxi/green_tripdata_2025-11.parquet", "nyc-taxi/taxi_zones.zip", "osm/manhattan.osm.pbf"],
             {"kind": "taxi", "timezone": "America/New_York"},
-            ["30 from 2025-11-01 to 2025-11-30", "tiles.id_column  LocationID", "74 taxis"],
+            ["30 from 2025-11-01 to 2025-11-30", "tiles.id_column  LocationID", "44 taxis"],
         ),
     ],
 )

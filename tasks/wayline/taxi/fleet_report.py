@@ -39,12 +39,12 @@ LOADS = {
 
 
 def pictures(day: Day, scenarios: list[Row], legend: Legend) -> Iterator[Picture]:
-    """The pictures of a single scenario show the first."""
+    """The pictures of a single scenario show the first that has something to show."""
     [demand] = day.rows(f"SELECT * FROM taxi_demand WHERE {OWN}") or [{}]
     yield from _by_size(scenarios, legend, demand.get("minimum_fleet"))
     yield _by_hour(day, scenarios, legend)
     yield _occupancy(day, scenarios[0])
-    yield from _unserved(day, scenarios[0])
+    yield from _unserved(day, next((row for row in scenarios if row["served"] < row["requests"]), scenarios[0]))
     yield _assumptions(day, scenarios, demand)
 
 
