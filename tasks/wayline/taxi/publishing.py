@@ -27,8 +27,8 @@ def _replace(run: Run[Settings], day: date, contents: publishing.Contents) -> Co
     """A fleet that is sized again also loses its earlier trials."""
     key, made = [run.dataset.name, day], run.read("scenario_results", day)
     query = "SELECT scenario FROM scenario_results WHERE dataset = %s AND date = %s AND sizes = ANY(%s)"
-    trials = run.database.execute(query, [*key, [row["sizes"] or row["scenario"] for row in made]])
-    names = [*(row["scenario"] for row in made), *(name for (name,) in trials)]
+    names = sorted({name for row in made for name in (row["scenario"], row["sizes"]) if name})
+    names += [name for (name,) in run.database.execute(query, [*key, names])]
     only = dict.fromkeys(OUTCOME_TABLES.values(), sql.SQL("scenario = ANY({}::text[])").format(names))
     rows = publishing.replace_days(run, {day: replace(contents, only=only)})
     run.database.execute(MARK_OUTDATED, key)
