@@ -147,3 +147,18 @@ def test_a_request_served_by_two_taxis_is_repeated(outcome):
 def test_a_leg_may_use_the_lightest_traffic_of_its_own_time_only(outcome):
     heavy_until_nine = TravelFactors("UTC", tuple(3.0 if hour == 8 else 2.0 for hour in range(24)))
     assert broken(outcome, heavy_until_nine) == {"too_fast": 2}
+
+
+@pytest.mark.parametrize(("end_s", "late"), [(540, 0), (560, 1)])
+def test_a_ride_to_a_metre_behind_is_allowed_its_way_round_the_block(end_s, late):
+    class OneWay:
+        def pairs(self, origins, destinations):
+            return np.full(len(origins), 100.0), np.full(len(origins), 500.0)
+
+    rows = [
+        {"trip_id": "a", "passengers": 1},
+        ride("a", "1", 1, 0, 0, end_s, 1, 0.999),
+        leg("1", 1, 1, 0, end_s, 1, 0.999),
+    ]
+    counts = audit(*(pa.Table.from_pylist([row]) for row in rows), SCENARIO, OneWay(), DOUBLE)
+    assert counts["broken_limits"] == sum(counts.values()) == late

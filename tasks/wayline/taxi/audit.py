@@ -126,7 +126,8 @@ def _stops_elsewhere(rides: _Spans, legs: _Spans) -> Flags:
 
 
 def _too_fast(legs: _Spans, length_m: Floats, diverted: Flags, router: Router, factors: TravelFactors) -> Flags:
-    least_s = np.maximum(_free_flow_s(legs, router) - CUT_SHORT_S * diverted, length_m / TOP_SPEED_MPS) - ROUNDING_S
+    routed_s = _free_flow_s(legs, ~_same_place(legs.origin, legs.destination), router)
+    least_s = np.maximum(routed_s - CUT_SHORT_S * diverted, length_m / TOP_SPEED_MPS) - ROUNDING_S
     timed = np.flatnonzero(legs.end >= legs.start)
     factor = np.full(len(least_s), np.nan)
     factor[timed] = _lowest_factor(legs.start[timed], legs.end[timed], factors)
@@ -146,18 +147,18 @@ def _lowest_factor(start: Floats, end: Floats, factors: TravelFactors) -> Floats
 
 def _beyond_limits(rides: _Spans, asked: Floats, scenario: Scenario, router: Router, factors: TravelFactors) -> Flags:
     """The direct time is routed afresh, so that a wrong `direct_s` cannot hide a delay."""
-    direct_s = (_free_flow_s(rides, router) + ROUNDING_S) * factors.at(asked)
+    # Even a ride to a place a metre away may have to go round the block.
+    direct_s = (_free_flow_s(rides, rides.end - asked > scenario.max_delay_s, router) + ROUNDING_S) * factors.at(asked)
     in_order = (rides.start >= asked - SAME_TIME_S) & (rides.end >= rides.start)
     in_time = rides.start - asked <= scenario.max_wait_s + SAME_TIME_S
     return ~(in_order & in_time & (rides.end - asked - direct_s <= scenario.max_delay_s))
 
 
-def _free_flow_s(spans: _Spans, router: Router) -> Floats:
-    """NaN without a route, which fails every comparison that a sound span passes."""
-    apart_m = _apart_m(spans.origin, spans.destination)
-    seconds, moved = apart_m * 0, apart_m > SAME_PLACE_M
-    if moved.any():
-        seconds[moved] = router.pairs(spans.origin[moved], spans.destination[moved])[0]
+def _free_flow_s(spans: _Spans, wanted: Flags, router: Router) -> Floats:
+    """0 where not wanted. NaN without a place or a route, which fails every comparison that a sound span passes."""
+    seconds = _apart_m(spans.origin, spans.destination) * 0
+    if wanted.any():
+        seconds[wanted] = router.pairs(spans.origin[wanted], spans.destination[wanted])[0]
     return seconds
 
 
