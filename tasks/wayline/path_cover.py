@@ -1,7 +1,7 @@
 """The fewest vehicles that can make some trips one after another, each at its time (Vazifeh et al. 2018).
 
 That is the number of trips less the largest matching of each trip to one that a vehicle can make before it. The pairs
-are too many to list, so the search for the matching (Pothen and Fan's) tries them as it goes.
+are too many to list, so a breadth-first search from all the unmatched trips at once tries them as it goes.
 """
 
 import numpy as np
@@ -33,30 +33,32 @@ def pooled_guess(fewest: int) -> int:
 def _matched(start_s: Floats, origin: Ints, ended: Ints, before: Floats, seconds_to: NDArray[np.float32]) -> int:
     """Earlier trips are numbered from 1 here, so that 0 can stand for none."""
     count = len(start_s)
-    follower, is_matched, has_looked = np.full(count + 1, -1), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-    free, path, taken = np.arange(count + 1), np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
+    follower, leader, has_looked = np.full(count + 1, -1), np.zeros(count, np.int64), np.zeros(count, np.bool_)
+    free, reached_by = np.arange(count + 1), np.empty(count + 1, np.int64)
+    queue, root_of = np.empty(count, np.int64), np.empty(count, np.int64)
     total, gained = 0, 1
     while gained:
-        unseen, gained, is_first = np.arange(count + 1), 0, total == 0
-        for root in np.flatnonzero(~is_matched):
-            depth, path[0], taken[0] = 0, root, ended[root] + 1
-            while depth >= 0:
-                trip, found = path[depth], 0
-                if not has_looked[trip]:  # The free ones only get fewer.
-                    found = _latest(free, ended[trip], before, start_s[trip], seconds_to[origin[trip]])
-                    has_looked[trip] = found == 0
-                if found:
-                    taken[depth], free[found], is_matched[root], gained = found, found - 1, True, gained + 1
-                    for step in range(depth + 1):
-                        follower[taken[step]] = path[step]
-                    break
-                if not is_first:
-                    found = _latest(unseen, taken[depth] - 1, before, start_s[trip], seconds_to[origin[trip]])
-                if found:
-                    taken[depth], unseen[found], depth = found, found - 1, depth + 1
-                    path[depth], taken[depth] = follower[found], ended[follower[found]] + 1
-                else:
-                    depth -= 1
+        unseen, roots = np.arange(count + 1), np.flatnonzero(leader == 0)
+        head, tail, gained = 0, len(roots), 0
+        queue[:tail], root_of[roots] = roots, roots
+        while head < tail:
+            trip, head, found = queue[head], head + 1, 0
+            if leader[root_of[trip]]:
+                continue
+            if not has_looked[trip]:  # The free ones only get fewer.
+                found = _latest(free, ended[trip], before, start_s[trip], seconds_to[origin[trip]])
+                has_looked[trip] = found == 0
+            if found:
+                free[found], reached_by[found], gained = found - 1, trip, gained + 1
+                while found:
+                    trip = reached_by[found]
+                    follower[found], leader[trip], found = trip, found, leader[trip]
+            elif total:
+                found = _latest(unseen, ended[trip], before, start_s[trip], seconds_to[origin[trip]])
+                while found:
+                    unseen[found], reached_by[found] = found - 1, trip
+                    queue[tail], root_of[follower[found]], tail = follower[found], root_of[trip], tail + 1
+                    found = _latest(unseen, found - 1, before, start_s[trip], seconds_to[origin[trip]])
         total += gained
     return total
 

@@ -1,3 +1,5 @@
+import gc
+import multiprocessing
 import re
 from functools import partial
 
@@ -123,3 +125,15 @@ def test_long_lists_are_routed_alike_on_several_cores(monaco, monkeypatch):
     ends = [places_of(demand, end) for end in ("pickup", "dropoff")]
     seconds, _ = spread.SpreadRouter(partial(EmbeddedRouter, router.graph)).pairs(*ends)
     assert list(seconds) == demand["free_flow_s"].to_pylist()
+
+
+def test_a_second_core_for_routes_changes_no_result(monaco):
+    demand, router = monaco
+    helped = spread.SpreadRouter(partial(EmbeddedRouter, router.graph))
+    one, two = (simulate(demand, scenario(taxis=25), own, RUSH_HOUR) for own in (router, helped))
+    assert (one.rides, one.legs) == (two.rides, two.legs)
+    [child] = multiprocessing.active_children()
+    del helped
+    gc.collect()
+    child.join(60)
+    assert child.exitcode == 0

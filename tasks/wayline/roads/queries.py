@@ -81,10 +81,10 @@ class OsrmRouter(ABC):
         return found[rows, 0], found[rows, 1]
 
     def route(self, origin: Floats, destination: Floats) -> Route | None:
-        ends = _rounded(np.array([origin, destination], np.float64)).tolist()
+        ends = np.array([origin, destination], np.float64).tolist()
         if not all(abs(lon) <= 180 and abs(lat) <= 90 for lon, lat in ends):
             return None
-        answer = self._route(ends)
+        answer = self._route([[round(lon * 1e6) / 1e6, round(lat * 1e6) / 1e6] for lon, lat in ends])
         return None if answer is None else answers.route(answer)
 
 

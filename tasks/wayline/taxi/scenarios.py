@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from wayline.path_cover import pooled_guess
 from wayline.pipeline import spark
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.ingest import counted
-from wayline.processes import in_processes
+from wayline.processes import cores, in_processes
 from wayline.roads.router import Router
+from wayline.roads.spread import SpreadRouter
 from wayline.runs.run import Run
 from wayline.taxi import nearest, nearest_spark, simulation, sizing
 from wayline.taxi.calibration import TravelFactors
@@ -40,10 +42,11 @@ class Job:
     factors: TravelFactors
     folder: Path
 
-    def perform(self) -> simulation.Outcome:
+    def perform(self, on_two_cores: bool = False) -> simulation.Outcome:
         strategy, trips = self.scenario.strategy, self.lake.read_all(self.parts)
         finder = nearest.index if strategy == "index" else nearest_spark.finder(strategy, spark.session())
-        return simulation.simulate(trips, self.scenario, self.opener(), self.factors, finder=finder, folder=self.folder)
+        router = SpreadRouter(self.opener) if on_two_cores else self.opener()
+        return simulation.simulate(trips, self.scenario, router, self.factors, finder=finder, folder=self.folder)
 
 
 def simulate(run: Run[Settings], index: int) -> str:
@@ -128,7 +131,9 @@ class _Study:
             for day, one in wanted
         ]
         is_worth = run.count("routed_trips", [job.day for job in jobs]) >= WORTH_PROCESSES
-        return in_processes(Job.perform, jobs) if is_worth and self.item.strategy == "index" else map(Job.perform, jobs)
+        if not is_worth or self.item.strategy != "index":
+            return map(Job.perform, jobs)
+        return in_processes(partial(Job.perform, on_two_cores=2 * len(jobs) <= cores()), jobs)
 
     def _inputs_hash(self, day: date, one: Scenario) -> str:
         [demand], settings = self.run.read("taxi_demand", day), one.model_dump(exclude={"from_form"})

@@ -30,8 +30,8 @@ class Dispatcher:
     def __init__(self, context: Context, folder: Path = Path()) -> None:
         """`folder` is where the path of a `file.py:Class` policy starts."""
         self._context = context
-        self._planner = Planner(context.scenario, context.router, context.factors)
         self.policy = find_policy(context.scenario.policy, folder)(context)
+        self._planner = Planner(context.scenario, context.router, context.factors, self.policy.max_turn_off_lag_s)
 
     def decide(self, time_s: float, fleet: Fleet, requests: Sequence[Request]) -> Decision:
         """The fleet must have been advanced to `time_s`. It is left as it is."""

@@ -32,6 +32,8 @@ class Optimal(Policy):
     """Estimates taxis for every request, assigns at the least total cost, and confirms on exact routes."""
 
     matrix: TravelMatrix
+    max_turn_off_lag_s = 60.0
+    """The exact cost includes the lag, so there is no need to refuse all but the smallest."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -57,13 +59,15 @@ class Optimal(Policy):
         exact: dict[tuple[int, int], Assignment] = {}
         for _ in range(ROUNDS):
             fresh = [pair for pair in match(costs, choices[:, :, 0]) if pair not in exact]
+            if not fresh:
+                break
+            exact |= {pair: Assignment(batch.requests[pair[0]], *choices[pair].tolist()) for pair in fresh}
+            batch.expect(exact[pair] for pair in fresh)
             for row, rank in fresh:
-                assignment = exact[row, rank] = Assignment(batch.requests[row], *choices[row, rank].tolist())
+                assignment = exact[row, rank]
                 costs[row, rank] = exact_cost(batch, assignment, self._rules(batch)) - SURPRISE
                 if costs[row, rank] == np.inf:
                     self._refused_until[assignment.request.id, assignment.taxi] = batch.time_s + REFUSED_FOR_S
-            if not fresh:
-                break
         confirmed = np.full_like(costs, np.inf)
         for pair in exact:
             confirmed[pair] = costs[pair]

@@ -1,13 +1,16 @@
 """Plans on exact routes. Every promise is checked here, and taxis drive these plans to the second."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import pairwise
 
 import numpy as np
 
 from wayline.geodesy import EARTH_RADIUS_M
 from wayline.roads.router import Route, Router
+from wayline.roads.spread import Ends
 from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch.plans import Leg, Place, Plan, Request, Stop
 from wayline.taxi.settings import Scenario
@@ -26,11 +29,14 @@ FACTOR_STEP_S = 900
 
 
 class Planner:
-    def __init__(self, scenario: Scenario, router: Router, factors: TravelFactors) -> None:
-        self._scenario, self._factors = scenario, factors
+    def __init__(
+        self, scenario: Scenario, router: Router, factors: TravelFactors, max_lag_s: float = MAX_TURN_OFF_LAG_S
+    ) -> None:
+        self._scenario, self._factors, self._max_lag_s = scenario, factors, max_lag_s
         self._factor_by_step: dict[int, float] = {}
         # The taxis that are tried for one request share legs, as do the requests that are tried for one taxi.
-        self._route = lru_cache(RECENT_ROUTES)(lambda here, place: router.route(np.array(here), np.array(place)))
+        self._route = lru_cache(RECENT_ROUTES)(partial(_route, router, ahead := dict[Ends, Route | None]()))
+        self._ahead, self._routes = ahead, getattr(router, "routes", None)
 
     def factor(self, time_s: float) -> float:
         step = int(time_s // FACTOR_STEP_S)
@@ -42,12 +48,23 @@ class Planner:
         allowed_s = self._scenario.max_wait_s if is_pickup else request.direct_s + self._scenario.max_delay_s
         return request.time_s + allowed_s - ROUNDING_S
 
+    def expect(self, now_s: float, insertions: Iterable[tuple[Plan, Request, int, int]]) -> None:
+        """Find the routes of these insertions together, if the router is quicker that way. No result changes."""
+        if not self._routes:
+            return
+        wanted = dict[Ends, None]()
+        for plan, request, pickup_at, dropoff_at in insertions:
+            places = [plan.origin, *(place for *_, place in _calls_with(plan, request, pickup_at, dropoff_at))]
+            if not pickup_at and plan.stops and plan.stops[0].leg.start_s < now_s:
+                places.insert(1, plan.stops[0].leg.until(now_s).destination)
+            known = {(stop.leg.origin, stop.leg.destination) for stop in plan.stops}
+            wanted |= dict.fromkeys(ends for ends in pairwise(places) if ends not in known and ends[0] != ends[1])
+        self._ahead.clear()
+        self._ahead.update(zip(wanted, self._routes(list(wanted)), strict=True))
+
     def insert(self, plan: Plan, now_s: float, request: Request, pickup_at: int, dropoff_at: int) -> Plan | None:
         """The plan with one more request, or None if that would break a limit or has no route."""
-        calls = _calls(plan)
-        calls.insert(dropoff_at, (request, False, request.dropoff))
-        calls.insert(pickup_at, (request, True, request.pickup))
-        on_board = plan.on_board
+        calls, on_board = _calls_with(plan, request, pickup_at, dropoff_at), plan.on_board
         for rider, is_pickup, _ in calls:
             if rider:
                 on_board += rider.passengers if is_pickup else -rider.passengers
@@ -106,9 +123,20 @@ class Planner:
             part = leg.until(now_s + ahead_s) if now_s + ahead_s < leg.end_s else leg
             route = self._route(part.origin, part.destination)
             earliest_s = leg.start_s + route.duration_s * self.factor(leg.start_s) if route else math.inf
-            if earliest_s <= part.end_s + MAX_TURN_OFF_LAG_S:
+            if earliest_s <= part.end_s + self._max_lag_s:
                 return replace(part, end_s=max(part.end_s, earliest_s))
         return None
+
+
+def _route(router: Router, ahead: dict[Ends, Route | None], here: Place, place: Place) -> Route | None:
+    return ahead[here, place] if (here, place) in ahead else router.route(np.array(here), np.array(place))
+
+
+def _calls_with(plan: Plan, request: Request, pickup_at: int, dropoff_at: int) -> list[Call]:
+    calls = _calls(plan)
+    calls.insert(dropoff_at, (request, False, request.dropoff))
+    calls.insert(pickup_at, (request, True, request.pickup))
+    return calls
 
 
 def _calls(plan: Plan) -> list[Call]:

@@ -12,7 +12,7 @@ from wayline.taxi import nearest
 from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch.fleet import Fleet
 from wayline.taxi.dispatch.matrix import TravelMatrix
-from wayline.taxi.dispatch.planner import Planner
+from wayline.taxi.dispatch.planner import MAX_TURN_OFF_LAG_S, Planner
 from wayline.taxi.dispatch.plans import Place, Plan, Request
 from wayline.taxi.settings import Scenario
 
@@ -65,6 +65,11 @@ class Batch:
     planner: Planner
     _tried: dict[Assignment, Plan | None] = field(default_factory=dict)
 
+    def expect(self, assignments: Iterable[Assignment]) -> None:
+        """Optional. Naming together those that `plan` is about to be asked for lets a second core route them."""
+        plans = self.fleet.plans
+        self.planner.expect(self.time_s, ((plans[a.taxi], a.request, a.pickup_at, a.dropoff_at) for a in assignments))
+
     def plan(self, assignment: Assignment) -> Plan | None:
         """What the taxi would drive, on exact routes, or None if it would break a limit or is not available."""
         if not self.fleet.available[assignment.taxi]:
@@ -87,6 +92,8 @@ class Policy(ABC):
     """Whether a request that gets no taxi comes again in the next batch, until its wait is over."""
     matrix: TravelMatrix | None = None
     """If the policy decides on one, its error is reported."""
+    max_turn_off_lag_s = MAX_TURN_OFF_LAG_S
+    """A moving taxi is sent elsewhere only if timing its way so far afresh holds it up by no more than this."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
