@@ -189,6 +189,8 @@ def users_file(name: str) -> Path | None:
 def kind_named(name: str) -> Kind[Any]:
     if (file := users_file(name)) is None:
         return importlib.import_module(f"wayline.{name}.kind").KIND
+    if not file.exists():
+        raise SettingsError(f"the kind {name} has data here, but {file} is missing. Put it back.")
     return _users_kind(file, file.read_bytes())
 
 

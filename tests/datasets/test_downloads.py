@@ -172,5 +172,5 @@ def test_listing_the_dags_never_downloads(site, tmp_path):
     register(load_dataset(file))
     assert [dataset.zone for dataset in registered()] == ["Europe/Oslo"]
     file.write_text(file.read_text().replace("gtfs.zip", "other.zip"))
-    assert registered() == []
+    assert [dataset.timezone for dataset in registered()] == [None]
     assert len(site.requests) == 1

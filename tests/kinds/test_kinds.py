@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.driving import dataset_file
+from wayline.database.own_tables import own_tables
 from wayline.errors import ContractError, InputError, SettingsError
 from wayline.kinds import kind_named, kind_names
 from wayline.reports.files import report_file
@@ -95,3 +96,12 @@ def test_a_kinds_steps_are_its_own_or_shared(name):
     works = [task.work for task in kind_named(name).tasks.values() if hasattr(task, "work")]
     assert name in kind_names()
     assert {work.__module__.split(".")[1] for work in works} == {name, "flows", "pipeline"}
+
+
+def test_a_kind_whose_file_is_gone_is_named_and_leaves_other_datasets_alone(pipeline, ships, home):
+    pipeline.steps(ships())
+    (file := home / "kinds" / "ships.py").rename(away := file.with_suffix(".away"))
+    assert "pings" in own_tables(pipeline.database, "another")
+    with pytest.raises(SettingsError, match=r"ships\.py is missing"):
+        own_tables(pipeline.database)
+    away.rename(file)

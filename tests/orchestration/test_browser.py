@@ -71,7 +71,7 @@ def test_a_run_from_the_form_ends_in_a_report_that_needs_the_login(pipeline, sch
         for start, tab in [(f"/dags/{DAG}", "a[href$='/plugin/dag-reports']"), ("/", "a[href$='/plugin/reports']")]:
             page.goto(start)
             page.click(tab)
-            report.locator(f".month a[href$='{DAY}']").click()
+            report.locator(f".month a:is([href='{DAY}'], [href$='{DAG}/{DAY}'])").click()
             expect(report.locator("h1")).to_have_text("Published")
         report.get_by_role("link", name="All dates").click()
         report.locator("[name=from]").fill("2026-03-02")

@@ -126,5 +126,5 @@ def test_a_backup_of_the_releases_home_restores_to_the_same_exports(results, use
     assert [file.name for file in files if file.read_bytes() != (tmp_path / "arrive" / file.name).read_bytes()] == []
     assert list((home.folder / "lake").iterdir()) == []
     assert sorted(path.name for path in (other.folder / "datasets").iterdir()) == [
-        f"{name}.yaml" for name in ("collected", "synthetic_residents", "synthetic_taxis", "synthetic_transit")
+        f"{name}.yaml" for name in ("collected", "synthetic_phones", "synthetic_taxis", "synthetic_transit")
     ]

@@ -114,13 +114,14 @@ def test_a_blocked_date_keeps_its_evidence_when_the_lake_is_gone(pipeline, week,
 
 
 def test_the_tab_of_a_run_lists_its_dates_with_links_to_its_own_reports(database, week):
-    from wayline.reports import ui
+    from wayline.reports.run_tab import run_page
 
-    page = ui.run_reports(database, f"trajectories_{NAME}", "test")
+    page, _ = run_page(database, f"trajectories_{NAME}", "test", None, lambda: "failed")
     assert all(f'href="{day}?run={week[1]}"' in page for day in WEEK)
     assert f"{FRI} Fri Published {SAT} Sat Blocked blocked by gate_clean" in words(page)
-    with pytest.raises(ui.NoReport, match="no report yet"):
-        ui.run_reports(database, f"trajectories_{NAME}", "another")
+    page, has_reports = run_page(database, f"trajectories_{NAME}", "another", None, lambda: "running")
+    assert "no report yet" in page
+    assert not has_reports
 
 
 def test_the_command_says_which_dates_have_reports(pipeline, week):

@@ -129,10 +129,11 @@ def test_long_lists_are_routed_alike_on_several_cores(monaco, monkeypatch):
 
 def test_a_second_core_for_routes_changes_no_result(monaco):
     demand, router = monaco
+    others = set(multiprocessing.active_children())
     helped = spread.SpreadRouter(partial(EmbeddedRouter, router.graph))
     one, two = (simulate(demand, scenario(taxis=25), own, RUSH_HOUR) for own in (router, helped))
     assert (one.rides, one.legs) == (two.rides, two.legs)
-    [child] = multiprocessing.active_children()
+    [child] = set(multiprocessing.active_children()) - others
     del helped
     gc.collect()
     child.join(60)

@@ -14,11 +14,15 @@ LIVE_TIMES = {"live_requests": "request_time", "live_plans": "end_time", "live_b
 """What places a row of streaming dispatch in time. live_assignments go with their requests."""
 
 
-def own_tables(connection: Connection) -> list[str]:
-    """Each comes after those that it refers to. An internal one has its schema in front."""
+def own_tables(connection: Connection, dataset: str | None = None) -> list[str]:
+    """Each comes after those that it refers to. An internal one has its schema in front.
+
+    With a dataset, the tables of users' kinds other than its own are left out.
+    """
     migrations = "".join(path.read_text() for path in sorted(shipped("sql").glob("[0-9]*.sql")))
     names = re.findall(r"^CREATE TABLE ([\w.]+)", migrations, re.MULTILINE)
-    for (kind,) in connection.execute("SELECT DISTINCT kind FROM runs ORDER BY 1").fetchall():
+    kinds = "SELECT DISTINCT kind FROM runs WHERE dataset = coalesce(%s, dataset) ORDER BY 1"
+    for (kind,) in connection.execute(kinds, [dataset]).fetchall():
         names += [table.name for table in kind_named(kind).tables if table.stored != "lake"]
     exists = "SELECT WHERE to_regclass(%s) IS NOT NULL"
     return [name for name in dict.fromkeys(names) if connection.execute(exists, [named(name).as_string()]).rowcount]

@@ -66,7 +66,7 @@ class Erasure:
                 count.format(sql.Identifier(table)), [self.dataset.name, self.name]
             ).fetchall()[0][0]
             for table in tables
-            if table in own_tables(self.database)
+            if table in own_tables(self.database, self.dataset.name)
         }
         return {table: rows for table, rows in found.items() if rows}
 
@@ -164,7 +164,7 @@ class Erasure:
             WHERE c.relkind = 'r' AND coalesce(pg_partition_root(c.oid), c.oid) = ANY(%s::regclass[])
               AND (branch.oid IS NULL
                    OR pg_get_expr(branch.relpartbound, branch.oid) = format('FOR VALUES IN (%%L)', %s::text))"""
-        names = sorted(tables & set(own_tables(self.database)))
+        names = sorted(tables & set(own_tables(self.database, self.dataset.name)))
         for (table,) in self.database.execute(leaves, [names, self.dataset.name]).fetchall():
             self.database.execute(f"VACUUM (FULL, ANALYZE) {table}")
 

@@ -99,7 +99,9 @@ class Removal:
             path.unlink()
         self._remove_from_lake()
         shutil.rmtree(home_dir() / "collected" / name, ignore_errors=True)
-        for table in (describe(database, table) for table in own_tables(database) if "." not in table):
+        for table in (
+            describe(database, table) for table in own_tables(database, name) if "." not in table
+        ):
             if table.is_partitioned:
                 drop_empty_partitions(database, table, name, self.period or (date.min, date.max))
         if not self.period:
@@ -135,7 +137,7 @@ class Removal:
         own, (first, last) = sql.SQL("dataset = ANY({})").format(with_trial(self.dataset.name)), self.period or (0, 0)
         within = sql.SQL("BETWEEN {} AND {}").format(first, last)
         values = {"own": own, "first": first, "last": last, "within": within, "zone": self.dataset.zone}
-        for table in reversed(own_tables(self.database)):
+        for table in reversed(own_tables(self.database, self.dataset.name)):
             column = date_column(self.database, table)
             if not self.period:
                 condition = "run_id IN (SELECT run_id FROM runs WHERE {own})" if table == "run_tasks" else "{own}"

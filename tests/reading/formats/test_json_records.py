@@ -77,7 +77,9 @@ def test_a_comment_above_the_lines_is_a_malformed_row(tmp_path):
 def test_ids_keep_every_digit_and_can_be_stored(tmp_path):
     ids = ["123456789012345678901234", "36.0", '"a\\u0000b"', '"\\ud800"', "true"]
     text = "".join(f'{{"bus": {bus}, "time": 1771254000, "lat": 1, "lon": 2}}\n' for bus in ids)
-    assert table(tmp_path / "a", text)["vehicle_id"].to_pylist() == [ids[0], "36", "ab", "?", "true"]
+    rows = table(tmp_path / "a", text)
+    assert rows["vehicle_id"].to_pylist() == [ids[0], "36", None, "?", "true"]
+    assert rows["malformed"].to_pylist() == [False, False, True, False, False]
 
 
 @pytest.mark.parametrize("last", [{}, {"trip": "t"}, {"bus": "x"}, {"bus": 2**70}, {"position": None}])
