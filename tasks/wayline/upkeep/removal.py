@@ -92,6 +92,7 @@ class Removal:
         require_idle(database, name)
         query = "SELECT DISTINCT run_id, date::text FROM run_days WHERE dataset = %s"
         runs = {run_id for run_id, day in database.execute(query, [name]) if self._covers(day)}
+        tables = [describe(database, table) for table in own_tables(database, name) if "." not in table]
         others = self._mend() if self.needs_mending() else self._erase_alone()
         for run_id in runs if self.period else [""]:
             shutil.rmtree(home_dir() / "data_docs" / name / run_id, ignore_errors=True)
@@ -99,9 +100,7 @@ class Removal:
             path.unlink()
         self._remove_from_lake()
         shutil.rmtree(home_dir() / "collected" / name, ignore_errors=True)
-        for table in (
-            describe(database, table) for table in own_tables(database, name) if "." not in table
-        ):
+        for table in tables:
             if table.is_partitioned:
                 drop_empty_partitions(database, table, name, self.period or (date.min, date.max))
         if not self.period:
