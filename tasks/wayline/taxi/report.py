@@ -60,7 +60,7 @@ def _scenarios(day: Day) -> list[Row]:
         f"""SELECT * FROM scenario_results WHERE {OWN}
             ORDER BY outdated, (sizes <> scenario) IS TRUE,
                      array_position(%(names)s::text[], sweep), taxis, scenario""",
-        names=[scenario["name"] for scenario in day.settings["scenarios"]],
+        names=[scenario["name"] for scenario in day.settings["scenarios"] if not scenario.get("from_form")],
     )
     return [row | {"colour": colour} for row, colour in zip(rows, cycle(charts.COLOURS))]
 
