@@ -1,4 +1,7 @@
-"""The collector at the rate of Beijing's fleet, on synthetic pings, beside a bare COPY of the same rows."""
+"""The collector at the rate of Beijing's fleet and at full speed, on synthetic pings, beside a bare COPY.
+
+`collect:N` shortens the ten minutes at full speed to N seconds.
+"""
 
 import io
 import re
@@ -8,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +33,7 @@ NEEDS_SERVICES = False
 VEHICLES, INTERVAL_S, SECONDS, BODY_ROWS, SENDERS = 30_000, 2, 60, 1000, 3
 RATE = VEHICLES // INTERVAL_S
 FULL_SPEED_SECONDS = 10
+ENDURANCE_S, LARGE_BODY_ROWS = 600, 15_000
 FIRST_S = 1_767_600_000
 
 
@@ -59,9 +64,7 @@ def measure(bench: Bench) -> None:
             bench.note(f"stored in {SECONDS} s, at {RATE:,} a second", f"{stored:,}", "all", stored == len(pings))
             waits = f"{np.median(late_s) * 1000:.0f} ms median, {late_s.max() * 1000:.0f} ms at most"
             bench.note("from due to committed", waits, "never 2 s behind", late_s.max() < 2)
-            _, early, *_, last = (part.max() for part in np.array_split(memory_mb, 6))
-            sizes = f"{early:.0f} MB in the second sixth, {last:.0f} MB in the last"
-            bench.note("the collector's memory", sizes, "within 10%", last <= 1.1 * early)
+            _note_memory(bench, "the collector's memory", memory_mb)
 
             for i, (name, encode) in enumerate({"CSV": _csv, "JSON": _json, "GTFS-Realtime": _realtime}.items()):
                 more = _pings(SECONDS + i * FULL_SPEED_SECONDS, SECONDS + (i + 1) * FULL_SPEED_SECONDS)
@@ -77,6 +80,39 @@ def measure(bench: Bench) -> None:
             copy_in(database, describe(database, "bare"), rows.to_batches(65_536), constants)
             rate = len(rows) / (time.perf_counter() - started)
             bench.note("bare binary COPY of the same rows, with the same index", f"{rate:,.0f} pings a second")
+            _endure(bench, sender, process, rate)
+            [(stored,)] = database.execute("SELECT count(*) FROM collected_pings")
+            bench.same("pings stored in all, of those acknowledged", stored, sender.totals["stored"])
+
+
+def _endure(bench: Bench, sender: Sender, process: psutil.Process, bare_rate: float) -> None:
+    """Each body is the pings of one second, made from the first by changing its time."""
+    seconds, template = int(bench.parts[0]) if bench.parts else ENDURANCE_S, _csv(_pings(0, 1)[:LARGE_BODY_ROWS])
+    times, started = count(FIRST_S + 1000), time.perf_counter()
+
+    def keep_sending(_: int) -> list[tuple[float, float]]:
+        answers = []
+        while time.perf_counter() - started < seconds:
+            answer = sender.send("positions", template.replace(b",%d," % FIRST_S, b",%d," % next(times)))
+            assert answer["stored"] == LARGE_BODY_ROWS
+            answers.append((time.perf_counter() - started, process.memory_info().rss / 1e6))
+        return answers
+
+    with ThreadPoolExecutor(SENDERS) as pool:
+        done_s, memory_mb = np.array(sorted(chain(*pool.map(keep_sending, range(SENDERS))))).T
+    rate, what = len(done_s) * LARGE_BODY_ROWS / done_s[-1], f"for {seconds} s, {LARGE_BODY_ROWS:,} in a request"
+    target = "100,000, or over half the bare COPY"
+    bench.note(f"at full speed {what}", f"{rate:,.0f} pings a second", target, rate >= min(100_000, bare_rate / 2))
+    slowest = np.histogram(done_s, 10, (0, seconds))[0].min() * LARGE_BODY_ROWS * 10 / seconds
+    bench.note("in the slowest tenth of that time", f"{slowest:,.0f} pings a second")
+    _note_memory(bench, "the collector's memory then", memory_mb)
+
+
+def _note_memory(bench: Bench, what: str, memory_mb: np.ndarray) -> None:
+    _, early, *_, last = (part.max() for part in np.array_split(memory_mb, 6))
+    bench.note(
+        what, f"{early:.0f} MB in the second sixth, {last:.0f} MB in the last", "within 10%", last <= 1.1 * early
+    )
 
 
 @contextmanager

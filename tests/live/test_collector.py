@@ -229,3 +229,15 @@ def test_old_dates_expire_and_take_no_more_pings(collecting, rows, store_url):
     assert rows("SELECT reason FROM collected_rejects WHERE dataset = %s", first.name) == [("outside_period",)]
     assert rows("SELECT count(*) FROM collected_hours WHERE dataset = %s", first.name) == [(1,)]
     assert counts(rows, first.name)["stored"] == 2
+
+
+def test_one_copy_in_a_large_body_is_found_wherever_it_stands(collecting, rows):
+    collector, fleet = collecting(), [(f"bus{number}", NOON) for number in range(2000)]
+    collector.send(csv(fleet[1]).replace("T1", ""))
+    answer = collector.send(csv(*fleet))
+    assert (answer["stored"], answer["duplicates"]) == (1999, 1)
+    assert collector.send(csv(*((bus, NOON + 1) for bus, _ in fleet)))["stored"] == 2000
+    assert rows("SELECT count(*), count(trip_id) FROM collected_pings WHERE dataset = %s", collector.name) == [
+        (4000, 4000)
+    ]
+    assert counts(rows, collector.name) == {"stored": 4000, "duplicate": 1}

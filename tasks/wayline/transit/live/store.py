@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from psycopg import sql
+from psycopg.errors import UniqueViolation
 from psycopg.types.json import Jsonb
 
 from wayline import keys
@@ -29,6 +31,8 @@ STORED = "stored"
 DUPLICATE = REASON_NAMES[Reason.DUPLICATE]
 KEYS = sql.SQL("""(SELECT DISTINCT 'epoch'::timestamptz + micros * interval '1 microsecond' AS time, vehicle_id
                    FROM unnest(%b::int8[], %b::text[]) AS k (micros, vehicle_id)) AS k""")
+SAME_KEY = "(p.dataset, p.date, p.time, p.vehicle_id) = (%s, %s, k.time, k.vehicle_id)"
+SAMPLE_ROWS = 200
 
 
 def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
@@ -113,22 +117,41 @@ def _merge(
     constants: dict[str, object],
 ) -> Flags:
     """Store one date's survivors. Returns a flag on one row of each vehicle and instant that is new to the store."""
-    day = rows["date"][0].as_py()
-    same_key = "(p.dataset, p.date, p.time, p.vehicle_id) = (%s, %s, k.time, k.vehicle_id)"
+    # Looking up every row would cost more than storing it. If a sample is all new, the key finds any that is not.
+    if len(rows) > 4 * SAMPLE_ROWS:
+        sample = rows.take(np.linspace(0, len(rows) - 1, SAMPLE_ROWS).astype(np.int64))
+        if not len(held := _held(dataset, database, partition, sample)):
+            with suppress(UniqueViolation), database.transaction():
+                return _replace(dataset, database, table, partition, held, rows, constants)
+    return _replace(dataset, database, table, partition, _held(dataset, database, partition, rows), rows, constants)
+
+
+def _held(dataset: Settings, database: Connection, partition: sql.Identifier, rows: pa.Table) -> pa.Table:
+    """The stored pings with the vehicle and instant of one of these, which are all of one date."""
     # LIMIT keeps the plan to one index probe a row, whatever the statistics of a fast-growing table say.
-    probe = sql.SQL(f"SELECT p.* FROM {{}}, LATERAL (SELECT {{}} FROM {{}} p WHERE {same_key} LIMIT 1) p")
-    found = database.execute(
-        probe.format(KEYS, _listed(PING.names), partition), [*_keys(rows), dataset.name, day], binary=True
-    ).fetchall()
-    held = pa.table(list(zip(*found, strict=True)), schema=PING) if found else PING.empty_table()
+    probe = sql.SQL(f"SELECT p.* FROM {{}}, LATERAL (SELECT {{}} FROM {{}} p WHERE {SAME_KEY} LIMIT 1) p")
+    values = [*_keys(rows), dataset.name, rows["date"][0].as_py()]
+    found = database.execute(probe.format(KEYS, _listed(PING.names), partition), values, binary=True).fetchall()
+    return pa.table(list(zip(*found, strict=True)), schema=PING) if found else PING.empty_table()
+
+
+def _replace(
+    dataset: Settings,
+    database: Connection,
+    table: Table,
+    partition: sql.Identifier,
+    held: pa.Table,
+    rows: pa.Table,
+    constants: dict[str, object],
+) -> Flags:
     stays, joins = choose_copies(dataset, held, rows)
     if not joins.any():
         return joins
     new = joins.copy()
     if not stays.all():
         beaten = _keys(held.filter(~stays))
-        delete = sql.SQL(f"DELETE FROM {{}} p USING {{}} WHERE {same_key}").format(partition, KEYS)
-        database.execute(delete, [*beaten, dataset.name, day])
+        delete = sql.SQL(f"DELETE FROM {{}} p USING {{}} WHERE {SAME_KEY}").format(partition, KEYS)
+        database.execute(delete, [*beaten, dataset.name, rows["date"][0].as_py()])
         replaced = set(zip(*beaten, strict=True))
         new &= [key not in replaced for key in zip(*_keys(rows), strict=True)]
     rows = rows.filter(joins)
