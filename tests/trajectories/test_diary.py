@@ -8,7 +8,9 @@ from datetime import date
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+import shapely
 
 import wayline.trajectories as wt
 from tests.driving import dataset_file
@@ -16,6 +18,7 @@ from tests.shared_data import ROOT, shared
 from tests.trajectories.journeys import phone
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import ResidentsPlan, write_residents
+from wayline.trajectories.library import interchange
 
 ROBUST, ZONE = wt.StayRule(method="robust"), "America/New_York"
 GRID = {"min_objects": 2, "grid_m": 900, "home_grid_m": 3000}
@@ -120,3 +123,8 @@ def test_the_tutorial_runs(tmp_path):
     assert done.returncode == 0, done.stderr
     assert f"```\n{done.stdout}```" in page
     assert (tmp_path / "legs.png").stat().st_size > 10_000
+
+
+def test_a_leg_that_never_moves_is_kept_from_trackintel():
+    lines = shapely.to_wkb(shapely.linestrings([[(5, 52), (5, 52)], [(5, 52), (5, 53)]]))
+    assert interchange.for_trackintel(pa.table({"object_id": ["a", "b"], "geom": lines}))["user_id"].tolist() == ["b"]

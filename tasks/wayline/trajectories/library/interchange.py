@@ -38,11 +38,17 @@ def to_geopandas(rows: pa.Table) -> Any:
 
 
 def for_trackintel(rows: pa.Table) -> Any:
+    """trackintel refuses a whole table for one line without length, so those are left out."""
+    frame = _renamed(rows)
+    return frame[frame.is_valid]
+
+
+def _renamed(rows: pa.Table) -> Any:
     return to_geopandas(rows).rename(columns=TRACKINTEL | {"accuracy_m": "accuracy"}).rename_axis("id")
 
 
 def trips_for_trackintel(trips: pa.Table) -> Any:
-    frame = for_trackintel(trips).assign(origin_staypoint_id=np.nan, destination_staypoint_id=np.nan)
+    frame = _renamed(trips).assign(origin_staypoint_id=np.nan, destination_staypoint_id=np.nan)
     return frame.set_geometry(shapely.multipoints(_ends(trips)), crs=4326)
 
 
