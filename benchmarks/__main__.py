@@ -19,7 +19,7 @@ from wayline.services import stack
 NAMES = (
     *("stays", "flows", "motifs", "scaling", "contextualize", "year", "small_days", "taxi_day", "report"),
     *("reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
-    *("five_years", "faults", "modes", "trips", "measures", "sizing"),
+    *("five_years", "faults", "modes", "trips", "measures", "sizing", "large_day", "commands"),
 )
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

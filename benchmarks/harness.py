@@ -130,6 +130,13 @@ def command(*arguments: object) -> str:
     return subprocess.run(call, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def note_longest_tasks(bench: Bench, dataset: str, what: str = "longest tasks") -> None:
+    query = """SELECT task, extract(epoch FROM t.finished_at - t.started_at)
+               FROM run_tasks t JOIN runs USING (run_id) WHERE dataset = %s ORDER BY 2 DESC LIMIT 8"""
+    with connect() as database:
+        bench.note(what, ", ".join(f"{task} {seconds:,.0f} s" for task, seconds in database.execute(query, [dataset])))
+
+
 def _processes() -> set[psutil.Process]:
     """Those of `wayline up` are not this one's children."""
     names = (postgres.NAME, spark.NAME, *airflow.COMMANDS)

@@ -1,7 +1,9 @@
 """Synthetic inputs at the sizes of the published methods. Each is generated once, and kept in the cache."""
 
+import gzip
 import inspect
 import multiprocessing
+import re
 import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -32,6 +34,7 @@ RULE = wt.StayRule(200, 20, None, "scikit-mobility")
 BUS_TOWN = City(blocks=10, block_m=100)
 BUS_YEAR = TransitPlan(FIRST, days=368, routes=30, trips_per_route=28, duplicate_share=0.59)
 """A year, and three more days to add to it."""
+METROPOLIS = City(blocks=80, block_m=250)
 ROW_GROUP = 1 << 19
 
 
@@ -48,6 +51,11 @@ def many_phones() -> Path:
 def bus_year() -> Path:
     """A folder with transit.yaml, its reference files, and positions/ with a compressed CSV for each date."""
     return _generated(_write_bus_year, BUS_TOWN, BUS_YEAR)
+
+
+def large_day(routes: int) -> Path:
+    """A folder with reference files, and one date of long routes in positions/ and, without trip ids, in no_trips/."""
+    return _generated(_write_large_day, METROPOLIS, TransitPlan(FIRST, 1, routes, 120, duplicate_share=0))
 
 
 def bus_dates(parts: list[str]) -> list[date]:
@@ -116,3 +124,12 @@ def _write_many_phones(folder: Path, base: Path) -> None:
 
 def _write_bus_year(folder: Path, city: City, plan: TransitPlan) -> None:
     write_transit(city, plan, folder, list_duplicates=False)
+
+
+def _write_large_day(folder: Path, city: City, plan: TransitPlan) -> None:
+    write_transit(city, plan, folder, list_duplicates=False)
+    [file] = folder.glob("positions/*")
+    (folder / "no_trips").mkdir()
+    with gzip.open(file) as rows, gzip.open(folder / "no_trips" / file.name, "wb", compresslevel=1) as out:
+        while lines := b"".join(rows.readlines(1 << 24)):
+            out.write(re.sub(rb"(?m)^([^,\n]*,[^,\n]*),[^,\n]*", rb"\1", lines))

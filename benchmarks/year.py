@@ -4,25 +4,14 @@
 """
 
 import re
-from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from benchmarks import workloads
-from benchmarks.harness import Bench, Timing, command
-from wayline import addresses
-from wayline.database.catalog import describe
+from benchmarks.bare_job import bare_job
+from benchmarks.harness import Bench, Timing, command, note_longest_tasks
 from wayline.database.connection import connect
-from wayline.database.loading import copy_in
-from wayline.pipeline import spark
 
-RAW = (
-    "vehicle_id {text}, route_id {text}, trip_id {text}, timestamp bigint,"
-    " latitude {number}, longitude {number}, speed {number}, occupancy {text}"
-)
 SPARE_DAYS = 3
 """Added one by one: the first is the cold time, and the better of the others the warm."""
 OWN = "dataset = 'year'"
@@ -39,11 +28,7 @@ def measure(bench: Bench) -> None:
     empty = _add_days(bench, "a day on an empty database", "spare", spare)
 
     # First, since afterwards it would share the cores with autovacuum.
-    files = [file.parent / "positions" / f"{day}.csv.gz" for day in year]
-    bare = bench.time("read, shuffle and COPY", lambda: _copy(files), 0)
-    [(copied,)] = _rows("SELECT count(*) FROM bare")
-    with connect() as database:
-        database.execute("DROP TABLE bare")
+    bare, copied = bare_job(bench, [file.parent / "positions" / f"{day}.csv.gz" for day in year])
 
     ours = bench.time("wayline run", lambda: print(command("run", file, "--from", year[0], "--to", year[-1])), 0)
     cleaning = f"FROM row_counts WHERE {OWN} AND stage = 'clean' GROUP BY 1"
@@ -51,7 +36,7 @@ def measure(bench: Bench) -> None:
     bench.note("raw rows", f"{counts['read']:,}, {counts['duplicate'] / counts['read']:.0%} of them duplicates")
     bench.same("dates published", _rows(f"SELECT count(*) FROM published_days WHERE {OWN}")[0][0], len(year))
     bench.same("pings published, of rows kept", _rows(f"SELECT count(*) FROM pings WHERE {OWN}")[0][0], counts["kept"])
-    _show_tasks(bench)
+    note_longest_tasks(bench, "year")
     _show_plans(bench, year[len(year) // 2])
 
     full = _add_days(bench, "a day added to the year", "year", spare)
@@ -76,13 +61,6 @@ def _add_days(bench: Bench, what: str, dataset: str, days: list[date]) -> Timing
     return bench.time(f"wayline run, {what}", add, len(days) - 1)
 
 
-def _show_tasks(bench: Bench) -> None:
-    tasks = _rows(f"""
-        SELECT task, extract(epoch FROM t.finished_at - t.started_at) AS seconds
-        FROM run_tasks t JOIN runs USING (run_id) WHERE {OWN} ORDER BY 2 DESC LIMIT 8""")
-    bench.note("longest tasks", ", ".join(f"{task} {seconds:,.0f} s" for task, seconds in tasks))
-
-
 def _show_plans(bench: Bench, day: date) -> None:
     [(lon, lat)] = _rows(
         f"SELECT lon, lat FROM pings WHERE {OWN} AND service_date = '{day}' AND motion_class = 'running' LIMIT 1"
@@ -96,19 +74,3 @@ def _show_plans(bench: Bench, day: date) -> None:
         bench.note(what, found, "an index, or one partition", len(scans) == 1 or 0 < indexed == len(scans))
         shown = plan if len(plan) <= 10 else [*plan[:7], f"  ... {len(plan) - 9:,} lines like these", *plan[-2:]]
         bench.listings.append("\n".join([query, *(line if len(line) < 118 else f"{line[:114]}..." for line in shown)]))
-
-
-def _copy(files: list[Path]) -> None:
-    """Into a table without indexes, by the same binary COPY as wayline's, from every core."""
-    with connect() as database:
-        database.execute(
-            f"CREATE TABLE bare ({RAW.format(text='text', number='float8')}) WITH (autovacuum_enabled = off)"
-        )
-    rows = spark.session().read.csv(list(map(str, files)), RAW.format(text="string", number="double"), header=True)
-    url = addresses.database_url()
-
-    def load(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        with connect(url) as database:
-            yield pa.record_batch({"rows": [copy_in(database, describe(database, "bare"), batches, {})]})
-
-    rows.repartition(64, "vehicle_id").mapInArrow(load, "rows long").collect()
