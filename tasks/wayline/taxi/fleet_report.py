@@ -125,7 +125,8 @@ def _unserved(day: Day, scenario: Row) -> Iterator[Picture]:
     if day.min_objects == 1:
         chart.background([row["shape"] for row in day.rows(STREETS, scenario=scenario["scenario"])])
     x, y = chart.project(lon, lat)
-    size = [4 + 22 * (row["unserved"] / max(rows[0]["unserved"], 10)) ** 0.5 for row in rows]
+    widest = min(22, 300 / len(rows) ** 0.5)  # Many dots would merge into one patch.
+    size = [2 + widest * (row["unserved"] / max(rows[0]["unserved"], 10)) ** 0.5 for row in rows]
     data = charts.source([{key: row[key] for key in ("requests", "unserved")} for row in rows], x=x, y=y, size=size)
     dots = chart.plot.scatter("x", "y", size="size", source=data, color=charts.RED, alpha=0.55, line_color=None)
     charts.hover(chart.plot, dots, ("Unserved", "@unserved{0,0} of @requests{0,0}"))

@@ -88,6 +88,8 @@ def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
     if outdated := [row["scenario"] for row in scenarios if row["outdated"]]:
         table.insert(1, ["Trips and roads", *("older" if row["outdated"] else "current" for row in scenarios)])
         note += f" The exceptions were made from older trips or roads, and need running again: {', '.join(outdated)}."
+    if len(scenarios) == 1:
+        return Picture("Scenarios side by side", note, table=table)
     return Picture("Scenarios side by side", note, side_by_side(plots, sizing_mode="stretch_width"), legend, table)
 
 
