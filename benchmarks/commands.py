@@ -21,7 +21,7 @@ def measure(bench: Bench) -> None:
     for what, arguments in {
         "run, unchanged": ["run", file],
         "export": ["export", file, "stop_visits", "-o", bench.folder / "visits.csv"],
-        "report": ["report", file, "-o", bench.folder / "report.html"],
+        "report": ["report", file, "--date", "2026-02-16", "-o", bench.folder / "report.html"],
     }.items():
         times, started = zip(*(_watch(*arguments) for _ in range(REPEATS)), strict=True)
         bench.note(what, f"{median(times):.1f} s, from {min(times):.1f} to {max(times):.1f}")
