@@ -76,8 +76,10 @@ def measure(bench: Bench) -> None:
             database.execute("CREATE TABLE bare (LIKE collected_pings INCLUDING ALL)")
             rows = pings.append_column("time", keys.instants(keys.integers(pings["timestamp"]) * keys.MICROSECONDS))
             constants = {"dataset": "fleet", "date": rows["time"][0].as_py().date(), "request_id": 1, "source_row": 1}
+            bare = describe(database, "bare")
+            constants = dict.fromkeys(set(bare.types) - set(rows.column_names)) | constants
             started = time.perf_counter()
-            copy_in(database, describe(database, "bare"), rows.to_batches(65_536), constants)
+            copy_in(database, bare, rows.to_batches(65_536), constants)
             rate = len(rows) / (time.perf_counter() - started)
             bench.note("bare binary COPY of the same rows, with the same index", f"{rate:,.0f} pings a second")
             _endure(bench, sender, process, rate)
