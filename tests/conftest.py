@@ -10,7 +10,7 @@ from psycopg import sql
 from wayline import addresses
 from wayline.services.stack import EXTERNAL
 
-TOGETHER = {"faults", "orchestration"}
+TOGETHER = {"faults", "orchestration", "release"}
 """Folders whose files share fixtures that are slow to set up."""
 
 
@@ -99,5 +99,5 @@ def pytest_collection_modifyitems(config, items):
         item.add_marker(pytest.mark.xdist_group(folder if folder in TOGETHER else f"{folder}.{item.path.stem}"))
         if "services" in item.fixturenames:
             item.add_marker(pytest.mark.services)
-    slow = {item.path for item in items if "services" in item.fixturenames}
+    slow = {item.path for item in items if item.get_closest_marker("services")}
     items.sort(key=lambda item: (item.path.parent.name not in TOGETHER, item.path not in slow))
