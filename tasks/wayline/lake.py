@@ -136,6 +136,25 @@ class Lake:
             with self._parquet(path) as file:
                 yield from file.iter_batches(BATCH_ROWS)
 
+    def row_groups(
+        self,
+        path: str,
+        share: tuple[int, int] = (0, 1),
+        columns: list[str] | None = None,
+        period: tuple[date, date] | None = None,
+    ) -> Iterator[pa.Table]:
+        """Of the groups that may have a `date` in `period`, share number `share[0]` of `share[1]`."""
+        with self._parquet(path) as file:
+            groups = list(range(file.num_row_groups))
+            if period:
+                column = [file.schema.column(i).path for i in range(len(file.schema))].index("date")
+                dates = (file.metadata.row_group(group).column(column).statistics for group in groups)
+                groups = [
+                    i for i, own in enumerate(dates) if not own or (own.min <= period[1] and period[0] <= own.max)
+                ]
+            for group in groups[share[0] * len(groups) // share[1] : (share[0] + 1) * len(groups) // share[1]]:
+                yield file.read_row_group(group, columns)
+
     def write_json(self, path: str, value: Any) -> None:
         with self.creating(path) as stream:
             stream.write(json.dumps(value).encode())

@@ -3,22 +3,17 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as sf
 
-from wayline.pipeline import spark
 from wayline.pipeline.inputs import RAW, SPANS, RawPart
-from wayline.pipeline.keyed import by_date, reduce_by_key
+from wayline.pipeline.keyed import reduce_files
 from wayline.pipeline.partitions import DayKernel
+from wayline.pipeline.raw_rows import RawRows
 from wayline.pipeline.rejects import REJECT_TABLES
 from wayline.runs.run import Run
-
-# Service dates overlap in time. Copies of one ping that name different trips can land on different dates.
-OVERLAPPING_DAYS = (-2, -1, 1, 2)
 
 ADVICE = {
     "malformed_row": "Check source.delimiter, that cells which contain it are quoted, and that no id has a NUL.",
@@ -44,7 +39,8 @@ def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel, tables: Sequ
     """`kernel` gets raw rows, and returns `tables` along with those of `wayline.pipeline.rejects`."""
     raw, days = run.load(RAW), run.days()
     rows = {day: sum(part["rows"] for part in raw[day]) for day in days}
-    reduce_by_key(run, _raw_rows(run, raw, days), key, rows, kernel, [*tables, *REJECT_TABLES])
+    source = RawRows(run.lake, key, run.load(SPANS))
+    reduce_files(run, source, source.pieces(raw, days), rows, kernel, [*tables, *REJECT_TABLES])
 
 
 def account(run: Run[Any], kept_table: str) -> str:
@@ -125,35 +121,6 @@ def _advice(run: Run[Any], day: date, reason: str) -> str:
             cells = " and ".join(f"the {name} is blank in {count:,} rows" for name, count in blank.items() if count)
             advice = f"{cells.capitalize()}. {BLANK_ADVICE}" if cells else advice
     return f"{example} {advice}".rstrip()
-
-
-def _raw_rows(run: Run[Any], raw: dict[date, list[RawPart]], days: list[date]) -> DataFrame:
-    """Each date's rows, and as `borrowed` those of neighbouring dates that fall within its span of time.
-
-    `days_after` says how much later a row's own date is.
-    """
-
-    def read(dates: Sequence[date]) -> DataFrame:
-        paths = sorted({part["path"] for day in dates for part in raw[day]})
-        return spark.read_files(run.lake, paths).where(sf.col("date").between(min(dates), max(dates)))
-
-    times = {day: [time for part in parts for time in part["times"]] for day, parts in raw.items()}
-    spans = {day: (min(found), max(found)) for day, found in times.items() if found}
-    wanted = {day: span for day, span in run.load(SPANS).items() if day in days}
-    frame = read(days).where(by_date(dict.fromkeys(days, 1)).isNotNull())
-    frame = frame.withColumns({"borrowed": sf.lit(False), "days_after": sf.lit(0)})
-    for shift in OVERLAPPING_DAYS:
-        lenders = {
-            other: span
-            for day, span in wanted.items()
-            if (other := day + timedelta(shift)) in spans and spans[other][0] <= span[1] and span[0] <= spans[other][1]
-        }
-        if lenders:
-            first, last = (by_date({day: span[end] for day, span in lenders.items()}) for end in (0, 1))
-            lent = read(list(lenders)).where(sf.unix_micros("time").between(first, last) & ~sf.col("stray"))
-            marks = {"date": sf.date_sub("date", shift), "borrowed": sf.lit(True), "days_after": sf.lit(shift)}
-            frame = frame.union(lent.withColumns(marks))
-    return frame
 
 
 def file_names(run: Run[Any]) -> dict[int, str]:

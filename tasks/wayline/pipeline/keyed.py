@@ -9,8 +9,10 @@ than computing them.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +21,7 @@ from pyspark.sql import functions as sf
 
 from wayline.errors import ContractError, SettingsError
 from wayline.pipeline import spark
+from wayline.pipeline.parcels import Packer, Piece, Reader, Source, unpacked
 from wayline.pipeline.partitions import (
     PARTITION_ROWS,
     SMALLEST_PARTITION_ROWS,
@@ -31,6 +34,8 @@ from wayline.pipeline.workers import LAKE_ADVICE
 from wayline.runs.run import Run
 
 COMMITS_AT_ONCE = 16  # In an object store each is a request.
+MOST_REREADING = 2
+"""Workers that each read all the files they need may together read this many times the rows. Then a shuffle pays."""
 
 
 def reduce_by_key(
@@ -55,6 +60,72 @@ def reduce_by_key(
     partition = (first + sf.pmod(sf.xxhash64(*key), width)).cast("int")
     job = PartitionJob(run.lake, run.id, run.task, partial(each_day, kernel), run.contracts)
     _perform(job, frame.repartitionById(count, partition))
+
+
+def reduce_files(
+    run: Run[Any],
+    source: Source,
+    pieces: Sequence[Piece],
+    rows: Mapping[date, int],
+    kernel: DayKernel,
+    tables: Sequence[str],
+    partition_rows: int | None = None,
+) -> None:
+    """Like `reduce_by_key`, and quicker, for rows that come straight from the lake's files."""
+    run.clear(tables, rows)
+    if not pieces:
+        return
+    size = partition_rows or _partition_rows(sum(rows.values()))
+    places = plan_partitions(rows, size)
+    count = max(first + width for first, width in places.values())
+    job = PartitionJob(run.lake, run.id, run.task, partial(each_day, kernel), run.contracts)
+    if direct := _without_shuffle(pieces, places, count):
+        _perform(replace(job, rows_of=Reader(source, direct)), _numbers(count))
+    else:
+        loads = _loads(pieces, size)
+        parcels = _numbers(len(loads)).mapInArrow(Packer(source, loads, places), Packer.COLUMNS)
+        _perform(replace(job, rows_of=unpacked), parcels.repartitionById(count, "partition"))
+
+
+def pieces_of(run: Run[Any], tables: Sequence[str], days: Sequence[date]) -> list[Piece]:
+    """The files of some of the run's tables."""
+    parts = ((day, part) for day in days for table in tables for part in run.parts(table, [day]))
+    return [Piece(part, run.lake.count(part), frozenset([day])) for day, part in parts]
+
+
+def _without_shuffle(
+    pieces: Sequence[Piece], places: Mapping[date, tuple[int, int]], count: int
+) -> list[list[Piece]] | None:
+    """What each partition reads, unless a date is split or too many partitions need the same files."""
+    if any(width > 1 for _, width in places.values()):
+        return None
+    partitions: list[list[Piece]] = [[] for _ in range(count)]
+    for piece in pieces:
+        for number, days in groupby(sorted(piece.days), key=lambda day: places[day][0]):
+            partitions[number].append(replace(piece, days=frozenset(days)))
+    read = sum(piece.rows for own in partitions for piece in own)
+    return partitions if read <= MOST_REREADING * sum(piece.rows for piece in pieces) else None
+
+
+def _loads(pieces: Sequence[Piece], size: int) -> list[list[Piece]]:
+    """Tasks of about `size` rows each: shares of a large file, or several small files."""
+    loads: list[list[Piece]] = []
+    room = 0
+    for piece in pieces:
+        if (shares := math.ceil(piece.rows / size)) > 1:
+            loads += [[replace(piece, share=(number, shares))] for number in range(shares)]
+            room = 0
+        elif loads and piece.rows <= room:
+            loads[-1].append(piece)
+            room -= piece.rows
+        else:
+            loads.append([piece])
+            room = size - piece.rows
+    return loads
+
+
+def _numbers(count: int) -> DataFrame:
+    return spark.session().range(count, numPartitions=count)
 
 
 def reduce_across_days(

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -33,6 +33,8 @@ class PartitionJob:
     prefix: str
     kernel: Callable[[pa.Table], Outputs]
     contracts: Mapping[str, Table]
+    rows_of: Callable[[Iterable[pa.RecordBatch]], Sequence[pa.Table]] | None = None
+    """Where Spark hands over something else than the rows themselves."""
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Yields the paths of drafts, for the caller to commit, or else the `fault` in what the kernel gave.
@@ -41,11 +43,11 @@ class PartitionJob:
         """
         context = TaskContext.get()
         name = f"{self.prefix}-{context.partitionId() if context else 0}.parquet"
-        if not (held := list(batches)):
+        if not any(held := self.rows_of(batches) if self.rows_of else list(map(pa.table, batches))):
             return
         drafts, fault = [], None
         try:
-            for table, day, rows in self.kernel(pa.Table.from_batches(held)):
+            for table, day, rows in self.kernel(joined(held)):
                 if len(rows):
                     require_conforming(self.contracts.get(table), rows)
                     drafts.append(self.lake.draft(f"{day_folder(table, day, self.run_id)}/{name}", rows))
@@ -69,6 +71,10 @@ def _freeze(modules: int) -> None:
     gc.freeze()
 
 
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(filter(len, tables), promote_options="permissive")
+
+
 def each_day(kernel: DayKernel, partition: pa.Table) -> Outputs:
     for day, rows in by_day(partition):
         for table, result in kernel(day, rows).items():
@@ -80,6 +86,8 @@ def by_day(rows: pa.Table) -> Iterator[tuple[date, pa.Table]]:
         yield days[0].as_py(), rows
         return
     day = keys.integers(rows["date"])
-    order = keys.order_by(day)
+    order, rows = keys.order_by(day), rows.combine_chunks()  # Or else each `take` would combine them again.
     for first, end in pairwise(keys.bounds(day[order])):
-        yield rows["date"][order[first]].as_py(), rows.take(order[first:end])
+        own = order[first:end]
+        is_whole = own[-1] - own[0] == end - first - 1
+        yield rows["date"][own[0]].as_py(), rows.slice(own[0], end - first) if is_whole else rows.take(own)

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import functions as sf
 
 from wayline import keys
 from wayline.flows.checks import flow_measures
 from wayline.gtfs.feed import Feed
-from wayline.pipeline import spark
 from wayline.pipeline.clean import clean_measures
 from wayline.pipeline.ingest import counted
-from wayline.quality.gate import aggregate, gate, repeated_keys
+from wayline.pipeline.keyed import pieces_of, reduce_files
+from wayline.quality.gate import gate
 from wayline.runs.run import Run
 from wayline.transit.live.steps import feed_measures
 from wayline.transit.network import Network, open_network
 from wayline.transit.reference import reference_of
 from wayline.transit.settings import Settings
+from wayline.transit.spark_jobs import PingCounter
 from wayline.transit.steps import CLOCKS, frozen_fix_share
 from wayline.transit.symptoms import IN_TRIPS
 
@@ -44,17 +44,9 @@ def gate_clean(run: Run[Settings]) -> str:
 
 def gate_results(run: Run[Settings]) -> str:
     reference, days, flows, clocks = reference_of(run), run.days(), flow_measures(run), run.load(CLOCKS)
-    found = aggregate(
-        spark.read_table(run, "pings", days),
-        pings=sf.count("*"),
-        repeated_pings=repeated_keys("vehicle_id", "time"),
-        scheduled_pings=sf.count("near_route"),
-        near_route_pings=sf.count_if("near_route"),
-        incomplete_trip_share=sf.avg(sf.when(sf.col("trip_index") == 1, sf.col("incomplete").cast("int"))),
-    )
-    nothing: Figures = dict.fromkeys(["pings", "scheduled_pings", "near_route_pings"], 0)
-    nothing |= dict.fromkeys(["repeated_pings", "incomplete_trip_share"])
-    measures: dict[date, Figures] = {day: nothing | found.get(day, {}) | flows[day] for day in days}
+    counter, rows = PingCounter(run.lake), {day: run.count("pings", [day]) for day in days}
+    reduce_files(run, counter, pieces_of(run, ["pings"], days), rows, counter, [counter.TABLE])
+    measures: dict[date, Figures] = {day: _ping_figures(run.read(counter.TABLE, day)) | flows[day] for day in days}
     for day, figures in measures.items():
         network, details = open_network(run.lake, reference.network(day)), figures["details"]
         matches = run.table("matches", day)
@@ -68,6 +60,16 @@ def gate_results(run: Run[Settings]) -> str:
 
 def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
+
+
+def _ping_figures(parts: list[Figures]) -> Figures:
+    def total(name: str) -> int:
+        return sum(part[name] for part in parts)
+
+    return {name: total(name) for name in ("pings", "scheduled_pings", "near_route_pings")} | {
+        "repeated_pings": total("repeated_pings") if parts else None,
+        "incomplete_trip_share": _share(total("incomplete_trips"), total("trips")),
+    }
 
 
 def _known_trips(named: list[Figures], feed: Feed | None, day: date, details: Figures) -> Figures:

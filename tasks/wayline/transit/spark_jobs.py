@@ -1,17 +1,20 @@
 """What Spark's workers run on each date's share of a transit feed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Flags
 from wayline.lake import Lake
+from wayline.pipeline.parcels import Piece
 from wayline.pipeline.rejects import reject_tables
 from wayline.transit.context import contextualize
+from wayline.transit.matching.assignment import rows_of
 from wayline.transit.matching.nights import Night, goes_with_later
 from wayline.transit.network import open_network
 from wayline.transit.service_date import Day, Reporting
@@ -94,6 +97,24 @@ class CleanKernel:
 
 
 @dataclass(frozen=True)
+class PingsByRoute:
+    """Clean pings and, marked `lent`, their copies for other drives."""
+
+    lake: Lake
+    matches: Mapping[date, list[str]]
+
+    def read(self, piece: Piece) -> Iterator[pa.Table]:
+        for rows in self.lake.row_groups(piece.path, piece.share):
+            yield rows.append_column("lent", pa.repeat(piece.path.startswith("lent_pings/"), len(rows)))
+
+    def key(self, day: date, rows: pa.Table) -> keys.Column:
+        """A copy of a ping goes where its own drive goes, so a vehicle's other pings may go anywhere."""
+        matches = pa.concat_tables(map(self.lake.read, self.matches[day]))
+        drive = rows_of(matches, rows)
+        return pc.coalesce(matches["route_id"].take(pa.array(drive, mask=drive < 0)), rows["vehicle_id"])
+
+
+@dataclass(frozen=True)
 class ContextKernel:
     """Takes whole routes, since stop times draw on a route's other trips. Without `visits` it gives `pings` alone."""
 
@@ -122,3 +143,32 @@ class ContextKernel:
             tables["symptoms"] = visit_symptoms(followed, tables["stop_visits"], network, self.days[day])
             tables["stand_distances"] = stand_distances(followed.trips, pings, network)
         return tables
+
+
+@dataclass(frozen=True)
+class PingCounter:
+    """Counts the pings as they are in the lake, for the last gate. Takes whole vehicles."""
+
+    TABLE = "ping_counts"
+
+    lake: Lake
+
+    def read(self, piece: Piece) -> Iterator[pa.Table]:
+        columns = ["date", "vehicle_id", "time", "near_route", "trip_index", "incomplete"]
+        return self.lake.row_groups(piece.path, piece.share, columns)
+
+    def key(self, day: date, rows: pa.Table) -> keys.Column:
+        return rows["vehicle_id"]
+
+    def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
+        vehicle, time = keys.ranks(rows["vehicle_id"])[0], keys.integers(rows["time"])
+        order, is_first = keys.order_by(vehicle, time), keys.integers(rows["trip_index"]) == 1
+        counts = {
+            "pings": len(rows),
+            "repeated_pings": len(rows) + 1 - len(keys.bounds(vehicle[order], time[order])),
+            "scheduled_pings": len(rows) - rows["near_route"].null_count,
+            "near_route_pings": keys.flags(rows["near_route"]).sum(),
+            "trips": is_first.sum(),
+            "incomplete_trips": (is_first & keys.flags(rows["incomplete"])).sum(),
+        }
+        return {self.TABLE: pa.Table.from_pylist([counts])}

@@ -10,8 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as sf
 
 from wayline import keys
 from wayline.gtfs.schedule import Schedule
@@ -19,10 +17,8 @@ from wayline.gtfs.service_day import assign_service_dates, day_origin, service_s
 from wayline.lake import day_folder
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline import ingest as ingesting
-from wayline.pipeline import spark
-from wayline.pipeline.keyed import reduce_by_key
+from wayline.pipeline.keyed import pieces_of, reduce_files
 from wayline.pipeline.layers import use_layers
-from wayline.pipeline.partitions import SMALLEST_PARTITION_ROWS
 from wayline.pipeline.raw import Layout
 from wayline.runs.run import Note, Run
 from wayline.transit.layout import FIELDS, with_gtfs_trip_ids, with_runs_as_vehicles
@@ -36,7 +32,7 @@ from wayline.transit.reporting import frozen_share
 from wayline.transit.service import cancelled_runs, scheduled_trips
 from wayline.transit.service_date import Day, Reporting
 from wayline.transit.settings import Settings
-from wayline.transit.spark_jobs import CleanKernel, ContextKernel
+from wayline.transit.spark_jobs import CleanKernel, ContextKernel, PingsByRoute
 from wayline.transit.trips import AROUND_S
 from wayline.transit.visits.stop_radius import suggest_radius
 
@@ -143,14 +139,8 @@ def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
 def reduce_by_route(
     run: Run[Settings], rows: dict[date, int], kernel: ContextKernel, partition_rows: int | None = None
 ) -> None:
-    if (frame := spark.read_table(run, "clean_pings", list(rows))) is None:
-        return
-    frame, key = frame.withColumn("lent", sf.lit(False)), "date"
-    if (lent := spark.read_table(run, "lent_pings", list(rows))) is not None:
-        frame = frame.union(lent.withColumn("lent", sf.lit(True)))
-    if max(rows.values()) > (partition_rows or SMALLEST_PARTITION_ROWS):  # A smaller date stays in one piece.
-        frame, key = _with_routes(run, frame, rows), "route_or_vehicle"
-    reduce_by_key(run, frame, [key], rows, kernel, kernel.TABLES, partition_rows)
+    pieces = pieces_of(run, ["clean_pings", "lent_pings"], list(rows))
+    reduce_files(run, PingsByRoute(run.lake, kernel.matches), pieces, rows, kernel, kernel.TABLES, partition_rows)
 
 
 def measure_service(run: Run[Settings]) -> str:
@@ -177,19 +167,6 @@ def measure_service(run: Run[Settings]) -> str:
 def frozen_fix_share(run: Run[Settings], day: date) -> float | None:
     counts = run.table("freezes", day)
     return None if counts is None else frozen_share(*(pc.sum(column).as_py() for column in counts.columns))
-
-
-def _with_routes(run: Run[Settings], pings: DataFrame, days: Iterable[date]) -> DataFrame:
-    """A copy of a ping goes where its own drive goes, so a vehicle's other pings may go anywhere."""
-    parts = [(day, run.table("matches", day)) for day in days]
-    routes = [
-        own.select(["vehicle_id", "drive", "route_id"]).append_column("date", pa.repeat(day, len(own)))
-        for day, own in parts
-        if own is not None
-    ]
-    known = sf.broadcast(spark.session().createDataFrame(pa.concat_tables(routes)))
-    joined = pings.join(known, ["date", "vehicle_id", "drive"], "left")
-    return joined.withColumn("route_or_vehicle", sf.coalesce("route_id", "vehicle_id")).drop("route_id")
 
 
 def _service_dates(reference: Reference, days: Iterable[date]) -> dict[date, Day]:

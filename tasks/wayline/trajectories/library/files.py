@@ -1,7 +1,7 @@
 """Parquet files that Spark's Python workers read and write themselves.
 
-The JVM takes longer to turn columns into rows and back than the kernels take to compute. So here it shuffles parcels:
-each holds the rows of one piece of the input that belong in one partition, in Arrow's own format.
+As in `wayline.pipeline.parcels`, Spark shuffles parcels. Each holds the rows of one piece of the input that belong in
+one partition.
 """
 
 import math
@@ -12,7 +12,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
@@ -20,12 +19,11 @@ import pyarrow.dataset as ds
 from wayline import keys
 from wayline.errors import InputError, SettingsError
 from wayline.lake import Lake
+from wayline.pipeline.parcels import PARCEL_ROWS, buckets, packed
 from wayline.reading import values
 from wayline.reading.paths import find_files
 
 PARCELS = "partition int, piece int, rows binary"
-PARCEL_ROWS = 1 << 16
-"""Bounds what the JVM holds at once."""
 
 
 def open_files(pattern: str) -> ds.Dataset:
@@ -65,13 +63,12 @@ class Packer:
             rows = pa.concat_tables(part.to_table(self.schema, columns) for part in self.pieces[piece])
             for partition, share in self._shares(rows):
                 labels = (pa.array([number], pa.int32()) for number in (partition, piece))
-                yield pa.record_batch([*labels, _packed(share)], ["partition", "piece", "rows"])
+                yield pa.record_batch([*labels, packed(share)], ["partition", "piece", "rows"])
 
     def _shares(self, rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         coded = rows["object_id"].dictionary_encode().combine_chunks()
         ids = pa.concat_arrays([values.as_text(coded.dictionary), pa.nulls(1, pa.string())])
-        hashes = pd.util.hash_array(ids.fill_null("").to_numpy(zero_copy_only=False), categorize=False)
-        partition = (hashes % self.partitions).astype(np.int64)
+        partition = buckets(ids.fill_null(""), self.partitions)
         listed = keys.order_by(partition)
         place = np.argsort(listed)[keys.integers(coded.indices, len(ids) - 1)]
         ends = np.bincount(place, minlength=len(ids)).cumsum()
@@ -98,19 +95,6 @@ def unpacked(parcels: pa.Table) -> pa.Table:
     order = np.argsort(keys.integers(parcels["piece"]), kind="stable")
     rows = pa.concat_tables(pa.ipc.open_stream(contents[i]).read_all() for i in order)
     return rows.set_column(0, "object_id", pc.run_end_decode(rows["object_id"]))
-
-
-def _packed(rows: pa.Table) -> pa.Array:
-    """One binary value. Measuring first saves copying it as it grows."""
-
-    def write(sink: pa.NativeFile) -> int:
-        with pa.ipc.new_stream(sink, rows.schema) as writer:
-            writer.write_table(rows)
-        return int(sink.tell())
-
-    content = pa.allocate_buffer(write(pa.MockOutputStream()))
-    edges = pa.array([0, write(pa.FixedSizeBufferWriter(content))], pa.int32())
-    return pa.Array.from_buffers(pa.binary(), 1, [None, edges.buffers()[1], content])
 
 
 def new_folder(place: str | os.PathLike[str]) -> Lake:
