@@ -14,6 +14,8 @@ OSRM = "WAYLINE_OSRM_URL"
 SPARK_SECRET = "WAYLINE_SPARK_SECRET"
 PSEUDONYM_KEY = "WAYLINE_PSEUDONYM_KEY"
 SPARK_TOKEN = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
+SPARK_BELL = "WAYLINE_SPARK_BELL"
+"""Where Spark starts only if it is needed, a file that a task makes to ask for it."""
 SPARK_PORTS = {"sc": 15002, "spark": 7077}
 SHARED_SESSION = "session_id=00000000-0000-4000-8000-000000000001"
 """With one session for all tasks, Spark's Python workers stay warm."""

@@ -45,7 +45,7 @@ def run(
     period, dataset = options.period(day, first, last), load_dataset(file)
     load_suites(dataset)
     dataset.inputs.download_all(dataset)
-    with stack.using(stack.Need.PIPELINE) as env:
+    with stack.using(stack.Need.PIPELINE, spark_later=True) as env:
         run_dataset(dataset, period, env, force)
 
 
@@ -58,12 +58,13 @@ def run_dataset(
     conf = {"force": force} | ({"from": str(period[0]), "to": str(period[1])} if period else {})
     with connect(url := env[addresses.DATABASE]) as database:
         migrate(database)
+        needs_spark = force or not _was_published(database, dataset, period)
     console.print(f"Running {dataset.dag_id}", style="bold")
-    with dag_runs.started(dataset, conf, env) as dag_run:
+    with dag_runs.started(dataset, conf, env, needs_spark) as dag_run:
         try:
             succeeded, run_id = _follow(url, dataset, dag_run)
-        except KeyboardInterrupt:
-            with connect(url) as database:
+        except (KeyboardInterrupt, WaylineError):
+            with suppress(WaylineError, psycopg.Error), connect(url) as database:
                 give_up_unfinished(database, dataset.name, dag_run.id)
             raise
     with connect(url, patient=True) as database:
@@ -73,6 +74,12 @@ def run_dataset(
         if not succeeded:
             causes = (problems(database, run_id) if run_id else []) or ["it stopped early"]
             raise WaylineError("\n".join([f"{dataset.dag_id} failed.", *causes, f"Logs: {dag_run.logs}"]))
+
+
+def _was_published(database: Connection, dataset: Dataset, period: tuple[date, date] | None) -> bool:
+    """Whether the period's last date was, or without a period any date."""
+    query = "SELECT FROM published_days WHERE dataset = %s AND date = coalesce(%s, date) LIMIT 1"
+    return bool(database.execute(query, [dataset.name, period and period[1]]).rowcount)
 
 
 def _follow(url: str, dataset: Dataset, dag_run: dag_runs.DagRun) -> tuple[bool, str | None]:

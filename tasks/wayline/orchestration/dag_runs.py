@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -36,9 +37,12 @@ class DagRun:
 
 
 @contextmanager
-def started(dataset: Dataset, conf: Mapping[str, Any], env: Mapping[str, str]) -> Iterator[DagRun]:
+def started(
+    dataset: Dataset, conf: Mapping[str, Any], env: Mapping[str, str], needs_spark: bool = True
+) -> Iterator[DagRun]:
+    """A stopped Spark is started beside a run that surely `needs_spark`, and otherwise when a task asks for it."""
     instant = datetime.now(UTC)
-    start = _scheduled if stack.is_up() else _in_child
+    start = _scheduled if stack.is_up() else partial(_in_child, needs_spark=needs_spark)
     with start(dataset, instant, f"manual__{instant.isoformat()}", conf, env) as run:
         yield run
 
@@ -50,10 +54,11 @@ def reload_dags(env: Mapping[str, str]) -> None:
 
 @contextmanager
 def _in_child(
-    dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]
+    dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str], needs_spark: bool
 ) -> Iterator[DagRun]:
     log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
-    lifeline = os.pipe()
+    lifeline, bell, has_spark = os.pipe(), log.with_suffix(f".{os.getpid()}.bell"), False
+    env = {**env, addresses.SPARK_BELL: str(bell)}
     arguments = [dataset.dag_id, instant.isoformat(), json.dumps(conf), str(lifeline[0])]
     children: list[subprocess.Popen[bytes]] = []
     database_starts: list[datetime] = []
@@ -70,6 +75,9 @@ def _in_child(
 
     def succeeded() -> bool | None:
         """The child is Airflow and the tasks in one, so if it is killed or loses its database, the run starts anew."""
+        nonlocal has_spark
+        if not has_spark and (has_spark := needs_spark or bell.exists()):
+            stack.start_spark()
         if (code := children[-1].poll()) is None:
             return None
         # A database that is soon back leaves the child alive, with a task failed that Airflow does not try again.
@@ -87,6 +95,7 @@ def _in_child(
         for child in children[-1:]:
             child.kill()
             child.wait()
+        bell.unlink(missing_ok=True)
         for end in lifeline:
             os.close(end)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from airflow.sdk import Asset, BaseOperator, Context
+from airflow.sdk import Asset, BaseOperator, Context, SkipMixin, TriggerRule
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from wayline.errors import ContractError, InputError, SettingsError
@@ -29,6 +29,9 @@ class StepOperator(BaseOperator):
             self.run = taken_up(self.run, context["params"], self.task_id)
             print(summary := perform(self.run, kind_named(self.kind).tasks[self.task_id], self.index))
         if ledger.has_nothing_left(self.run):
+            # Left to itself, Airflow would take a round of scheduling to skip each of them.
+            later = [own for own in self.get_flat_relatives() if own.trigger_rule != TriggerRule.ALL_DONE]
+            SkipMixin().skip(context["ti"], later)
             raise AirflowSkipException(summary)
 
 

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from datetime import date
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -49,6 +50,8 @@ def session() -> SparkSession:
 def _wait_for_server(url: str) -> None:
     """The client itself would go on trying for ten minutes."""
     deadline = time.monotonic() + addresses.PATIENCE_S
+    if bell := os.environ.get(addresses.SPARK_BELL):
+        Path(bell).touch()
     while True:
         try:
             addresses.reach_spark(url)

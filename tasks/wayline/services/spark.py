@@ -48,6 +48,12 @@ def launch(wanted: str) -> None:
     state.remember(f"{NAME}.code", code_version())
 
 
+def reserve() -> None:
+    """Prepare for a start that a task may have to wait for, and settle the server's address."""
+    _jars()
+    processes.port(NAME)
+
+
 def wait() -> None:
     processes.wait_until(NAME, lambda: state.accepts(state.recall(f"{NAME}.port")))
 

@@ -30,8 +30,11 @@ class Need(enum.IntEnum):
 
 
 @contextmanager
-def using(need: Need) -> Iterator[dict[str, str]]:
-    """Yield the environment in which the pipeline finds the services."""
+def using(need: Need, spark_later: bool = False) -> Iterator[dict[str, str]]:
+    """Yield the environment in which the pipeline finds the services.
+
+    With `spark_later`, a local Spark that is stopped stays so until `start_spark`.
+    """
     with _users() as users:
         try:
             with changing():
@@ -39,12 +42,19 @@ def using(need: Need) -> Iterator[dict[str, str]]:
                     _tidy(need)
                 fcntl.flock(users, fcntl.LOCK_SH)
                 whole = is_up() and (need > Need.DATABASE or not processes.running(WATCHDOG))
-                env = _start(Need.SCHEDULER if whole else need)
+                env = _start(Need.SCHEDULER) if whole else _start(need, spark_later)
             yield env
         finally:
             with changing():
                 if not is_up() and _is_alone(users):
                     _stop()
+
+
+def start_spark() -> None:
+    """Within `using`."""
+    with changing():
+        if spark.NAME in _stopped():
+            _start(Need.PIPELINE)
 
 
 def keep_up() -> None:
@@ -83,16 +93,20 @@ def _tidy(need: Need) -> None:
         spark.stop()
 
 
-def _start(need: Need) -> dict[str, str]:
+def _start(need: Need, spark_later: bool = False) -> dict[str, str]:
     if not is_up():
         state.forget("up")
     external, master, stopped = external_settings(), _master(), _stopped()
     env = environment() | external | {"WAYLINE_HOME": str(home_dir()), "WAYLINE_CACHE": str(cache_dir())}
     own_spark = need >= Need.PIPELINE and not master.startswith("sc://")
-    if own_spark:
+    starts_spark = own_spark and not (spark_later and spark.NAME in stopped and addresses.SPARK not in external)
+    if starts_spark:
         if spark.NAME in stopped:
             say("Starting Spark")
         spark.launch(master)
+    elif own_spark:
+        spark.reserve()
+    if own_spark:
         env |= {addresses.SPARK: spark.url(), spark.TOKEN: state.secret(spark.NAME)}
     elif need >= Need.PIPELINE:
         addresses.reach_spark(master)
@@ -106,7 +120,7 @@ def _start(need: Need) -> dict[str, str]:
         if airflow.SCHEDULER in stopped:
             say("Starting Airflow")
         airflow.start(env)
-    if own_spark:
+    if starts_spark:
         spark.wait()
     # The watchdog starts Spark and Airflow again with its own variables, so it takes those that they were started with.
     started = stopped - _stopped() - {postgres.NAME}
