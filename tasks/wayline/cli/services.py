@@ -1,5 +1,9 @@
 """`up`, `down` and `status`."""
 
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +19,8 @@ from wayline.home import home_dir
 from wayline.orchestration.dag_runs import reload_dags
 from wayline.services import airflow, postgres, processes, spark, stack
 
+WARM_UP_S = 20
+
 
 def up(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[DATASET.yaml]...", help="Datasets to add.")] = None,
@@ -25,9 +31,28 @@ def up(
     with stack.using(stack.Need.SCHEDULER) as env:
         with connect(env[addresses.DATABASE]) as database:
             migrate(database)
-        reload_dags(env)
+        with _warming_spark(env):
+            reload_dags(env)
         stack.keep_up()
     status()
+
+
+@contextmanager
+def _warming_spark(env: Mapping[str, str]) -> Iterator[None]:
+    """Only wayline's own Spark, since a cluster may have no workers yet. If it fails, the first run will say why."""
+    if addresses.SPARK in stack.external_settings():
+        yield
+        return
+    command = [sys.executable, "-P", "-m", "wayline.pipeline.warm_up"]
+    with processes.log_file("warm-up").open("wb") as log:
+        job = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+    try:
+        yield
+        with suppress(subprocess.TimeoutExpired):  # Spark is busy, and so is warm.
+            job.wait(WARM_UP_S)
+    finally:
+        job.kill()
+        job.wait()
 
 
 def down() -> None:
