@@ -73,6 +73,9 @@ def assign_service_dates(
         best[better] = cost[better]
         chosen[rows[better]] = local[better] + shift
         by_clock[rows[np.isfinite(gap)]] = True
+        unsettled = np.flatnonzero(best > 0)
+        trips, rows, best = trips.take(unsettled), rows[unsettled], best[unsettled]
+        local, seconds = local[unsettled], seconds[unsettled]
     left = by_clock[rows] & np.isinf(best)
     chosen[rows[left]] = local[left] - _is_last_night(schedule, timezone, local[left], seconds[left])
     return pa.array(chosen.astype(np.int32), pa.date32(), mask=missing)
