@@ -1,6 +1,8 @@
 """Real runs, in a home of their own, whose tasks, Spark and PostgreSQL get SIGKILL. The tests follow on each other."""
 
 import re
+import subprocess
+import sys
 from contextlib import closing
 
 import httpx
@@ -87,6 +89,21 @@ def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shak
     # Whether the run starts anew, or only its task does, depends on how soon the database is back.
     assert query(shaken, "SELECT state FROM runs ORDER BY started_at") in ([("failed",), ("success",)], [("success",)])
     assert query(shaken, "SELECT task FROM run_tasks WHERE state = 'running'") == []
+
+
+def test_spark_starts_only_once_a_task_needs_it(shaken, versions, tmp_path):
+    stop = "from wayline.services import spark; spark.stop()"
+    subprocess.run([sys.executable, "-c", stop], env=shaken.env, check=True)
+    unchanged = shaken.command("run", versions[0].file)
+    assert "Unchanged, so skipped" in unchanged.stdout, unchanged.stderr
+    assert not (shaken.folder / "services" / "spark.process.json").exists()
+    with (
+        closing(lock_table(shaken.database_url(), "quality_results")) as gate,
+        shaken.started(log := tmp_path / "run.log", "run", versions[1].file),
+    ):
+        waiting(gate)
+    assert "Starting Spark" in log.read_text()
+    assert query(shaken, "SELECT state FROM run_tasks WHERE task = 'clean' ORDER BY started_at")[-1] == ("success",)
 
 
 def test_the_task_ends_with_a_command_that_is_killed(shaken, versions, tmp_path):

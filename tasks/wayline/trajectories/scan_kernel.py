@@ -23,7 +23,7 @@ STAY = ("object", "step", "start", "end", "lon", "lat", "points", "provisional",
 JOURNEY = ("object", "step", "start", "end", "from_stay", "to_stay")
 CARRY = (*STATE, "object", "step", "first_row", "row")
 """The fixes between the two rows are carried along."""
-STATE_WIDTH, STAY_WIDTH, JOURNEY_WIDTH, CARRY_WIDTH = len(STATE), len(STAY), len(JOURNEY), len(CARRY)
+STATE_WIDTH, CARRY_WIDTH = len(STATE), len(CARRY)
 FEW = 32
 
 
