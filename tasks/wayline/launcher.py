@@ -44,21 +44,26 @@ def _test(arguments: list[str]) -> int:
     """
     root, python = _development("test")
     lint = [["ruff", "check"], ["ruff", "format", "--check"]]
+    beside: list[list[str]] = []
     if "--quick" in arguments:
         checks = [*lint, ["pytest", *QUICK, *(argument for argument in arguments if argument != "--quick")]]
     elif arguments in ([], ["--all"]):
-        checks = [*lint, ["mypy"], ["lint-imports"], ["pytest", *SIDE_BY_SIDE, *arguments]]
+        checks = [*lint, ["lint-imports"], ["pytest", *SIDE_BY_SIDE, *arguments]]
+        beside = [["mypy"]]  # The tests leave a core idle now and then.
     else:
         checks = [["pytest", *arguments]]
-    failed = False
+
+    def start(check: list[str], output: int | None = None) -> "subprocess.Popen[str]":
+        command = [str(python.with_name(check[0])), *check[1:]]
+        return subprocess.Popen(command, cwd=root, env=environment(), stdout=output, text=True)
+
+    waiting, failed = {check[0]: start(check, subprocess.PIPE) for check in beside}, False
     for check in checks:
         print(f"== {' '.join(check)}", flush=True)
-        failed |= (
-            subprocess.run(
-                [python.with_name(check[0]), *check[1:]], cwd=root, env=environment(), check=False
-            ).returncode
-            != 0
-        )
+        failed |= start(check).wait() != 0
+    for name, process in waiting.items():
+        print(f"== {name}\n{process.communicate()[0]}", end="")
+        failed |= process.returncode != 0
     return int(failed)
 
 
