@@ -5,13 +5,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import psutil
 
 from wayline import addresses
@@ -25,6 +26,11 @@ from wayline.services import airflow, postgres, processes, spark, stack
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MEMORY_LIMIT_GB = 12
+PAIRS = 3
+"""How often two sides take turns, where a difference could be within the machine's noise."""
+
+type Seconds = float | Sequence[float]
+"""One time, or one from each pair."""
 
 
 class Skipped(Exception):
@@ -49,6 +55,10 @@ class Timing:
     @classmethod
     def of(cls, seconds: list[float], peak_bytes: int) -> Self:
         return cls(seconds[0], min(seconds[1:] or seconds), peak_bytes / 1e9)
+
+    @classmethod
+    def median(cls, timings: Sequence[Self]) -> Self:
+        return cls(*np.median([astuple(timing) for timing in timings], axis=0))
 
     def __str__(self) -> str:
         warm, cold = (f"{s:,.{2 if s < 100 else 0}f} s" for s in (self.warm_s, self.cold_s))
@@ -81,13 +91,7 @@ class Bench:
         )
 
     def time(self, what: str, work: Callable[[], object], repeats: int = 2) -> Timing:
-        seconds = []
-        with peak_memory() as peak:
-            for _ in range(1 + repeats):
-                started = time.perf_counter()
-                work()
-                seconds.append(time.perf_counter() - started)
-        return self.record(what, Timing.of(seconds, peak[0]))
+        return self.record(what, timed(work, repeats))
 
     def record(self, what: str, timing: Timing) -> Timing:
         self.timings[what] = timing
@@ -97,14 +101,35 @@ class Bench:
     def same(self, what: str, ours: int, theirs: int) -> None:
         self.note(what, f"{ours:,}", f"{theirs:,}", ours == theirs)
 
-    def within_memory(self, what: str, timing: Timing) -> None:
-        self.note(what, f"{timing.peak_gb:.1f} GB", f"at most {MEMORY_LIMIT_GB} GB", timing.peak_gb <= MEMORY_LIMIT_GB)
+    def within_memory(self, what: str, timing: Timing, limit_gb: float = MEMORY_LIMIT_GB) -> None:
+        self.note(what, f"{timing.peak_gb:.1f} GB", f"at most {limit_gb:g} GB", timing.peak_gb <= limit_gb)
 
-    def at_most(self, what: str, ours_s: float, theirs_s: float, ratio: float) -> None:
-        self.note(what, f"{ours_s / theirs_s:.2f}x its time", f"at most {ratio:g}x", ours_s <= ratio * theirs_s)
+    def at_most(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float) -> None:
+        found = np.divide(ours_s, theirs_s)
+        self.note(what, _ratios(found, "its time"), f"at most {ratio:g}x", np.median(found) <= ratio)
 
-    def faster(self, what: str, ours_s: float, theirs_s: float, ratio: float = 1) -> None:
-        self.note(what, f"{theirs_s / ours_s:.2f}x as fast", f"at least {ratio:g}x", theirs_s >= ratio * ours_s)
+    def faster(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float = 1) -> None:
+        found = np.divide(theirs_s, ours_s)
+        self.note(what, _ratios(found, "as fast"), f"at least {ratio:g}x", np.median(found) >= ratio)
+
+
+def _ratios(ratios: np.ndarray, unit: str) -> str:
+    spread = f" ({ratios.min():.2f} to {ratios.max():.2f} in {ratios.size} pairs)" * (ratios.size > 1)
+    return f"{np.median(ratios):.2f}x {unit}{spread}"
+
+
+def timed(work: Callable[[], object], repeats: int) -> Timing:
+    seconds = []
+    with peak_memory() as peak:
+        for _ in range(1 + repeats):
+            started = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - started)
+    return Timing.of(seconds, peak[0])
+
+
+def warm_s(timings: Sequence[Timing]) -> list[float]:
+    return [timing.warm_s for timing in timings]
 
 
 def open_run(file: Path, task: str, days: list[date]) -> Run[Any]:

@@ -39,6 +39,6 @@ def measure(bench: Bench) -> None:
                 bench.note(f"{what}: published", f"{pings:,} pings of {buses:,} buses, {share:.1%} of them on a trip")
                 note_longest_tasks(bench, name, f"{what}: longest tasks")
                 bench.at_most(f"{what}: beside the bare job", ours.warm_s, bare.warm_s, ratio)
-                bench.note(f"{what}: memory", f"{ours.peak_gb:.1f} GB", "at most 8 GB", ours.peak_gb <= 8)
+                bench.within_memory(f"{what}: memory", ours, 8)
     for feed, (small, large) in ({} if bench.parts else timings).items():
         bench.at_most(f"ten times the routes, {feed}", large.warm_s, small.warm_s, 12)

@@ -4,8 +4,8 @@ import pandas as pd
 
 import wayline.trajectories as wt
 from benchmarks import peers, workloads
-from benchmarks.harness import Bench
-from benchmarks.peers import FASTMOB, WAYLINE
+from benchmarks.harness import Bench, Timing, warm_s
+from benchmarks.peers import FASTMOB
 
 NEEDS_SERVICES = False
 
@@ -20,11 +20,10 @@ def measure(bench: Bench) -> None:
     )
     bench.note("stays", f"{len(visits):,}")
 
-    ours, found = peers.timed(WAYLINE, "motifs", file=file, repeats=9)
-    theirs, expected = peers.timed(FASTMOB, "motifs", file=file, repeats=9)
-    bench.record("wayline", ours)
-    bench.record(str(FASTMOB), theirs)
-    bench.faster("beside fastmob", ours.warm_s, theirs.warm_s)
+    (ours, found), (theirs, expected) = peers.in_turns(FASTMOB, "motifs", file=file, repeats=9)
+    bench.record("wayline", Timing.median(ours))
+    bench.record(str(FASTMOB), Timing.median(theirs))
+    bench.faster("beside fastmob", warm_s(ours), warm_s(theirs), 2)
     bench.note("days of an object with a motif", f"{len(found):,}; fastmob has {len(expected):,}")
     paired = found.assign(date=found.slot_start.dt.date).merge(expected, on=["object_id", "date"])
     bench.same("ours that fastmob has too", len(paired), len(found))

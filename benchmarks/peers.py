@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.harness import Timing
+from benchmarks.harness import PAIRS, Timing
 from wayline.home import cache_dir
 from wayline.runtime import programs
 from wayline.runtime.installs import once, run_installer, short_hash
@@ -65,6 +65,12 @@ def timed(peer: Peer, work: str, **settings: object) -> tuple[Timing, pd.DataFra
     """The time and the result of the function `work` in the peer's script of timed work. See stopwatch.py."""
     found = run(peer, f"timed_{peer.name.replace('-', '_')}", {}, work=work, **settings)
     return Timing.of(found["timing"].seconds.tolist(), found["timing"].peak_bytes.max()), found["result"]
+
+
+def in_turns(peer: Peer, work: str, **settings: object) -> list[tuple[list[Timing], pd.DataFrame]]:
+    """For wayline and then the peer, the times of the same work in each pair, and its result."""
+    pairs = [[timed(side, work, **settings) for side in (WAYLINE, peer)] for _ in range(PAIRS)]
+    return [([timing for timing, _ in side], side[0][1]) for side in zip(*pairs, strict=True)]
 
 
 def _without_python_settings() -> dict[str, str]:

@@ -28,7 +28,11 @@ NEEDS_SERVICES = False
 def measure(bench: Bench) -> None:
     if len(cores := sorted(os.sched_getaffinity(0))[:2]) < 2:
         raise Skipped("it needs two cores")
-    points, larger = workloads.phones() / "by_time.parquet", workloads.many_phones()
+    points, tenfold, skewed = (
+        workloads.phones() / "by_time.parquet",
+        workloads.tenfold_phones(),
+        workloads.skewed_phones(),
+    )
     stays = pq.read_metadata(workloads.phones() / "stays.parquet").num_rows
 
     def timed(what: str, file: Path, expected: int, repeats: int) -> Timing:
@@ -38,8 +42,8 @@ def measure(bench: Bench) -> None:
 
     with _pinned(cores), wt.spark_session() as spark:
         base = timed("8.5M points, 2 cores", points, stays, 3)
-        for what, name in (("85M points", "tenfold"), ("85M points, a third of them of one object", "skewed")):
-            timing = timed(what, larger / name, 10 * stays if name == "tenfold" else _count_stays(larger / name), 1)
+        for what, folder in (("85M points", tenfold), ("85M points, a third of them of one object", skewed)):
+            timing = timed(what, folder, 10 * stays if folder == tenfold else _count_stays(folder), 1)
             bench.at_most(f"{what}, beside 8.5M", timing.warm_s, base.warm_s, 12)
             bench.within_memory(f"{what}: memory", timing)
     with _pinned(cores[:1]), wt.spark_session() as spark:

@@ -1,7 +1,8 @@
 """Stays from 8.5M points beside fastmob: in memory, and on Spark from Parquet to Parquet."""
 
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyspark.sql import SparkSession
 
 import wayline.trajectories as wt
 from benchmarks import peers, workloads
-from benchmarks.harness import Bench
+from benchmarks.harness import PAIRS, Bench, Timing, timed, warm_s
 from benchmarks.peers import FASTMOB, WAYLINE
 from wayline.geodesy import distance_m
 
@@ -23,23 +24,30 @@ KEY = ["object_id", "start_time", "end_time"]
 def measure(bench: Bench) -> None:
     folder, rule = workloads.phones(), asdict(workloads.RULE)
     bench.note("points", f"{pq.read_metadata(folder / 'by_time.parquet').num_rows:,}")
+    peers.timed(WAYLINE, "stays", file=folder / "by_time.parquet", rule=rule, repeats=0)  # Compiles the kernels.
     for order, name in ORDERS.items():
-        ours, found = peers.timed(WAYLINE, "stays", file=folder / name, rule=rule)
-        theirs, expected = peers.timed(FASTMOB, "stays", file=folder / name, rule=rule)
-        bench.record(f"wayline in memory, rows {order}", ours)
-        bench.record(f"{FASTMOB} in memory, rows {order}", theirs)
-        bench.faster(f"in memory, rows {order}, beside fastmob", ours.warm_s, theirs.warm_s)
+        (ours, found), (theirs, expected) = peers.in_turns(FASTMOB, "stays", file=folder / name, rule=rule, repeats=2)
+        bench.record(f"wayline in memory, rows {order}", Timing.median(ours))
+        bench.record(f"{FASTMOB} in memory, rows {order}", Timing.median(theirs))
+        bench.faster(f"in memory, rows {order}, beside fastmob", warm_s(ours), warm_s(theirs), 2)
+        cold_s = ([timing.cold_s for timing in side] for side in (ours, theirs))
+        bench.faster(f"in a new process, rows {order}, beside fastmob", next(cold_s), next(cold_s))
         _compare(bench, f"in memory, rows {order}", found, expected)
-    file, target = folder / "by_time.parquet", bench.folder / "stays"
-    theirs, expected = peers.timed(FASTMOB, "stays_between_files", file=file, rule=rule)
+
+    file, theirs = folder / "by_time.parquet", []
+    ways = {"file to file": (on_spark, 1), "through DataFrames": (_through_frames, 2)}
+    timings: dict[str, list[Timing]] = {way: [] for way in ways}
     with wt.spark_session() as spark:
-        ours = bench.time("wayline on Spark, file to file", lambda: on_spark(spark, file, target), 4)
-        _compare(bench, "on Spark", pd.read_parquet(target), expected)
-        framed = bench.time("wayline on Spark, through DataFrames", lambda: _through_frames(spark, file, target), 3)
-        _compare(bench, "through DataFrames", pd.read_parquet(target), expected)
-    bench.record(f"{FASTMOB}, file to file", theirs)
-    bench.at_most("on Spark beside fastmob", ours.warm_s, theirs.warm_s, 3)
-    bench.note("through DataFrames beside fastmob", f"{framed.warm_s / theirs.warm_s:.2f}x its time")
+        for _ in range(PAIRS):
+            for way, (work, _) in ways.items():
+                timings[way].append(timed(partial(work, spark, file, bench.folder / way), 1))
+            timing, expected = peers.timed(FASTMOB, "stays_between_files", file=file, rule=rule, repeats=1)
+            theirs.append(timing)
+    bench.record(f"{FASTMOB}, file to file", Timing.median(theirs))
+    for way, (_, ratio) in ways.items():
+        bench.record(f"wayline on Spark, {way}", replace(Timing.median(timings[way]), cold_s=timings[way][0].cold_s))
+        bench.at_most(f"on Spark, {way}, beside fastmob", warm_s(timings[way]), warm_s(theirs), ratio)
+        _compare(bench, f"on Spark, {way}", pd.read_parquet(bench.folder / way), expected)
 
 
 def on_spark(spark: SparkSession, points: Path, target: Path) -> None:

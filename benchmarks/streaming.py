@@ -7,7 +7,7 @@ import json
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -46,14 +46,7 @@ def measure(bench: Bench) -> None:
     runs = (*STRATEGIES, STEADY)
     if unknown := set(bench.parts) - set(runs):
         raise SystemExit(f"There is no run {min(unknown)}. Choose from {', '.join(runs)}.")
-    settings = {
-        "name": "manhattan",
-        "kind": "taxi",
-        "timezone": "America/New_York",
-        "source": str(bench.shared("nyc-taxi/2013-03-01_morning.csv.gz")),
-        "roads": str(bench.shared("osm/manhattan.osm.pbf")),
-    }
-    dataset, kept = parse_dataset(settings, bench.folder / "manhattan.yaml"), cache_dir() / "benchmarks" / "streaming"
+    dataset, kept = manhattan(bench), cache_dir() / "benchmarks" / "streaming"
     kept.mkdir(parents=True, exist_ok=True)
     trips, router = drivable_trips(dataset)
     for run in bench.parts or runs:
@@ -70,6 +63,17 @@ def measure(bench: Bench) -> None:
     print(f"  The plot is {plot}, and each run's figures are kept in {kept}.")
 
 
+def manhattan(bench: Bench) -> Any:
+    settings = {
+        "name": "manhattan",
+        "kind": "taxi",
+        "timezone": "America/New_York",
+        "source": str(bench.shared("nyc-taxi/2013-03-01_morning.csv.gz")),
+        "roads": str(bench.shared("osm/manhattan.osm.pbf")),
+    }
+    return parse_dataset(settings, bench.folder / "manhattan.yaml")
+
+
 def _rise(trial: Trial, loads: tuple[int, ...]) -> list[Step]:
     """Hold each load for an equal share of the run, and end after the first that overruns."""
     trial.play(np.arange(0, WARM_UP_S, 1.0))
@@ -78,16 +82,16 @@ def _rise(trial: Trial, loads: tuple[int, ...]) -> list[Step]:
         # A request is in a batch one interval after it is sent.
         starts_s.append(time.time() + DEFAULT.batch_s)
         trial.play(np.arange(0, RUN_S / len(loads), DEFAULT.batch_s / load))
-        step = _step(trial, load, starts_s[-1], np.inf)
+        step = step_between(trial, load, starts_s[-1], np.inf)
         print(f"    {step}", flush=True)
         if not step or step.overran:
             break
     trial.drain(RUN_S)
-    steps = (_step(trial, *bounds) for bounds in zip(loads, starts_s, [*starts_s[1:], np.inf], strict=False))
+    steps = (step_between(trial, *bounds) for bounds in zip(loads, starts_s, [*starts_s[1:], np.inf], strict=False))
     return [step for step in steps if step]
 
 
-def _step(trial: Trial, load: int, from_s: float, until_s: float) -> Step | None:
+def step_between(trial: Trial, load: int, from_s: float, until_s: float) -> Step | None:
     [(batches, *figures)] = trial.job.database.execute(
         """SELECT count(*), percentile_cont(0.5) WITHIN GROUP (ORDER BY total_s),
                   percentile_cont(0.95) WITHIN GROUP (ORDER BY total_s),

@@ -43,9 +43,14 @@ def phones() -> Path:
     return _generated(_write_phones, TOWN, RESIDENTS, RULE)
 
 
-def many_phones() -> Path:
-    """A folder with tenfold/, and skewed/ of the same size, in which one tracker has a third of the fixes."""
-    return _generated(_write_many_phones, phones())
+def tenfold_phones() -> Path:
+    """A folder of ten copies of the phones, under different ids."""
+    return _generated(_write_tenfold_phones, phones()) / "points"
+
+
+def skewed_phones() -> Path:
+    """A folder with as many fixes, a third of them from one tracker."""
+    return _generated(_write_skewed_phones, tenfold_phones()) / "points"
 
 
 def bus_year() -> Path:
@@ -107,19 +112,24 @@ def _write_phones(folder: Path, city: City, plan: ResidentsPlan, rule: wt.StayRu
     (folder / "tiles.geojson").write_text(f'{{"type": "FeatureCollection", "features": [{features}]}}')
 
 
-def _write_many_phones(folder: Path, base: Path) -> None:
+def _write_tenfold_phones(folder: Path, base: Path) -> None:
     points = pq.read_table(base / "by_time.parquet")
-    total, tracked = 10 * len(points), 10 * len(points) // 3
-    for name in ("tenfold", "skewed"):
-        (folder / name).mkdir()
+    (folder / "points").mkdir()
     for copy in range(10):
         rows = points.set_column(0, "object_id", pc.binary_join_element_wise(points["object_id"], str(copy), "-"))
-        pq.write_table(rows, folder / "tenfold" / f"{copy}.parquet", ROW_GROUP)
+        pq.write_table(rows, folder / "points" / f"{copy}.parquet", ROW_GROUP)
+
+
+def _write_skewed_phones(folder: Path, tenfold: Path) -> None:
+    (folder / "points").mkdir()
+    for copy in range(10):
+        points = pq.read_table(tenfold / f"{copy}.parquet")
+        total, tracked = 10 * len(points), 10 * len(points) // 3
         if (room := total - tracked - copy * len(points)) > 0:
-            pq.write_table(rows.slice(0, room), folder / "skewed" / f"{copy}.parquet", ROW_GROUP)
+            pq.write_table(points.slice(0, room), folder / "points" / f"{copy}.parquet", ROW_GROUP)
     days = int(np.ceil(1.1 * tracked * 5 / 86_400))
     tracker = true_points(TOWN, replace(RESIDENTS, residents=1, interval_s=5, days=days)).slice(0, tracked)
-    pq.write_table(tracker.cast(pa.schema(points.schema)), folder / "skewed" / "tracker.parquet", ROW_GROUP)
+    pq.write_table(tracker.cast(pa.schema(points.schema)), folder / "points" / "tracker.parquet", ROW_GROUP)
 
 
 def _write_bus_year(folder: Path, city: City, plan: TransitPlan) -> None:

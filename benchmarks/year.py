@@ -43,8 +43,8 @@ def measure(bench: Bench) -> None:
     bench.at_most("a day added to the year, beside on an empty database", full.warm_s, empty.warm_s, 1.25)
 
     bench.same("rows copied, of raw rows", copied, counts["read"])
-    bench.at_most("the run beside the bare job", ours.warm_s, bare.warm_s, 4)
-    bench.within_memory("memory of the run", ours)
+    bench.at_most("the run beside the bare job", ours.warm_s, bare.warm_s, 2.5)
+    bench.within_memory("memory of the run", ours, 8)
 
 
 def _rows(query: str) -> list[tuple[Any, ...]]:

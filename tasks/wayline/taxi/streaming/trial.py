@@ -53,6 +53,7 @@ class Trial:
     job: Job
     replay: Replay
     trips: pd.DataFrame
+    context: Context
     _watched_at: float = 0.0
 
     def watch(self) -> bool:
@@ -110,7 +111,7 @@ def on_trial(dataset: Settings, scenario: Scenario, trips: pd.DataFrame, router:
         serving(feeds(dataset, name), addresses.database_url(), token) as url,
         Sender(url, token) as sender,
     ):
-        trial = Trial(job, Replay(sender, Playback(batch=ROWS_IN_A_BODY), scenario), trips)
+        trial = Trial(job, Replay(sender, Playback(batch=ROWS_IN_A_BODY), scenario), trips, context)
         trial.replay.start_fleet(trips, router, dataset.cleaning.max_road_distance_m)
         trial.play(np.zeros(1))
         trial.drain(WARM_UP_LIMIT_S)
