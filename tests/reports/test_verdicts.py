@@ -140,6 +140,13 @@ def test_a_long_run_writes_the_dates_that_need_attention_and_leaves_no_stale_fil
     assert verdict(MON) == "Published"
 
 
+def test_runs_of_one_second_sort_in_the_order_of_their_starts(database, tmp_path):
+    dataset = load_dataset(dataset_file(tmp_path, name="quick", kind="trajectories", timezone="UTC", source="a.csv"))
+    ids = [ledger.begin(dataset, None, "test") for _ in range(8)]
+    database.execute("DELETE FROM runs WHERE dataset = 'quick'")
+    assert ids == sorted(set(ids))
+
+
 def test_reruns_of_a_published_date(pipeline, reported, week):
     file, first_run = week
     write_day(file.parent, THU, spoilt=400)

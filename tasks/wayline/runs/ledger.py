@@ -37,7 +37,8 @@ def begin(
     continues: str | None = None,
 ) -> str:
     """Record a new run and return its id. Its tasks use the settings as they are now, whatever becomes of the file."""
-    run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+    now = datetime.now(UTC)
+    run_id = f"{now:%Y%m%dT%H%M%S}-{now.microsecond:05x}{secrets.randbelow(16):x}"  # A later run's sorts later.
     values = {
         "run_id": run_id,
         "dataset": dataset.name,
