@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 import httpx
@@ -120,7 +121,8 @@ def test_everything_listens_on_loopback_and_asks_for_a_login(scheduler, backfill
         except psutil.NoSuchProcess:
             continue
         except psutil.AccessDenied:  # Airflow's workers show their sockets to root alone.
-            assert process.cmdline()[0].startswith("airflow worker")
+            with suppress(psutil.NoSuchProcess):
+                assert process.cmdline()[0].startswith("airflow worker")
     assert len(listening) >= 3
     assert {address.ip.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
     assert httpx.get(f"{scheduler}/api/v2/dags", trust_env=False).status_code == 401

@@ -1,4 +1,4 @@
-"""How Spark's workers get the rows of a keyed pass from the lake's files. Kept light, since every worker imports it.
+"""How Spark's workers get the rows of a keyed pass from the lake's files. It does not import Spark itself.
 
 The JVM takes longer to turn columns into rows and back than most kernels take to compute. So the workers read the files
 themselves, and where rows must change hands, Spark shuffles parcels: many rows in one value, in Arrow's own format.
@@ -13,10 +13,10 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Ints
-from wayline.pipeline.partitions import by_day, joined
 
 PARCEL_ROWS = 1 << 16
 """Bounds what the JVM holds at once."""
@@ -84,6 +84,22 @@ class Packer:
         place = np.append(buckets(values, width), 0)[rank]
         rows, edges = rows.combine_chunks().take(keys.order_by(place)), np.r_[0, np.bincount(place).cumsum()]
         yield from ((first + number, rows[start:end]) for number, (start, end) in enumerate(pairwise(edges)))
+
+
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(filter(len, tables), promote_options="permissive")
+
+
+def by_day(rows: pa.Table) -> Iterator[tuple[date, pa.Table]]:
+    if len(days := pc.unique(rows["date"])) == 1:
+        yield days[0].as_py(), rows
+        return
+    day = keys.integers(rows["date"])
+    order, rows = keys.order_by(day), rows.combine_chunks()  # Or else each `take` would combine them again.
+    for first, end in pairwise(keys.bounds(day[order])):
+        own = order[first:end]
+        is_whole = own[-1] - own[0] == end - first - 1
+        yield rows["date"][own[0]].as_py(), rows.slice(own[0], end - first) if is_whole else rows.take(own)
 
 
 def buckets(values: pa.Array, count: int) -> Ints:

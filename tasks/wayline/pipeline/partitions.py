@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from itertools import pairwise
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import TaskContext
 
-from wayline import keys
 from wayline.errors import ContractError
 from wayline.lake import Lake, day_folder
+from wayline.pipeline.parcels import by_day, joined
 from wayline.tables.conformance import require_conforming
 from wayline.tables.contract import Table
 
@@ -71,23 +69,7 @@ def _freeze(modules: int) -> None:
     gc.freeze()
 
 
-def joined(tables: Sequence[pa.Table]) -> pa.Table:
-    return pa.concat_tables(filter(len, tables), promote_options="permissive")
-
-
 def each_day(kernel: DayKernel, partition: pa.Table) -> Outputs:
     for day, rows in by_day(partition):
         for table, result in kernel(day, rows).items():
             yield table, day, result
-
-
-def by_day(rows: pa.Table) -> Iterator[tuple[date, pa.Table]]:
-    if len(days := pc.unique(rows["date"])) == 1:
-        yield days[0].as_py(), rows
-        return
-    day = keys.integers(rows["date"])
-    order, rows = keys.order_by(day), rows.combine_chunks()  # Or else each `take` would combine them again.
-    for first, end in pairwise(keys.bounds(day[order])):
-        own = order[first:end]
-        is_whole = own[-1] - own[0] == end - first - 1
-        yield rows["date"][own[0]].as_py(), rows.slice(own[0], end - first) if is_whole else rows.take(own)

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.cleaning import with_row_ids
 from wayline.lake import Lake
-from wayline.pipeline.partitions import Outputs, by_day
+from wayline.pipeline.parcels import by_day
+from wayline.pipeline.partitions import Outputs
 from wayline.pipeline.rejects import reject_tables
 from wayline.trajectories.layout import FIELDS, PLACES
 from wayline.trajectories.rules import clean_points, clean_spans
