@@ -14,6 +14,7 @@ from tests.shared_data import ROOT
 from tests.trajectories.tables import MOVE, rows_of, table, wanderers
 from wayline.errors import InputError, SettingsError
 from wayline.trajectories.library import rows
+from wayline.trajectories.library.rows import BLOCK_ROWS
 
 POINT = ("object_id", "time", "lon", "lat")
 STAY = ("object_id", "start_time", "end_time", "tile_id")
@@ -195,3 +196,12 @@ def test_the_size_of_blocks_changes_no_result(monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_ROWS", 7)
     assert len(rows.blocks(whole[0])) > 3
     assert results() == whole
+
+
+def test_rows_that_are_out_of_order_only_where_two_blocks_meet_are_sorted():
+    seconds = np.arange(2 * BLOCK_ROWS + 5)
+    seconds[[2 * BLOCK_ROWS - 1, 2 * BLOCK_ROWS]] += [1, -1]
+    rows = pd.DataFrame(
+        {"object_id": "a", "time": pd.to_datetime(seconds, unit="s", utc=True), "lon": 5.0, "lat": 52.0}
+    )
+    assert wt.Instants.from_points(rows).to_pandas()["time"].is_monotonic_increasing

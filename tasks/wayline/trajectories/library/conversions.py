@@ -13,6 +13,7 @@ from wayline import keys
 from wayline.errors import SettingsError
 from wayline.geodesy import Flags, Ints
 from wayline.threads import side_by_side
+from wayline.trajectories.library.rows import BLOCK_ROWS
 from wayline.trajectories.rules import TIE_BREAK, clean_points
 from wayline.trajectories.scan import MINUTE_US, StayRule
 from wayline.trajectories.tracking import object_days
@@ -36,10 +37,10 @@ def gap_us(max_gap_minutes: float | None) -> float:
 
 def in_order(rows: pa.Table, time: str, *, distinct: bool = False) -> pa.Table:
     """Sort by object and time, and ties by the other columns. `distinct` keeps only the first of a tie."""
-    (owner, objects), instant = keys.ranks(rows["object_id"]), keys.integers(rows[time])
-    if keys.is_ordered(owner, instant, True):
+    if _is_in_order(rows, time):
         return rows
-    order = keys.order_by(owner, instant)
+    owner, objects = keys.ranks(rows["object_id"])
+    order = keys.order_by(owner, keys.integers(rows[time]))
     owner = np.repeat(np.arange(-1, len(objects)), np.bincount(owner + 1, minlength=len(objects) + 1))
 
     def arranged(name: str) -> keys.Column:
@@ -54,6 +55,16 @@ def in_order(rows: pa.Table, time: str, *, distinct: bool = False) -> pa.Table:
     among = pc.sort_indices(rows.filter(tied), [(name, "ascending") for name in names])
     order[tied] = order[tied][among.to_numpy()]
     return rows.take(order[edges[:-1]] if distinct else order)
+
+
+def _is_in_order(rows: pa.Table, time: str) -> bool:
+    """Strictly. It is judged in overlapping blocks, which stay in the processor's cache."""
+
+    def holds(start: int) -> bool:
+        block = rows.slice(start, BLOCK_ROWS + 1)
+        return keys.is_ordered(keys.ranks(block["object_id"])[0], keys.integers(block[time]), True)
+
+    return holds(0) and all(side_by_side(holds, range(BLOCK_ROWS, len(rows), BLOCK_ROWS)))
 
 
 def repeats(rows: pa.Table, *names: str) -> Flags:

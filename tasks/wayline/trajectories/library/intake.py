@@ -18,6 +18,7 @@ from wayline.reading import values
 from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files
 from wayline.reading.source import SourceOrder, read_file
+from wayline.threads import side_by_side
 from wayline.trajectories.layout import FIELDS
 from wayline.trajectories.library import interchange
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, repeats
@@ -147,6 +148,11 @@ def _read(pattern: str, fields: list[Field], columns: Mapping[str, str], timezon
     return rows.drop_columns("accuracy_m") if is_unstated else rows
 
 
+def _within(limited: tuple[keys.Column, float]) -> keys.Column:
+    degrees, limit = limited
+    return pc.and_(pc.greater_equal(degrees, -limit), pc.less_equal(degrees, limit))
+
+
 def _needs_zone(subject: str) -> InputError:
     return InputError(
         f"{subject} times without an offset. Pass their zone, as in timezone='Europe/Amsterdam' or 'UTC'."
@@ -166,7 +172,7 @@ class _Check:
         if "malformed" in given.column_names:
             problems = {"a wrong number of fields, or a NUL in an id": given["malformed"]} | problems
         for lon, lat in layout.places(LON_LAT) if layout.point_type else ():
-            on_earth = pc.and_(pc.less_equal(pc.abs(rows[lon]), 180.0), pc.less_equal(pc.abs(rows[lat]), 90.0))
+            on_earth = pc.and_(*side_by_side(_within, [(rows[lon], 180.0), (rows[lat], 90.0)]))
             problems[f"a {lon} or {lat} that is missing or not on the Earth"] = pc.invert(on_earth.fill_null(False))
         for end in later:
             problems[f"{end} before {start}"] = pc.less(rows[end], rows[start])
