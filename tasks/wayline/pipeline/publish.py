@@ -67,7 +67,7 @@ def publish_each(run: Run[Any], replace_day: Callable[[Run[Any], date, Contents]
                     rows += replace_day(replace(run, database=database), day, contents)
         return rows
 
-    threads = min(pa.cpu_count() + 1, MAX_THREADS, len(days))  # One is often waiting for the disk.
+    threads = min(pa.cpu_count(), MAX_THREADS, len(days))
     rows: Counter[str] = sum(side_by_side(publish_some, [i == 0 for i in range(threads)]), Counter())
     drop_unused_layers(run)
     return summary(run, len(days), rows)
