@@ -6,11 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from benchmarks.harness import Bench, Timing
-from wayline import addresses
 from wayline.database.catalog import describe
 from wayline.database.connection import connect
 from wayline.database.loading import copy_in
-from wayline.pipeline import spark
+from wayline.keyed import spark
+from wayline.machine import addresses
 
 RAW = (
     "vehicle_id {text}, route_id {text}, trip_id {text}, timestamp bigint,"

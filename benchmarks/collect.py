@@ -21,12 +21,13 @@ import pyarrow.csv
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
 from benchmarks.harness import Bench
-from wayline import addresses, keys
+from wayline import keys
 from wayline.cli.collect import token
 from wayline.database.catalog import describe
 from wayline.database.connection import connect
 from wayline.database.loading import copy_in
 from wayline.live.sender import Sender
+from wayline.machine import addresses
 from wayline.services import stack
 
 NEEDS_SERVICES = False

@@ -4,8 +4,8 @@ import subprocess
 import time
 from statistics import median
 
-from benchmarks.harness import Bench
-from wayline.home import PACKAGE, shipped
+from benchmarks.harness import REAL_SETS, Bench
+from wayline.machine.home import PACKAGE
 from wayline.services import processes, stack
 
 NEEDS_SERVICES = False
@@ -14,7 +14,7 @@ REPEATS = 3
 
 def measure(bench: Bench) -> None:
     bench.shared("wmata")
-    file = shipped("config") / "datasets" / "wmata.yaml"
+    file = REAL_SETS / "wmata.yaml"
     seconds = median(_watch("--help")[0] for _ in range(9))
     bench.note("--help", f"{seconds:.2f} s", "at most 0.3 s", seconds <= 0.3)
     _watch("run", file)

@@ -3,7 +3,6 @@
 `contextualize:30` takes only that many days.
 """
 
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -12,9 +11,11 @@ from pyspark.sql import DataFrame
 
 from benchmarks import per_trip, workloads
 from benchmarks.harness import Bench, Timing, open_run
-from wayline.pipeline import spark
+from wayline.keyed import spark
 from wayline.runs.run import Run
-from wayline.transit import reference, steps
+from wayline.transit import steps
+from wayline.transit.context.step import contextualize
+from wayline.transit.reference import loading as reference
 
 SAMPLE_DAYS = 10
 """What `applyInPandas` gets. It works trip by trip, so its time is scaled up."""
@@ -26,8 +27,8 @@ BY_PASS = ["motion_class", "stop_id", "street_name"]
 def measure(bench: Bench) -> None:
     days = workloads.bus_dates(bench.parts)
     run = open_run(workloads.bus_days(bench.folder / "year", days), "contextualize", days)
-    for step in (reference.load_reference, steps.ingest, steps.clean, steps.match_trips):
-        step(replace(run, task=step.__name__))
+    for step in (steps.load_reference, steps.ingest, steps.clean, steps.match_trips):
+        step.work(run.as_step(step))
     rows, sample = run.count("clean_pings", days), days[:SAMPLE_DAYS]
 
     def bare() -> None:
@@ -36,12 +37,12 @@ def measure(bench: Bench) -> None:
         keyed.write.mode("overwrite").parquet(str(bench.folder / "bare"))
 
     def plainly(some: list[date]) -> None:
-        network = reference.reference_of(run).network(days[0])
+        network = reference.reference_of(run).on(days[0]).folder
         found = per_trip.contextualize(_in_trips(run, some), run.lake, network, run.dataset.context)
         found.write.mode("overwrite").parquet(str(bench.folder / "plain"))
 
-    ours = bench.time("wayline", lambda: steps.contextualize(run, with_visits=False), 1)
-    timed = bench.time("wayline, with stop visits", lambda: steps.contextualize(run), 1)
+    ours = bench.time("wayline", lambda: contextualize(run, with_visits=False), 1)
+    timed = bench.time("wayline, with stop visits", lambda: contextualize(run), 1)
     bench.same("pings out, of pings in", run.count("pings", days), rows)
     theirs = bench.time("bare shuffle, sort and write", bare, 1)
     bench.at_most("beside the bare job", ours.warm_s, theirs.warm_s, 2)

@@ -11,12 +11,12 @@ from benchmarks.harness import Bench
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.graph import build_graph
 from wayline.roads.router import Router
-from wayline.taxi.audit import audit
-from wayline.taxi.calibration import TravelFactors, fit_factors
+from wayline.taxi.checks.audit import audit
+from wayline.taxi.checks.foresight import foreseen
 from wayline.taxi.dispatch.outcome import seconds
-from wayline.taxi.foresight import foreseen
+from wayline.taxi.routing.calibration import TravelFactors, fit_factors
+from wayline.taxi.scenarios.simulation import simulate
 from wayline.taxi.settings import Cleaning, Scenario
-from wayline.taxi.simulation import simulate
 
 NEEDS_SERVICES = False
 TIMEZONE = "America/New_York"

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from airflow.sdk import DAG, task
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 
-from wayline.home import shipped
+from wayline.machine.home import shipped
 
 
 def nothing() -> None:
     """An EmptyOperator would never be started: the scheduler marks it done."""
 
 
-runpy.run_path(str(shipped("dags") / "pipelines.py"))
+runpy.run_path(str(shipped("dags") / "transit.py"))
 for real, _ in [DagContext.autoregistered_dags.pop() for _ in range(len(DagContext.autoregistered_dags))]:
     with DAG(f"empty_{real.dag_id}", schedule=real.timetable, start_date=datetime(1901, 1, 1, tzinfo=UTC)):
         steps = {name: task(task_id=name)(nothing)() for name in real.task_ids}

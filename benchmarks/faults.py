@@ -30,9 +30,9 @@ from tests.plain_postgres import PlainPostgres
 from tests.roads.server import free_port
 from tests.s3_faults import BUSY, CUT_ANSWER, CUT_REQUEST, DENIED, FaultyS3
 from tests.s3_server import S3Server
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
+from wayline.machine import addresses
 from wayline.services import processes, spark, stack
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit

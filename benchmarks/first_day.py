@@ -2,15 +2,14 @@
 
 from functools import partial
 
-from benchmarks.harness import PAIRS, Bench, Timing, command, timed
-from wayline.home import shipped
+from benchmarks.harness import PAIRS, REAL_SETS, Bench, Timing, command, timed
 
 NEEDS_SERVICES = False
 
 
 def measure(bench: Bench) -> None:
     bench.shared("wmata")
-    file, pairs = shipped("config") / "datasets" / "wmata.yaml", []
+    file, pairs = REAL_SETS / "wmata.yaml", []
     command("run", file)  # Compiles the kernels, which is done once for each installation.
     for _ in range(PAIRS):
         try:

@@ -7,9 +7,9 @@ from benchmarks import workloads
 from benchmarks.harness import Bench
 from tests.driving import wayline
 from tests.plain_postgres import PlainPostgres
-from wayline import addresses
 from wayline.database.catalog import dataset_tables
 from wayline.database.connection import connect
+from wayline.machine import addresses
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
 

@@ -15,16 +15,17 @@ from typing import Any, Self
 import numpy as np
 import psutil
 
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
 from wayline.kinds import kind_named
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.runs import ledger
 from wayline.runs.run import Run
 from wayline.services import airflow, postgres, processes, spark, stack
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+REAL_SETS = Path(__file__).resolve().parents[1] / "tests" / "real_sets"
 MEMORY_LIMIT_GB = 12
 PAIRS = 3
 """How often two sides take turns, where a difference could be within the machine's noise."""

@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import PAIRS, Timing
-from wayline.home import cache_dir
+from wayline.machine.home import cache_dir
 from wayline.runtime import programs
 from wayline.runtime.installs import once, run_installer, short_hash
 

@@ -14,8 +14,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from wayline.geodesy import EARTH_RADIUS_M, Floats, distance_m, to_space
-from wayline.lake import Lake
-from wayline.transit.network import Network, open_network
+from wayline.lake.files import Lake
+from wayline.transit.reference.network import Network, open_network
 from wayline.transit.settings import Context
 
 ADDED = (

@@ -14,13 +14,13 @@ from pyarrow import csv
 
 from benchmarks.harness import Bench
 from wayline.datasets.settings import Dataset
-from wayline.lake import Lake
+from wayline.lake.files import Lake
 from wayline.pipeline import raw
 from wayline.reading.fields import batch_schema
 from wayline.reading.formats.lines import BLOCK_BYTES
 from wayline.reading.formats.parquet import BATCH_ROWS
 from wayline.reading.source import Chunk, Notes, read_file
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 NEEDS_SERVICES = False
 ROWS = 5_000_000

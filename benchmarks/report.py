@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from benchmarks import workloads
 from benchmarks.harness import Bench, command
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.database.selection import Scope
+from wayline.machine import addresses
 from wayline.reports.ranges import range_page
 from wayline.services import stack
 from wayline.synthetic.city import City

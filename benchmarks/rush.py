@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from benchmarks.harness import Bench
 from benchmarks.streaming import DEFAULT, WARM_UP_S, manhattan, step_between
-from wayline.taxi.simulation import simulate
+from wayline.taxi.scenarios.simulation import simulate
 from wayline.taxi.streaming.recording import DROPOFF, PICKUP
 from wayline.taxi.streaming.trial import drivable_trips, on_trial
 

@@ -18,8 +18,8 @@ import wayline.trajectories as wt
 from benchmarks import workloads
 from benchmarks.harness import Bench, Skipped, Timing
 from benchmarks.stays import on_spark
-from wayline import addresses
-from wayline.pipeline import workers
+from wayline.keyed import workers
+from wayline.machine import addresses
 from wayline.services import state
 
 NEEDS_SERVICES = False

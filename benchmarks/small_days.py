@@ -16,9 +16,8 @@ from typing import Any
 import httpx
 
 from benchmarks import workloads
-from benchmarks.harness import Bench, command
+from benchmarks.harness import REAL_SETS, Bench, command
 from wayline.database.connection import connect
-from wayline.home import shipped
 from wayline.services import airflow, postgres
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
@@ -34,7 +33,7 @@ def measure(bench: Bench) -> None:
     month = write_transit(City(blocks=16), MONTH, bench.folder / "month").dataset_file
     _add_empty_dags(bench.folder / "empty")
     try:
-        command("up", shipped("config") / "datasets" / "wmata.yaml", month)
+        command("up", REAL_SETS / "wmata.yaml", month)
         with httpx.Client(base_url=airflow.url(), trust_env=False, timeout=120) as api:
             login = api.post("/auth/token", json={"username": airflow.USER, "password": airflow.password()})
             api.headers["Authorization"] = f"Bearer {login.json()['access_token']}"

@@ -11,7 +11,7 @@ import pyarrow as pa
 from benchmarks import scores
 from benchmarks.harness import Bench, command
 from tests.transit.in_memory import Agency
-from wayline.transit.modes import BUS, MODES, Mode
+from wayline.transit.reference.modes import BUS, MODES, Mode
 
 # Seconds between pings: the least share within 10 s, and the greatest mean error.
 TARGETS = {5: (0.958, 4.5), 15: (0.93, 5.0), 30: (0.866, 6.4), 60: (0.659, 10.2)}

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import Bench
 from wayline.datasets.files import parse_dataset
-from wayline.home import cache_dir
+from wayline.machine.home import cache_dir
 from wayline.taxi.dispatch.optimal import NEAREST_ON_SPARK
 from wayline.taxi.settings import Scenario, Strategy
 from wayline.taxi.streaming.trial import Trial, drivable_trips, on_trial

@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 
 from benchmarks.harness import Bench, command
-from wayline import addresses
 from wayline.database.connection import Connection, connect
-from wayline.home import cache_dir
+from wayline.machine import addresses
+from wayline.machine.home import cache_dir
 from wayline.reports.day import fetch
 from wayline.services import stack
 

@@ -20,7 +20,7 @@ import shapely
 import yaml
 
 import wayline.trajectories as wt
-from wayline.home import PACKAGE, cache_dir
+from wayline.machine.home import PACKAGE, cache_dir
 from wayline.runtime.installs import once, short_hash
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import ResidentsPlan, true_points

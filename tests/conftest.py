@@ -7,7 +7,7 @@ import uuid
 import pytest
 from psycopg import sql
 
-from wayline import addresses
+from wayline.machine import addresses
 from wayline.services.stack import EXTERNAL
 
 TOGETHER = {"faults", "orchestration", "release"}
@@ -76,7 +76,7 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def spark(services):
-    from wayline.pipeline.spark import session
+    from wayline.keyed.spark import session
 
     return session()
 

@@ -5,6 +5,7 @@ import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from graphlib import TopologicalSorter
 
 import pandas as pd
 import yaml
@@ -13,8 +14,8 @@ from tests.shared_data import ROOT
 from wayline.database.catalog import describe
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
-from wayline.home import home_dir
-from wayline.kinds import ForEach, Step, kind_named
+from wayline.kinds import kind_named
+from wayline.machine.home import home_dir
 from wayline.orchestration.performing import perform
 from wayline.runs import ledger
 
@@ -41,7 +42,7 @@ class Pipeline:
         conf.setdefault("force", True)
         conf |= {"from": str(first), "to": str(last or first)} if first else {}
         with registered_alone(dataset):
-            ok = run_dag(dataset.dag_id, datetime.now(UTC), conf)
+            ok = run_dag(dataset, datetime.now(UTC), conf)
         return self.latest(dataset.name, ok)
 
     def latest(self, dataset, ok=None):
@@ -64,11 +65,9 @@ class Pipeline:
         """Perform the steps of the dataset's DAG in its order, without the seconds that Airflow adds to a run."""
         dataset = load_dataset(file)
         run_id = ledger.begin(dataset, first and (first, last or first), "test", force, scheduled)
-        for name, task in kind_named(dataset.kind).tasks.items():
-            if isinstance(task, Step | ForEach):
-                for index in range(len(getattr(dataset, task.setting)) if isinstance(task, ForEach) else 1):
-                    perform(run_id, task, index)
-            if name == until:
+        for step, index in steps_in_order(dataset):
+            perform(run_id, step, index)
+            if step.name == until:
                 return run_id
         ledger.finish(run_id)
         return run_id
@@ -98,9 +97,19 @@ def registered_alone(dataset):
         (home_dir() / "datasets" / f"{dataset.name}.yaml").unlink()
 
 
+def steps_in_order(dataset):
+    """Each step of the dataset's DAG, with the index of its item if it is mapped."""
+    from wayline.orchestration.wiring import load_dag
+
+    steps = {step.name: step for step in kind_named(dataset.kind).steps}
+    waits = {task.task_id: sorted(task.upstream_task_ids) for task in load_dag(dataset).tasks}
+    for name in (name for name in TopologicalSorter(waits).static_order() if name in steps):
+        yield from ((steps[name], i) for i in (range(len(dataset.scenarios)) if "scenarios" in waits[name] else [None]))
+
+
 def perform_named(run_id, kind, *names):
     """Returns the summary of the last."""
-    return [perform(run_id, kind_named(kind).tasks[name]) for name in names][-1]
+    return [perform(run_id, kind_named(kind).step(name)) for name in names][-1]
 
 
 def wayline(*arguments, env=None, timeout_s=900):

@@ -10,8 +10,8 @@ import psutil
 
 from tests.driving import Pipeline, wayline
 from tests.shared_data import ROOT
-from wayline import addresses
 from wayline.database.connection import connect
+from wayline.machine import addresses
 
 TRANSIT_TABLES = ("pings", "stop_visits", "trips_performed", "stays", "moves", "od_flow_parts", "row_counts", "rejects")
 # These JVMs live for a minute, and would spend half of it in the optimising compiler.

@@ -12,7 +12,7 @@ import psutil
 
 from tests.homes import until
 from tests.roads.server import free_port
-from wayline.home import cache_dir, is_root
+from wayline.machine.home import cache_dir, is_root
 from wayline.runtime.programs import install_postgres
 from wayline.services import processes, state
 

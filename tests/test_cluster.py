@@ -11,11 +11,11 @@ import pytest
 from tests.driving import dataset_file
 from tests.homes import Home, transit_rows, until
 from tests.roads.server import free_port
-from wayline import addresses
 from wayline.errors import SettingsError
-from wayline.lake import Lake
-from wayline.pipeline import workers
-from wayline.pipeline.spark import session
+from wayline.keyed import workers
+from wayline.keyed.spark import session
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.services import state
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import write_districts

@@ -1,9 +1,11 @@
 """What holds for every DAG, and the settings that its form gives a run."""
 
+import pkgutil
 import threading
 from datetime import UTC, datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import version
 
 import pytest
 
@@ -12,9 +14,19 @@ from tests.gtfs.synthetic import ZONE, write_feed
 from wayline.datasets.downloads import Fetching
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
-from wayline.home import shipped
-from wayline.kinds import kind_names
+from wayline.kinds import kind_named, kind_names
+from wayline.machine.home import shipped
+from wayline.runtime import pyspark_internals
+from wayline.services import airflow_internals
 
+SHARED = (
+    "start load_tiles ingest skip_unchanged clean gate_clean tessellate flows motifs gate_results publish report finish"
+)
+TASKS = {
+    "transit": "load_reference match_trips contextualize measure_service",
+    "trajectories": "take_turn stays",
+    "taxi": "build_roads route scenarios simulate",
+}
 SCENARIOS = [{"name": "pooled", "taxis": 50}, {"name": "baseline", "policy": "greedy", "taxis": 50}]
 
 
@@ -23,19 +35,58 @@ def dag_of(folder, kind, **settings):
 
     dataset = load_dataset(dataset_file(folder, name="any", kind=kind, timezone="UTC", source="x.csv", **settings))
     with registered_alone(dataset):
-        return dataset, DagBag(shipped("dags") / "pipelines.py").dags[dataset.dag_id]
+        return dataset, DagBag(shipped("dags") / f"{kind}.py").dags[dataset.dag_id]
 
 
-@pytest.mark.parametrize("kind", kind_names())
+@pytest.mark.parametrize("kind", TASKS)
 def test_every_dag_gates_before_it_publishes_and_always_reports(services, tmp_path, kind):
     _, dag = dag_of(tmp_path, kind)
     publish = dag.get_task("publish")
+    assert set(dag.task_ids) == {*TASKS[kind].split(), *SHARED.split()}
     assert {"skip_unchanged", "gate_clean", "gate_results"} <= publish.get_flat_relative_ids(upstream=True)
     assert [task.task_id for task in dag.leaves] == ["finish"]
     assert dag.get_task("report").trigger_rule == "all_done"
     assert {"any.od_flows", "any.rejects"} <= {asset.name for asset in publish.outlets}
     assert "`od_flows`" in dag.doc_md
     assert all(task.retries for task in dag.tasks)
+
+
+@pytest.mark.parametrize("kind", kind_names())
+def test_each_read_has_a_writer_upstream_and_each_contract_a_writer(services, tmp_path, kind):
+    (_, dag), declared = dag_of(tmp_path, kind), kind_named(kind)
+    for step in declared.steps:
+        upstream = dag.get_task(step.name).get_flat_relative_ids(upstream=True)
+        assert set(step.reads) <= {
+            table for other in declared.steps if other.name in upstream for table in other.writes
+        }
+    assert {table for step in declared.steps for table in step.writes} == set(declared.contracts)
+
+
+@pytest.mark.parametrize("kind", kind_names())
+def test_what_a_kind_imports_on_call_is_there(kind):
+    declared = kind_named(kind)
+    parts = [
+        *vars(declared).values(),
+        *(own for part in (declared.live, declared.people) if part for own in vars(part).values()),
+    ]
+    names = [part.args[0] for part in parts if isinstance(part, partial)]
+    assert len(names) >= 7
+    assert all(callable(pkgutil.resolve_name(name)) for name in names)
+
+
+def test_what_is_kept_of_a_date_follows_from_the_declarations():
+    from wayline.trajectories.publishing import FROM_SOURCE
+
+    assert set(kind_named("trajectories").lasting) == {"carry", "found_stays", "links", "trips", "legs", "row_counts"}
+    assert set(FROM_SOURCE) >= {"points", "given_stays", "object_days", "rejects", "duplicates", "day_inputs"}
+    assert kind_named("transit").lasting == []
+
+
+def test_private_interfaces_are_used_on_the_versions_that_they_were_tried_with():
+    assert (version("pyspark"), version("apache-airflow")) == (
+        pyspark_internals.TRIED_WITH,
+        airflow_internals.TRIED_WITH,
+    )
 
 
 def test_a_daily_transit_dag_waits_for_the_last_trip_before_it_reads(services, tmp_path):
@@ -45,10 +96,10 @@ def test_a_daily_transit_dag_waits_for_the_last_trip_before_it_reads(services, t
 
 @pytest.mark.parametrize(("executor", "is_quick"), [("LocalExecutor", True), ("KubernetesExecutor", False)])
 def test_a_run_that_waits_for_its_turn_looks_seldom_where_each_look_is_a_pod(services, tmp_path, executor, is_quick):
-    from wayline.orchestration.wiring import add_dag
+    from wayline.orchestration.wiring import load_dag
 
     dataset = load_dataset(dataset_file(tmp_path, name="any", kind="trajectories", timezone="UTC", source="x.csv"))
-    turn = add_dag(dataset, {"executor": executor}).get_task("take_turn")
+    turn = load_dag(dataset, {"executor": executor}).get_task("take_turn")
     assert turn.mode == "reschedule"
     assert (turn.poke_interval, turn.exponential_backoff) == ((5, False) if is_quick else (60, True))
 
@@ -92,7 +143,7 @@ def test_a_gtfs_url_gives_the_zone_once_a_run_starts(pipeline, tmp_path):
 
             assert dataset.timezone is None
             threading.Thread(target=server.serve_forever, daemon=True).start()
-            assert not run_dag(dataset.dag_id, datetime.now(UTC), {})
+            assert not run_dag(dataset, datetime.now(UTC), {})
         server.shutdown()
     assert pipeline.rows("SELECT timezone FROM runs WHERE dataset = 'zoneless'") == [(ZONE,)]
     assert pipeline.latest("zoneless").tasks["load_reference"] == "success"

@@ -4,8 +4,8 @@ import stat
 
 import pytest
 
-from wayline import addresses
 from wayline.errors import SettingsError
+from wayline.machine import addresses
 from wayline.services import stack, state
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.compiled import compiled
 from wayline.geodesy import Flags, Floats, Ints, chord_m, to_space
+from wayline.machine.compiled import compiled
 
 KEPT = -1
 # Two fixes this close never make a jump, however little time lies between them.
@@ -92,7 +92,7 @@ def screen(
 ) -> Screened:
     """Reject duplicates and then jumps, among the rows without a fault, for each date and object.
 
-    Rows marked `borrowed` belong to a neighbouring date: they take part in choosing survivors and in nothing else.
+    Rows marked `of_other_date` belong to a neighbouring date: they take part in choosing survivors and in nothing else.
     A position that is repeated exactly may be an old fix, by up to `frozen_s`.
     """
     reason = faults.copy()
@@ -101,7 +101,7 @@ def screen(
     reason[sound] = Reason.DUPLICATE
     sound = survivors(rows, sound, (day, objects, time), preference)
     reason[sound] = KEPT
-    sound = sound[~keys.flags(rows["borrowed"])[sound]]
+    sound = sound[~keys.flags(rows["of_other_date"])[sound]]
     if max_speed_mps is None:
         return Screened(reason, sound)
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from wayline.compiled import compiled
+from wayline.machine.compiled import compiled
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from wayline.compiled import compiled
 from wayline.geodesy import Flags, Floats, Ints, writable
-from wayline.threads import side_by_side
+from wayline.machine.compiled import compiled
+from wayline.machine.threads import side_by_side
 
 type Column = pa.Array | pa.ChunkedArray
 
@@ -172,3 +172,8 @@ def instants(microseconds: Ints, missing: Flags | None = None) -> pa.Array:
 
 def local_dates(time: Column, zone: str) -> Column:
     return pc.local_timestamp(time.cast(pa.timestamp("us", zone))).cast(pa.date32())
+
+
+def with_columns(table: pa.Table, **columns: object) -> pa.Table:
+    """Adds them, or puts them in the place of those that have their names."""
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from wayline.errors import SettingsError, WaylineError
-from wayline.home import checkout
+from wayline.machine.home import checkout
 from wayline.runtime.python import environment, install_python
 
 QUICK = [f"tests/{name}" for name in ("datasets", "gtfs", "pipeline", "reading", "test_cleaning.py")]

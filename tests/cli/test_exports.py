@@ -19,9 +19,9 @@ import pyogrio
 import pytest
 import typer.main
 from psycopg import sql
+from wayline.cli.app import app, main
 
 from tests.driving import dataset_file
-from wayline.cli.app import app, main
 from wayline.cli.lineage import lineage
 from wayline.database import exports, workbooks
 from wayline.database.catalog import dataset_tables, follows_session_dates

@@ -44,7 +44,7 @@ def test_the_services_of_a_killed_command_stop(second):
 
 def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alone(second):
     with second.holding_database() as command:
-        everything = [second.service("keeper"), command, *second.processes()]
+        everything = [second.service("watchdog"), command, *second.processes()]
         for process in everything:  # As a power cut would.
             if not has_ended(process):
                 process.kill()
@@ -54,7 +54,7 @@ def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alo
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
         pid_file.write_text(f"{stranger.pid}\n{pid_file.read_text().partition('\n')[2]}")
-        for name in ("postgres", "keeper", "spark", "airflow-scheduler"):
+        for name in ("postgres", "watchdog", "spark", "airflow-scheduler"):
             (services / f"{name}.process.json").write_text(
                 json.dumps({"pid": stranger.pid, "started": 1, "mark": name})
             )
@@ -62,7 +62,7 @@ def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alo
         with second.holding_database(), connect(second.database_url()) as database:
             assert database.execute("SELECT count(*) FROM runs").fetchall() == [(0,)]
             assert sorted(path.name for path in services.glob("*.process.json")) == [
-                "keeper.process.json",
+                "watchdog.process.json",
                 "postgres.process.json",
             ]
         assert stranger.poll() is None

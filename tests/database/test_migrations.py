@@ -7,7 +7,7 @@ from tests.shared_data import ROOT
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.errors import ServiceError, SettingsError
-from wayline.home import shipped
+from wayline.machine.home import shipped
 
 
 def test_migrations_are_applied_once_when_several_runs_start_together(empty_database):
@@ -17,7 +17,8 @@ def test_migrations_are_applied_once_when_several_runs_start_together(empty_data
 
     with ThreadPoolExecutor(3) as pool:
         applied = sorted(pool.map(apply, range(3)))
-    assert applied == [[], [], sorted(path.name for path in shipped("sql").glob("*.sql"))]
+    assert applied[:2] == [[], []]
+    assert sorted(applied[2]) == sorted(str(path.relative_to(shipped("sql"))) for path in shipped("sql").rglob("*.sql"))
 
 
 def test_an_older_or_edited_release_refuses_the_database(database, tmp_path):
@@ -29,6 +30,34 @@ def test_an_older_or_edited_release_refuses_the_database(database, tmp_path):
     last.unlink()
     with pytest.raises(SettingsError, match="newer than this wayline"):
         migrate(database, folder)
+
+
+def test_every_view_has_one_file(pipeline):
+    views = """SELECT relname FROM pg_class WHERE relkind = 'v' AND relowner = current_user::regrole
+               AND relnamespace::regnamespace::text IN ('public', 'wayline_internal') AND obj_description(oid) <> ''"""
+    assert {name for (name,) in pipeline.rows(views)} | {"all_tiles"} == {
+        own.stem for own in shipped("sql").glob("views/*")
+    }
+
+
+def test_a_changed_view_is_applied_again_under_the_users_views_and_grants(empty_database, tmp_path):
+    folder = shutil.copytree(shipped("sql"), tmp_path / "sql")
+    file = folder / "views" / "on_time_performance.sql"
+    with connect(empty_database) as database:
+        migrate(database, folder)
+        database.execute(
+            "CREATE VIEW mine AS SELECT * FROM on_time_performance; GRANT SELECT ON on_time_performance TO pg_monitor"
+        )
+        file.write_text(text := file.read_text().replace("route_id)\nFROM", "route_id), 1 AS added\nFROM"))
+        assert "views/on_time_performance.sql" in migrate(database, folder)
+        assert migrate(database, folder) == []
+        query = """SELECT has_table_privilege('pg_monitor', 'on_time_performance', 'SELECT'), count(added)
+                   FROM on_time_performance, mine"""
+        assert database.execute(query).fetchall() == [(True, 0)]
+        file.write_text(text.replace("AS visits", "AS calls"))
+        with pytest.raises(SettingsError, match=r"views/on_time_performance\.sql: cannot change name of view column"):
+            migrate(database, folder)
+        assert database.execute(query).fetchall() == [(True, 0)]
 
 
 def test_every_table_and_column_is_described(pipeline):

@@ -4,10 +4,10 @@ from tests.reading.files import HEADER
 from tests.reading.formats.test_tracks import PLT
 from wayline.datasets.files import parse_dataset
 from wayline.errors import InputError, SettingsError
-from wayline.lake import Lake
+from wayline.lake.files import Lake
 from wayline.pipeline.raw import Layout, parse_file, read_options
 from wayline.reading.source import SourceOrder
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 
 def parse_all(tmp_path, files, **source):

@@ -9,25 +9,25 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from tests.driving import dataset_file, registered_alone
+from tests.driving import dataset_file, registered_alone, steps_in_order
 from tests.faults.locks import lock_table, waiting
 from tests.homes import TRANSIT_TABLES, transit_rows, until
-from wayline import addresses
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
-from wayline.kinds import Step, kind_named
-from wayline.lake import Lake
+from wayline.keyed.partitions import PartitionJob
+from wayline.keyed.spark import session
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.orchestration import dag_runs
 from wayline.orchestration.performing import perform
-from wayline.pipeline.partitions import PartitionJob
-from wayline.pipeline.spark import session
 from wayline.runs import ledger, locking
+from wayline.tables.contract import Column, Table
 
 
 def test_two_runs_of_one_date_at_once_do_not_mix(pipeline, versions):
     datasets = [load_dataset(version.file) for version in versions]
     runs = [ledger.begin(dataset, None, "test", forced=True) for dataset in datasets]
-    *computing, publish = (task for task in kind_named("transit").tasks.values() if isinstance(task, Step))
+    *computing, publish = (step for step, _ in steps_in_order(datasets[0]))
     with ThreadPoolExecutor(2) as pool:
         for step in computing:
             list(pool.map(perform, runs, [step, step]))
@@ -45,7 +45,8 @@ def test_two_runs_of_one_date_at_once_do_not_mix(pipeline, versions):
 
 def test_the_job_of_a_killed_task_adds_no_files(tmp_path):
     lake, day = Lake(str(tmp_path), "buses"), date(2026, 3, 2)
-    job = PartitionJob(lake, "run", "clean", lambda rows: [("pings", day, rows)], {})
+    pings = Table(name="pings", description="", columns={"n": Column(type="bigint", description="")})
+    job = PartitionJob(lake, "run", "clean", lambda rows: [("pings", day, rows)], {"pings": pings})
     [awaited], _ = (list(job([pa.record_batch({"n": [n]})])) for n in (1, 2))
     assert lake.parts("pings", day, "run") == []
     lake.commit(awaited["draft"][0].as_py())

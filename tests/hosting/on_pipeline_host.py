@@ -14,10 +14,10 @@ from pathlib import Path
 from tests.driving import dataset_file, wayline
 from tests.faults.locks import lock_table, waiting
 from tests.homes import transit_rows, until
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
 from wayline.errors import ServiceError
+from wayline.machine import addresses
 from wayline.services import stack
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import write_districts

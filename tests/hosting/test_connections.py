@@ -7,8 +7,8 @@ from unittest.mock import patch
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from wayline import addresses
 from wayline.errors import ServiceError, SettingsError
+from wayline.machine import addresses
 
 VARIABLES = (addresses.DATABASE, addresses.SPARK, addresses.LAKE, addresses.OSRM, addresses.PSEUDONYM_KEY)
 

@@ -15,7 +15,7 @@ from tests.hosting.on_pipeline_host import write_buses
 from tests.plain_postgres import PlainPostgres
 from tests.s3_server import S3Server
 from tests.shared_data import ROOT
-from wayline import addresses
+from wayline.machine import addresses
 from wayline.services import processes
 
 NAMES = ("master", "worker-1", "worker-2", "database", "lake", "pipeline")

@@ -17,10 +17,10 @@ from tests.plain_postgres import PlainPostgres
 from tests.roads.server import free_port
 from tests.s3_server import KEY, SECRET
 from tests.shared_data import ROOT, shared
-from wayline import addresses
 from wayline.database.connection import connect
-from wayline.home import cache_dir
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import cache_dir
 from wayline.runtime.programs import install_tools
 from wayline.services import processes, state
 

@@ -12,7 +12,6 @@ import pytest
 from tests.driving import dataset_file
 from tests.homes import transit_rows, until
 from tests.plain_postgres import PGBOUNCER, PlainPostgres
-from wayline import addresses
 from wayline.database import server as requirements
 from wayline.database.catalog import describe
 from wayline.database.connection import connect
@@ -21,6 +20,7 @@ from wayline.database.migrations import migrate
 from wayline.database.readers import OPEN
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
+from wayline.machine import addresses
 from wayline.reports.steps import report
 from wayline.runs import ledger
 from wayline.synthetic.city import City

@@ -9,12 +9,12 @@ from pyarrow import fs
 from tests.driving import dataset_file
 from tests.homes import transit_rows
 from tests.s3_server import KEY, SECRET
-from wayline import addresses
 from wayline.datasets.buckets import mirrored
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, SettingsError
-from wayline.lake import Lake, day_folder
-from wayline.s3 import Store
+from wayline.lake.files import Lake, day_folder
+from wayline.lake.s3 import Store
+from wayline.machine import addresses
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
 

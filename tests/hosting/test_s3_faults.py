@@ -11,13 +11,13 @@ import pytest
 from pyarrow import fs
 
 from tests.s3_faults import BUSY, CUT_ANSWER, CUT_REQUEST, DENIED, FaultyS3, Refusal
-from wayline import addresses
 from wayline.datasets import buckets
 from wayline.datasets.buckets import mirrored
 from wayline.errors import SettingsError
-from wayline.lake import Lake, day_folder
+from wayline.lake.files import Lake, day_folder
+from wayline.lake.s3 import Store
+from wayline.machine import addresses
 from wayline.runtime.programs import install_s3_jars, install_tools
-from wayline.s3 import Store
 
 pytestmark = pytest.mark.services
 LARGE = 11 << 20

@@ -4,10 +4,10 @@ import pyarrow as pa
 import pytest
 
 from wayline.datasets.settings import Dataset
-from wayline.lake import Lake
+from wayline.lake.files import Lake
 from wayline.pipeline.raw import Layout, parse_file
-from wayline.taxi.layout import FIELDS, with_request_time
-from wayline.taxi.rules import CleanKernel
+from wayline.taxi.cleaning.rules import CleanKernel
+from wayline.taxi.ingest.layout import FIELDS, with_request_time
 
 NO_ZONES = pa.schema({"zone": "string", "lon": "double", "lat": "double"}).empty_table()
 
@@ -19,5 +19,5 @@ def test_a_passenger_count_that_is_absent_null_or_zero_is_one(tmp_path, column, 
     dataset, lake = Dataset(name="d", kind="taxi", timezone="UTC", source="a.csv"), Lake(str(tmp_path), "lake")
     layout = Layout(FIELDS, "request_time", ("pickup_lon", "pickup_lat"), prepare=with_request_time)
     parse_file(lake, "raw.parquet", "a.csv", tmp_path / "a.csv", dataset, layout)
-    rows = lake.read("raw.parquet").append_column("borrowed", pa.repeat(False, 4))
+    rows = lake.read("raw.parquet").append_column("of_other_date", pa.repeat(False, 4))
     assert CleanKernel(NO_ZONES, {})(date(2024, 10, 1), rows)["clean_trips"]["passengers"].to_pylist() == parties

@@ -1,27 +1,31 @@
-"""A fourth kind, added with one file outside the package, and what happens when such a file has a slip."""
+"""A fourth kind, added with two files outside the package, and what happens when they have a slip."""
 
+import shutil
 from datetime import date
-from pathlib import Path
 
 import pytest
 
-from tests.driving import dataset_file
+from tests.driving import dataset_file, registered_alone
+from tests.shared_data import ROOT
 from wayline.database.own_tables import own_tables
+from wayline.datasets.files import load_dataset
 from wayline.errors import ContractError, InputError, SettingsError
 from wayline.kinds import kind_named, kind_names
+from wayline.machine.home import shipped
 from wayline.reports.files import report_file
 
-SHIPS = Path(__file__).with_name("ships.py").read_text()
+FILES = {name: (ROOT / "docs/ships" / name).read_text() for name in ("ships.py", "dags/ships.py")}
 
 
 @pytest.fixture
 def ships(home, tmp_path):
     """Installs the kind, with one change to its text, and gives a dataset of two synthetic ships."""
-    (file := home / "kinds" / "ships.py").parent.mkdir(exist_ok=True)
+    (home / "kinds" / "dags").mkdir(parents=True)
 
     def install(old="", new="", knots=12, **settings):
-        assert old in SHIPS
-        file.write_text(SHIPS.replace(old, new))
+        assert any(old in text for text in FILES.values())
+        for name, text in FILES.items():
+            (home / "kinds" / name).write_text(text.replace(old, new))
         rows = [
             f"{ship},2026-03-02T1{n}:00:00,{4 + n / 10},{52 + ship / 10},{knots}\n" for ship in (1, 2) for n in range(5)
         ]
@@ -31,11 +35,11 @@ def ships(home, tmp_path):
         return dataset_file(tmp_path, name="coast", kind="ships", timezone="UTC", source="ais.csv", **settings)
 
     yield install
-    file.unlink()
+    shutil.rmtree(home / "kinds")
 
 
 def test_a_fourth_kind_runs_to_postgis_flows_and_a_report(pipeline, ships):
-    assert len(SHIPS.splitlines()) < 150
+    assert "".join(FILES.values()).count("\n") < 150
     pipeline.publish(ships())
     assert len(pipeline.table("ship_positions", "coast")) == 10
     assert pipeline.table("rejects", "coast")["reason"].tolist() == ["impossible_position"]
@@ -55,6 +59,12 @@ def test_a_fourth_kind_runs_to_postgis_flows_and_a_report(pipeline, ships):
         ),
         ("list(POSITIONS.columns)", "list(POSITIONS.columns)[:-1]", "ship_positions.*column speed_kn is missing"),
         ('"arrival_time": there["time"]', '"arrival_time": there["lon"]', "links.*arrival_time is double"),
+        ('"links": links(kept)', '"link": links(kept)', "writes the table link, but declares only: ship_positions"),
+        (
+            'account(run, "ship_positions")',
+            'account(run, "moves")',
+            "clean reads the table moves, but does not declare",
+        ),
     ],
 )
 def test_a_wrong_column_fails_at_the_step_that_wrote_it(pipeline, ships, old, new, words):
@@ -75,11 +85,18 @@ def test_a_value_outside_its_range_blocks_the_date_and_shows_rows(pipeline, ship
     ("old", "new", "words"),
     [
         ("gate_clean", "gate_tidy", r"clean\.yaml: meta\.gate must be one of ingest, gate_tidy, gate_results"),
-        ("Gate(gate_clean),", "Gate(gate_clean), Gate(lambda run: gate(run, {})),", "the gate <lambda> has no checks"),
+        ('"ship_positions", "links"', '"ship_positions", "lynx"', "clean names the table lynx, which has no contract"),
+        ("clean >> task(steps.gate_clean) >>", "clean >>", "there is no task gate_clean"),
+        (
+            "clean >> task(steps.gate_clean) >>",
+            "task(steps.gate_clean) >> clean >>",
+            "gate_clean reads rejects, which no",
+        ),
+        ("gate_results >> publish", "clean >> publish", "publish does not wait for flows"),
         ("KIND =", "SORT =", r"ships\.py must define KIND"),
     ],
 )
-def test_a_gate_without_checks_is_an_error(pipeline, ships, old, new, words):
+def test_a_slip_in_the_declarations_or_the_order_is_named_before_any_work(pipeline, ships, old, new, words):
     with pytest.raises(SettingsError, match=words):
         pipeline.steps(ships(old, new))
 
@@ -93,7 +110,7 @@ def test_a_users_suite_for_ingest_runs_on_files(pipeline, ships, tmp_path):
 
 @pytest.mark.parametrize("name", ["transit", "trajectories", "taxi"])
 def test_a_kinds_steps_are_its_own_or_shared(name):
-    works = [task.work for task in kind_named(name).tasks.values() if hasattr(task, "work")]
+    works = [step.work for step in kind_named(name).steps]
     assert name in kind_names()
     assert {work.__module__.split(".")[1] for work in works} == {name, "flows", "pipeline"}
 
@@ -105,3 +122,14 @@ def test_a_kind_whose_file_is_gone_is_named_and_leaves_other_datasets_alone(pipe
     with pytest.raises(SettingsError, match=r"ships\.py is missing"):
         own_tables(pipeline.database)
     away.rename(file)
+
+
+def test_a_kind_without_its_dag_module_is_told_so_and_takes_no_other_dag_with_it(pipeline, ships, home):
+    from airflow.dag_processing.dagbag import DagBag
+
+    with registered_alone(load_dataset(file := ships())):
+        assert DagBag(shipped("dags") / "own_kinds.py").dag_ids == ["ships_coast"]
+        (home / "kinds/dags/ships.py").unlink()
+        [notice] = DagBag(shipped("dags") / "own_kinds.py").dags.values()
+    assert "dags/ships.py gives no DAG: FileNotFoundError" in notice.doc_md
+    assert "dags/ships.py gives no DAG" in pipeline.run(file).problems

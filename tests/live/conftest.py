@@ -9,13 +9,13 @@ import httpx
 import pytest
 
 from tests.driving import dataset_file
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.datasets.files import load_dataset
 from wayline.live.feeds import Playback
 from wayline.live.sender import Sender
 from wayline.live.server import serving
+from wayline.machine import addresses
 from wayline.services import stack
 from wayline.transit import live
 

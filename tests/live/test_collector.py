@@ -27,9 +27,9 @@ from wayline.live.sender import Sender
 from wayline.live.settings import Limits
 from wayline.pipeline.raw import read_options, with_extra
 from wayline.reading.source import read_file
-from wayline.transit.layout import FIELDS, with_gtfs_trip_ids
+from wayline.transit.cleaning.pings import PREFERENCE
+from wayline.transit.ingest.layout import FIELDS, with_gtfs_trip_ids
 from wayline.transit.live.store import expire
-from wayline.transit.trips import PREFERENCE
 
 pytestmark = pytest.mark.services
 NOON = 1_771_243_200  # 2026-02-16 12:00 UTC
@@ -128,7 +128,7 @@ def test_the_survivor_is_that_of_the_daily_cleaning_in_any_order_of_arrival(coll
 
         [chunk] = read_file((header + "".join(lines)).encode(), FIELDS, read_options(load_dataset(collector.file)))
         daily = with_extra(pa.table(chunk.batch), ["load"])
-        for name in ("stray", "borrowed", "date"):
+        for name in ("stray", "of_other_date", "date"):
             daily = daily.append_column(name, pa.array(np.zeros(len(daily), bool)))
         faults = row_faults(daily, "vehicle_id", Reason.MISSING_VEHICLE)
         screened = screen(with_gtfs_trip_ids(daily, "._(.*)"), faults, "vehicle_id", PREFERENCE, None)

@@ -13,8 +13,8 @@ import pytest
 from tests.driving import dataset_file
 from tests.live.test_collector import NOON, csv
 from tests.shared_data import ROOT
-from wayline import addresses
 from wayline.database.connection import connect
+from wayline.machine import addresses
 from wayline.services import postgres, processes, stack
 
 PINGS = [(f"bus {vehicle}", NOON + 5 * step) for vehicle in range(100) for step in range(100)]

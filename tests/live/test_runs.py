@@ -9,9 +9,9 @@ from tests.driving import dataset_file, perform_named
 from tests.shared_data import shared
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 from wayline.runs import ledger
-from wayline.transit import open_days
+from wayline.transit.ingest import open_days
 from wayline.transit.live.store import expire
 
 DAY = date(2026, 2, 16)

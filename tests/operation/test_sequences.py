@@ -11,10 +11,10 @@ import pytest
 
 from tests.driving import Pipeline, dataset_file
 from tests.operation.traces import DAYS, PEOPLE, fixes, save
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, SettingsError
+from wayline.machine import addresses
 from wayline.runs import ledger
 from wayline.upkeep import backup, restore
 from wayline.upkeep.erasure import Erasure

@@ -12,8 +12,8 @@ from tests.plain_postgres import PlainPostgres
 from tests.reports.browser import PATIENCE_MS, browser_page
 from tests.roads.server import free_port
 from tests.shared_data import ROOT
-from wayline import addresses
 from wayline.datasets.files import load_dataset
+from wayline.machine import addresses
 from wayline.runs import ledger
 from wayline.services import airflow, state
 

@@ -11,9 +11,9 @@ from tests.driving import dataset_file, registered_alone
 from tests.faults.locks import lock_table, waiting
 from tests.homes import until
 from tests.reports.browser import PATIENCE_MS, browser_page
-from wayline import addresses
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
+from wayline.machine import addresses
 from wayline.reports.steps import report
 from wayline.runs import ledger
 from wayline.services import airflow, state

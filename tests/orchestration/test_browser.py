@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 from tests.driving import dataset_file, registered_alone
 from tests.reports.browser import PATIENCE_MS, browser_page, drawn
-from wayline import addresses
 from wayline.datasets.files import load_dataset
+from wayline.machine import addresses
 from wayline.services import airflow
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand

@@ -11,7 +11,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from tests.driving import dataset_file
-from wayline import addresses
+from wayline.machine import addresses
 from wayline.services import airflow, postgres, processes, spark, state
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit

@@ -4,12 +4,12 @@ import pytest
 
 from wayline.datasets.settings import Dataset
 from wayline.errors import InputError
-from wayline.lake import Lake
+from wayline.keyed.passes import plan_partitions
+from wayline.lake.files import Lake
 from wayline.pipeline.area import Area
-from wayline.pipeline.keyed import plan_partitions
 from wayline.pipeline.raw import Layout, parse_file, read_options
 from wayline.reading.source import SourceOrder
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 
 def parse(tmp_path, name, times, beside=(), **source):

@@ -1,16 +1,20 @@
-from datetime import date, timedelta
+import re
+from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pytest
 
 from tests.driving import dataset_file
-from wayline import addresses
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
-from wayline.lake import Lake
+from wayline.kinds import kind_named
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.quality.gate import gate
+from wayline.quality.laws import NoOverlap
 from wayline.runs import ledger
 from wayline.runs.run import Run
+from wayline.tables.conformance import ARROW_TYPES
 
 DAY = date(2026, 1, 1)
 GOOD = {"rows_unaccounted": 0, "rows_kept": 500, "reject_share": 0.0, "trips_in_gtfs_share": None}
@@ -25,11 +29,91 @@ def open_run(database, tmp_path, days, own_suite=None):
         quality = {"suites": "own.yaml"}
     file = dataset_file(tmp_path, name="gated", kind="transit", timezone="UTC", source="p.csv", quality=quality)
     dataset = load_dataset(file)
-    run = Run(
-        ledger.begin(dataset, None, "test"), "gate_clean", dataset, None, Lake(addresses.lake_uri(), "gated"), database
-    )
+    run_id = ledger.begin(dataset, None, "test")
+    ledger.perform(run_id, "clean", lambda run: "The test writes its tables.")
+    lake, contracts = Lake(addresses.lake_uri(), "gated"), kind_named("transit").contracts
+    run = Run(run_id, "gate_clean", dataset, None, lake, database, contracts)
     run.add_days(days)
     return run
+
+
+def write_pings(run, day, **columns):
+    """Of one vehicle, a minute apart and standing still, unless the columns say otherwise."""
+    count = len(next(iter(columns.values())))
+    rows = {name: pa.nulls(count, ARROW_TYPES[own.type]) for name, own in run.contracts["clean_pings"].columns.items()}
+    rows |= {"vehicle_id": ["bus"] * count, "time": [at(minute) for minute in range(count)], "source_row": range(count)}
+    rows |= {"lon": [5.0] * count, "lat": [52.0] * count, "source_file_id": [1] * count}
+    run.write("clean_pings", day, pa.table(rows | columns))
+
+
+def at(minute):
+    return datetime(2026, 1, 1, 8, minute, tzinfo=UTC)
+
+
+def verdicts(run, check):
+    query = "SELECT success, observed, detail FROM quality_results WHERE run_id = %s AND check_name = %s ORDER BY date"
+    return run.database.execute(query, [run.id, check]).fetchall()
+
+
+@pytest.mark.parametrize("in_memory_rows", [1000, 0], ids=["in memory", "on Spark"])
+def test_laws_span_the_rows_of_one_key_and_date_and_show_those_that_break_them(
+    database, tmp_path, monkeypatch, in_memory_rows
+):
+    monkeypatch.setattr("wayline.quality.rows.IN_MEMORY_ROWS", in_memory_rows)
+    suite = """
+meta: {gate: gate_clean, table: clean_pings}
+expectations:
+  - type: expect_speed_to_be_at_most
+    meta: {name: speed}
+    kwargs: {key: vehicle_id, max_value: 50, slack_m: 100}
+  - type: expect_column_values_to_increase_within_key
+    meta: {name: order}
+    kwargs: {key: [vehicle_id], column: start_time, order_by: time}
+"""
+    run = open_run(database, tmp_path, days := [DAY, DAY + timedelta(1)], suite)
+    buses, times = ["a", "b", "a", "b", "a"], [at(2), at(0), at(1), at(1), at(0)]
+    write_pings(run, days[0], vehicle_id=buses, time=times, lat=[52.02, 9, 52.01, 9, 52], start_time=[7, 1, None, 1, 5])
+    write_pings(run, days[1], vehicle_id=buses, time=times, lat=[52.1, 9, 52.0, 9, 52], start_time=[4, 1, None, 1, 5])
+    gate(run, dict.fromkeys(days, GOOD))
+    assert run.days() == [DAY]
+    for check, measure in (("speed", "step_mps 183.6"), ("order", "fall 1.0")):
+        [holds, (success, rows, detail)] = verdicts(run, check)
+        assert (holds, success, rows) == ((True, 0, None), False, 1)
+        assert re.search(rf"vehicle_id a, time 2026-01-01 \d\d:02.*source_row 0, {measure}", detail)
+
+
+def test_a_span_overlaps_any_earlier_one_that_has_not_ended():
+    spans = [("a", 0, 30), ("a", 5, 10), ("a", 20, 40), ("a", 40, 50), ("b", 1, 2), (None, 0, 9), (None, 1, 9)]
+    rows = pa.Table.from_pylist([{"date": "d", "who": who, "from": at(a), "to": at(b)} for who, a, b in spans])
+    found = NoOverlap(key="who", start="from", end="to").measured(rows)
+    assert found["overlap_s"].to_pylist() == [None, 300, 600, 0, None, None, None]
+
+
+def test_a_shipped_suite_checks_the_cleaned_rows(database, tmp_path):
+    run = open_run(database, tmp_path, days := [DAY + timedelta(number) for number in range(3)])
+    for day, lat, speed in zip(days, (52.0, 52.0, 152.0), (9.0, -1.0, 9.0), strict=True):
+        write_pings(run, day, lat=[52.0, lat], speed_mps=[None, speed])
+    assert gate(run, dict.fromkeys(days, GOOD)).endswith("warnings: reported_speeds")
+    assert run.days() == days[:2]
+    assert [success for success, *_ in verdicts(run, "reported_speeds")] == [True, False, True]
+    assert "lat at least -90 and at most 90 in every row" in ledger.problems(database, run.id)[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "kwargs", "message"),
+    [
+        ("pings", "key: vehicle_id, max_value: 9", "no table 'pings' at gate_clean. Use one of: .*clean_pings"),
+        ("clean_pings", "key: vehicle_id", "max_value: Field required"),
+        ("clean_pings", "key: bus, max_value: 9", "has no column bus"),
+        ("clean_pings", "key: vehicle_id, max_value: 9, time: block_id", "block_id holds neither numbers nor times"),
+    ],
+)
+def test_a_law_that_cannot_be_judged_is_an_error(database, tmp_path, table, kwargs, message):
+    law = f"{{type: expect_speed_to_be_at_most, kwargs: {{{kwargs}}}}}"
+    run = open_run(database, tmp_path, [DAY], f"meta: {{gate: gate_clean, table: {table}}}\nexpectations: [{law}]")
+    write_pings(run, DAY, lat=[52.0])
+    with pytest.raises(SettingsError, match=message):
+        gate(run, {DAY: GOOD})
 
 
 def test_each_date_of_a_long_range_gets_its_own_verdict(database, tmp_path):
@@ -50,12 +134,14 @@ expectations:
     days = [DAY + timedelta(number) for number in range(4)]
     run = open_run(database, tmp_path, days, suite)
     for day, speed in zip(days, ([5, 12], [5, 99], [None]), strict=False):
-        run.write("clean_pings", day, pa.table({"speed_mps": pa.array(speed, pa.float64())}))
+        write_pings(run, day, speed_mps=pa.array(speed, pa.float64()))
     gate(run, dict.fromkeys(days, GOOD))
     assert run.days() == [DAY, *days[2:]]
     query = "SELECT outcome FROM quality_results WHERE run_id = %s AND check_name = 'speed' ORDER BY date"
     assert [row[0] for row in database.execute(query, [run.id])] == ["passed", "failed", *["not applicable"] * 2]
-    assert "Unexpected rows: 1, such as speed_mps 99.0." in ledger.problems(database, run.id)[0]
+    assert re.search(
+        "Unexpected rows: 1, such as vehicle_id bus.* speed_mps 99.0", ledger.problems(database, run.id)[0]
+    )
 
 
 @pytest.mark.parametrize(

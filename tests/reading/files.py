@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from wayline.reading.fields import ReadOptions
 from wayline.reading.source import read_file
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 HEADER = "vehicle_id,timestamp,lat,lon\n"
 CLEAN = HEADER + "Zoë,2026-02-16 10:00:00,38.9001,-77.03\n007,2026-02-16 10:00:30,38.95,-77.125\n"

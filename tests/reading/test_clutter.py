@@ -3,10 +3,10 @@ import pytest
 from tests.reading.files import CLEAN
 from tests.reading.test_containers import zipped
 from wayline.datasets.settings import Dataset
-from wayline.lake import Lake
+from wayline.lake.files import Lake
 from wayline.pipeline.raw import Layout, parse_file
 from wayline.pipeline.skipped import skipped_in_folders, skipped_note
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 DATA = dict.fromkeys(["copying.csv", "licence-2026", "license_plates.csv", "license_plates.txt", "readme.csv"], CLEAN)
 CLUTTER = dict.fromkeys(["LICENSE", "License_NYC.txt", "ann/.ann.csv", "ann/README.md", "ann/ann.pdf"], "Free\n2026\n")

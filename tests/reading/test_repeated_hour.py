@@ -10,8 +10,8 @@ from tests.reading.files import HEADER, table
 from wayline.live import reading
 from wayline.reading.fields import ReadOptions
 from wayline.reading.formats import lines
-from wayline.taxi.layout import FIELDS
-from wayline.transit.layout import FIELDS as PINGS
+from wayline.taxi.ingest.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS as PINGS
 
 ZONE, START = ZoneInfo("America/New_York"), datetime(2025, 11, 2, 4, 30, tzinfo=UTC)
 

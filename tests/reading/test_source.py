@@ -8,7 +8,7 @@ from tests.shared_data import shared
 from wayline.errors import InputError, SettingsError
 from wayline.reading.fields import batch_schema
 from wayline.reading.formats import delimited, lines
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 
 def at_times(*times):

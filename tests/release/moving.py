@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.release.program import DATASETS, command, export_everything
 from wayline.database.connection import connect
 from wayline.database.own_tables import own_tables
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 from wayline.services import stack
 
 

@@ -14,7 +14,6 @@ from pathlib import Path
 import typer.main
 
 import wayline.trajectories as wt
-from wayline.cli.app import app
 from wayline.database.catalog import dataset_tables
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
@@ -24,6 +23,12 @@ from wayline.taxi import dispatch
 FIRST, MIDDLE = date(2026, 3, 2), date(2026, 3, 3)
 DATASETS = ("transit", "trajectories", "taxi", "live")
 LIVE = "{name: collected, kind: transit, source: {live: true, keep_columns: [occupancy]}, gtfs: gtfs.zip}"
+try:
+    from wayline.cli.commands import COMMANDS, build
+
+    app = build(COMMANDS)
+except ImportError:  # The first release.
+    from wayline.cli.app import app
 WAYLINE = typer.main.get_command(app)
 
 
@@ -35,8 +40,8 @@ def command(*arguments):
 def write_inputs(data):
     """The taxis use the policy that the release's docs give as their example."""
     import yaml
-
     from wayline.home import checkout
+
     from wayline.synthetic.city import City
     from wayline.synthetic.residents import ResidentsPlan, write_residents
     from wayline.synthetic.taxis import DemandPlan, write_demand

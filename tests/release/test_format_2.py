@@ -10,11 +10,12 @@ from tests.release.upkept import PEOPLE
 from tests.release.versions import checkout, run_program
 from tests.shared_data import ROOT
 from tests.trajectories.test_privacy import KEY, holding
-from wayline import addresses
-from wayline.trajectories.pseudonyms import pseudonym
+from wayline.machine import addresses
+from wayline.trajectories.ingest.pseudonyms import pseudonym
 
 pytestmark = pytest.mark.services
 
+OF_PLACES = ("places", "visits", "visit_frequency", "mobility_measures", "tours")
 UNSALTED = f"erased-{hashlib.md5(f'{PEOPLE[0]}.csv'.encode()).hexdigest()[:12]}"
 
 
@@ -51,8 +52,10 @@ def test_every_table_has_the_same_rows(folder, stage):
     assert len(filled) > 60
     assert {"collected_pings", "stop_visits", "trips", "od_flows", "rides"} <= set(filled)
     for name in filled:
+        if name in OF_PLACES:  # The release also took each trip of a bus for a person, with a home and places.
+            then[name] = [row for row in then[name] if row["dataset"] != "collected"]
         changed = {"examples", "inputs"} if name == "reports" else {"witnesses"}
-        columns = [column for column in then[name][0] if column not in changed]
+        columns = [column for column in next(iter(then[name]), ()) if column not in changed]
         for row in then[name]:
             row.update({key: "hidden" for key in row if str(row[key]).startswith("erased-")})
         for row in (row for row in now[name] if row["dataset"] == "plain"):

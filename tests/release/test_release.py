@@ -16,6 +16,8 @@ pytestmark = pytest.mark.services
 # An upgrade adds the people behind a flow, and takes from reports their copies of `rejects` and `day_inputs`.
 OF_PEOPLE = {"od_flow_parts": ["witnesses"], "tile_flow_parts": ["witnesses"], "reports": ["examples", "inputs"]}
 UPGRADED = {f"{kind}.{table}": columns for kind in ("trajectories", "taxi") for table, columns in OF_PEOPLE.items()}
+# The first release also took each trip of a bus for a person, with a home and places.
+NO_PLACES = {"transit.places", "live.places"}
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +65,9 @@ def test_every_table_and_library_call_gives_the_same_rows(results):
     then, now = results
     filled = set()
     for file in then.glob("*.csv"):
+        if file.stem in NO_PLACES:
+            assert rows(now / file.name).empty
+            continue
         changed = UPGRADED.get(file.stem, [])
         assert_holds(rows(now / file.name, changed), old := rows(file, changed), file.name)
         filled |= {file.stem} if len(old) else set()

@@ -19,7 +19,7 @@ from wayline.database.catalog import dataset_tables
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.datasets.files import load_dataset
-from wayline.kinds import ForEach, Step, kind_named, kind_names
+from wayline.kinds import kind_named, kind_names
 from wayline.orchestration.performing import perform
 from wayline.runs import ledger
 from wayline.services import stack
@@ -52,11 +52,28 @@ def write_inputs(data):
 def run_steps(file):
     """As `run` does without --force, but without the seconds that Airflow adds."""
     run_id = ledger.begin(dataset := load_dataset(file), None, "test")
-    for task in kind_named(dataset.kind).tasks.values():
-        if isinstance(task, Step | ForEach):
-            for index in range(len(getattr(dataset, task.setting)) if isinstance(task, ForEach) else 1):
-                perform(run_id, task, index)
+    for task, index in tasks_of(dataset):
+        perform(run_id, task, index)
     ledger.finish(run_id)
+
+
+def tasks_of(dataset):
+    """Those that do work, in order. The release has that in the kind, and today's code in the DAG."""
+    if hasattr(kind := kind_named(dataset.kind), "steps"):
+        sys.path.append(str(Path(__file__).parents[2]))
+        from tests.driving import steps_in_order
+
+        return steps_in_order(dataset)
+    return [(task, 0) for task in kind.tasks.values() if hasattr(task, "work")]
+
+
+def task_names(kind):
+    if not hasattr(kind, "steps"):
+        return kind.tasks
+    from wayline.orchestration.wiring import load_dag
+
+    dataset = kind.settings(name="any", kind=kind.name, timezone="UTC", source="x.csv", schedule="daily")
+    return load_dag(dataset).task_ids
 
 
 def save_tables(database, file):
@@ -96,7 +113,8 @@ def main(stage, data, results):
         if stage != "restore":
             with connect(env["WAYLINE_DATABASE_URL"].rpartition("/")[0] + "/airflow") as airflow:
                 names = {name for name in PROGRAM["public_names"](data, airflow) if not name.startswith("task ")}
-            tasks = (f"task {kind}.{task}" for kind in kind_names() for task in kind_named(kind).tasks)
+            with patch.dict(os.environ, env):
+                tasks = [f"task {kind}.{task}" for kind in kind_names() for task in task_names(kind_named(kind))]
             (results / "names.json").write_text(json.dumps(sorted({*names, *tasks})))
 
 

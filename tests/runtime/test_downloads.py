@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from wayline.errors import ServiceError, SettingsError
-from wayline.home import shipped
+from wayline.machine.home import shipped
 from wayline.runtime import downloads, programs
 from wayline.runtime.installs import once
 

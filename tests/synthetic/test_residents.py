@@ -15,7 +15,7 @@ from wayline import cleaning
 from wayline.errors import SettingsError
 from wayline.synthetic.city import City, crossing_positions, to_lon_lat
 from wayline.synthetic.residents import ResidentsPlan, true_points, true_stays, write_residents
-from wayline.trajectories.scan import StayRule, find_stays
+from wayline.trajectories.stays.scan import StayRule, find_stays
 
 CITY = City()
 PLAN = ResidentsPlan(date(2026, 3, 4))  # The clocks go forward on the fifth day.

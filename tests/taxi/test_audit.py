@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from wayline.taxi.audit import audit
-from wayline.taxi.calibration import TravelFactors
+from wayline.taxi.checks.audit import audit
+from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
 SCENARIO = Scenario(name="pooled", taxis=3, capacity=4, max_wait_s=300, max_delay_s=350)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wayline.errors import InputError
-from wayline.taxi.calibration import TravelFactors, describe_factors, fit_factors
+from wayline.taxi.routing.calibration import TravelFactors, describe_factors, fit_factors
 
 ZONE = "America/New_York"
 MIDNIGHT = datetime.fromisoformat("2013-03-01T00:00-05:00").timestamp()

@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from tests.taxi.dispatch.road import EIGHT, FREE_FLOW, Road, scenario
 from tests.taxi.test_simulation import on_road
-from wayline.taxi.foresight import foreseen
-from wayline.taxi.simulation import simulate
+from wayline.taxi.checks.foresight import foreseen
+from wayline.taxi.scenarios.simulation import simulate
 
 PEEKING = """
 from wayline.taxi.dispatch import Move

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from wayline.errors import SettingsError
 from wayline.geodesy import distance_m
-from wayline.taxi.nearest import in_space, index, squared_chords
-from wayline.taxi.nearest_spark import STRATEGIES, finder
+from wayline.taxi.proximity.nearest import in_space, index, squared_chords
+from wayline.taxi.proximity.nearest_spark import STRATEGIES, finder
 from wayline.taxi.settings import Strategy
 
 RNG = np.random.default_rng(1)

@@ -10,7 +10,7 @@ from tests.roads.server import osrm_server
 from tests.shared_data import ROOT, shared
 from wayline.datasets.files import load_dataset
 from wayline.errors import ServiceError
-from wayline.home import cache_dir
+from wayline.machine.home import cache_dir
 from wayline.roads.graph import build_graph
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
@@ -97,7 +97,7 @@ def test_layouts_of_all_years_are_read_from_one_folder(pipeline, tmp_path):
 @pytest.mark.long
 def test_a_day_of_green_cabs_has_sampled_rides_in_their_zones(pipeline, tmp_path):
     shared("nyc-taxi")
-    example = load_dataset(ROOT / "config/datasets/nyc-green.yaml")
+    example = load_dataset(ROOT / "tests/real_sets/nyc-green.yaml")
     source, roads, tiles = (str(example.resolve(p)) for p in (example.source.path, example.roads, example.tiles.path))
     paths = {"source": source, "roads": roads, "tiles": {"path": tiles, "id_column": example.tiles.id_column}}
     scenarios = [{"name": "quick", "policy": "greedy", "taxis": 5}]  # It needs no matrix, and tries each request once.

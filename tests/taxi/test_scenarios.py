@@ -11,7 +11,7 @@ from wayline.errors import SettingsError
 from wayline.reports.day import published_day
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
-from wayline.taxi import scenarios
+from wayline.taxi.scenarios import step as scenarios
 from wayline.upkeep.scenarios import ScenarioRemoval
 
 DAY, QUICK = date(2026, 3, 2), {"batch_s": 30}

@@ -12,11 +12,11 @@ from tests.taxi.dispatch.road import FREE_FLOW, Road, place, scenario, trips
 from wayline.roads import spread
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.graph import build_graph
-from wayline.taxi import nearest
-from wayline.taxi.audit import audit
-from wayline.taxi.calibration import TravelFactors
+from wayline.taxi.checks.audit import audit
 from wayline.taxi.dispatch.matrix import TravelMatrix
-from wayline.taxi.simulation import places_of, simulate
+from wayline.taxi.proximity import nearest
+from wayline.taxi.routing.calibration import TravelFactors
+from wayline.taxi.scenarios.simulation import places_of, simulate
 
 RUSH_HOUR = TravelFactors("UTC", (1.5,) * 8 + (3,) * 16)
 

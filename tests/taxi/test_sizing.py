@@ -11,9 +11,9 @@ from tests.taxi.dispatch.road import FREE_FLOW, Road
 from tests.taxi.test_simulation import on_road
 from wayline.datasets.files import parse_dataset
 from wayline.errors import SettingsError
-from wayline.path_cover import fewest_vehicles
-from wayline.taxi.demand import minimum_fleet
-from wayline.taxi.sizing import answer, next_trials
+from wayline.roads.path_cover import fewest_vehicles
+from wayline.taxi.routing.demand import minimum_fleet
+from wayline.taxi.scenarios.sizing import answer, next_trials
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,7 +8,7 @@ import shapely
 from tests.roads.maps import grid, write_ways
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.graph import build_graph
-from wayline.taxi.zones import sample_on_roads
+from wayline.taxi.routing.zones import sample_on_roads
 
 ZONES = {
     "ring": shapely.box(-0.001, -0.001, 0.005, 0.005) - shapely.box(0.001, 0.001, 0.003, 0.003),

@@ -17,8 +17,8 @@ from tests.trajectories.test_scan import wandering
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
 from wayline.runs import ledger, locking
-from wayline.trajectories import days as joining
-from wayline.trajectories.scan import StayRule, find_stays
+from wayline.trajectories.stays import days as joining
+from wayline.trajectories.stays.scan import StayRule, find_stays
 
 ZONE = "Europe/Amsterdam"
 DAYS = [date(2024, 10, 24) + timedelta(n) for n in range(6)]  # The clocks go back on the 27th.

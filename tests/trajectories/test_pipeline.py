@@ -133,7 +133,7 @@ def test_bad_tiles_name_their_cause_and_publish_nothing(pipeline, truth, tiles, 
 
 def test_diaries(pipeline):
     shared("diaries")
-    pipeline.steps(ROOT / "config/datasets/diaries.yaml")
+    pipeline.steps(ROOT / "tests/real_sets/diaries.yaml")
     counts = pipeline.table("row_counts", "diaries").query("stage == 'clean'").groupby("outcome")["rows"].sum()
     assert counts["read"] == 331_039 == counts["kept"] + counts["rejected"]
     assert len(pipeline.table("objects", "diaries")) == 5

@@ -10,10 +10,10 @@ import pytest
 import wayline.trajectories as wt
 from tests.driving import dataset_file
 from tests.trajectories.journeys import COMMUTE, phone
-from wayline import addresses
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, SettingsError
-from wayline.home import home_dir
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.upkeep.erasure import Erasure
 
 KEY, NAMES = "a key for the tests", ("Zq7-phone-one", "Zq7-phone-two", "Zq7-phone-six")

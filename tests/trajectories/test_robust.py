@@ -11,8 +11,8 @@ import wayline.trajectories as wt
 from tests.shared_data import shared
 from tests.trajectories.journeys import DEGREE_M, phone, seconds_of
 from wayline import keys
-from wayline.trajectories.robust_kernel import sound_fixes
-from wayline.trajectories.scan import Step, scan, scan_whole
+from wayline.trajectories.stays.robust_kernel import sound_fixes
+from wayline.trajectories.stays.scan import Step, scan, scan_whole
 
 ROBUST = wt.StayRule(method="robust")
 seeded = settings(derandomize=True, deadline=None, max_examples=150)

@@ -10,7 +10,7 @@ import pytest
 
 from wayline import keys
 from wayline.geodesy import distance_m
-from wayline.trajectories.scan import MINUTE_US, StayRule, Step, find_stays, scan
+from wayline.trajectories.stays.scan import MINUTE_US, StayRule, Step, find_stays, scan
 
 A, B = 0.0, 0.1
 SKMOB = StayRule(convention="scikit-mobility")

@@ -15,8 +15,8 @@ from wayline.synthetic.city import City, crossing_positions, street_names, to_lo
 from wayline.synthetic.gtfs import write_gtfs
 from wayline.synthetic.operations import operate
 from wayline.synthetic.plan import TransitPlan
-from wayline.transit.patterns import build_network, cell_ends
-from wayline.transit.service_date import Day
+from wayline.transit.reference.patterns import build_network, cell_ends
+from wayline.transit.reference.service_date import Day
 from wayline.transit.settings import Context
 
 DAY = date(2026, 3, 2)
@@ -31,7 +31,7 @@ RAW = pa.schema(
         ),
         **dict.fromkeys(("lon", "lat", "speed_mps"), pa.float64()),
         **dict.fromkeys(("direction_id", "start_time", "source_file_id", "source_row", "days_after"), pa.int64()),
-        **dict.fromkeys(("malformed", "stray", "borrowed"), pa.bool_()),
+        **dict.fromkeys(("malformed", "stray", "of_other_date"), pa.bool_()),
     }
 )
 
@@ -57,7 +57,14 @@ def city_of(seed):
 
 def raw_rows(records):
     """Rows as ingest leaves them. What a record does not give is null."""
-    usual = {"date": DAY, "source_file_id": 1, "malformed": False, "stray": False, "borrowed": False, "days_after": 0}
+    usual = {
+        "date": DAY,
+        "source_file_id": 1,
+        "malformed": False,
+        "stray": False,
+        "of_other_date": False,
+        "days_after": 0,
+    }
     return pa.Table.from_pylist([usual | {"source_row": row} | record for row, record in enumerate(records, 2)], RAW)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,21 @@ from wayline.gtfs.schedule import Schedule
 from wayline.gtfs.service_day import assign_service_dates, day_origin
 from wayline.reading.fields import ReadOptions
 from wayline.reading.source import read_file
-from wayline.transit.context import contextualize
-from wayline.transit.layout import FIELDS
+from wayline.transit.cleaning.pings import clean_pings
+from wayline.transit.cleaning.reporting import frozen_share
+from wayline.transit.context.pings import contextualize
+from wayline.transit.context.traces import follow_trips
+from wayline.transit.ingest.layout import FIELDS
 from wayline.transit.matching.assignment import match_drives
-from wayline.transit.modes import MODES
-from wayline.transit.patterns import build_network
-from wayline.transit.reporting import frozen_share
-from wayline.transit.service import cancelled_runs, scheduled_trips
-from wayline.transit.service_date import Day, Reporting
+from wayline.transit.matching.pings import drive_tables
+from wayline.transit.reference.modes import MODES
+from wayline.transit.reference.patterns import build_network
+from wayline.transit.reference.service_date import Day, Reporting
 from wayline.transit.settings import Cleaning, Context
-from wayline.transit.traces import follow_trips
-from wayline.transit.trips import clean_pings
+from wayline.transit.visits.service import cancelled_runs, scheduled_trips
 from wayline.transit.visits.tables import visit_tables
+
+FOUND = ("drive", "phase", "step_m", "named")
 
 
 @dataclass
@@ -40,28 +44,47 @@ class Result:
         return self.tables[name].to_pandas()
 
 
-def with_lent(cleaned):
+def drives_of(cleaned, network, day, as_of_s=None, max_missing_s=500):
+    """The tables of `clean`, and those that `match_trips` makes of them before it matches."""
+    sides = (cleaned.tables[name] for name in ("clean_pings", "adjacent_pings"))
+    pings = [keys.with_columns(rows, adjacent=np.full(len(rows), bool(n))) for n, rows in enumerate(sides)]
+    return cleaned.tables | drive_tables(pa.concat_tables(pings), network, day, True, as_of_s, max_missing_s)
+
+
+def with_copies(tables):
     """The rows that the contextualizing kernel gets."""
-    sides = (cleaned.pings, False), (cleaned.lent, True)
-    return pa.concat_tables(rows.append_column("lent", pa.repeat(lent, len(rows))) for rows, lent in sides)
+    own = keys.with_columns(tables["clean_pings"], **{name: tables["ping_drives"][name] for name in FOUND})
+    sides = (
+        keys.with_columns(rows, is_copy=np.full(len(rows), bool(n)))
+        for n, rows in enumerate((own, tables["ping_copies"]))
+    )
+    return pa.concat_tables(sides, promote_options="default")
 
 
 def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, modes=MODES, **cleaning):
     settings, context = Cleaning(**cleaning), context or Context()
     cleaned = clean_pings(rows, network, day, settings, interval_s, as_of_s)
-    if interval_s is None and len(cleaned.gaps):
-        interval_s = float(
-            np.median(np.repeat(keys.floats(cleaned.gaps["gap_s"]), keys.integers(cleaned.gaps["count"])))
-        )
-    frozen = frozen_share(**cleaned.freezes.to_pylist()[0])
-    reporting = Reporting(interval_s, bool(frozen), cancelled_runs(cleaned.cancelled.to_pylist(), network, day))
-    matches = match_drives(cleaned.drives, cleaned.fits, network, day, reporting.cancelled)
-    followed = follow_trips(with_lent(cleaned), matches.trips, network, day, context)
+    found = drives_of(cleaned, network, day, as_of_s, settings.max_missing_s)
+    if interval_s is None and len(gaps := found["ping_gaps"]):
+        interval_s = float(np.median(np.repeat(keys.floats(gaps["gap_s"]), keys.integers(gaps["count"]))))
+    frozen = frozen_share(**found["freezes"].to_pylist()[0])
+    cancelled = cancelled_runs(found["cancelled_trips"].to_pylist(), SimpleNamespace(network=network, day=day))
+    reporting = Reporting(interval_s, bool(frozen), cancelled)
+    matches = match_drives(found["drives"], found["drive_fits"], network, day, cancelled)
+    followed = follow_trips(with_copies(found), matches.trips, network, day, context)
     pings = contextualize(followed, network, context, interval_s, settings.max_missing_s)
     tables = visit_tables(followed, pings, network, day, reporting, modes=modes)
-    tables |= {"pings": keys.decoded(pings), "drives": cleaned.drives, "fits": cleaned.fits, "matches": matches.trips}
+    tables |= {
+        "pings": keys.decoded(pings),
+        "drives": found["drives"],
+        "fits": found["drive_fits"],
+        "matches": matches.trips,
+    }
     if len(pings):
-        heard, named = np.sort(keys.integers(cleaned.minutes["minute"])), keys.integers(cleaned.named["trip"])
+        heard, named = (
+            np.unique(keys.integers(pings["time"]) // 60_000_000),
+            keys.integers(found["named_trips"]["trip"]),
+        )
         tables["scheduled_trips"] = scheduled_trips(
             network, day, tables["driven_runs"], heard, named, reporting.cancelled, as_of_s
         )
@@ -84,7 +107,7 @@ class Agency:
             rows = rows.set_column(rows.column_names.index(name), name, pa.nulls(len(rows), rows[name].type))
         columns = (rows[name].combine_chunks() for name in ("trip_id", "start_date", "time"))
         rows = rows.append_column("date", assign_service_dates(Schedule([self.feed]), self.feed.timezone, *columns))
-        usual = {"source_file_id": 1, "stray": False, "borrowed": False, "extra": pa.scalar(None, pa.string())}
+        usual = {"source_file_id": 1, "stray": False, "of_other_date": False, "extra": pa.scalar(None, pa.string())}
         for name, value in usual.items():
             rows = rows.append_column(name, pa.repeat(value, len(rows)))
         return rows.combine_chunks()

@@ -11,10 +11,10 @@ from tests.transit.generated import raw_rows
 from tests.transit.in_memory import run_day
 from wayline.cleaning import REASON_NAMES
 from wayline.gtfs.feed import load_feed
-from wayline.transit.patterns import build_network
-from wayline.transit.service_date import Day
+from wayline.transit.cleaning.pings import clean_pings
+from wayline.transit.reference.patterns import build_network
+from wayline.transit.reference.service_date import Day
 from wayline.transit.settings import Cleaning, Context
-from wayline.transit.trips import clean_pings
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)
 DAY = Day(int(START.timestamp()) - 8 * 3600, "UTC", {"daily"})

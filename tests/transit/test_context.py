@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.transit.small_town import at, driven, in_context, one_route, ping, pings_at, straight_route
-from wayline.transit.context import WRONG_STREET
-from wayline.transit.patterns import build_network
+from wayline.transit.context.pings import WRONG_STREET
+from wayline.transit.reference.patterns import build_network
 
 SQUARE = [(0, 0), (500, 0), (500, 500), (0, 500), (0, 0)]
 

@@ -7,7 +7,7 @@ import pytest
 from tests.transit.generated import PLAN, generated_trips, generated_truth
 from tests.transit.in_memory import run_day
 from tests.transit.reference import assert_same_context, in_trips, reference_pings
-from wayline.transit.context import WRONG_STREET
+from wayline.transit.context.pings import WRONG_STREET
 from wayline.transit.settings import Context
 
 

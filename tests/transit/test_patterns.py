@@ -6,8 +6,8 @@ import pytest
 from tests.shared_data import shared
 from tests.transit.small_town import one_route
 from wayline.gtfs.feed import load_feed
-from wayline.transit.paths import points_along
-from wayline.transit.patterns import build_network
+from wayline.transit.reference.paths import points_along
+from wayline.transit.reference.patterns import build_network
 
 FEEDS = (
     *("atb_region_nord", "bullrunner-no-shapes.zip", "bullrunner.zip", "cairns.zip", "caltrain.zip"),

@@ -11,7 +11,7 @@ from tests.driving import dataset_file, perform_named
 from tests.shared_data import ROOT, shared
 from tests.transit.tides import tides_faults
 from wayline.errors import InputError
-from wayline.home import code_version
+from wayline.machine.home import code_version
 from wayline.quality.gate import data_docs
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
@@ -220,7 +220,7 @@ def test_one_bad_date_does_not_stop_the_others(pipeline, truth):
 @pytest.fixture(scope="module")
 def wmata(pipeline):
     shared("wmata")
-    pipeline.steps(file := ROOT / "config/datasets/wmata.yaml")
+    pipeline.steps(file := ROOT / "tests/real_sets/wmata.yaml")
     return file
 
 
@@ -288,7 +288,7 @@ def test_service_measures_follow_from_the_visits(pipeline, truth, published):
 
 def test_m20_takes_its_streets_from_openstreetmap(pipeline):
     shared("m20")
-    pipeline.steps(ROOT / "config/datasets/m20.yaml")
+    pipeline.steps(ROOT / "tests/real_sets/m20.yaml")
     pings = pipeline.table("pings", "m20").sort_values("time")
     assert pings["time"].iloc[0] == pd.Timestamp("2016-06-02 17:04:55Z")
     assert list(pings["street_name"].unique()[-2:]) == ["Hudson Street", "8th Avenue"]

@@ -5,8 +5,8 @@ import shapely
 
 from wayline.geodesy import to_space
 from wayline.reading.layers import Lines
-from wayline.transit.intersections import find_intersections
-from wayline.transit.street_joins import Plane, meeting_points, streets_of_cells
+from wayline.transit.reference.intersections import find_intersections
+from wayline.transit.reference.street_joins import Plane, meeting_points, streets_of_cells
 
 PLANE = Plane(10, 60)
 

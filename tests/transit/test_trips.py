@@ -4,7 +4,8 @@ from itertools import permutations
 import pytest
 
 from tests.gtfs.synthetic import FREQUENCIES
-from tests.transit.small_town import cleaned, in_context, ping, ran, reasons, straight_route, timed
+from tests.transit.in_memory import drives_of
+from tests.transit.small_town import DAY, cleaned, in_context, ping, ran, reasons, straight_route, timed
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +36,12 @@ def test_a_trip_lacking_500_s_is_flagged_or_dropped(network, seconds, interval_s
     assert ran(records, network, interval_s).trips_performed["incomplete"].tolist() == [is_incomplete]
     result = cleaned([*records, ping(9000, 0, trip_id="next")], network, interval_s, incomplete_trips="drop")
     assert reasons(result.reason) == ["incomplete_trip" if is_incomplete else "kept"] * len(records) + ["kept"]
-    assert len(result.pings) == reasons(result.reason).count("kept")
+    assert len(result.tables["clean_pings"]) == reasons(result.reason).count("kept")
 
 
 def test_gaps_are_counted_for_each_vehicle(network):
     records = [ping(0, 0), ping(5, 0), ping(10, 0), ping(40, 0), ping(99, 0, vehicle_id="next")]
-    assert cleaned(records, network).gaps.to_pydict() == {"gap_s": [5, 30], "count": [2, 1]}
+    assert cleaned(records, network).tables["ping_gaps"].to_pydict() == {"gap_s": [5, 30], "count": [2, 1]}
 
 
 def test_three_snapshots_of_one_timestamp_are_one_ping(network):
@@ -51,12 +52,15 @@ def test_three_snapshots_of_one_timestamp_are_one_ping(network):
 def test_the_surviving_copy_does_not_depend_on_the_order_of_arrival(network):
     copies = [ping(0, 0, trip_id=None), ping(0, 9, speed_mps=1), ping(0, 5), ping(0, 5, speed_mps=7)]
     for order in permutations(copies):
-        assert cleaned(order, network).pings["speed_mps"].to_pylist() == [7]
+        assert cleaned(order, network).tables["clean_pings"]["speed_mps"].to_pylist() == [7]
 
 
 def test_a_ping_given_to_two_dates_survives_on_exactly_one(network):
     copies = [ping(0, 0, start_date=date(2026, 3, 1)), ping(0, 0, start_date=date(2026, 3, 2))]
-    kept = [len(cleaned([own, other | {"borrowed": True}], network).pings) for own, other in permutations(copies)]
+    kept = [
+        len(cleaned([own, other | {"of_other_date": True}], network).tables["clean_pings"])
+        for own, other in permutations(copies)
+    ]
     assert kept == [1, 0]
 
 
@@ -72,11 +76,16 @@ def test_a_missing_route_is_filled_and_only_a_missing_vehicle_is_rejected(networ
     result = cleaned(records, network)
     assert reasons(result.reason) == ["kept"] * 5 + ["missing_vehicle"]
     assert in_context(records, network)["route_id"].to_pylist() == [None, "R", "N/A", "9", "9"]
-    assert result.named.sort_by("trip_id").to_pydict() == {"trip_id": ["T", "U", "V"], "trip": [0, -1, -1]}
+    assert result.tables["named_trips"].sort_by("trip_id").to_pydict() == {
+        "trip_id": ["T", "U", "V"],
+        "trip": [0, -1, -1],
+    }
 
 
 def test_a_column_outside_the_schema_goes_no_further(network):
-    assert not {"malformed", "stray", "borrowed"} & set(cleaned([ping(0, 0)], network).pings.column_names)
+    assert not {"malformed", "stray", "of_other_date"} & set(
+        cleaned([ping(0, 0)], network).tables["clean_pings"].column_names
+    )
 
 
 def test_runs_of_a_frequency_based_trip_are_trips_of_their_own(tmp_path):
@@ -104,8 +113,9 @@ def test_different_ids_never_name_one_trip_performed(network):
 def test_no_usable_row_gives_empty_tables_with_the_usual_schemas(network, records, incomplete_trips):
     result, usual = cleaned(records, network, incomplete_trips=incomplete_trips), cleaned([ping(0, 0)], network)
     assert reasons(result.reason) == ["missing_time", "missing_vehicle"][: len(records)]
-    for name in ("pings", "lent", "drives", "fits", "named", "gaps"):
-        assert getattr(result, name) == getattr(usual, name).schema.empty_table()
+    result, usual = (drives_of(own, network, DAY) for own in (result, usual))
+    for name in usual.keys() - {"freezes"}:
+        assert result[name] == usual[name].schema.empty_table()
 
 
 def test_a_trip_still_under_way_is_neither_incomplete_nor_at_its_destination(network):

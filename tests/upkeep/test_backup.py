@@ -12,12 +12,12 @@ import pytest
 
 from tests.driving import dataset_file
 from tests.homes import transit_rows
-from wayline import addresses
 from wayline.cli.commands import main
 from wayline.database.connection import connect
 from wayline.errors import InputError, SettingsError
-from wayline.home import home_dir
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.pipeline import retention
 from wayline.runs import ledger
 from wayline.synthetic.city import City

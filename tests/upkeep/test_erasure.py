@@ -13,15 +13,15 @@ from tests.datasets.test_downloads import serve
 from tests.driving import dataset_file
 from tests.trajectories.journeys import COMMUTE, phone
 from tests.trajectories.test_privacy import KEY, holding
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, ServiceError
-from wayline.home import home_dir
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.runs import ledger
 from wayline.runs.erasures import KEY_RECORD, Erased
-from wayline.trajectories.pseudonyms import pseudonym
+from wayline.trajectories.ingest.pseudonyms import pseudonym
 from wayline.upkeep import backup, remains, restore
 from wayline.upkeep.erasure import Erasure
 from wayline.upkeep.removal import Removal

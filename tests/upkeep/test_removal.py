@@ -5,19 +5,19 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from tests.driving import dataset_file
-from wayline import addresses
 from wayline.cli.upkeep import remove
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, SettingsError
-from wayline.home import home_dir
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.reports.files import report_file
 from wayline.reports.steps import report
 from wayline.runs import ledger
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import ResidentsPlan, write_residents
 from wayline.synthetic.transit import TransitPlan, write_transit
-from wayline.taxi.live import feeds
+from wayline.taxi.streaming.live import feeds
 from wayline.transit.live.store import store
 from wayline.upkeep.erasure import Erasure
 from wayline.upkeep.removal import Removal

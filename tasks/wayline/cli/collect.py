@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
@@ -16,6 +15,7 @@ from wayline.datasets.registry import require_own_name
 from wayline.errors import SettingsError
 from wayline.live.feeds import live_of
 from wayline.live.settings import PORT, TOKEN, Limits, given_token
+from wayline.machine import addresses
 from wayline.services import stack, state
 
 SECRET = "collect"

@@ -6,12 +6,12 @@ from datetime import date
 from rich.table import Table
 from rich.text import Text
 
-from wayline import addresses
 from wayline.cli.run import run_dataset
 from wayline.cli.terminal import console, shown
 from wayline.database.connection import Connection, connect
 from wayline.datasets.files import load_dataset
-from wayline.home import checkout
+from wayline.machine import addresses
+from wayline.machine.home import checkout
 from wayline.services import stack, state
 
 FIRST_DATE = date(2026, 3, 2)

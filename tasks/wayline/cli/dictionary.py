@@ -1,12 +1,12 @@
 """`dictionary`: what every table and column means."""
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.cli.export import destination
 from wayline.database import dictionary as comments
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.kinds import kind_named, kind_names
+from wayline.machine import addresses
 from wayline.services import stack
 
 

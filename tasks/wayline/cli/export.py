@@ -10,7 +10,6 @@ from typing import Annotated, Any, BinaryIO, cast
 
 import typer
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.cli.published import for_reading
 from wayline.cli.terminal import say, shown
@@ -20,6 +19,7 @@ from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
+from wayline.machine import addresses
 from wayline.services import stack
 from wayline.upkeep.whole_file import whole_file
 

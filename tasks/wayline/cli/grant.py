@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from wayline import addresses
 from wayline.cli.terminal import say
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.database.readers import grant_reading
+from wayline.machine import addresses
 from wayline.services import stack
 
 

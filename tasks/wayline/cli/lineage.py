@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.cli.terminal import one_line, say
 from wayline.database.catalog import base_tables
@@ -15,7 +14,8 @@ from wayline.database.selection import require_published
 from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
-from wayline.kinds import TakeTurn, kind_named
+from wayline.kinds import kind_named
+from wayline.machine import addresses
 from wayline.services import stack
 
 
@@ -34,7 +34,7 @@ def lineage(
             database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             require_published(database, dataset.name, table, period)
             lines = _lines(database, dataset.name, table, period[0])
-            if TakeTurn.name in kind_named(dataset.kind).tasks:
+            if kind_named(dataset.kind).joined:
                 lines += _joined_dates(database, dataset, period[0])
     say(*map(one_line, lines))
 

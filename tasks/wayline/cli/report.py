@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.cli.export import destination
 from wayline.cli.published import for_reading
@@ -18,7 +17,8 @@ from wayline.datasets.date_ranges import period_of
 from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError, SettingsError
-from wayline.home import home_dir
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.services import stack
 from wayline.upkeep.archive import HOME_FILES
 

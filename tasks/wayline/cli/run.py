@@ -11,7 +11,6 @@ import psycopg
 import typer
 from rich.text import Text
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.cli.terminal import console, one_line
 from wayline.database.connection import Connection, connect
@@ -20,9 +19,10 @@ from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register, require_own_name
 from wayline.datasets.settings import Dataset
 from wayline.errors import WaylineError
-from wayline.home import home_dir
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.orchestration import dag_runs
-from wayline.pipeline.tasks import PUBLISH, SKIP_UNCHANGED
+from wayline.pipeline.steps import publish, skip_unchanged
 from wayline.quality.suites import load_suites
 from wayline.runs.locking import give_up_unfinished
 from wayline.services import stack
@@ -143,9 +143,9 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
                WHERE run_id = %s AND NOT neighbour GROUP BY 1, 2 ORDER BY 4"""
     for state, task, count, first, last, message in database.execute(query, [run_id]):
         days = first if count == 1 else f"{count} dates, {first} to {last}"
-        if state == "unchanged" and task != SKIP_UNCHANGED.name:
+        if state == "unchanged" and task != skip_unchanged.name:
             console.print(f"Kept as published: {days}. For {first}, {one_line(message)}.", style="bold")
-        elif state == "no_service" and task == PUBLISH.name:
+        elif state == "no_service" and task == publish.name:
             console.print(f"Emptied, since the rows belong to other dates now: {days}.", style="bold")
         elif title := OUTCOMES.get(state):
             console.print(f"{title} {days}.", style="bold")

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 from psycopg.conninfo import conninfo_to_dict
 
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register, registered
-from wayline.home import home_dir
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.orchestration.dag_runs import reload_dags
 from wayline.services import airflow, postgres, processes, spark, stack
 
@@ -43,7 +43,7 @@ def _warming_spark(env: Mapping[str, str]) -> Iterator[None]:
     if addresses.SPARK in stack.external_settings():
         yield
         return
-    command = [sys.executable, "-P", "-m", "wayline.pipeline.warm_up"]
+    command = [sys.executable, "-P", "-m", "wayline.keyed.warm_up"]
     with processes.log_file("warm-up").open("wb") as log:
         job = subprocess.Popen(command, env=env, stdout=log, stderr=log)
     try:

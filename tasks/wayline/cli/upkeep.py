@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from wayline import addresses
 from wayline.cli import options
 from wayline.cli.terminal import say
 from wayline.database.connection import connect
@@ -19,6 +18,7 @@ from wayline.datasets.registry import require_own_name
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
+from wayline.machine import addresses
 from wayline.services import stack
 
 BackupFile = Annotated[Path, typer.Argument(metavar="PATH", help="The backup, a zip file.", show_default=False)]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from psycopg import sql
+
 from wayline.database.connection import Connection
 
 DATE_COLUMNS = ("service_date", "date")
@@ -29,10 +31,10 @@ def describe(connection: Connection, name: str) -> Table:
         JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
         JOIN pg_type t ON t.oid = a.atttypid
         LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
-        WHERE c.oid = quote_ident(%s)::regclass
+        WHERE c.oid = %s::regclass
         ORDER BY a.attnum
         """,
-        [name],
+        [sql.Identifier(*(name.split(".", 1) if name.startswith("wayline_internal.") else [name])).as_string()],
     ).fetchall()
     return Table(
         name=name,

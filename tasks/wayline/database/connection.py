@@ -15,8 +15,8 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from wayline import addresses
 from wayline.errors import ServiceError, SettingsError
+from wayline.machine import addresses
 
 type Connection = psycopg.Connection[tuple[Any, ...]]
 

@@ -7,11 +7,13 @@ from psycopg import sql
 
 from wayline.database.catalog import describe
 from wayline.database.connection import Connection
-from wayline.home import shipped
 from wayline.kinds import kind_named
+from wayline.machine.home import shipped
 
 LIVE_TIMES = {"live_requests": "request_time", "live_plans": "end_time", "live_batches": "batch_time"}
 """What places a row of streaming dispatch in time. live_assignments go with their requests."""
+OVER_DATES = tuple(f"wayline_internal.found_{name}" for name in ("places", "visits", "measures", "tours"))
+"""What is found from all of an object's stays."""
 RESTORES = "wayline_internal.restores"
 """It is about the database, and holds no dataset's rows."""
 

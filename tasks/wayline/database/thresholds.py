@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 
 FEWEST_PEOPLE = 5
 """For what is made for passing on, whatever `min_objects` says."""

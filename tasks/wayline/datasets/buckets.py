@@ -13,13 +13,13 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import fs
 
-from wayline import addresses
 from wayline.datasets.downloads import Fetching, NotDownloaded, mirrors
 from wayline.errors import InputError, ServiceError
-from wayline.home import private_home
+from wayline.lake.s3 import Store, is_refusal, is_s3
+from wayline.machine import addresses
+from wayline.machine.home import private_home
 from wayline.runtime.downloads import ATTEMPTS
 from wayline.runtime.installs import locked
-from wayline.s3 import Store, is_refusal, is_s3
 
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 BLOCK_BYTES = 16 << 20

@@ -19,10 +19,10 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from wayline import web
+from wayline.datasets import web
 from wayline.datasets.urls import file_name, public, series
 from wayline.errors import InputError, ServiceError
-from wayline.home import home_dir, private_home
+from wayline.machine.home import home_dir, private_home
 from wayline.reading.limits import check_expansion
 from wayline.runtime.downloads import ATTEMPTS, LONGEST_WAIT_S, TIMEOUT_S, retry_after_s
 from wayline.runtime.installs import locked, say, short_hash

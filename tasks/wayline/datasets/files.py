@@ -13,7 +13,9 @@ from wayline.datasets.settings import Dataset
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named, kind_names
+from wayline.machine.home import home_dir
 
+IN_HOME = "$WAYLINE_HOME/"
 PLACEHOLDER = "FILL_IN"
 """What `init` writes where it cannot tell."""
 
@@ -21,7 +23,7 @@ PLACEHOLDER = "FILL_IN"
 def load_dataset(path: Path, fetching: Fetching = Fetching.IF_ABSENT) -> Dataset:
     """`fetching` is for a URL that gives the time zone. If that may not be fetched, `timezone` is None."""
     path = path.resolve()
-    values = read_yaml(path)
+    values = _in_home(read_yaml(path))
     if unfilled := list(_placeholders(values)):
         raise SettingsError(
             f"{path}: replace {PLACEHOLDER} in {', '.join(unfilled)}. The comments there say with what."
@@ -56,6 +58,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
     return f"Did you mean {nearest[0]}?" if nearest else f"Use one of: {', '.join(choices)}."
+
+
+def _in_home(value: Any, depth: int = 3) -> Any:
+    """A path may start at the home, as those of the examples do to reach the demo's files."""
+    if isinstance(value, str) and value.startswith(IN_HOME):
+        return f"{home_dir()}/{value.removeprefix(IN_HOME)}"
+    if isinstance(value, list) and depth:
+        return [_in_home(own, depth - 1) for own in value]
+    return {key: _in_home(own, depth - 1) for key, own in value.items()} if isinstance(value, dict) and depth else value
 
 
 def _placeholders(values: Mapping[str, Any], depth: int = 3) -> Iterator[str]:

@@ -17,8 +17,8 @@ from wayline.datasets.source import Source
 from wayline.datasets.urls import is_shortened, is_url, public, series, texts_in
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
+from wayline.lake.s3 import is_s3
 from wayline.reading.paths import find_files, naming_its_owner
-from wayline.s3 import is_s3
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError, WaylineError
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 
 
 def register(dataset: Dataset) -> None:

@@ -82,8 +82,12 @@ class Dataset(Section):
 
     @property
     def zone(self) -> str:
-        """The time zone, which is settled before a run starts."""
+        """The time zone, which is known before a run starts."""
         return self.timezone or "UTC"
+
+    @property
+    def is_daily(self) -> bool:
+        return bool(self.schedule and self.schedule.every == "daily")
 
     def resolve(self, path: str) -> Path:
         """Relative paths start at the dataset file. A URL gives its downloaded copy."""

@@ -11,17 +11,15 @@ OUTSIDE_HINT = "Check that the tiles cover the data, and tiles.crs."
 def flow_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
     measures = {}
     for day in run.days(neighbours=True):
-        moves, stays = run.count("moves", [day]), run.read("stay_counts", day)
-        links, skipped = run.count("links", [day]), sum(row["no_tile"] for row in run.read("link_counts", day))
+        moves = run.count("moves", [day])
         sums = [
-            run.total(table, day, side)
-            for table in ("od_flow_parts", "tile_flow_parts")
-            for side in ("outflow", "inflow")
+            *run.totals("od_flow_parts", day, "outflow", "inflow").values(),
+            *run.totals("tile_flow_parts", day, "outflow", "inflow").values(),
+            *run.totals("motif_parts", day, "moves").values(),
         ]
-        sums.append(run.total("motif_parts", day, "moves"))
-        outside, places = (
-            (sum(row[name] for row in stays) for name in ("outside", "rows")) if stays else (skipped, links)
-        )
+        outside, places = run.totals("link_counts", day)["no_tile"], run.count("links", [day])
+        if run.may_read("stay_counts") and (stays := run.totals("stay_counts", day))["rows"]:
+            outside, places = stays["outside"], stays["rows"]
         measures[day] = {
             "moves": moves,
             "moves_unaccounted": max(abs(total - moves) for total in sums) if moves or any(sums) else None,

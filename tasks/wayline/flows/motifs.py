@@ -10,10 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from wayline import keys
-from wayline.compiled import compiled, compiled_lean
 from wayline.flows.counts import complete, tile_codes
 from wayline.flows.slots import TimeDivision
 from wayline.geodesy import Ints
+from wayline.machine.compiled import compiled, compiled_lean
 
 _A, _ZERO, _COLON = b"A0:"
 

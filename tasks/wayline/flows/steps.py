@@ -1,151 +1,53 @@
-"""From stays and links to tiles, flows and motifs. Every kind of dataset ends with these steps.
+"""The steps from stays and links to tiles, flows and motifs, which every kind has, and their tables."""
 
-They read the lake tables `found_stays` and `links`, either of which may be absent.
-"""
+from pathlib import Path
+from typing import Any
 
-from collections import Counter
-from collections.abc import Sequence
-from datetime import date
-from typing import Any, TypedDict
+from wayline.kinds import step
+from wayline.tables.contract import declared
 
-import pyarrow as pa
-import shapely
-from pydantic import TypeAdapter
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as sf
-
-from wayline.datasets.settings import fingerprint
-from wayline.flows.settings import Tiled
-from wayline.flows.slots import TimeDivision
-from wayline.flows.spark_jobs import ENDS, Flows, LinkTiles, Motifs, StayTiles
-from wayline.flows.tessellations import Polygons, Tessellation, from_settings
-from wayline.home import code_version
-from wayline.pipeline import spark
-from wayline.pipeline.area import Area
-from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import counted
-from wayline.pipeline.inputs import LATE_INPUTS, InputRow, input_row
-from wayline.pipeline.keyed import reduce_by_key
-from wayline.pipeline.layers import layer_path, store_layer, use_layers
-from wayline.pipeline.mixing import SHARED_LAYERS
-from wayline.pipeline.partitions import DayKernel
-from wayline.runs.run import Note, Run
-
-LAYER = "tile_polygons"
+FLOW_TABLES = declared(Path(__file__).with_name("tables.yaml"))
+OF_STAYS = ["found_stays", "stays", "stay_counts", "stay_tiles"]
+"""A kind that has only links takes `tessellate.without(*OF_STAYS)`."""
 
 
-class LoadedTiles(TypedDict):
-    version: str
-    box: tuple[float, float, float, float]
-    input: InputRow
+@step(writes=["tile_polygons"])
+def load_tiles(run: Any) -> str:
+    """Read the user's polygons, if the tiles are not H3 cells."""
+    from wayline.flows import tiling
+
+    return tiling.load_tiles(run)
 
 
-TILES: Note[LoadedTiles | None] = Note("tiles", TypeAdapter(LoadedTiles | None))
-"""The user's polygons; None for H3."""
+@step(
+    reads=["found_stays", "links"],
+    writes=[
+        *("stays", "moves", "day_tiles", "day_versions", "day_inputs", "row_counts"),
+        *("stay_counts", "link_counts", "stay_tiles", "move_tiles"),
+    ],
+)
+def tessellate(run: Any) -> str:
+    """Put the stays in tiles, and make a move of each link between two tiles."""
+    from wayline.flows import tiling
+
+    return tiling.tessellate(run)
 
 
-def load_tiles(run: Run[Tiled]) -> str:
-    """Read the user's polygons, if there are any, once for each content."""
-    settings, lake = run.dataset.tiles, run.lake
-    if settings.path is None:
-        run.save(TILES, None)
-        return f"H3 cells of resolution {settings.h3}"
-    path = run.dataset.resolve(settings.path)
-    sha256 = layer_hash(path)
-    note = f"_tiles/{fingerprint(sha256, settings.model_dump(exclude={'path'}), code_version())[:16]}.json"
-    if not lake.exists(note):
-        tiles = from_settings(settings, run.dataset.resolve)
-        assert isinstance(tiles, Polygons)
-        box = shapely.total_bounds(tiles.areas.geometry).tolist()
-        lake.write_json(note, {"version": store_layer(run, LAYER, tiles.polygons()), "box": box, "notes": tiles.notes})
-    loaded = lake.read_json(note)
-    lineage = input_row("tiles", path, sha256, loaded["notes"])
-    run.save(TILES, LoadedTiles(version=loaded["version"], box=tuple(loaded["box"]), input=lineage))
-    run.save(LATE_INPUTS, [lineage])
-    run.save(SHARED_LAYERS, {"tiles": (LAYER, loaded["version"])})
-    changes = "".join(f", {count:,} {change}" for change, count in loaded["notes"].items() if count)
-    return f"{lake.count(layer_path(LAYER, loaded['version'])):,} tiles{changes}"
+@step(reads=["moves"], writes=["od_flow_parts", "tile_flow_parts"])
+def flows(run: Any) -> str:
+    """Count the moves by time slot, for each pair of tiles and each tile."""
+    from wayline.flows import tiling
+
+    return tiling.flows(run)
 
 
-def tile_area(run: Run[Any]) -> Area | None:
-    return Area("tiles", *loaded["box"]) if (loaded := run.load(TILES)) else None
+@step(reads=["moves"], writes=["motif_parts"])
+def motifs(run: Any) -> str:
+    """Label the shape of each object's moves in each time slot."""
+    from wayline.flows import tiling
+
+    return tiling.motifs(run)
 
 
-def tessellation(run: Run[Any]) -> Tessellation:
-    if loaded := run.load(TILES):
-        return Polygons.from_table(run.lake.read(layer_path(LAYER, loaded["version"])))
-    return from_settings(run.dataset.tiles, run.dataset.resolve)
-
-
-def tessellate(run: Run[Tiled]) -> str:
-    tiles, days, loaded = tessellation(run), run.days(neighbours=True), run.load(TILES)
-    # H3 needs no join, so the kernels do it on their way.
-    direct = None if loaded else tiles
-
-    def joined(frame: DataFrame, places: Sequence[tuple[str, str, str]]) -> DataFrame:
-        for lon, lat, name in places if loaded else ():
-            frame = tiles.on_spark(frame, lon, lat, "found").withColumn(name, sf.coalesce(name, "found")).drop("found")
-        return frame
-
-    run.clear(["day_tiles", "day_versions", "day_inputs", "row_counts"], days)
-    if (frame := spark.read_table(run, "found_stays", days)) is not None:
-        frame, kernel = joined(frame, [("lon", "lat", "tile_id")]), StayTiles(direct, run.dataset.zone)
-        _reduce(run, frame, "found_stays", "object_id", kernel, ["stays", "stay_counts", "stay_tiles"])
-    if (frame := spark.read_table(run, "links", days)) is not None:
-        frame = joined(frame, [(f"{end}_lon", f"{end}_lat", end) for end in ENDS])
-        links = LinkTiles(direct, run.dataset.moves_come_from_stays, run.dataset.slack_m)
-        _reduce(run, frame, "links", "object_id", links, ["moves", "link_counts", "move_tiles"])
-    for day in days:
-        _account(run, day, tiles)
-        if loaded:
-            use_layers(run, day, {LAYER: loaded["version"]})
-            run.write("day_inputs", day, [loaded["input"]])
-    outside = sum(row["outside"] for day in days for row in run.read("stay_counts", day))
-    return f"{run.count('moves', days):,} moves" + (f"; {counted(outside, 'stay')} in no tile" if outside else "")
-
-
-def flows(run: Run[Tiled]) -> str:
-    # A date's moves stay together, so that it has one row for each slot and pair.
-    rows = _from_moves(run, "date", Flows(_division(run)), ["od_flow_parts", "tile_flow_parts"])
-    return f"{rows:,} flows between tiles"
-
-
-def motifs(run: Run[Tiled]) -> str:
-    kernel = Motifs(TimeDivision.of(run.dataset.zone, run.dataset.motif_slots, {}))
-    return f"{_from_moves(run, 'object_id', kernel, ['motif_parts']):,} motifs"
-
-
-def _division(run: Run[Tiled]) -> TimeDivision:
-    return TimeDivision.of(run.dataset.zone, run.dataset.time_slots, run.dataset.categories)
-
-
-def _from_moves(run: Run[Tiled], key: str, kernel: DayKernel, tables: Sequence[str]) -> int:
-    days = run.days(neighbours=True)
-    if (frame := spark.read_table(run, "moves", days)) is not None:
-        _reduce(
-            run,
-            frame.select("date", "object_id", "departure_time", "arrival_time", *ENDS),
-            "moves",
-            key,
-            kernel,
-            tables,
-        )
-    return run.count(tables[0], days)
-
-
-def _reduce(run: Run[Tiled], frame: DataFrame, source: str, key: str, kernel: DayKernel, tables: Sequence[str]) -> None:
-    rows = {day: run.count(source, [day]) for day in run.days(neighbours=True)}
-    reduce_by_key(run, frame, [key], rows, kernel, tables)
-
-
-def _account(run: Run[Tiled], day: date, tiles: Tessellation) -> None:
-    """Count the links that made no move, and store the outlines of the tiles that are in no layer."""
-    skipped: Counter[str] = Counter()
-    for row in run.read("link_counts", day):
-        skipped.update(row)
-    run.count_rows(day, "moves", run.count("links", [day]), run.count("moves", [day]), +skipped)
-    used = {row["tile_id"] for table in ("stay_tiles", "move_tiles") for row in run.read(table, day)}
-    if isinstance(tiles, Polygons):
-        used -= set(tiles.areas.ids.to_pylist())
-    outlines = dict.fromkeys(sorted(used)) | {row["tile_id"]: row["geom"] for row in tiles.polygons(used).to_pylist()}
-    run.write("day_tiles", day, pa.table({"tile_id": list(outlines), "geom": pa.array(outlines.values(), pa.binary())}))
+FLOW_FIGURES = ["links", "moves", "link_counts", "od_flow_parts", "tile_flow_parts", "motif_parts"]
+"""What a gate reads to call `flow_measures`, besides `stay_counts` if the kind has stays."""

@@ -147,3 +147,26 @@ links:
     destination_lon: {type: double precision, unit: degrees, description: Longitude of the end.}
     destination_lat: {type: double precision, unit: degrees, description: Latitude of the end.}
     destination: {type: text, description: "The tile of the end, if the source gives one."}
+
+stay_counts:
+  description: Each partition's stays.
+  stored: lake
+  columns:
+    rows: {type: bigint, required: true, description: All of them.}
+    outside: {type: bigint, required: true, description: Those in no tile.}
+
+link_counts:
+  description: Each partition's links that made no move.
+  stored: lake
+  columns:
+    no_tile: {type: bigint, required: true, description: Those with an end in no tile.}
+    same_tile: {type: bigint, required: true, description: Those within one tile.}
+    impossible: {type: bigint, required: true, description: Those too long for their time.}
+
+stay_tiles: &used_tiles
+  description: The tiles that a partition's rows lie in.
+  stored: lake
+  columns:
+    tile_id: {type: text, required: true, description: The tile.}
+
+move_tiles: *used_tiles

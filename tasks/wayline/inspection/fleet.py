@@ -8,7 +8,7 @@ import pyarrow as pa
 from wayline import keys
 from wayline.geodesy import Floats, distance_m
 from wayline.inspection.draft import Draft
-from wayline.path_cover import fewest_vehicles, pooled_guess
+from wayline.roads.path_cover import fewest_vehicles, pooled_guess
 
 _USUAL_TRIP_US = 900 * keys.MICROSECONDS
 _LONGEST_TRIP_US = 12 * _USUAL_TRIP_US

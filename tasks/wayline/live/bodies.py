@@ -6,7 +6,7 @@ import zlib
 from collections.abc import AsyncIterator
 from http import HTTPStatus
 
-from wayline.web import GZIP, PLAIN
+from wayline.datasets.web import GZIP, PLAIN
 
 
 class Refusal(Exception):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
@@ -62,7 +61,7 @@ class Playback:
     """Taxis: whose fleet drives, where it is not the first scenario's."""
 
 
-def live_of(dataset: Dataset) -> Live[Any]:
+def live_of(dataset: Dataset) -> Live:
     if (live := kind_named(dataset.kind).live) is None:
         raise SettingsError(f"{dataset.file}: a dataset of kind {dataset.kind} has no live feed")
     return live

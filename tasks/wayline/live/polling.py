@@ -9,7 +9,7 @@ from http import HTTPStatus
 
 import httpx
 
-from wayline import web
+from wayline.datasets import web
 from wayline.errors import SettingsError
 from wayline.live.bodies import Refusal, check_encoding, gathered
 from wayline.live.collector import Collector

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from wayline import web
+from wayline.datasets import web
 from wayline.errors import InputError, ServiceError, SettingsError
 from wayline.live.settings import TOKEN
 from wayline.runtime.downloads import retry_after_s

@@ -9,10 +9,10 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 from psycopg.pq import Conninfo
 
-from wayline import addresses
 from wayline.errors import ServiceError, SettingsError
-from wayline.lake import Lake
-from wayline.s3 import Store, is_s3
+from wayline.lake.files import Lake
+from wayline.lake.s3 import Store, is_s3
+from wayline.machine import addresses
 
 DATABASE, SPARK, LAKE, OSRM = "wayline_database", "wayline_spark", "wayline_lake", "wayline_osrm"
 PSEUDONYMS, KEY = "wayline_pseudonyms", addresses.PSEUDONYM_KEY

@@ -16,12 +16,13 @@ from urllib.parse import quote
 import httpx
 import psycopg
 
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.datasets.settings import Dataset
 from wayline.errors import ServiceError, SettingsError
+from wayline.machine import addresses
 from wayline.runtime.installs import locked, say
 from wayline.services import airflow, postgres, processes, stack, state
+from wayline.services.airflow_internals import has_run
 
 FAILED_EXIT = 3
 """Of a child whose DAG ran to its end and failed."""
@@ -59,7 +60,7 @@ def _in_child(
     log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
     lifeline, bell, has_spark = os.pipe(), log.with_suffix(f".{os.getpid()}.bell"), False
     env = {**env, addresses.SPARK_BELL: str(bell)}
-    arguments = [dataset.dag_id, instant.isoformat(), json.dumps(conf), str(lifeline[0])]
+    arguments = [str(dataset.file), instant.isoformat(), json.dumps(conf), str(lifeline[0])]
     children: list[subprocess.Popen[bytes]] = []
     database_starts: list[datetime] = []
 
@@ -102,9 +103,7 @@ def _in_child(
 
 def _is_known(dag_id: str, run_id: str) -> bool:
     with suppress(psycopg.OperationalError), connect(postgres.url("airflow"), patient=True) as database:
-        return bool(
-            database.execute("SELECT FROM dag_run WHERE (dag_id, run_id) = (%s, %s)", [dag_id, run_id]).rowcount
-        )
+        return has_run(database, dag_id, run_id)
     return False
 
 
@@ -136,6 +135,10 @@ def _scheduled(
         dag = call("GET", dag_path, missing_ok=True)
         if dag is None or dag["is_stale"]:
             reload_dags(env)
+            if not call("GET", dag_path, missing_ok=True):
+                raise SettingsError(
+                    f"Airflow has no DAG {dataset.dag_id}. The list of DAGs at {airflow.url()} says why."
+                )
         elif dag["is_paused"]:
             raise SettingsError(f"the DAG {dataset.dag_id} is paused. Switch it on at {airflow.url()}.")
         call("POST", f"{dag_path}/dagRuns", {"dag_run_id": run_id, "logical_date": None, "conf": conf})

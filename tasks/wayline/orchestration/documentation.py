@@ -1,9 +1,11 @@
 """What the Airflow UI says about a dataset's DAG."""
 
+import inspect
 import re
 from collections.abc import Sequence
 
 from wayline.datasets.settings import Dataset
+from wayline.kinds import Step
 
 PAGE = """\
 Takes the {kind} dataset **{name}** from its source to PostGIS. Its settings are in {file}.
@@ -32,3 +34,9 @@ def documentation(dataset: Dataset, tables: Sequence[str]) -> str:
         tables=", ".join(f"`{table}`" for table in tables),
         **{key: re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text) for key, text in texts.items()},
     )
+
+
+def step_documentation(step: Step) -> str:
+    named = {"Reads": step.reads, "Reads from published dates": step.joins, "Writes": step.writes}
+    lines = [f"**{verb}** {', '.join(f'`{name}`' for name in names)}." for verb, names in named.items() if names]
+    return "\n\n".join([inspect.getdoc(step.work) or "", *lines])

@@ -1,6 +1,6 @@
 """Runs a dataset's DAG to its end in this process, for when no scheduler is up.
 
-usage: python -m wayline.orchestration.in_process DAG_ID INSTANT CONF [PIPE]
+usage: python -m wayline.orchestration.in_process DATASET_FILE INSTANT CONF [PIPE]
 
 PIPE is a file descriptor whose other end the parent holds. This process ends with the parent, however that ends.
 """
@@ -12,24 +12,29 @@ import signal
 import sys
 import threading
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
-from airflow.dag_processing.dagbag import DagBag
-
-from wayline.errors import WaylineError
-from wayline.home import shipped
+from wayline.datasets.files import load_dataset
+from wayline.datasets.settings import Dataset
+from wayline.errors import SettingsError
 from wayline.orchestration.dag_runs import FAILED_EXIT
-from wayline.orchestration.wiring import WITHOUT_SCHEDULER
+from wayline.orchestration.run_tasks import WITHOUT_SCHEDULER
+from wayline.orchestration.wiring import load_dag
 
 
-def run_dag(dag_id: str, instant: datetime, conf: dict[str, Any], module: str = "pipelines") -> bool:
+def run_dag(dataset: Dataset, instant: datetime, conf: dict[str, Any]) -> bool:
     """The run is recorded in Airflow's database like any other."""
     os.environ[WITHOUT_SCHEDULER] = "1"
-    bag = DagBag(shipped("dags") / f"{module}.py")
-    if dag_id not in bag.dags:
-        raise WaylineError(f"there is no DAG {dag_id}: {bag.import_errors}")
+    try:
+        dag = load_dag(dataset)
+    except SettingsError as error:
+        from wayline.runs import ledger
+
+        ledger.refuse(dataset, f"manual__{instant.isoformat()}", str(error))
+        return False
     # Without a logical date, `test` would clear the DAG's whole history first.
-    return bool(bag.dags[dag_id].test(run_after=instant, logical_date=instant, run_conf=conf).state == "success")
+    return bool(dag.test(run_after=instant, logical_date=instant, run_conf=conf).state == "success")
 
 
 def _end_with(pipe: int) -> None:
@@ -38,9 +43,9 @@ def _end_with(pipe: int) -> None:
 
 
 if __name__ == "__main__":
-    dag_id, instant, conf, *pipe = sys.argv[1:]
+    file, instant, conf, *pipe = sys.argv[1:]
     if pipe:
         threading.Thread(target=_end_with, args=[int(pipe[0])], daemon=True).start()
-    succeeded = run_dag(dag_id, datetime.fromisoformat(instant), json.loads(conf))
+    succeeded = run_dag(load_dataset(Path(file)), datetime.fromisoformat(instant), json.loads(conf))
     gc.freeze()  # At exit, Python would spend seconds on taking Airflow's objects apart.
     sys.exit(0 if succeeded else FAILED_EXIT)

@@ -1,25 +1,24 @@
-"""Builds a dataset's DAG from its kind. Parsing a DAG imports no step, so it stays quick."""
+"""A dataset's DAG, and the tasks that its module in dags/ puts in order."""
 
-import os
-from collections.abc import Mapping
+import runpy
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from airflow.sdk import DAG, TriggerRule, chain_linear, conf, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk import DAG, Asset, TriggerRule, conf, task
 
-from wayline.datasets.files import load_dataset
+from wayline.datasets.registry import registered
 from wayline.datasets.settings import Dataset
-from wayline.errors import InputError, SettingsError
-from wayline.kinds import ForEach, Kind, Publish, TakeTurn, Task, WaitForDayEnd, kind_named, side_by_side
-from wayline.orchestration import forms
-from wayline.orchestration.dates import AUTOMATIC, period_of_run
-from wayline.orchestration.documentation import documentation
-from wayline.orchestration.operators import PublishOperator, StepOperator, assets, no_retry_on_bad_input
+from wayline.errors import SettingsError
+from wayline.kinds import Kind, Step, dag_module, kind_named
+from wayline.orchestration import forms, run_tasks
+from wayline.orchestration.documentation import documentation, step_documentation
+from wayline.orchestration.operators import PublishOperator, StepOperator
 from wayline.orchestration.timetable import LocalDays
-from wayline.orchestration.withholding import withholding
 
-WITHOUT_SCHEDULER = "WAYLINE_IN_PROCESS"
 RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=5)}
 WAIT: dict[str, Any] = {"mode": "reschedule", "timeout": 7 * 86400}
 """A waiting task holds no worker."""
@@ -27,136 +26,134 @@ BACKING_OFF = {"poke_interval": 60, "exponential_backoff": True, "max_wait": 300
 """For an executor on which each look at whose turn it is may start a pod or a container."""
 
 
-def add_dag(dataset: Dataset, default_args: Mapping[str, Any] | None = None) -> DAG:
-    """The result of `start`, the run's id, is all that passes between tasks. Their data is in the lake."""
-    kind = kind_named(dataset.kind)
+@dataclass
+class _Loading:
+    dataset: Dataset
+    default_args: Mapping[str, Any]
+    dags: list[DAG] = field(default_factory=list)
 
-    @task
-    def start() -> str:
-        from wayline.database.thresholds import follow_min_objects
-        from wayline.runs import ledger
 
-        context = get_current_context()
-        dag_run, params = context["dag_run"], context["params"]
-        with no_retry_on_bad_input():
-            try:
-                # Parsing leaves the zone open where it would have to download the GTFS for it.
-                settled = dataset if dataset.timezone else load_dataset(dataset.file)
-                wanted = forms.edited(settled, kind.editable, params), period_of_run(dag_run, params, settled.zone)
-            except (InputError, SettingsError) as error:
-                ledger.refuse(dataset, dag_run.run_id, str(error))
-                raise
-            run_id = ledger.begin(*wanted, dag_run.run_id, params["force"], dag_run.run_type == "scheduled")
-            ledger.ask(run_id, lambda run: follow_min_objects(run.database, run.dataset))
-            return run_id
+_loading: ContextVar[_Loading | None] = ContextVar("loading", default=None)
 
+
+def datasets(kind: str) -> list[Dataset]:
+    """Those that `run` and `up` have registered, or the one that `load_dag` has been given."""
+    return [loading.dataset] if (loading := _loading.get()) else registered(kind)
+
+
+def load_dag(dataset: Dataset, default_args: Mapping[str, Any] = {}) -> DAG:
+    """Run the DAG module of the dataset's kind, for this dataset alone."""
+    file, token = dag_module(dataset.kind), _loading.set(loading := _Loading(dataset, default_args))
+    try:
+        runpy.run_path(str(file))
+        [dag] = loading.dags
+    except Exception as error:
+        raise SettingsError(f"{file} gives no DAG: {type(error).__name__}: {error}") from error
+    finally:
+        _loading.reset(token)
+    return dag
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Makes the tasks of one DAG. Calling it with a step gives the task that performs the step."""
+
+    dag: DAG
+    dataset: Dataset
+    kind: Kind
+
+    def __call__(self, step: Step) -> StepOperator:
+        if not step.publishes:
+            return StepOperator(**self._options(step))
+        name = self.dataset.name
+        assets = [Asset(f"{name}.{table}", f"wayline://{name}/{table}", group=name) for table in _published(self.kind)]
+        return PublishOperator(**self._options(step), outlets=assets)
+
+    def for_each(self, setting: str, step: Step) -> Any:
+        """A mapped task. The step also takes the index of an item of the setting."""
+        indexes = task(task_id=setting)(run_tasks.indexes)(setting)
+        return StepOperator.partial(**self._options(step)).expand(index=indexes)
+
+    def start(self) -> Any:
+        """Records the run. Its id is all that passes between tasks, since their tables are in the lake."""
+
+        @task
+        def start() -> str:
+            return run_tasks.start(self.dataset)
+
+        return start()
+
+    def wait_for_day_end(self, until: Callable[[Any], datetime]) -> Any:
+        """Holds back a scheduled run or a backfill."""
+
+        @task.sensor(poke_interval=300, **WAIT)
+        def wait_for_day_end() -> bool:
+            return run_tasks.has_ended(until)
+
+        return wait_for_day_end()
+
+    def take_turn(self) -> Any:
+        """Waits until no other run of the dataset is past this point."""
+        executor = self.dag.default_args.get("executor") or conf.get("core", "executor").partition(",")[0]
+        looks: dict[str, Any] = {"poke_interval": 5} if "LocalExecutor" in executor else BACKING_OFF
+        return task.sensor(**looks, **WAIT)(run_tasks.take_turn)()
+
+    def report(self) -> Any:
+        return task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)(run_tasks.report)(self.kind.name)
+
+    def finish(self) -> Any:
+        return task(trigger_rule=TriggerRule.ALL_DONE)(run_tasks.finish)(self.kind.name)
+
+    def _options(self, step: Step) -> dict[str, Any]:
+        declared = self.kind.step(step.name)
+        return {"task_id": step.name, "kind": self.kind.name, "doc_md": step_documentation(declared)}
+
+
+@contextmanager
+def dataset_dag(dataset: Dataset) -> Iterator[Tasks]:
+    """The DAG, with the dataset's schedule and form. Airflow gets it only if its steps are in a possible order."""
+    kind, loading = kind_named(dataset.kind), _loading.get()
     schedule, timetable = dataset.schedule, LocalDays(dataset.zone)
     if schedule:
-        timetable = LocalDays(dataset.zone, schedule.every == "daily", schedule.delay_minutes, schedule.refresh_minutes)
+        timetable = LocalDays(dataset.zone, dataset.is_daily, schedule.delay_minutes, schedule.refresh_minutes)
     with DAG(
         dataset.dag_id,
         description=f"The {dataset.kind} dataset {dataset.name}, from its source to PostGIS",
+        doc_md=documentation(dataset, _published(kind)),
         schedule=timetable,
         start_date=datetime(1901, 1, 1, tzinfo=UTC),
         catchup=False,
         max_active_runs=1 if timetable.refresh_minutes else 16,
-        default_args={**RETRIES, **(default_args or {})},
+        default_args={**RETRIES, **(loading.default_args if loading else {})},
         params=forms.form(dataset, kind.editable),
         tags={"wayline", dataset.kind},
+        auto_register=False,
     ) as dag:
-        run: Any = start()
-        executor = dag.default_args.get("executor") or conf.get("core", "executor").partition(",")[0]
-        made = {
-            name: _operator(own, dataset, kind, run, "LocalExecutor" in executor) for name, own in kind.tasks.items()
-        }
-        for chain in kind.chains:
-            stages = ([made[own.name] for own in side_by_side(stage)] for stage in chain)
-            chain_linear(*(stage for stage in stages if stage != [None]))
-        dag.doc_md = documentation(dataset, [a.uri.rpartition("/")[2] for step in dag.tasks for a in step.outlets])
-        # `finish` waits for the last steps itself, since clearing the failed tasks leaves `report` as it is.
-        last = dag.leaves
-        report = _report.override(task_id="report")(run, kind.name)
-        finish = _finish.override(task_id="finish")(run, kind.name)
-        last >> report >> finish
-        last >> finish
-    return dag
+        yield Tasks(dag, dataset, kind)
+        if faults := list(_faults_of_order(dag, kind)):
+            raise SettingsError(f"in {dag.dag_id}, {'; '.join(faults)}")
+        dag.auto_register = True
+    if loading:
+        loading.dags.append(dag)
 
 
-def _operator(own: Task[Any], dataset: Dataset, kind: Kind[Any], run: Any, is_local: bool) -> Any:
-    """None for a wait that the dataset does not need."""
-    match own:
-        case WaitForDayEnd():
-            is_daily = dataset.schedule and not dataset.schedule.refresh_minutes
-            return _wait_for_day_end.override(task_id=own.name)(run, kind.name) if is_daily else None
-        case TakeTurn():
-            return _take_turn.override(task_id=own.name, **({} if is_local else BACKING_OFF))(run)
-        case ForEach():
-            indexes = _indexes.override(task_id=own.setting)(run, own.setting)
-            return StepOperator.partial(task_id=own.name, run=run, kind=kind.name).expand(index=indexes)
-        case Publish():
-            return PublishOperator(task_id=own.name, run=run, kind=kind.name, outlets=assets(dataset.name, kind))
-    return StepOperator(task_id=own.name, run=run, kind=kind.name)
+def _faults_of_order(dag: DAG, kind: Kind) -> Iterator[str]:
+    if absent := {"start", "report", "finish", *(step.name for step in kind.steps)} - set(dag.task_ids):
+        yield f"there is no task {min(absent)}"
+        return
+    before = {own.task_id: own.get_flat_relative_ids(upstream=True) for own in dag.tasks}
+    for step in kind.steps:
+        written = {table for other in kind.steps if other.name in before[step.name] for table in other.writes}
+        for table in sorted(set(step.reads) - written):
+            yield f"{step.name} reads {table}, which no step before it writes"
+    writers = {step.name for step in kind.steps if step.writes}
+    waits = {name: {"start"} for name in before} | {"gate_results": writers, "finish": set(before)}
+    waits |= {step.name: {own.name for own in kind.steps} for step in kind.steps if step.publishes}
+    waits["report"] = set(before) - {"finish"}
+    for name, others in waits.items():
+        if skipped := others - before.get(name, others) - {name}:
+            yield f"{name} does not wait for {min(skipped)}"
 
 
-@task
-def _indexes(run: str, setting: str) -> list[int]:
-    from wayline.orchestration.attempts import latest
-    from wayline.runs import ledger
-
-    # Mapping over nothing would skip all the tasks that follow.
-    return list(range(max(1, ledger.ask(latest(run), lambda opened: len(getattr(opened.dataset, setting))))))
-
-
-@task.sensor(poke_interval=5, **WAIT)
-def _take_turn(run: str) -> bool:
-    from wayline.orchestration.attempts import latest
-    from wayline.runs import locking
-
-    run = latest(run)
-
-    def is_queued(dag_id: str, airflow_run_id: str) -> bool:
-        states = ["scheduled", "queued", "up_for_retry"]
-        return get_current_context()["ti"].get_ti_count(dag_id, run_ids=[airflow_run_id], states=states) > 0
-
-    # Without a scheduler, a task that seems to wait belongs to a run that was killed.
-    return locking.take_turn(run) if os.environ.get(WITHOUT_SCHEDULER) else locking.take_turn(run, is_queued)
-
-
-@task.sensor(poke_interval=300, **WAIT)
-def _wait_for_day_end(run: str, kind: str) -> bool:
-    from wayline.runs import ledger
-
-    if get_current_context()["dag_run"].run_type not in AUTOMATIC:
-        return True
-    wait = kind_named(kind).tasks[WaitForDayEnd.name]
-    assert isinstance(wait, WaitForDayEnd)
-    print("Waiting until", end := ledger.ask(run, wait.until))
-    return bool(end <= datetime.now(UTC))
-
-
-@task(trigger_rule=TriggerRule.ALL_DONE, do_xcom_push=False)
-def _report(run: str | None, kind: str) -> None:
-    from wayline.orchestration.attempts import latest
-    from wayline.reports.steps import report
-    from wayline.runs import ledger
-
-    if run is not None:
-        with withholding(kind, run):
-            print(ledger.look_back(latest(run), "report", report))
-
-
-@task(trigger_rule=TriggerRule.ALL_DONE)
-def _finish(run: str | None, kind: str) -> None:
-    from wayline.orchestration.attempts import taken_up
-    from wayline.pipeline.retention import prune
-    from wayline.reports.steps import is_out_of_date, report
-    from wayline.runs import ledger
-
-    if run is None:
-        raise AirflowFailException("the run did not start")
-    with no_retry_on_bad_input(), withholding(kind, run):
-        run = taken_up(run, get_current_context()["params"])
-        if ledger.ask(run, is_out_of_date):
-            print(ledger.look_back(run, "report", report))
-        print(ledger.ask(run, lambda opened: prune(opened, kind_named(opened.dataset.kind).lasting)))
-        ledger.finish(run)
+def _published(kind: Kind) -> list[str]:
+    return [table.read_as or table.name for table in kind.tables if table.stored == "daily"] + ["row_counts", "rejects"]

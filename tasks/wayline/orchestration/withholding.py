@@ -19,10 +19,6 @@ LASTING = {
 }
 """The errors with which trying again will not help."""
 NO_DATABASE = "cannot reach the database"
-LAST_ATTEMPT = """
-    WITH RECURSIVE attempts (run_id) AS (
-        SELECT %s::text UNION ALL SELECT r.run_id FROM runs r JOIN attempts a ON r.continues = a.run_id)
-    SELECT max(run_id) FROM attempts"""
 
 
 def summary_for_log(kind: str, run_id: str, summary: str) -> str:
@@ -59,6 +55,5 @@ def _causes(run_id: str) -> list[str]:
     with suppress(psycopg.Error, WaylineError):  # The database may be what failed.
         if database := spare_connection():
             with database:
-                [(run_id,)] = database.execute(LAST_ATTEMPT, [run_id])
                 return [*causes.of_run(database, run_id), causes.where_to_read(run_id)]
     return ["The full message may name people. `wayline run` prints it."]

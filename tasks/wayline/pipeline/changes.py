@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from wayline import addresses
 from wayline.datasets.settings import fingerprint
-from wayline.home import code_version
+from wayline.machine import addresses
+from wayline.machine.home import code_version
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.inputs import LATE_INPUTS, InputRow
 from wayline.runs.run import Run

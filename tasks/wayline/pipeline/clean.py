@@ -8,13 +8,12 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from wayline.keyed.partitions import DayKernel
+from wayline.keyed.passes import reduce_files
 from wayline.pipeline.inputs import RAW, SPANS, RawPart
-from wayline.pipeline.keyed import reduce_files
 from wayline.pipeline.losses import compare_rows
 from wayline.pipeline.mixing import conversion_of
-from wayline.pipeline.partitions import DayKernel
 from wayline.pipeline.raw_rows import RawRows
-from wayline.pipeline.rejects import REJECT_TABLES
 from wayline.runs.run import Run
 
 ADVICE = {
@@ -37,18 +36,18 @@ BLANK_ADVICE = (
 )
 
 
-def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel, tables: Sequence[str]) -> None:
-    """`kernel` gets raw rows, and returns `tables` along with those of `wayline.pipeline.rejects`."""
+def run_rules(run: Run[Any], key: Sequence[str], kernel: DayKernel) -> None:
+    """`kernel` gets raw rows, and returns its own tables along with those of `wayline.pipeline.rejects`."""
     raw, days = run.load(RAW), run.days()
     rows = {day: sum(part["rows"] for part in raw[day]) for day in days}
     source = RawRows(run.lake, key, run.load(SPANS))
-    reduce_files(run, source, source.pieces(raw, days), rows, kernel, [*tables, *REJECT_TABLES])
+    reduce_files(run, source, source.pieces(raw, days), rows, kernel)
 
 
 def account(run: Run[Any], kept_table: str) -> str:
     """Write each date's row counts. The three figures come from three places, so the gate's sum is a real check.
 
-    Rows that the kernel lists as `redated` count as read on the date that it gave them. A date that would lose
+    Rows that the kernel lists in `moved_rows` count as read on the date that it gave them. A date that would lose
     published rows goes no further.
     """
     raw, totals, conversion, shortened = run.load(RAW), [0, 0], conversion_of(run), []
@@ -69,17 +68,12 @@ def account(run: Run[Any], kept_table: str) -> str:
 def _take_over(run: Run[Any], day: date, raw: dict[date, list[RawPart]]) -> int:
     """Add the files of rows that came from another date to this one's inputs. Returns the rows gained."""
     gained: Counter[int] = Counter()
-    for row in run.read("redated", day):
+    for row in run.read("moved_rows", day) if run.may_read("moved_rows") else ():
         gained[row["source_file_id"]] += row["rows"]
     if new := gained.keys() - {part["lineage"]["source_file_id"] for part in raw[day]}:
         files = {part["lineage"]["source_file_id"]: part["lineage"] for parts in raw.values() for part in parts}
         run.write("day_inputs", day, [files[file] | {"rows": gained[file]} for file in sorted(new)])
     return gained.total()
-
-
-def raw_dates(run: Run[Any]) -> set[date]:
-    """The run's dates and those near them, where they have rows."""
-    return set(run.load(RAW))
 
 
 def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:

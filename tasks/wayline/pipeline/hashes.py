@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 from wayline.runtime.downloads import sha256_of
 
 # A file changed this recently could change again within one tick of the file system's clock.

@@ -7,8 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from wayline.lake.files import Lake
 from wayline.runs.run import Run
 from wayline.tables.conformance import require_conforming
+from wayline.tables.contract import Table
 
 FOLDER = "_layers"
 
@@ -17,11 +19,11 @@ def layer_path(layer: str, version: str) -> str:
     return f"{FOLDER}/{layer}/{version}.parquet"
 
 
-def store_layer(run: Run[Any], layer: str, table: pa.Table) -> str:
+def store_layer(lake: Lake, layer: Table, table: pa.Table) -> str:
     """Returns the version, a hash of the rows: it changes when they do, and only then."""
     version = hashlib.sha256(repr([column.to_pylist() for column in table.columns]).encode()).hexdigest()[:12]
-    require_conforming(run.contracts[layer], table)
-    run.lake.write(layer_path(layer, version), table)
+    require_conforming(layer, table)
+    lake.write(layer_path(layer.name, version), table)
     return version
 
 

@@ -130,7 +130,7 @@ def compare_results(run: Run[Any], day: date) -> None:
         JOIN runs made USING (run_id) JOIN runs own ON own.settings_hash = made.settings_hash
         WHERE own.run_id = %s AND NOT own.forced AND t.dataset = own.dataset AND date = %s
         GROUP BY t.dataset, date, table_name, place ORDER BY place"""
-    main, written = [name for name, table in run.contracts.items() if table.headline], run.written(day)
+    main, written = [name for name, table in run.contracts.items() if table.is_headline], run.written(day)
     for table, before, known in run.database.execute(query, [main, run.id, day]).fetchall():
         if (rows := sum(written.get(table, {}).values())) < LEAST_OF_RESULTS * before:
             others = (row for row in run.read("day_inputs", day) if row["rows"] is None and row["path"])

@@ -17,14 +17,15 @@ from wayline.database.creating import create_if_absent
 from wayline.database.days import DayWriter, make_room
 from wayline.database.loading import copy_in
 from wayline.errors import InputError
-from wayline.lake import BATCH_ROWS, Lake
+from wayline.kinds import kind_named
+from wayline.lake.files import BATCH_ROWS, Lake
+from wayline.machine.threads import MAX_THREADS, side_by_side
 from wayline.pipeline.ingest import counted
 from wayline.pipeline.layers import FOLDER, layer_path
 from wayline.pipeline.losses import compare_results, require_no_newer
 from wayline.pipeline.mixing import conversion_of, require_unmixed
 from wayline.runs.run import Run
 from wayline.tables.conformance import require_conforming
-from wayline.threads import MAX_THREADS, side_by_side
 
 SORTED_ROWS = range(keys.MANY_ROWS, 1_000_000)
 
@@ -94,7 +95,8 @@ def prepare(run: Run[Any], lake_only: Sequence[str] = ()) -> Contents:
     tables = [name for name, contract in run.contracts.items() if contract.stored == "daily"]
     described = [describe(run.database, name) for name in tables]
     make_room(run.database, described, run.dataset.name, run.days(neighbours=True))
-    return Contents(tables, [*lake_only, "duplicates"])
+    joined = [name for name in kind_named(run.dataset.kind).joined if run.contracts[name].stored == "lake"]
+    return Contents(tables, [*lake_only, *joined, "duplicates"])
 
 
 def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
@@ -161,7 +163,7 @@ def _conforming(run: Run[Any], name: str, batches: Iterable[pa.RecordBatch]) -> 
 
 
 def summary(run: Run[Any], days: int, rows: Mapping[str, int]) -> str:
-    tables = [name for name, table in run.contracts.items() if table.headline]
+    tables = [name for name, table in run.contracts.items() if table.is_headline]
     listed = ", ".join(f"{rows[table]:,} {table}" for table in tables if rows[table])
     return f"{counted(days, 'date')}: {listed or 'no rows'}"
 

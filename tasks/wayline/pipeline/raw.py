@@ -20,7 +20,7 @@ from wayline.cleaning import impossible
 from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError
 from wayline.geodesy import Flags, Ints
-from wayline.lake import Lake
+from wayline.lake.files import Lake
 from wayline.pipeline.stray_dates import RECORDING, real_beyond, real_dates
 from wayline.reading.clutter import kind_of
 from wayline.reading.fields import TIME_FORMAT_HINT, Field, ReadOptions

@@ -1,4 +1,4 @@
-"""The raw rows that cleaning gets for each date: its own, and those that it borrows from its neighbours."""
+"""The raw rows that cleaning gets for each date: its own, and those of its neighbours that may bear on them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.lake import Lake
+from wayline.keyed.shuffle import Piece
+from wayline.lake.files import Lake
 from wayline.pipeline.inputs import RawPart
-from wayline.pipeline.parcels import Piece
 
 # Service dates overlap in time. Copies of one ping that name different trips can land on different dates.
 OVERLAPPING_DAYS = (-2, -1, 1, 2)
@@ -21,7 +21,7 @@ REACH = timedelta(max(OVERLAPPING_DAYS))
 
 @dataclass(frozen=True)
 class RawRows:
-    """Rows of neighbouring dates within a date's span of time are marked `borrowed`.
+    """Rows of neighbouring dates within a date's span of time are marked `of_other_date`.
 
     `days_after` says how much later a row's own date is.
     """
@@ -71,5 +71,5 @@ class RawRows:
 
 def _marked(rows: pa.Table, dates: pa.Array, shift: int) -> pa.Table:
     rows = rows.set_column(rows.column_names.index("date"), "date", dates)
-    rows = rows.append_column("borrowed", pa.repeat(bool(shift), len(rows)))
+    rows = rows.append_column("of_other_date", pa.repeat(bool(shift), len(rows)))
     return rows.append_column("days_after", pa.repeat(pa.scalar(shift, pa.int32()), len(rows)))

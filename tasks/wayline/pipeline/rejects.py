@@ -9,12 +9,10 @@ from wayline import keys
 from wayline.cleaning import KEPT, REASON_NAMES, Reason
 from wayline.geodesy import Ints
 
-REJECT_TABLES = ("rejects", "duplicates", "reject_counts")
-
 
 def reject_tables(rows: pa.Table, reason: Ints, files: Mapping[int, str]) -> dict[str, pa.Table]:
     """`rows` has the raw columns, with the object's as `object_id`. `files` names each `source_file_id`."""
-    reason = np.where(keys.flags(rows["borrowed"]), KEPT, reason)
+    reason = np.where(keys.flags(rows["of_other_date"]), KEPT, reason)
 
     def listing(chosen: Ints, columns: list[str]) -> pa.Table:
         found = rows.select(["date", "source_file_id", "source_row", *columns]).take(chosen)

@@ -9,8 +9,8 @@ from typing import Any
 
 from wayline.database.connection import try_lock
 from wayline.database.own_tables import expire_live
-from wayline.home import home_dir
-from wayline.lake import day_folder
+from wayline.lake.files import day_folder
+from wayline.machine.home import home_dir
 from wayline.pipeline.inputs import PARSED, RAW
 from wayline.runs.run import Run
 

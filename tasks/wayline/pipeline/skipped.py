@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from wayline.datasets.settings import Dataset
 from wayline.datasets.urls import is_url
+from wayline.lake.s3 import is_s3
 from wayline.reading.clutter import kind_of
 from wayline.reading.paths import skipped_files
-from wayline.s3 import is_s3
 
 MOST_NAMES = 20
 

@@ -10,12 +10,12 @@ from wayline.database.connection import lock
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError, SettingsError
-from wayline.home import code_version
+from wayline.machine.home import code_version
+from wayline.machine.threads import MAX_THREADS, side_by_side
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.raw import Layout, parse_file, read_options
 from wayline.reading.source import SourceOrder
 from wayline.runs.run import Run
-from wayline.threads import MAX_THREADS, side_by_side
 
 
 @dataclass(frozen=True)

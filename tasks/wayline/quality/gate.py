@@ -1,7 +1,7 @@
 """A gate: checks each date, stores every result, and stops the dates that fail a blocking check."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 
 from wayline.errors import SettingsError
-from wayline.home import home_dir
 from wayline.kinds import kind_named
+from wayline.machine.home import home_dir
 from wayline.pipeline.ingest import counted
 from wayline.quality.results import Result, result_of, told
 from wayline.quality.rows import check_contract, check_rows
@@ -33,20 +33,20 @@ STORE = """
 
 
 def gate(run: Run[Any], measures: Measures, suites: Sequence[Suite] | None = None) -> str:
-    """Run the suites of the gate that has this task's name. The last gate also holds the tables to their contracts."""
+    """Run the suites of the gate that has this task's name. gate_results also holds the tables to their contracts."""
     kind, is_whole = kind_named(run.dataset.kind), suites is None
     if suites is None and not (suites := [suite for suite in load_suites(run.dataset) if suite.gate == run.task]):
         raise SettingsError(f"the gate {run.task} has no checks. Give it a suite with `meta: {{gate: {run.task}}}`.")
     validator = Validator(run.id, data_docs(run.dataset.name, run.id) / run.task)
-    results: list[Result] = []
+    results, any_table = list[Result](), replace(run, step=None)
     for suite in suites:
         if suite.expectations and suite.table == MEASURES:
             results += _check_measures(run, validator, suite, measures)
         elif suite.expectations:
-            results += check_rows(run, validator, suite, list(measures))
-    for table in kind.tables if run.task == kind.gates[-1] else ():
+            results += check_rows(any_table, validator, suite, list(measures))
+    for table in kind.tables if run.task == "gate_results" else ():
         if table.stored == "daily":
-            results += check_contract(run, validator, table, list(measures))
+            results += check_contract(any_table, validator, table, list(measures))
     # The page of a check on rows shows their values.
     validator.build_docs([suite.name for suite in suites if suite.table == MEASURES] if kind.of_people else None)
     with run.database.transaction(), run.database.cursor() as cursor:

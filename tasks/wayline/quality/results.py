@@ -33,7 +33,10 @@ def told(results: Iterable[Result]) -> Iterator[str]:
         given.add(result.detail)
 
 
-def result_of(day: date, config: Any, success: bool | None, observed: Any, detail: str | None) -> Result:
+def result_of(
+    day: date, config: Any, success: bool | None, observed: Any, detail: str | None, of_rows: bool = False
+) -> Result:
+    """With `of_rows`, `observed` counts the unexpected ones."""
     is_number = isinstance(observed, int | float) and not math.isnan(observed)
     return Result(
         day=day,
@@ -41,7 +44,7 @@ def result_of(day: date, config: Any, success: bool | None, observed: Any, detai
         severity="blocking" if config.severity == "critical" else "warning",
         success=success,
         observed=float(observed) if is_number else None,
-        expected=condition(config),
+        expected=_of_rows(config) if of_rows else condition(config),
         description=config.description,
         detail=detail.replace("\0", "") if success is False and detail else None,
     )
@@ -55,3 +58,11 @@ def condition(config: Any) -> str:
     if limits and all(isinstance(value, int | float) for _, value in limits):
         return " and ".join(f"{word} {value:,.6g}" for word, value in limits)
     return f"{kind}({', '.join(f'{key}={value}' for key, value in kwargs.items() if key != 'batch_id')})"
+
+
+def _of_rows(config: Any) -> str:
+    limits, column = condition(config), config.kwargs.get("column")
+    if not limits.startswith("at "):
+        return limits
+    mostly = config.kwargs.get("mostly", 1)
+    return f"{column} {limits} in " + ("every row" if mostly == 1 else f"{100 * mostly:g}% of the rows")

@@ -8,8 +8,8 @@ from wayline.datasets.files import suggestion
 from wayline.datasets.settings import Check, Dataset
 from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
-from wayline.home import shipped
 from wayline.kinds import kind_named
+from wayline.machine.home import shipped
 from wayline.tables.contract import Table
 
 MEASURES = "measures"

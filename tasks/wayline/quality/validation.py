@@ -44,7 +44,7 @@ class Validator:
         )
         self._context = gx.get_context(project_config=config, mode="ephemeral")
         self._run_id = run_id
-        self._suites: dict[Path, gx.ExpectationSuite] = {}
+        self._suites: dict[tuple[Path, str], gx.ExpectationSuite] = {}
 
     def validate(
         self, suite: Suite, batch: str, frame: Any, result_format: Mapping[str, Any]
@@ -80,10 +80,10 @@ class Validator:
             self._context.build_data_docs(resource_identifiers=pages)
 
     def _added(self, suite: Suite) -> gx.ExpectationSuite:
-        if suite.file not in self._suites:
+        if (key := (suite.file, suite.name)) not in self._suites:
             try:
                 built = gx.ExpectationSuite(name=suite.name, expectations=suite.expectations)
-                self._suites[suite.file] = self._context.suites.add(built)
+                self._suites[key] = self._context.suites.add(built)
             except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
                 raise SettingsError(f"{suite.file}: {error.__cause__ or error}") from None
             # Great Expectations drops an expectation that it cannot build, and only logs it.
@@ -91,7 +91,7 @@ class Validator:
             for item in suite.expectations:
                 if item["meta"]["name"] not in kept:
                     raise SettingsError(f"{suite.file}: {item['type']} is unknown, or does not take {item['kwargs']}")
-        return self._suites[suite.file]
+        return self._suites[key]
 
 
 def _exception(info: Mapping[str, Any]) -> str | None:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from wayline.datasets.yaml_files import read_yaml
-from wayline.home import shipped
 from wayline.kinds import Kind
+from wayline.machine.home import shipped
 from wayline.reports.day import Row
 
 
-def passed_on(checks: list[Row], kind: Kind[Any], too_few: bool) -> list[Row]:
+def passed_on(checks: list[Row], kind: Kind, too_few: bool) -> list[Row]:
     """A check's detail quotes rows. A user's own check may also observe one row's value, or list ids to look for.
 
     On a date of `too_few` people, the kind's own measures describe them, so only those of rows are shown.

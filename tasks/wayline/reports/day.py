@@ -74,7 +74,7 @@ class Day:
     """The stored id of the one person whom the pictures are to show."""
 
     @property
-    def kind(self) -> Kind[Any]:
+    def kind(self) -> Kind:
         return kind_named(self.settings["kind"])
 
     @property

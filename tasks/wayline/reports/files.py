@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from wayline.database.connection import Connection
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 from wayline.reports.calendar import Entries
 from wayline.reports.pages import report_page
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from datetime import date
 
-from wayline import addresses
 from wayline.database.connection import Connection
 from wayline.database.selection import Scope, nothing_published, snapshot
 from wayline.datasets.settings import Dataset
 from wayline.errors import InputError, SettingsError
 from wayline.kinds import kind_named
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.reports.day import published_day
 from wayline.reports.pages import embedded, render
 

@@ -10,12 +10,6 @@ MAX_FILES = 31
 """A file takes about 2 MB and up to a second. The UI and `wayline report` render any other date when asked."""
 
 
-def is_out_of_date(run: Run[Any]) -> bool:
-    """Whether a step has been performed since the last attempt at the run's report."""
-    query = "SELECT task FROM run_tasks WHERE run_id = %s ORDER BY started_at DESC LIMIT 1"
-    return run.database.execute(query, [run.id]).fetchall() not in ([], [("report",)])
-
-
 def report(run: Run[Any]) -> str:
     database, dataset = run.database, run.dataset.name
     record.record_published(database, dataset)

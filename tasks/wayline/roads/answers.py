@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats
+from wayline.machine.compiled import compiled
 from wayline.roads.router import Route
 
 type Answer = Any

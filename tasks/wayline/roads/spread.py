@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from wayline.geodesy import Floats
-from wayline.processes import Assistant, in_processes
+from wayline.machine.processes import Assistant, in_processes
 from wayline.roads.router import Route, Router
 
 PART_ROWS = 40_000

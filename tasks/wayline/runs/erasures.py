@@ -17,12 +17,12 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 
 from wayline.datasets.settings import Dataset
-from wayline.home import home_dir
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine.home import home_dir
 
 RECORD = "_privacy/erased.json"
 KEY_RECORD = "_privacy/record.json"
-"""It tells the key of the pseudonyms. In format 2 it also listed the erased, with letters for the digits."""
+"""It tells the key of the pseudonyms."""
 HOME_FOLDER = "erasures"
 WORD_LENGTHS = range(4, 129)
 """A shorter id cannot be told from other words and numbers, and neither can a year."""
@@ -47,9 +47,6 @@ class Erased:
         stored = lake.read_json(RECORD) if lake.exists(RECORD) else []
         if (copy := _copy(lake)).exists():
             stored += json.loads(copy.read_text())
-        if lake.exists(KEY_RECORD):
-            record, digits = lake.read_json(KEY_RECORD), str.maketrans("ghjkmnpqrs", "0123456789")
-            stored += [(record["salt"], digest.translate(digits), True) for digest in record.get("erased", ())]
         return cls(frozenset(Mark(*mark) for mark in stored))
 
     @classmethod

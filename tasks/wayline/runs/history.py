@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from wayline.datasets.settings import fingerprint
-from wayline.errors import InputError
+from wayline.errors import ContractError, InputError
 from wayline.runs.run import Run
 
 
@@ -28,6 +28,8 @@ class History:
 
     def parts(self, table: str, day: date) -> list[str]:
         run = self._run
+        if run.step and table not in run.step.joins:
+            raise ContractError(f"the step {run.task} joins up with the table {table}, but does not declare that")
         [(run_id, rows)] = run.database.execute(
             "SELECT min(run_id), sum(rows) FROM day_tables WHERE (dataset, date, table_name) = (%s, %s, %s)",
             [run.dataset.name, day, table],

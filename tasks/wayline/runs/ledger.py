@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from itertools import groupby
 from pathlib import Path
@@ -11,16 +12,17 @@ from typing import Any
 import psycopg
 from psycopg.types.json import Json
 
-from wayline import addresses
 from wayline.database.connection import Connection, connect
 from wayline.database.migrations import migrate
 from wayline.datasets.files import parse_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import InputError, WaylineError
-from wayline.home import code_version
-from wayline.kinds import kind_named
-from wayline.lake import Lake
+from wayline.kinds import Step, kind_named
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import code_version
 from wayline.runs import locking
+from wayline.runs.lake_migrations import migrate_lake
 from wayline.runs.run import Run
 
 PROBLEMS_SHOWN = 12
@@ -34,7 +36,6 @@ def begin(
     airflow_run_id: str,
     forced: bool = False,
     scheduled: bool = False,
-    continues: str | None = None,
 ) -> str:
     """Record a new run and return its id. Its tasks use the settings as they are now, whatever becomes of the file."""
     now = datetime.now(UTC)
@@ -54,10 +55,11 @@ def begin(
         "code_version": code_version(),
         "forced": forced,
         "scheduled": scheduled,
-        "continues": continues,
     }
     with connect() as database:
         migrate(database)
+        earlier = "SELECT max(run_id) FROM runs WHERE (dataset, airflow_run_id) = (%s, %s)"
+        [(values["continues"],)] = database.execute(earlier, [dataset.name, airflow_run_id])
         placeholders = ", ".join(["%s"] * len(values))
         database.execute(f"INSERT INTO runs ({', '.join(values)}) VALUES ({placeholders})", list(values.values()))
     return run_id
@@ -75,8 +77,8 @@ def refuse(dataset: Dataset, airflow_run_id: str, cause: str) -> None:
         database.execute("UPDATE runs SET state = 'failed', finished_at = now() WHERE run_id = %s", [run_id])
 
 
-def perform(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
-    """Call `step`, record it under the name `task`, and return its summary.
+def perform(run_id: str, task: str, work: Callable[[Run[Any]], str], step: Step | None = None) -> str:
+    """Call `work`, record it under the name `task`, and return its summary.
 
     A bad date leaves the run and the others go on. The task fails when no date is left.
     """
@@ -85,7 +87,9 @@ def perform(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
         if database.execute("SELECT FROM run_days WHERE run_id = %s AND pruned LIMIT 1", [run_id]).rowcount:
             raise InputError("this run's files have been removed from the lake. Clear all of its tasks, or start anew.")
         database.execute("UPDATE runs SET state = 'running', finished_at = NULL WHERE run_id = %s", [run_id])
-        run = _open(database, run_id, task)
+        run = replace(_open(database, run_id, task), step=step)
+        if not step or step.name == "ingest":
+            migrate_lake(database, run.lake)
         database.execute(  # A task that runs again decides afresh.
             "UPDATE run_days SET state = 'running', task = NULL, message = NULL"
             " WHERE run_id = %s AND (task = %s OR state = 'published')",
@@ -95,16 +99,19 @@ def perform(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
         if states and "running" not in states:
             summary.append("nothing to do")
         else:
-            summary.append(step(run))
+            again = "SELECT FROM run_tasks WHERE (run_id, task) = (%s, %s) AND attempts > 1"
+            if step and database.execute(again, [run_id, task]).rowcount:
+                run.clear(step.writes, run.days(neighbours=True))
+            summary.append(work(run))
             if not _states(database, run_id) & {"running", "published"} and (found := _day_problems(database, run_id)):
                 raise InputError("\n".join(found))
     return summary[0]
 
 
-def look_back(run_id: str, task: str, step: Callable[[Run[Any]], str]) -> str:
-    """Like `perform`, for a step that comes after the dates are settled and leaves their states as they are."""
+def look_back(run_id: str, task: str, work: Callable[[Run[Any]], str]) -> str:
+    """Like `perform`, for work that comes after the dates are decided and leaves their states as they are."""
     with connect() as database, _recorded(database, run_id, task) as summary:
-        summary.append(step(_open(database, run_id, task)))
+        summary.append(work(_open(database, run_id, task)))
     return summary[0]
 
 
@@ -119,6 +126,15 @@ def has_nothing_left(run_id: str) -> bool:
     with connect() as database:
         states = _states(database, run_id)
     return bool(states) and not states & {"running", "published"}
+
+
+def needs_mending(run_id: str) -> bool:
+    """Whether the run is over, and has failed on a date or before it had any: its input or settings are at fault."""
+    query = """
+        SELECT FROM runs r WHERE run_id = %s AND state = 'failed' AND finished_at IS NOT NULL
+          AND (SELECT coalesce(bool_or(state IN ('blocked', 'failed')), true) FROM run_days WHERE run_id = r.run_id)"""
+    with connect() as database:
+        return bool(database.execute(query, [run_id]).rowcount)
 
 
 def published_by(run_id: str) -> list[date]:

@@ -1,9 +1,9 @@
 """One task's view of a run: its settings, its dates, and its tables in the lake."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,9 +11,11 @@ from pydantic import TypeAdapter
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
-from wayline.lake import Lake, day_folder, task_of
+from wayline.errors import ContractError
+from wayline.kinds import Step
+from wayline.lake.files import Lake, day_folder, task_of
 from wayline.tables.conformance import require_conforming
-from wayline.tables.contract import Table
+from wayline.tables.contract import Table, writable
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,19 @@ class Run[D: Dataset]:
     lake: Lake
     database: Connection
     contracts: Mapping[str, Table] = field(default_factory=dict)
-    """Rows that are written to one of these tables must keep to it."""
+    step: Step | None = None
+    """Without one, as for a report or a removal, any table that has a contract is open."""
+
+    def as_step(self, step: Step) -> Self:
+        return replace(self, task=step.name, step=step)
+
+    @property
+    def writable(self) -> Mapping[str, Table]:
+        return {name: self.contracts[name] for name in self.step.writes} if self.step else self.contracts
+
+    def may_read(self, table: str) -> bool:
+        step = self.step
+        return table in self.contracts and (not step or step.publishes or table in step.reads or table in step.writes)
 
     @property
     def is_forced(self) -> bool:
@@ -80,13 +94,16 @@ class Run[D: Dataset]:
         )
 
     def parts(self, table: str, days: Iterable[date]) -> list[str]:
+        if not self.may_read(table):
+            raise ContractError(f"the step {self.task} reads the table {table}, but does not declare that")
         return [part for day in days for part in self.lake.parts(table, day, self.id)]
 
     def write(self, table: str, day: date, rows: pa.Table | Sequence[Mapping[str, Any]], part: int | str = 0) -> None:
         """Store a small table, as this task's part of it."""
         data = pa.Table.from_pylist(rows) if isinstance(rows, Sequence) else rows
+        contract = writable(self.writable, table)
         if len(data):
-            require_conforming(self.contracts.get(table), data)
+            require_conforming(contract, data)
             self.lake.write(f"{day_folder(table, day, self.id)}/{self.task}-{part}.parquet", data)
             self.record([Written(table, day, f"{self.task}-{part}", len(data))])
 
@@ -120,11 +137,14 @@ class Run[D: Dataset]:
     def count(self, table: str, days: Iterable[date]) -> int:
         return sum(map(self.lake.count, self.parts(table, days)))
 
-    def total(self, table: str, day: date, column: str) -> int:
-        return sum(pc.sum(self.lake.read(part, [column])[column]).as_py() for part in self.parts(table, [day]))
+    def totals(self, table: str, day: date, *columns: str) -> dict[str, int]:
+        """The sums of some columns, or else of all."""
+        names = list(columns or self.contracts[table].columns)
+        parts = [self.lake.read(part, names) for part in self.parts(table, [day])]
+        return {name: sum(pc.sum(part[name]).as_py() for part in parts) for name in names}
 
     def clear(self, tables: Iterable[str], days: Iterable[date], of_all_tasks: bool = False) -> None:
-        """Remove what an earlier attempt at this task wrote."""
+        """Remove what this task has written."""
         tables, days = list(tables), list(days)
         for table in tables:
             for part in self.parts(table, days):

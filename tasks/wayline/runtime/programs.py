@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from wayline.errors import SettingsError
-from wayline.home import cache_dir, shipped
+from wayline.machine.home import cache_dir, shipped
 from wayline.runtime.downloads import download
 from wayline.runtime.installs import once, run_installer, say, short_hash
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from wayline.home import PACKAGE, cache_dir, checkout, shipped
+from wayline.machine.home import PACKAGE, cache_dir, checkout, shipped
 from wayline.runtime.installs import once, run_installer, short_hash
 from wayline.runtime.programs import install_tools
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-from wayline.home import PACKAGE, shipped
+from wayline.machine.home import PACKAGE, shipped
 from wayline.runtime.installs import say
 from wayline.services import postgres, processes, state
 

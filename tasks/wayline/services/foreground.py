@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.errors import SettingsError
-from wayline.home import cache_dir, home_dir
+from wayline.machine import addresses
+from wayline.machine.home import cache_dir, home_dir
 from wayline.roads.graph import build_graph, osrm_file
 from wayline.runtime.python import environment
 from wayline.services import airflow, spark, state

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import sql
 
 from wayline.errors import ServiceError
-from wayline.home import cache_dir, is_root, shipped
+from wayline.machine.home import cache_dir, is_root, shipped
 from wayline.runtime.programs import install_postgres
 from wayline.services import processes, state
 

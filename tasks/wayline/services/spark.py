@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from importlib.metadata import distribution
 from pathlib import Path
 
-from wayline import addresses
 from wayline.errors import SettingsError
-from wayline.home import PACKAGE, code_version, home_dir, shipped
+from wayline.machine import addresses
+from wayline.machine.home import PACKAGE, code_version, home_dir, shipped
 from wayline.runtime.programs import install_s3_jars, install_sedona, install_tools
 from wayline.runtime.python import environment
 from wayline.services import processes, state
@@ -77,7 +77,7 @@ def driver_command(folder: Path, wanted: str, host: str, port: int) -> list[str]
     }
     if wanted.partition("[")[0] == "local":
         settings |= _listening(state.LOOPBACK) | {"spark.authenticate": "true", "spark.wayline.ownWorkers": "true"}
-        settings["spark.python.daemon.module"] = "wayline.runtime.spark_daemon"
+        settings["spark.python.daemon.module"] = "wayline.runtime.pyspark_internals"
     else:
         settings |= _for_executors(folder)
         if wanted.startswith("spark://"):

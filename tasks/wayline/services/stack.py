@@ -8,16 +8,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import IO
 
-from wayline import addresses
 from wayline.errors import SettingsError
-from wayline.home import cache_dir, home_dir
+from wayline.machine import addresses
+from wayline.machine.home import cache_dir, home_dir
 from wayline.runtime.installs import locked, say
 from wayline.runtime.python import environment
 from wayline.services import airflow, postgres, processes, spark, state
 
 EXTERNAL = (addresses.DATABASE, addresses.SPARK, addresses.LAKE, addresses.OSRM)
-WATCHDOG = "keeper"
-"""The name of its record in a home, by which it is also stopped after an upgrade."""
+WATCHDOG = "watchdog"
 SERVICES = (postgres.NAME, spark.NAME, *airflow.COMMANDS)
 
 

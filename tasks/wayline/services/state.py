@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wayline.errors import SettingsError
-from wayline.home import home_dir, private_home
+from wayline.machine.home import home_dir, private_home
 
 LOOPBACK = "127.0.0.1"
 PORTS = range(20_000, 32_768)

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 
 import psycopg
 
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.errors import WaylineError
+from wayline.machine import addresses
 from wayline.runs.locking import give_up_dead_runs
 from wayline.runtime.installs import say
 from wayline.services import airflow, postgres, processes, spark, stack, state

@@ -50,3 +50,18 @@ day_versions:
   columns:
     layer: {type: text, required: true, description: The reference table.}
     version: {type: text, required: true, description: Its version.}
+
+duplicates:
+  description: The rows that were rejected as copies of others.
+  stored: lake
+  columns:
+    reason: {type: text, required: true, description: Always duplicate.}
+    source_file: {type: text, required: true, description: The input file.}
+    source_row: {type: bigint, required: true, description: The line or record in it.}
+
+reject_counts:
+  description: Each partition's rejected rows, by reason.
+  stored: lake
+  columns:
+    reason: {type: text, required: true, description: The rule that they broke.}
+    rows: {type: bigint, required: true, description: Their number.}

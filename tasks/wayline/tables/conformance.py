@@ -23,9 +23,8 @@ ARROW_TYPES: dict[ColumnType, pa.DataType] = {
 }
 
 
-def require_conforming(table: Table | None, rows: pa.Table | pa.RecordBatch) -> None:
-    """Rows of a table without a contract, which only pass between steps, are taken as they are."""
-    if table and (faults := list(_faults(table, rows))):
+def require_conforming(table: Table, rows: pa.Table | pa.RecordBatch) -> None:
+    if faults := list(_faults(table, rows)):
         raise ContractError(f"the rows for the table {table.name} break its contract: {'; '.join(faults)}")
 
 

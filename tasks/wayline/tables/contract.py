@@ -1,10 +1,13 @@
 """What a table holds. Lake files are checked against this, and it gives the row checks and the data dictionary."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict
+
+from wayline.errors import ContractError
 
 type ColumnType = Literal[
     "text", "text[]", "boolean", "smallint", "integer", "bigint", "real", "double precision", "date", "timestamptz",
@@ -50,8 +53,19 @@ class Table(BaseModel):
     """Whether a run's summary counts its rows."""
 
     @property
+    def is_headline(self) -> bool:
+        return self.headline and self.stored == "daily"
+
+    @property
     def written(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if not (column.computed or column.empty)}
+
+
+def writable(contracts: Mapping[str, Table], name: str) -> Table:
+    """From the contracts of the tables that a step declares."""
+    if name not in contracts:
+        raise ContractError(f"the step writes the table {name}, but declares only: {', '.join(contracts) or 'none'}")
+    return contracts[name]
 
 
 def declared(file: Path) -> list[Table]:

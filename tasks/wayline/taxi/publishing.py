@@ -9,7 +9,7 @@ from psycopg import sql
 from wayline.database.scenarios import count_scenarios
 from wayline.pipeline import publish as publishing
 from wayline.runs.run import Run
-from wayline.taxi.scenarios import OUTCOME_TABLES
+from wayline.taxi.scenarios.step import OUTCOME_TABLES
 from wayline.taxi.settings import Settings
 
 MARK_OUTDATED = """

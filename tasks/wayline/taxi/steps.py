@@ -1,108 +1,99 @@
-"""The taxi steps up to the scenarios: ingest, clean and route."""
+"""The steps of a taxi dataset, with the tables that each reads and writes. dags/taxi.py puts them in order.
 
-from collections import Counter
-from datetime import date
-from functools import partial
+A step imports its work when it runs, so that Airflow parses the DAG quickly.
+"""
+
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import shapely
-
-from wayline import keys
-from wayline.cleaning import KEPT
-from wayline.datasets.settings import fingerprint
-from wayline.errors import InputError, SettingsError
-from wayline.flows.steps import TILES, tile_area
-from wayline.pipeline import clean as cleaning
-from wayline.pipeline import ingest as ingesting
-from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.inputs import input_row
-from wayline.pipeline.raw import Layout
-from wayline.roads.spread import SpreadRouter
-from wayline.runs.run import Run
-from wayline.taxi.calibration import TravelFactors, describe_factors, fit_factors
-from wayline.taxi.demand import OF_ROADS, OF_TRIPS, minimum_fleet, rows_hash
-from wayline.taxi.layout import FIELDS, require_places, with_request_time
-from wayline.taxi.reference import ROADS, opener_of, road_area, router_of, zones_of
-from wayline.taxi.routing import route_trips
-from wayline.taxi.rules import CleanKernel, trip_rejects
-from wayline.taxi.settings import Settings
-from wayline.taxi.zones import ZonePoints, sample_on_roads
+from wayline.flows import steps as flow_steps
+from wayline.flows.steps import FLOW_FIGURES, OF_STAYS, flows, load_tiles, motifs
+from wayline.kinds import step
+from wayline.pipeline.steps import skip_unchanged
 
 
-def ingest(run: Run[Settings]) -> str:
-    if run.dataset.source.live:
-        raise SettingsError(f"{run.dataset.file} is live and has no trips to run. Use `wayline dispatch`.")
-    zones, inputs = run.dataset.zones, run.load(ROADS)["inputs"]
-    check = partial(require_places, bool(zones or run.load(TILES)))
-    layout = Layout(FIELDS, "request_time", ("pickup_lon", "pickup_lat"), check, with_request_time)
-    summary = ingesting.ingest(run, layout, road_area(run) or tile_area(run))
-    if zones:
-        inputs.append(input_row("zones", path := run.dataset.resolve(zones.path), layer_hash(path)))
-    for day in run.days():
-        run.write("day_inputs", day, inputs, part=1)
-    return summary
+@step()
+def build_roads(run: Any) -> str:
+    """Build the OSRM graph on which `route` and `simulate` drive, unless an external server routes."""
+    from wayline.taxi.routing import reference
+
+    return reference.build_roads(run)
 
 
-def clean(run: Run[Settings]) -> str:
-    zones = zones_of(run) or pa.schema({"tile_id": "string", "geom": "binary"}).empty_table()
-    lon, lat = shapely.get_coordinates(shapely.point_on_surface(shapely.from_wkb(zones["geom"].to_numpy()))).T
-    kernel = CleanKernel(pa.table({"zone": zones["tile_id"], "lon": lon, "lat": lat}), cleaning.file_names(run))
-    cleaning.run_rules(run, ["source_row"], kernel, kernel.TABLES)
-    return cleaning.account(run, "clean_trips")
+@step(writes=["day_inputs"], is_gate=True)
+def ingest(run: Any) -> str:
+    """Parse the source's files, and find the run's dates."""
+    from wayline.taxi.ingest import step
+
+    return step.ingest(run)
 
 
-def route(run: Run[Settings]) -> str:
+@step(reads=["day_inputs"], writes=["clean_trips", "links", "rejects", "duplicates", "row_counts", "reject_counts"])
+def clean(run: Any) -> str:
+    """Keep or reject each of the parsed trips. Each that has a drop-off time is also a link, for tiles and flows."""
+    from wayline.taxi.cleaning import step
+
+    return step.clean(run)
+
+
+@step(reads=["row_counts", "rejects", "day_inputs"], is_gate=True)
+def gate_clean(run: Any) -> str:
+    """Check the rows of clean_trips, and how many were rejected. A date that fails goes no further."""
+    from wayline.taxi.checks import gates
+
+    return gates.gate_clean(run)
+
+
+@step(reads=["clean_trips"], writes=["routed_trips", "travel_time_factors", "taxi_demand", "rejects", "row_counts"])
+def route(run: Any) -> str:
     """Find each trip's direct route, and from those each date's travel time factors and minimum fleet."""
-    settings, days, totals = run.dataset, run.days(), Counter[str]()
-    run.clear(["routed_trips", "rejects", "row_counts", "travel_time_factors", "taxi_demand"], days)
-    router, files = SpreadRouter(opener_of(run)) if settings.scenarios else None, cleaning.file_names(run)
-    zones: ZonePoints | None = None
-    for day in days:
-        if (trips := run.table("clean_trips", day)) is None:
-            continue
-        demand: dict[str, Any] = dict.fromkeys(run.contracts["taxi_demand"].columns)
-        demand["trips_hash"] = rows_hash(trips, OF_TRIPS)
-        if router:
-            if zones is None and min(trips["pickup_zone"].null_count, trips["dropoff_zone"].null_count) < len(trips):
-                zones = sample_on_roads(zones_of(run), router, settings.seed)
-            routed, reason = route_trips(trips, router, zones, settings.seed, settings.cleaning.max_road_distance_m)
-            rejects = trip_rejects(trips, reason, files)
-            rejected = {row["reason"]: row["rows"] for row in rejects["reject_counts"].to_pylist()}
-            run.write("rejects", day, rejects["rejects"])
-            run.write("routed_trips", day, routed.sort_by("trip_id"))
-            run.count_rows(day, "route", len(trips), len(routed), rejected)
-            totals.update(rejected, routed=len(routed))
-            assumed = keys.flags(trips["party_assumed"])[reason == KEPT].sum()
-            try:
-                demand |= {"trips": len(routed), "parties_assumed": int(assumed)} | _on_roads(run, day, routed)
-            except InputError as error:
-                run.end_day(day, "failed", str(error))
-        run.write("taxi_demand", day, [demand])
-    return ", ".join(f"{count:,} {outcome}" for outcome, count in totals.most_common()) or "no scenarios"
+    from wayline.taxi.routing import step
+
+    return step.route(run)
 
 
-def _on_roads(run: Run[Settings], day: date, routed: pa.Table) -> dict[str, Any]:
-    if not len(routed):
-        return {"roads_hash": ""}
-    run.write("travel_time_factors", day, _calibrated(routed, run.dataset))
-    factors, files = factors_of(run, day), [row["sha256"] for row in run.load(ROADS)["inputs"]]
-    roads_hash = fingerprint(files, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone)
-    return {"roads_hash": roads_hash, "minimum_fleet": minimum_fleet(routed, router_of(run), factors)}
+@step(
+    reads=["routed_trips", "travel_time_factors", "taxi_demand"],
+    writes=["rides", "taxi_legs", "dispatch_batches", "scenario_results"],
+)
+def simulate(run: Any, index: int) -> str:
+    """Dispatch the trips under one of the scenarios: a single one, a sweep, or the sizing of a fleet."""
+    from wayline.taxi.scenarios import step
+
+    return step.simulate(run, index)
 
 
-def factors_of(run: Run[Settings], day: date) -> TravelFactors:
-    rows = sorted(run.read("travel_time_factors", day), key=lambda row: row["hour"])
-    return TravelFactors(run.dataset.zone, tuple(row["factor"] for row in rows))
+@step(
+    reads=[
+        "routed_trips",
+        "travel_time_factors",
+        "rides",
+        "taxi_legs",
+        "scenario_results",
+        "row_counts",
+        *FLOW_FIGURES,
+    ],
+    is_gate=True,
+)
+def gate_results(run: Any) -> str:
+    """Audit the simulations, and check the rows of every table that is to be published."""
+    from wayline.taxi.checks import gates
+
+    return gates.gate_results(run)
 
 
-def _calibrated(trips: pa.Table, settings: Settings) -> pa.Table:
-    left, arrived, asked = (
-        keys.floats(trips[name].cast(pa.int64()).cast(pa.float64(), safe=False)) / keys.MICROSECONDS
-        for name in ("pickup_time", "dropoff_time", "request_time")
-    )
-    observed = np.where(np.isnan(left), asked, left), arrived - left, keys.floats(trips["free_flow_s"])
-    if settings.travel_time_factor == "auto":
-        return fit_factors(*observed, settings.zone).table
-    return describe_factors(TravelFactors.constant(settings.zone, settings.travel_time_factor), *observed)
+@step(publishes=True)
+def publish(run: Any) -> str:
+    """Replace each date in one transaction, but for the scenarios that this run has not simulated.
+
+    It copies to PostGIS all tables but those that tables.yaml keeps in the lake.
+    """
+    from wayline.taxi import publishing
+
+    return publishing.publish(run)
+
+
+# Every kind has the steps below. load_tiles writes tile_polygons, and skip_unchanged reads day_inputs. tessellate makes
+# moves and day_tiles of links. From moves, flows makes od_flow_parts and tile_flow_parts, and motifs makes motif_parts.
+tessellate = flow_steps.tessellate.without(*OF_STAYS)
+SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs]
+STEPS = [build_roads, ingest, clean, gate_clean, route, simulate, gate_results, publish, *SHARED]

@@ -188,3 +188,35 @@ travel_time_factors:
       type: double precision
       description: Median absolute error, as a percentage of the real time.
     free_flow_mae_s: {type: double precision, unit: s, description: "Mean absolute error of OSRM's own time."}
+
+clean_trips:
+  description: The trips that cleaning keeps.
+  stored: lake
+  columns:
+    object_id: {type: text, required: true, description: "The trip's id, made of its file and row."}
+    time: {type: timestamptz, required: true, description: "The pickup, or else the request."}
+    pickup_zone: {type: text, description: The zone of a pickup without a position.}
+    dropoff_zone: {type: text, description: The zone of a drop-off without a position.}
+    party_assumed: {type: boolean, required: true, description: Whether the source gave no usable party.}
+    <<: &trip
+      request_time: {type: timestamptz, description: When the taxi was asked for.}
+      pickup_time: {type: timestamptz, description: When the real trip began.}
+      dropoff_time: {type: timestamptz, description: When it ended.}
+      pickup_lon: {type: double precision, unit: degrees, description: Longitude of the pickup.}
+      pickup_lat: {type: double precision, unit: degrees, description: Latitude of the pickup.}
+      dropoff_lon: {type: double precision, unit: degrees, description: Longitude of the drop-off.}
+      dropoff_lat: {type: double precision, unit: degrees, description: Latitude of the drop-off.}
+      passengers: {type: bigint, required: true, description: The party.}
+      source_file_id: {type: bigint, required: true, description: The input file.}
+      source_row: {type: bigint, required: true, description: The line or record in it.}
+      extra: {type: jsonb, description: The columns named in source.keep_columns.}
+
+routed_trips:
+  description: The trips that can be driven, with their ends on the roads.
+  stored: lake
+  columns:
+    <<: *trip
+    trip_id: {type: text, required: true, description: The object_id in clean_trips.}
+    sampled: {type: boolean, required: true, description: Whether an end was drawn within its zone.}
+    free_flow_s: {type: double precision, required: true, unit: s, description: OSRM's time for the direct route.}
+    direct_m: {type: double precision, required: true, unit: m, description: The length of that route.}

@@ -13,10 +13,10 @@ _MODULES = {
     "trajectories.library.session": ("spark_session",),
     "trajectories.library.spaces": ("Point", "PointType", "Projected", "Tile"),
     "trajectories.library.views": ("Instants", "MoveCounts", "Moves", "Stays"),
-    "trajectories.scan": ("StayRule",),
+    "trajectories.stays.scan": ("StayRule",),
     "trajectories.library.travel": ("Legs", "Trips", "Visits"),
-    "trajectories.trips": ("ModeRule",),
-    "trajectories.ways": ("Ways",),
+    "trajectories.trips.legs": ("ModeRule",),
+    "trajectories.trips.ways": ("Ways",),
 }
 
 __all__ = [
@@ -51,9 +51,9 @@ if TYPE_CHECKING:
     from wayline.trajectories.library.spaces import Point, PointType, Projected, Tile
     from wayline.trajectories.library.travel import Legs, Trips, Visits
     from wayline.trajectories.library.views import Instants, MoveCounts, Moves, Stays
-    from wayline.trajectories.scan import StayRule
-    from wayline.trajectories.trips import ModeRule
-    from wayline.trajectories.ways import Ways
+    from wayline.trajectories.stays.scan import StayRule
+    from wayline.trajectories.trips.legs import ModeRule
+    from wayline.trajectories.trips.ways import Ways
 else:
 
     def __getattr__(name: str) -> object:

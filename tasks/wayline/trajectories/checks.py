@@ -6,15 +6,15 @@ from typing import Any
 from pyspark.sql import functions as sf
 
 from wayline.flows.checks import OUTSIDE_HINT, flow_measures
-from wayline.flows.steps import TILES, tessellation
-from wayline.pipeline import spark
+from wayline.flows.tiling import TILES, tessellation
+from wayline.keyed import spark
+from wayline.keyed.passes import by_date
 from wayline.pipeline.clean import clean_measures
-from wayline.pipeline.keyed import by_date
 from wayline.quality.gate import aggregate, gate, repeated_keys
 from wayline.runs.run import Run
-from wayline.trajectories.layout import position_of
+from wayline.trajectories.ingest.layout import position_of
 from wayline.trajectories.settings import Settings
-from wayline.trajectories.spark_jobs import CLEANED
+from wayline.trajectories.steps import CLEANED
 
 SAMPLE_ROWS = 2000
 
@@ -33,7 +33,7 @@ def gate_results(run: Run[Settings]) -> str:
     days = run.days(neighbours=True)
     measures = flow_measures(run)
     for day, figures in measures.items():
-        figures["impossible_moves"] = sum(row["impossible"] for row in run.read("link_counts", day))
+        figures["impossible_moves"] = run.totals("link_counts", day)["impossible"]
         figures["details"]["impossible_moves"] = "They are in skipped_moves. Check that each id is one device."
     found = aggregate(spark.read_table(run, "stays", days), repeated_stays=repeated_keys("object_id", "start_time"))
     summary = gate(run, {day: measures[day] | found.get(day, {"repeated_stays": None}) for day in days})

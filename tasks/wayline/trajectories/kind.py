@@ -1,47 +1,25 @@
 """People's traces, from points to stays, flows and motifs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from wayline.flows.tasks import FLOW_TABLES, LOAD_TILES, TO_FLOWS
-from wayline.home import shipped
-from wayline.kinds import Deferred, Gate, Ingest, Kind, People, Publish, Step, TakeTurn
-from wayline.pipeline.tasks import SKIP_UNCHANGED
+from wayline.flows.steps import FLOW_TABLES
+from wayline.kinds import Kind, People, on_call
+from wayline.machine.home import shipped
 from wayline.tables.contract import declared
 from wayline.trajectories.settings import Settings
+from wayline.trajectories.steps import STEPS
 
-if TYPE_CHECKING:
-    from wayline.trajectories import checks, days, erasure, layout, over_dates, report, steps
-else:
-    checks, days, erasure, layout, over_dates, report, steps = (
-        Deferred(f"{__package__}.{name}")
-        for name in ("checks", "days", "erasure", "layout", "over_dates", "report", "steps")
-    )
-
-KIND = Kind[Settings](
+ERASURE = "wayline.trajectories.upkeep.erasure"
+KIND = Kind(
     "trajectories",
     Settings,
-    chains=[
-        [
-            LOAD_TILES,
-            Ingest(steps.ingest),
-            SKIP_UNCHANGED,
-            Step(steps.clean),
-            Gate(checks.gate_clean),
-            TakeTurn(),
-            Step(days.stays),
-            *TO_FLOWS,
-            Gate(checks.gate_results),
-            Publish(steps.publish),
-        ]
-    ],
+    STEPS,
     tables=[*declared(Path(__file__).with_name("tables.yaml")), *FLOW_TABLES],
     suites=sorted((shipped("expectations") / "trajectories").iterdir()),
-    figures=report.figures,
-    pictures=report.pictures,
-    over_dates=over_dates.over_dates,
-    shapes=layout.shapes,
-    lasting=["carry", "found_stays", "links", "trips", "legs", "row_counts"],
-    mend=steps.mend,
-    people=People(erasure.stored_id, erasure.spellings, erasure.own_files, erasure.erase),
+    figures=on_call("wayline.trajectories.report.day:figures"),
+    pictures=on_call("wayline.trajectories.report.day:pictures"),
+    over_dates=on_call("wayline.trajectories.report.over_dates:over_dates"),
+    shapes=on_call("wayline.trajectories.ingest.layout:shapes"),
+    mend=on_call("wayline.trajectories.upkeep.mending:mend"),
+    people=People(*(on_call(f"{ERASURE}:{name}") for name in ("stored_id", "spellings", "own_files", "erase"))),
 )

@@ -1,84 +1,78 @@
-"""Ingest, clean, publish and mend, for a trajectories dataset."""
+"""The steps of a trajectories dataset, with the tables that each reads and writes. dags/trajectories.py orders them.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from datetime import date
-from functools import partial
-from pathlib import Path
+A step imports its work when it runs, so that Airflow parses the DAG quickly.
+"""
 
-from wayline.database.connection import Connection, lock
-from wayline.errors import InputError
-from wayline.flows import steps as flow_steps
-from wayline.flows.steps import LAYER, TILES, LoadedTiles, tile_area
-from wayline.pipeline import clean as cleaning
-from wayline.pipeline import ingest as ingesting
-from wayline.pipeline import publish as publishing
-from wayline.pipeline.inputs import input_row
-from wayline.pipeline.raw import Layout
-from wayline.runs.history import History
-from wayline.runs.run import Run
-from wayline.trajectories.days import HISTORY, stays
-from wayline.trajectories.layout import FIELDS, position_of, require_places
-from wayline.trajectories.privacy import guarded, source_files
-from wayline.trajectories.settings import Settings
-from wayline.trajectories.spark_jobs import CLEANED, CleanKernel
+from typing import Any
 
-FROM_SOURCE = ("points", "given_stays", "object_days", "rejects", "duplicates", "day_inputs")
-"""The tables that a neighbouring date keeps as they are."""
+from wayline.flows.steps import FLOW_FIGURES, flows, load_tiles, motifs, tessellate
+from wayline.kinds import step
+from wayline.pipeline.steps import skip_unchanged
+
+CLEANED = {"points": "points", "stays": "given_stays", "moves": "links"}
+"""The table that cleaning leaves, by the source's `view`."""
 
 
-def ingest(run: Run[Settings]) -> str:
-    view = run.dataset.source.view
-    layout = Layout(FIELDS[view], FIELDS[view][1].name, position_of(view), partial(require_places, view))
-    with source_files(run, layout := guarded(run, layout)) as found:
-        return ingesting.ingest(run, layout, tile_area(run), found=found)
+@step(writes=["day_inputs"], is_gate=True)
+def ingest(run: Any) -> str:
+    """Parse the source's files, with pseudonyms and without the erased, and find the run's dates."""
+    from wayline.trajectories.ingest import step
+
+    return step.ingest(run)
 
 
-def clean(run: Run[Settings]) -> str:
-    settings, table = run.dataset, CLEANED[run.dataset.source.view]
-    kernel = CleanKernel(settings.source.view, settings.cleaning, settings.zone, cleaning.file_names(run))
-    cleaning.run_rules(run, ["object_id"], kernel, [table, "object_days"])
-    return cleaning.account(run, table)
+@step(
+    reads=["day_inputs"],
+    writes=[*CLEANED.values(), "object_days", "rejects", "duplicates", "row_counts", "reject_counts"],
+)
+def clean(run: Any) -> str:
+    """Keep or reject each of the parsed rows, and measure how well each object was tracked."""
+    from wayline.trajectories.cleaning import step
+
+    return step.clean(run)
 
 
-def mend(run: Run[Settings], removed: Sequence[date], erase: Callable[[Connection], None]) -> str:
-    """A run without dates of its own, in which the neighbours of the removed ones are brought up to date."""
-    take_published_tiles(run)
-    stays(replace(run, task="stays"), removed)
-    return republish(run, erase)
+@step(reads=[*CLEANED.values(), "object_days", "row_counts", "rejects", "day_inputs"], is_gate=True)
+def gate_clean(run: Any) -> str:
+    """Check the cleaned rows, and that they lie in the tiles. A date that fails goes no further."""
+    from wayline.trajectories import checks
+
+    return checks.gate_clean(run)
 
 
-def take_published_tiles(run: Run[Settings]) -> None:
-    """From the lake, since their file may have changed since, or not be on this machine."""
-    query = """SELECT version, path, sha256 FROM day_versions JOIN day_inputs USING (dataset, date)
-               WHERE dataset = %s AND layer = %s AND role = 'tiles' ORDER BY day_versions.run_id DESC LIMIT 1"""
-    found = run.database.execute(query, [run.dataset.name, LAYER]).fetchone() if run.dataset.tiles.path else None
-    if found:
-        version, path, sha256 = found
-        lineage = input_row("tiles", Path(path), sha256)
-        run.save(TILES, LoadedTiles(version=version, box=(-180, -90, 180, 90), input=lineage))
-    else:
-        flow_steps.load_tiles(run)
+@step(
+    reads=["points", "given_stays"],
+    writes=["found_stays", "links", "trips", "legs", "carry", "row_counts"],
+    joins=["points", "given_stays", "found_stays", "links", "trips", "legs", "carry", "row_counts"],
+)
+def stays(run: Any) -> str:
+    """Find the stays and the trips between them, and bring up to date the published dates that they reach into."""
+    from wayline.trajectories.stays import days
+
+    return days.stays(run)
 
 
-def republish(run: Run[Settings], first: Callable[[Connection], None]) -> str:
-    """From the stays on, within one task. `first` is called in the transaction that publishes."""
-    for step in (flow_steps.tessellate, flow_steps.flows, flow_steps.motifs):
-        step(replace(run, task=step.__name__))
-    return publish(replace(run, task="publish"), first)
+@step(reads=["stays", "stay_counts", *FLOW_FIGURES], is_gate=True)
+def gate_results(run: Any) -> str:
+    """Check the results, and the rows of every table that is to be published."""
+    from wayline.trajectories import checks
+
+    return checks.gate_results(run)
 
 
-def publish(run: Run[Settings], first: Callable[[Connection], None] = lambda database: None) -> str:
-    """The run's dates and their neighbours change together, so that no stay is ever there twice or not at all."""
-    lake_only = ["given_stays", "found_stays", "links", "carry", *([] if run.dataset.publish_points else ["points"])]
-    contents, own = publishing.prepare(run, lake_only), run.days()
-    days = {day: contents if day in own else contents.without(FROM_SOURCE) for day in run.days(neighbours=True)}
-    with run.database.transaction():
-        lock(run.database, "dataset", run.dataset.name)
-        history = History(run)
-        if run.load(HISTORY) not in {None, history.fingerprint()} and not history.is_latest(run.id):
-            raise InputError("another run has published dates since this one found its stays. Run it again.")
-        first(run.database)
-        rows = publishing.replace_days(run, days)
-    publishing.drop_unused_layers(run)
-    return publishing.summary(run, len(days), rows)
+@step(publishes=True)
+def publish(run: Any) -> str:
+    """Replace the run's dates and their neighbours in one transaction, and with them each object's places and tours.
+
+    It copies to PostGIS all tables but those that tables.yaml keeps in the lake.
+    """
+    from wayline.trajectories import publishing
+
+    return publishing.publish(run)
+
+
+# Every kind has the steps below. load_tiles writes tile_polygons, and skip_unchanged reads day_inputs. tessellate makes
+# stays, moves and day_tiles of found_stays and links. From moves, flows makes od_flow_parts and tile_flow_parts, and
+# motifs makes motif_parts.
+SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs]
+STEPS = [ingest, clean, gate_clean, stays, gate_results, publish, *SHARED]

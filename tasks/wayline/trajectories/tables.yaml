@@ -119,3 +119,28 @@ legs:
       description: The speed that is exceeded for a tenth of the time above walking pace; null for a walk.
     trip_start_time: {type: timestamptz, required: true, description: The start_time of its trip.}
     geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
+given_stays:
+  description: The cleaned rows of a source whose view is stays.
+  key: [object_id, time]
+  stored: lake
+  columns:
+    object_id: {type: text, required: true, description: Whose stay it is.}
+    time: {type: timestamptz, required: true, description: When it began.}
+    end_time: {type: timestamptz, required: true, description: When it ended.}
+    lon: {type: double precision, unit: degrees, description: Its longitude.}
+    lat: {type: double precision, unit: degrees, description: Its latitude.}
+    tile_id: {type: text, description: "Its tile, if the source gives one."}
+
+carry:
+  description: Each object's state at the end of the date, from which the scan of the next date goes on.
+  stored: lake
+  # The state is that of wayline.trajectories.stays.scan_kernel, and the lists are the fixes that it has yet to judge.
+  working: [start, last, count, x, y, z, dx, dy, dz, left, left_lon, left_lat, left_tile, unseen, lons, lats, times, accuracy_ms]
+  columns:
+    object_id: {type: text, required: true, description: The person or vehicle.}
+    since: {type: double precision, description: The microsecond at which a journey that is under way began.}
+    end: {type: double precision, description: Part of the robust method's state.}
+    until: {type: double precision, description: Part of the robust method's state.}
+    seen: {type: double precision, description: Part of the robust method's state.}
+    weight: {type: double precision, description: Part of the robust method's state.}

@@ -10,18 +10,19 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.flows.checks import flow_measures
 from wayline.gtfs.feed import Feed
+from wayline.keyed.passes import pieces_of, reduce_files
 from wayline.pipeline.clean import clean_measures
 from wayline.pipeline.ingest import counted
-from wayline.pipeline.keyed import pieces_of, reduce_files
 from wayline.quality.gate import gate
 from wayline.runs.run import Run
-from wayline.transit.live.steps import feed_measures
-from wayline.transit.network import Network, open_network
-from wayline.transit.reference import reference_of
+from wayline.transit.cleaning.step import frozen_fix_share
+from wayline.transit.context.counts import PingCounter
+from wayline.transit.live.ingest import feed_measures
+from wayline.transit.matching.step import CLOCKS
+from wayline.transit.reference.loading import reference_of
+from wayline.transit.reference.network import Network
 from wayline.transit.settings import Settings
-from wayline.transit.spark_jobs import PingCounter
-from wayline.transit.steps import CLOCKS, frozen_fix_share
-from wayline.transit.symptoms import IN_TRIPS
+from wayline.transit.visits.symptoms import IN_TRIPS
 
 type Figures = dict[str, Any]
 
@@ -45,10 +46,10 @@ def gate_clean(run: Run[Settings]) -> str:
 def gate_results(run: Run[Settings]) -> str:
     reference, days, flows, clocks = reference_of(run), run.days(), flow_measures(run), run.load(CLOCKS)
     counter, rows = PingCounter(run.lake), {day: run.count("pings", [day]) for day in days}
-    reduce_files(run, counter, pieces_of(run, ["pings"], days), rows, counter, [counter.TABLE])
-    measures: dict[date, Figures] = {day: _ping_figures(run.read(counter.TABLE, day)) | flows[day] for day in days}
+    reduce_files(run, counter, pieces_of(run, ["pings"], days), rows, counter)
+    measures: dict[date, Figures] = {day: _ping_figures(run.totals("ping_counts", day)) | flows[day] for day in days}
     for day, figures in measures.items():
-        network, details = open_network(run.lake, reference.network(day)), figures["details"]
+        network, details = reference.on(day).network, figures["details"]
         matches = run.table("matches", day)
         driven = np.unique(keys.integers(matches["trip"])) if matches else np.empty(0, np.int64)
         figures["pings_lost"] = run.count("clean_pings", [day]) - figures["pings"]
@@ -62,13 +63,10 @@ def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _ping_figures(parts: list[Figures]) -> Figures:
-    def total(name: str) -> int:
-        return sum(part[name] for part in parts)
-
-    return {name: total(name) for name in ("pings", "scheduled_pings", "near_route_pings")} | {
-        "repeated_pings": total("repeated_pings") if parts else None,
-        "incomplete_trip_share": _share(total("incomplete_trips"), total("trips")),
+def _ping_figures(total: Figures) -> Figures:
+    return {name: total[name] for name in ("pings", "scheduled_pings", "near_route_pings")} | {
+        "repeated_pings": total["repeated_pings"] if total["pings"] else None,
+        "incomplete_trip_share": _share(total["incomplete_trips"], total["trips"]),
     }
 
 
@@ -132,23 +130,19 @@ def _clock(late_s: float | None, details: Figures) -> Figures:
 
 
 def _visits(run: Run[Settings], day: date, details: Figures) -> Figures:
-    parts = run.read("symptoms", day)
-
-    def total(name: str) -> int:
-        return sum(part[name] for part in parts)
-
+    total = run.totals("symptoms", day)
     details["inferred_trip_share"] = (
         "The feed's trip ids are often missing, stale or set for another trip."
         if run.count("named_trips", [day])
         else "No trip ids are used, so a vehicle that is over half a headway late may be taken for the next one."
     )
     return {
-        "timed_stop_share": _share(total("timed"), total("passed")),
-        "backward_times": total("backwards") if total("timed") else None,
-        "early_start_share": _share(total("early"), total("starts")),
-        "impossible_speed_share": _share(total("too_fast"), total("segments")),
-        "inferred_trip_share": _share(total("inferred"), total("trips")),
-        "not_due_share": _share(total("not_due"), total("trips")),
+        "timed_stop_share": _share(total["timed"], total["passed"]),
+        "backward_times": total["backwards"] if total["timed"] else None,
+        "early_start_share": _share(total["early"], total["starts"]),
+        "impossible_speed_share": _share(total["too_fast"], total["segments"]),
+        "inferred_trip_share": _share(total["inferred"], total["trips"]),
+        "not_due_share": _share(total["not_due"], total["trips"]),
     }
 
 

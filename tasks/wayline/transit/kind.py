@@ -1,52 +1,26 @@
 """Vehicle feeds, from positions to times at every stop."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from wayline.flows.tasks import FLOW_TABLES, LOAD_TILES, TO_FLOWS
-from wayline.home import shipped
-from wayline.kinds import Deferred, Gate, Ingest, Kind, Live, Step, WaitForDayEnd
-from wayline.pipeline.tasks import PUBLISH, SKIP_UNCHANGED
+from wayline.flows.steps import FLOW_TABLES
+from wayline.kinds import Kind, Live, on_call
+from wayline.machine.home import shipped
 from wayline.tables.contract import declared
 from wayline.transit.settings import Settings
+from wayline.transit.steps import STEPS
 
-if TYPE_CHECKING:
-    from wayline.transit import checks, day_end, layout, live, observed, reference, report, steps
-    from wayline.transit.over_dates import network
-else:
-    checks, day_end, layout, live, observed, reference, report, steps = (
-        Deferred(f"{__package__}.{name}")
-        for name in ("checks", "day_end", "layout", "live", "observed", "reference", "report", "steps")
-    )
-    network = Deferred(f"{__package__}.over_dates.network")
-
-KIND = Kind[Settings](
+KIND = Kind(
     "transit",
     Settings,
-    chains=[
-        [
-            (Step(reference.load_reference), LOAD_TILES),
-            WaitForDayEnd(day_end.service_end),
-            Ingest(steps.ingest, unmeasured=["silent_s"]),
-            SKIP_UNCHANGED,
-            Step(steps.clean),
-            Gate(checks.gate_clean),
-            Step(steps.match_trips),
-            Step(steps.contextualize),
-            Step(steps.measure_service),
-            *TO_FLOWS,
-            Gate(checks.gate_results),
-            PUBLISH,
-        ]
-    ],
+    STEPS,
     tables=[*declared(Path(__file__).with_name("tables.yaml")), *FLOW_TABLES],
     suites=sorted((shipped("expectations") / "transit").iterdir()),
-    figures=report.figures,
-    pictures=report.pictures,
-    over_dates=network.over_dates,
+    figures=on_call("wayline.transit.report.day:figures"),
+    pictures=on_call("wayline.transit.report.day:pictures"),
+    over_dates=on_call("wayline.transit.report.network:over_dates"),
     misleading=["fleet_clock"],
-    write_gtfs=observed.write_gtfs,
-    shapes=layout.shapes,
+    write_gtfs=on_call("wayline.transit.visits.observed:write_gtfs"),
+    shapes=on_call("wayline.transit.ingest.layout:shapes"),
     of_people=False,
-    live=Live(live.feeds, live.replay),
+    live=Live(on_call("wayline.transit.live:feeds"), on_call("wayline.transit.live:replay")),
 )

@@ -173,6 +173,7 @@ stop_visits:
     geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
     counted:
       type: boolean
+      required: true
       description: >-
         False for a second vehicle on one trip, a stop listed twice in a row, and a stop without passengers. The
         measures leave those out.
@@ -348,3 +349,170 @@ schedule_faults:
       type: boolean
       required: true
       description: True if the row is not used; false if only that value is ignored.
+
+# The tables between the steps. `trip`, `run` and `pattern` are rows of the date's Network, or -1.
+
+clean_pings: &cleaned
+  description: The pings that cleaning keeps, with what the feed says of them.
+  key: [vehicle_id, time]
+  stored: lake
+  columns:
+    <<: &position
+      vehicle_id: &vehicle {type: text, required: true, description: The vehicle.}
+      time: {type: timestamptz, required: true, description: When it reported.}
+      lon: {type: double precision, required: true, unit: degrees, description: Its longitude.}
+      lat: {type: double precision, required: true, unit: degrees, description: Its latitude.}
+      speed_mps: {type: double precision, unit: m/s, description: The speed that it reported.}
+      direction_id: {type: bigint, description: The direction that it reported.}
+      source_file_id: &file {type: bigint, required: true, description: The input file.}
+      source_row: {type: bigint, required: true, description: The line or record in it.}
+    feed_trip_id: &feed_trip {type: text, description: The trip that the feed names.}
+    feed_route_id: &feed_route {type: text, description: The route that the feed names.}
+    block_id: {type: text, description: The block that the feed names.}
+    start_time: {type: bigint, unit: s, description: The start of the trip that the feed names.}
+    schedule_relationship: {type: text, description: Whether the feed calls the trip added or cancelled.}
+    extra: {type: jsonb, description: The columns named in source.keep_columns.}
+
+adjacent_pings:
+  <<: *cleaned
+  description: Pings of neighbouring dates or of dropped trips, which show where the date's own trips begin and end.
+
+moved_rows:
+  description: Rows of a night that cleaning gave to another service date than ingest had.
+  stored: lake
+  columns:
+    source_file_id: *file
+    rows: {type: bigint, required: true, description: "1 for a row that the date gains, and -1 for one that it loses."}
+
+named_trips:
+  description: The trips that each vehicle names.
+  stored: lake
+  columns:
+    trip_id: *feed_trip
+    trip: &trip {type: bigint, required: true, description: The trip.}
+
+cancelled_trips:
+  description: The trips that the feed calls cancelled.
+  stored: lake
+  columns:
+    trip: *trip
+    start_s: {type: bigint, required: true, unit: s, description: "The start that the feed gives, or -1."}
+
+ping_gaps:
+  description: How often each gap occurs between a vehicle's pings.
+  stored: lake
+  columns:
+    gap_s: {type: double precision, required: true, unit: s, description: The gap.}
+    count: &count {type: bigint, required: true, description: Their number.}
+
+freezes:
+  description: Each partition's moves, those that end repeats of a position, and those that catch up with a frozen fix.
+  stored: lake
+  columns: {moves: *count, repeats: *count, catch_ups: *count}
+
+ping_drives:
+  description: The drive of each row of clean_pings, in the same files and the same order.
+  stored: lake
+  columns: &of_drive
+    drive: &drive {type: integer, required: true, description: "The number of the vehicle's drive, or -1."}
+    phase: {type: smallint, required: true, description: "The ping's phase, should it be in no trip."}
+    step_m: {type: real, required: true, unit: m, description: The distance from the vehicle's ping before.}
+    named: {type: integer, required: true, description: The trip that the ping names.}
+
+ping_copies:
+  description: Copies of pings, for drives other than their own whose ends they tell about.
+  stored: lake
+  columns: {<<: [*position, *of_drive]}
+
+drives:
+  description: The stretches of each vehicle's day that may be trips.
+  stored: lake
+  columns:
+    vehicle_id: *vehicle
+    drive: *drive
+    from_s: {type: double precision, required: true, unit: s, description: "When it left, in the timetable's time."}
+    to_s: {type: double precision, required: true, unit: s, description: When it arrived.}
+    goes_on: {type: boolean, required: true, description: Whether it is the drive before under another trip id.}
+    unknown: {type: boolean, required: true, description: Whether it names a trip that the GTFS lacks.}
+    extra: {type: boolean, required: true, description: Whether the feed calls it added.}
+    under_way: &under_way {type: boolean, required: true, description: Whether it has not ended yet.}
+    block: {type: bigint, required: true, description: "The block that it mostly names, as a number."}
+    route: {type: bigint, required: true, description: "The route that it mostly names, as a number."}
+    feed_trip_id: *feed_trip
+    feed_route_id: *feed_route
+
+drive_fits:
+  description: The patterns of stops that fit each drive.
+  stored: lake
+  # Seven samples of the drive's time and its distance along the pattern.
+  working: [
+    seconds_0, seconds_1, seconds_2, seconds_3, seconds_4, seconds_5, seconds_6,
+    along_0, along_1, along_2, along_3, along_4, along_5, along_6]
+  columns:
+    vehicle_id: *vehicle
+    drive: *drive
+    pattern: {type: bigint, required: true, description: The pattern.}
+    explained_m: {type: double precision, unit: m, description: How much of the drive it explains.}
+    from_m: {type: double precision, unit: m, description: Where on the pattern the drive starts.}
+    to_m: {type: double precision, unit: m, description: Where it ends.}
+    followed_m: {type: double precision, unit: m, description: The part between in which it was never seen elsewhere.}
+    missed_start_m: {type: double precision, unit: m, description: "What it left out at the start, while in sight."}
+    missed_end_m: {type: double precision, unit: m, description: The same at the end.}
+    named_trip: {type: bigint, required: true, description: The trip of the pattern that the feed mostly names.}
+    named_start_s: {type: bigint, required: true, unit: s, description: "Its start, if it is frequency-based."}
+    named_share: {type: double precision, required: true, description: The share of the drive that names it.}
+
+matches:
+  description: The drives that are trips.
+  stored: lake
+  columns:
+    vehicle_id: *vehicle
+    drive: *drive
+    trip: *trip
+    run: &run {type: bigint, required: true, description: The scheduled departure.}
+    party: &party {type: bigint, required: true, description: The same for drives that are one trip to its riders.}
+    trip_id_performed: {type: text, required: true, description: See trips_performed.}
+    trip_id: {type: text, description: The scheduled trip.}
+    route_id: {type: text, required: true, description: Its route.}
+    trip_source: {type: text, required: true, description: feed or inferred.}
+    relationship: {type: text, required: true, description: "Scheduled, Added or Unscheduled."}
+    under_way: *under_way
+    joins_late: {type: boolean, required: true, description: Whether the vehicle was seen not to drive the start.}
+    cut_short: {type: boolean, required: true, description: Whether it was seen not to drive the end.}
+
+driven_runs:
+  description: The stops of each departure that was driven, and those of them that were served and skipped.
+  stored: lake
+  columns: {run: *run, party: *party, stops: *count, served: *count, skipped: *count}
+
+ping_minutes:
+  description: The minutes in which the feed was heard.
+  stored: lake
+  columns:
+    minute: {type: bigint, required: true, description: Counted from 1970.}
+
+stand_distances:
+  description: The stands that begin at each distance from the nearest stop.
+  stored: lake
+  columns:
+    metres: {type: bigint, required: true, unit: m, description: The distance.}
+    stands: *count
+
+off_trip:
+  description: The moves outside all trips, by the trip that they name. The trip -2 has those inside.
+  stored: lake
+  columns: {named: *trip, moves: *count}
+
+symptoms:
+  description: Each partition's stop visits and trips, counted as wayline.transit.visits.symptoms explains.
+  stored: lake
+  columns: {
+    passed: *count, timed: *count, backwards: *count, starts: *count, early: *count, segments: *count,
+    too_fast: *count, trips: *count, inferred: *count, not_due: *count}
+
+ping_counts:
+  description: Each partition's pings and trips, as the last gate counts them.
+  stored: lake
+  columns: {
+    pings: *count, repeated_pings: *count, scheduled_pings: *count, near_route_pings: *count, trips: *count,
+    incomplete_trips: *count}

@@ -12,14 +12,14 @@ from typing import IO
 
 from psycopg import sql
 
-from wayline import addresses
 from wayline.database.catalog import describe
 from wayline.database.connection import Connection, connect, lock
 from wayline.database.migrations import migrate
 from wayline.database.own_tables import named, own_tables
 from wayline.errors import SettingsError
-from wayline.home import code_version, home_dir
-from wayline.lake import NEEDS_MARK, Lake
+from wayline.lake.files import NEEDS_MARK, Lake
+from wayline.machine import addresses
+from wayline.machine.home import code_version, home_dir
 from wayline.pipeline.retention import KEEPING_FILES
 from wayline.upkeep import archive
 from wayline.upkeep.archive import BLOCK_BYTES, Manifest, StoredTable
@@ -70,7 +70,8 @@ def _fill(backup: zipfile.ZipFile, url: str) -> Manifest:
 
 def _add_tables(backup: zipfile.ZipFile, database: Connection) -> Manifest:
     [(now, migration, kinds, datasets)] = database.execute(
-        """SELECT now(), (SELECT max(name) FROM wayline_migrations), ARRAY(SELECT DISTINCT kind FROM runs),
+        """SELECT now(), (SELECT max(name) FROM wayline_migrations WHERE name ~ '^[0-9]'),
+                  ARRAY(SELECT DISTINCT kind FROM runs),
                   ARRAY(SELECT dataset FROM runs UNION SELECT dataset FROM collected_counts
                         UNION SELECT split_part(dataset, ':', 1) FROM wayline_internal.dispatch_queues ORDER BY 1)"""
     )

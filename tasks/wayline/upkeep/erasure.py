@@ -9,23 +9,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from psycopg import sql
 from psycopg.types.json import Json
 
-from wayline import addresses
 from wayline.database.connection import Connection, lock
-from wayline.database.own_tables import own_tables
+from wayline.database.own_tables import OVER_DATES, own_tables
 from wayline.datasets.files import parse_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
-from wayline.home import home_dir
 from wayline.kinds import People, kind_named
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.pipeline.retention import KEEPING_FILES
 from wayline.reports.files import report_folder
 from wayline.runs.erasures import Erased, hide_file_names, source_marks
+from wayline.runs.lake_migrations import migrate_lake
 from wayline.upkeep import remains
 from wayline.upkeep.mending import as_published, hold_back_runs, mended
 
@@ -74,7 +75,7 @@ class Erasure:
         return Lake(addresses.lake_uri(), self.dataset.name)
 
     @property
-    def people(self) -> People[Any]:
+    def people(self) -> People:
         people = kind_named(self.dataset.kind).people
         assert people
         return people
@@ -91,6 +92,7 @@ class Erasure:
     def perform(self) -> list[date]:
         """Returns the dates that were published again."""
         hold_back_runs(self.database, self.dataset)
+        migrate_lake(self.database, self.lake)
         with self.database.transaction():
             lock(self.database, "ingest", self.dataset.name)
             has_stems = bool(self.database.execute(HAS_OLD_DATES, [self.dataset.name]).rowcount)
@@ -113,7 +115,7 @@ class Erasure:
             self._hide_file_names(Erased.of(self.lake))
         for folder in (report_folder(name), home_dir() / "data_docs" / name):
             shutil.rmtree(folder, ignore_errors=True)
-        remains.vacuum(database, name, kind_named(self.dataset.kind).contracts)
+        remains.vacuum(database, name, [*kind_named(self.dataset.kind).contracts, *OVER_DATES])
         return days
 
     def _tables(self) -> list[str]:

@@ -10,18 +10,12 @@ from wayline.database.own_tables import with_trial
 from wayline.datasets.files import parse_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
-from wayline.kinds import WaitForDayEnd
 from wayline.reports.steps import report
 from wayline.runs import ledger, locking
 from wayline.runs.run import Run
 from wayline.services import postgres, stack
+from wayline.services.airflow_internals import has_active_run
 from wayline.services.foreground import AIRFLOW_DATABASE
-
-# A run that waits for its date to end has read nothing yet, and may go on waiting for hours.
-IN_AIRFLOW = """
-    SELECT FROM dag_run r WHERE dag_id = %s AND state IN ('queued', 'running') AND NOT EXISTS (
-        SELECT FROM task_instance t WHERE (t.dag_id, t.run_id, t.task_id) = (r.dag_id, r.run_id, %s)
-          AND t.state = 'up_for_reschedule')"""
 
 
 def hold_back_runs(database: Connection, dataset: Dataset) -> None:
@@ -44,7 +38,7 @@ def _require_idle(database: Connection, dataset: Dataset) -> None:
         )
     if url := postgres.url("airflow") if stack.is_up() else os.environ.get(AIRFLOW_DATABASE):
         with connect(url) as airflow:
-            if airflow.execute(IN_AIRFLOW, [dataset.dag_id, WaitForDayEnd.name]).rowcount:
+            if has_active_run(airflow, dataset.dag_id):
                 raise SettingsError(
                     f"a run of {dataset.dag_id} waits in Airflow's queue. Let it end, or mark it as failed there."
                 )

@@ -11,7 +11,7 @@ from wayline.database.connection import Connection
 from wayline.datasets.inputs import discard_copies
 from wayline.datasets.settings import Dataset
 from wayline.errors import ServiceError
-from wayline.home import home_dir
+from wayline.machine.home import home_dir
 from wayline.pipeline.hashes import forget_hashes
 from wayline.runs.erasures import WORD_LENGTHS
 from wayline.upkeep.whole_file import whole_file

@@ -12,21 +12,22 @@ from pathlib import Path
 
 from psycopg import sql
 
-from wayline import addresses
 from wayline.database.catalog import describe
 from wayline.database.connection import Connection, lock, lock_days
 from wayline.database.days import drop_empty_partitions
-from wayline.database.own_tables import LIVE_TIMES, date_column, named, own_tables, with_trial
+from wayline.database.own_tables import LIVE_TIMES, OVER_DATES, date_column, named, own_tables, with_trial
 from wayline.datasets.registry import unregister
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
-from wayline.home import home_dir
 from wayline.kinds import kind_named
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import home_dir
 from wayline.pipeline.publish import drop_unused_layers
 from wayline.pipeline.retention import KEEPING_FILES
 from wayline.reports.files import report_folder
 from wayline.runs import erasures
+from wayline.runs.lake_migrations import migrate_lake
 from wayline.runs.run import Run
 from wayline.upkeep import remains
 from wayline.upkeep.archive import GTFS_VERSIONS
@@ -120,6 +121,7 @@ class Removal:
         database, name = self.database, self.dataset.name
         self.require_copies()
         hold_back_runs(database, self.dataset)
+        migrate_lake(database, self.lake)
         if not self.period:
             remains.discard_downloads(database, self.dataset)
         query = "SELECT DISTINCT run_id, date::text FROM run_days WHERE dataset = %s"
@@ -146,7 +148,7 @@ class Removal:
         remains.discard_logs(self.dataset.dag_id)
         if kind.of_people:
             collected = filter(ONLY_COPIES.match, own_tables(self.database, name)) if kind.live else ()
-            remains.vacuum(self.database, name, [*kind.contracts, *collected])
+            remains.vacuum(self.database, name, [*kind.contracts, *OVER_DATES, *collected])
 
     def _count(self, conditions: Iterable[tuple[str, sql.Composable]]) -> dict[str, int]:
         count = sql.SQL("SELECT count(*) FROM {} WHERE {}")
@@ -191,6 +193,8 @@ class Removal:
                 condition = "run_id IN (SELECT run_id FROM runs WHERE {own})" if table == "run_tasks" else "{own}"
             elif column:
                 condition = COLLECTED if table == "collected_pings" else f"{{own}} AND {column} {{within}}"
+            elif table in OVER_DATES:  # While other dates stay, mending brings these up to date.
+                condition = "{own} AND NOT EXISTS (SELECT FROM published_days WHERE {own} AND date NOT {within})"
             elif table in LIVE_TIMES:
                 condition = f"{{own}} AND ({LIVE_TIMES[table]} AT TIME ZONE {{zone}})::date {{within}}"
             else:

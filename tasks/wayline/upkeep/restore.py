@@ -14,7 +14,6 @@ from pathlib import Path
 from psycopg import sql
 from pydantic import ValidationError
 
-from wayline import addresses
 from wayline.database.catalog import describe
 from wayline.database.connection import Connection, durably, lock
 from wayline.database.creating import create_if_absent
@@ -22,10 +21,12 @@ from wayline.database.days import day_partition, make_room
 from wayline.database.migrations import migrate
 from wayline.database.own_tables import RESTORES, named, own_tables
 from wayline.errors import InputError, SettingsError
-from wayline.home import home_dir, shipped
 from wayline.kinds import kind_named
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.machine.home import home_dir, shipped
 from wayline.runs.erasures import RECORD, Erased
+from wayline.runs.lake_migrations import migrate_lake
 from wayline.upkeep import archive
 from wayline.upkeep.archive import BLOCK_BYTES, Manifest
 from wayline.upkeep.erasure import Erasure
@@ -76,9 +77,12 @@ def restore(database: Connection, backup: zipfile.ZipFile, manifest: Manifest, i
     behind = behind_on_erasures(backup, manifest, addresses.lake_uri())
     if not _has_committed(database, manifest):
         _require_empty(database)
-        if database.execute("SELECT FROM wayline_migrations WHERE name > %s", [manifest.last_migration]).rowcount:
+        later = "SELECT FROM wayline_migrations WHERE name ~ '^[0-9]' AND name > %s"
+        if database.execute(later, [manifest.last_migration]).rowcount:
             raise SettingsError(f"this database was set up by a later version than the backup's. {ELSEWHERE}")
         _restore_lakes(backup, lakes, manifest.made_at.isoformat())
+        for lake in lakes:
+            migrate_lake(database, lake)
         _restore_home(backup, manifest)
         _make_tables(database, manifest)
         with durably(database):

@@ -5,14 +5,14 @@ from datetime import date
 
 from psycopg import sql
 
-from wayline import addresses
 from wayline.database.connection import Connection, lock, lock_days
 from wayline.database.scenarios import count_scenarios
 from wayline.datasets.files import suggestion
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
-from wayline.lake import Lake
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.pipeline.retention import KEEPING_FILES
 from wayline.reports import calendar, record
 from wayline.reports.files import report_file, report_folder, write_reports

@@ -9,7 +9,7 @@ from wayline.errors import InputError
 from wayline.reading.fields import ReadOptions
 from wayline.reading.formats import json_records, lines
 from wayline.reading.source import read_file
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 ROWS = [
     {"vehicle_id": "Zoë", "timestamp": "2026-02-16 10:00:00", "lat": 38.9001, "lon": -77.03},

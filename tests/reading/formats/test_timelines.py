@@ -7,7 +7,7 @@ import pytest
 from wayline.errors import InputError
 from wayline.reading.fields import ReadOptions
 from wayline.reading.source import read_file
-from wayline.trajectories.layout import FIELDS
+from wayline.trajectories.ingest.layout import FIELDS
 
 SPAN = {"startTime": "2026-03-02T08:00:00.000+01:00", "endTime": "2026-03-02T10:30:00.000+01:00"}
 

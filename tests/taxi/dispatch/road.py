@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from wayline.roads.router import Route
-from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch import Context, Dispatcher, Fleet, Request
+from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
 KM = 0.009

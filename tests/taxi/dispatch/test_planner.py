@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from tests.taxi.dispatch.road import EIGHT, FREE_FLOW, Road, place, request, scenario
-from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch import Plan
 from wayline.taxi.dispatch.planner import Planner
+from wayline.taxi.routing.calibration import TravelFactors
 
 STANDING = Plan(place(0), 0.0)
 

@@ -12,17 +12,18 @@ import pytest
 
 from tests.driving import dataset_file, registered_alone
 from tests.shared_data import ROOT
-from wayline import addresses
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.geodesy import distance_m
 from wayline.live.feeds import Playback
 from wayline.live.sender import Sender
 from wayline.live.server import serving
+from wayline.machine import addresses
+from wayline.machine.home import shipped
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
-from wayline.taxi.live import feeds
 from wayline.taxi.streaming.job import live_context, running
+from wayline.taxi.streaming.live import feeds
 from wayline.taxi.streaming.recording import DROPOFF, PICKUP
 from wayline.taxi.streaming.replaying import Replay
 from wayline.taxi.streaming.trial import drivable_trips
@@ -117,13 +118,14 @@ def test_a_job_that_is_killed_loses_no_request_and_assigns_none_twice(pipeline, 
 
 
 def test_airflow_runs_a_bounded_trial_with_a_strategy_on_spark(pipeline, history):
-    from wayline.orchestration.in_process import run_dag
+    from airflow.dag_processing.dagbag import DagBag
 
     scenarios = [{"name": "few", "taxis": 1}, {"name": "many", "taxis": 40, "batch_s": 1, "max_wait_s": 900}]
     dataset = load_dataset(dataset_file(history.parent, history, name="tried", scenarios=scenarios))
     conf = {"scenario": "many", "strategy": "multi-knn", "seconds": 2, "rate": 5}
     with registered_alone(dataset):
-        assert run_dag("trial_tried", datetime.now(UTC), conf, "trials")
+        dag, now = DagBag(shipped("dags") / "trials.py").dags["trial_tried"], datetime.now(UTC)
+        assert dag.test(run_after=now, logical_date=now, run_conf=conf).state == "success"
     [(strategy, taxis, requests, assigned, whole)] = pipeline.rows(
         """SELECT strategy, max(taxis), sum(new_requests), sum(assigned), bool_and(total_s > compute_s)
            FROM live_batches WHERE dataset = 'tried:trial' GROUP BY 1"""

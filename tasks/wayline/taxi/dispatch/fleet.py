@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats, Ints
+from wayline.machine.compiled import compiled
 from wayline.taxi.dispatch.plans import Plan, Stop
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats, to_space
+from wayline.machine.compiled import compiled
 from wayline.taxi.dispatch.plans import Plan, Request
 from wayline.taxi.dispatch.policy import Assignment, Batch, Policy
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Floats, Ints
+from wayline.machine.compiled import compiled, compiled_lean
 from wayline.taxi.dispatch.spots import SPOT, Seconds, between_s
 
 LEAVE_S, SLACK_S, ON_BOARD, DROPS, DROPPED_AT, ASKED_S, DIRECT_S = range(SPOT, SPOT + 7)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from wayline.datasets.settings import fingerprint
 from wayline.geodesy import Floats, Ints, to_space
-from wayline.home import cache_dir
+from wayline.machine.home import cache_dir
 from wayline.roads.router import Router
 from wayline.runtime.installs import locked
 from wayline.taxi.dispatch.spots import ENTRY, EXIT, TO_EXIT_S, Seconds, row_by_row_s

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from wayline.geodesy import Floats
 from wayline.keys import INSTANT
-from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.plans import Leg, Stop
+from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
 ENDS = ("from_lon", "from_lat", "to_lon", "to_lat")

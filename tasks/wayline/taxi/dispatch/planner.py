@@ -11,8 +11,8 @@ import numpy as np
 from wayline.geodesy import EARTH_RADIUS_M
 from wayline.roads.router import Route, Router
 from wayline.roads.spread import Ends
-from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch.plans import Leg, Place, Plan, Request, Stop
+from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
 type Call = tuple[Request | None, bool, Place]

@@ -8,12 +8,12 @@ import numpy as np
 
 from wayline.geodesy import Floats, Ints
 from wayline.roads.router import Router
-from wayline.taxi import nearest
-from wayline.taxi.calibration import TravelFactors
 from wayline.taxi.dispatch.fleet import Fleet
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.planner import MAX_TURN_OFF_LAG_S, Planner
 from wayline.taxi.dispatch.plans import Place, Plan, Request
+from wayline.taxi.proximity import nearest
+from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
 

@@ -4,8 +4,8 @@ taxi enters it, each with the seconds to or from there. It is the first four col
 import numpy as np
 from numpy.typing import NDArray
 
-from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Floats
+from wayline.machine.compiled import compiled, compiled_lean
 
 EXIT, TO_EXIT_S, ENTRY, FROM_ENTRY_S = range(4)
 SPOT = 4

@@ -13,8 +13,8 @@ from wayline.geodesy import Flags, Floats
 from wayline.live.feeds import Receipt
 from wayline.live.reading import read_body
 from wayline.reading.fields import Field, Kind, ReadOptions
-from wayline.taxi import layout
-from wayline.taxi.rules import MAX_PARTY
+from wayline.taxi.cleaning.rules import MAX_PARTY
+from wayline.taxi.ingest import layout
 from wayline.taxi.streaming import messages
 from wayline.taxi.streaming.merging import RECORDS, REQUESTS, TAXIS, VALUES
 

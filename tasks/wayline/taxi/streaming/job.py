@@ -9,19 +9,19 @@ from contextlib import contextmanager, suppress
 import numpy as np
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.streaming import DataStreamWriter, StreamingQuery
 
-from wayline import addresses
 from wayline.database.connection import Connection, connect
 from wayline.errors import ServiceError, SettingsError
 from wayline.geodesy import Floats
-from wayline.lake import Lake
-from wayline.pipeline import spark
-from wayline.taxi.calibration import TravelFactors
+from wayline.keyed import spark
+from wayline.lake.files import Lake
+from wayline.machine import addresses
+from wayline.runtime.pyspark_internals import spark_schema
 from wayline.taxi.dispatch import Context
 from wayline.taxi.dispatch.catalogue import find_policy
-from wayline.taxi.reference import live_router
+from wayline.taxi.routing.calibration import TravelFactors
+from wayline.taxi.routing.reference import live_router
 from wayline.taxi.settings import Scenario, Settings
 from wayline.taxi.streaming import lease, messages
 from wayline.taxi.streaming.merging import RECORDS, Merger
@@ -147,7 +147,7 @@ def _writer(session: SparkSession, reader: QueueReader, sink: Sink, checkpoint: 
         session.readStream.format(source.name())
         .load()
         .groupBy("stream", "bucket")
-        .applyInPandasWithState(merger.merge, from_arrow_schema(RECORDS), "records binary", "update", "NoTimeout")
+        .applyInPandasWithState(merger.merge, spark_schema(RECORDS), "records binary", "update", "NoTimeout")
         .writeStream.outputMode("update")
         .foreachBatch(sink.write)
         .option("checkpointLocation", checkpoint)

@@ -9,8 +9,8 @@ from wayline.geodesy import Floats
 from wayline.live.feeds import Playback
 from wayline.pipeline.raw import read_options
 from wayline.reading.source import SourceOrder, read_file
-from wayline.taxi.layout import FIELDS, with_request_time
-from wayline.taxi.rules import MAX_PARTY
+from wayline.taxi.cleaning.rules import MAX_PARTY
+from wayline.taxi.ingest.layout import FIELDS, with_request_time
 from wayline.taxi.settings import Settings
 
 PICKUP, DROPOFF = ["pickup_lon", "pickup_lat"], ["dropoff_lon", "dropoff_lat"]

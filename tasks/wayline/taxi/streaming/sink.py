@@ -9,8 +9,8 @@ from psycopg.conninfo import make_conninfo
 from pyspark.sql import DataFrame
 
 from wayline.database.connection import Connection, connect
-from wayline.taxi import nearest_spark
 from wayline.taxi.dispatch import Context
+from wayline.taxi.proximity import nearest_spark
 from wayline.taxi.streaming import results
 from wayline.taxi.streaming.lease import require_lease
 from wayline.taxi.streaming.live_dispatcher import LiveDispatcher

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql.datasource import DataSource, SimpleDataSourceStreamReader
-from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from wayline.database.connection import connect
+from wayline.runtime.pyspark_internals import spark_schema
 from wayline.taxi.streaming import messages
 from wayline.taxi.streaming.merging import RECORDS, REQUESTS, TAXIS
 
@@ -62,7 +62,7 @@ def queue_source(reader: QueueReader) -> type[DataSource]:
 
     class Queue(DataSource):
         def schema(self) -> StructType:
-            return from_arrow_schema(RECORDS.append(pa.field("bucket", pa.int32())))
+            return spark_schema(RECORDS.append(pa.field("bucket", pa.int32())))
 
         def simpleStreamReader(self, schema: StructType) -> QueueReader:
             return reader

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from psycopg.rows import dict_row
 
-from wayline import addresses
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.errors import WaylineError
@@ -19,13 +18,14 @@ from wayline.geodesy import Floats
 from wayline.live.feeds import Playback
 from wayline.live.sender import Sender
 from wayline.live.server import serving
+from wayline.machine import addresses
 from wayline.roads.router import Router
-from wayline.taxi.calibration import TravelFactors, fit_factors
 from wayline.taxi.dispatch import Context
-from wayline.taxi.live import feeds
-from wayline.taxi.reference import live_router
+from wayline.taxi.routing.calibration import TravelFactors, fit_factors
+from wayline.taxi.routing.reference import live_router
 from wayline.taxi.settings import Scenario, Settings
 from wayline.taxi.streaming.job import TRIPS_REMEMBERED, Job, running
+from wayline.taxi.streaming.live import feeds
 from wayline.taxi.streaming.recording import DROPOFF, PICKUP, recorded_trips
 from wayline.taxi.streaming.replaying import Replay
 

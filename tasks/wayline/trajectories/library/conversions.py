@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.errors import SettingsError
 from wayline.geodesy import Flags, Ints
-from wayline.threads import side_by_side
+from wayline.machine.threads import side_by_side
+from wayline.trajectories.cleaning.rules import TIE_BREAK, clean_points
+from wayline.trajectories.cleaning.tracking import object_days
 from wayline.trajectories.library.rows import BLOCK_ROWS
-from wayline.trajectories.rules import TIE_BREAK, clean_points
-from wayline.trajectories.scan import MINUTE_US, StayRule
-from wayline.trajectories.tracking import object_days
+from wayline.trajectories.stays.scan import MINUTE_US, StayRule
 
 type Place = tuple[str, ...]
 
@@ -97,7 +97,7 @@ def cleaned(points: pa.Table, zone: str, max_speed_mps: float, max_accuracy_m: f
     """By the pipeline's rules, which judge each local date by itself."""
     no, rows = np.zeros(len(points), bool), points.append_column("date", keys.local_dates(points["time"], zone))
     unknown = {"accuracy_m": pa.nulls(len(points), pa.float64())} | dict.fromkeys(TIE_BREAK, no)
-    for name, column in (unknown | dict.fromkeys(("malformed", "stray", "borrowed"), no)).items():
+    for name, column in (unknown | dict.fromkeys(("malformed", "stray", "of_other_date"), no)).items():
         rows = rows if name in rows.column_names else rows.append_column(name, pa.array(column))
     return points.take(np.sort(clean_points(rows, max_speed_mps, max_accuracy_m).kept)) if len(points) else points
 

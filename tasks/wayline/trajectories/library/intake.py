@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.errors import InputError, SettingsError
 from wayline.flows.slots import check_zone
+from wayline.machine.threads import side_by_side
 from wayline.reading import values
 from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files, naming_its_owner
 from wayline.reading.source import SourceOrder, read_file
-from wayline.threads import side_by_side
-from wayline.trajectories.layout import FIELDS
+from wayline.trajectories.ingest.layout import FIELDS
 from wayline.trajectories.library import interchange
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, repeats
 from wayline.trajectories.library.files import open_files

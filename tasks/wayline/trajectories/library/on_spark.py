@@ -8,20 +8,20 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
-from pyspark import TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sf
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from wayline.errors import SettingsError
+from wayline import keys
 from wayline.flows.tessellations import Tessellation
-from wayline.lake import Lake
-from wayline.pipeline import workers
-from wayline.pipeline.partitions import PARTITION_ROWS, SMALLEST_PARTITION_ROWS, spare_imports
-from wayline.trajectories.library import files
+from wayline.keyed import shuffle, workers
+from wayline.keyed.partitions import commit, partition_count, partition_number, spare_imports
+from wayline.lake.files import Lake
+from wayline.reading.values import as_text
+from wayline.runtime.pyspark_internals import arrow_schema, spark_schema
 from wayline.trajectories.library.rows import InMemory, Kernel, Placement, Rows, with_tiles
 
 _BATCH_ROWS = 65_536
@@ -76,24 +76,17 @@ class OnSpark:
         if not self.kernels:
             return self.frame
         frame = self.arrange(self.frame, self.partitions())
-        return frame.mapInArrow(partial(_run, self.kernels), from_arrow_schema(self.schema))
+        return frame.mapInArrow(partial(_run, self.kernels), spark_schema(self.schema))
 
     def write_parquet(self, folder: Lake) -> None:
         drafts = self._drafts(folder) or [folder.draft("part-0.parquet", self.schema.empty_table())]
-        try:
-            for draft in drafts:
-                folder.commit(draft)
-        except FileNotFoundError:
-            raise SettingsError(
-                f"the workers wrote to a {folder.dataset} of their own. Give a shared folder."
-            ) from None
+        commit(folder, drafts, f"the workers wrote to a {folder.dataset} of their own. Give a shared folder.")
 
     def _drafts(self, folder: Lake) -> list[str]:
         schema = self.schema
 
         def draft(rows: pa.Table) -> pa.Table:
-            number = context.partitionId() if (context := TaskContext.get()) else 0
-            return pa.table({"draft": [folder.draft(f"part-{number}.parquet", rows.cast(schema))]})
+            return pa.table({"draft": [folder.draft(f"part-{partition_number()}.parquet", rows.cast(schema))]})
 
         frame = self.arrange(self.frame, self.partitions()) if self.kernels else self.frame
         return [row.draft for row in frame.mapInArrow(partial(_run, (*self.kernels, draft)), "draft string").collect()]
@@ -105,30 +98,38 @@ class OnSpark:
 def from_frame(frame: DataFrame, names: dict[str, str], partitions: int | None) -> OnSpark:
     """`names` maps the columns to take to those of the frame."""
     chosen = frame.select(*(sf.col(f"`{theirs.replace('`', '``')}`").alias(ours) for ours, theirs in names.items()))
-    schema = pa.schema(field.with_nullable(True) for field in to_arrow_schema(chosen.schema))
-    return OnSpark(
-        chosen, schema, cache(lambda: partitions or _count_for(chosen.count(), workers.cores(frame.sparkSession)))
-    )
+    schema = pa.schema(field.with_nullable(True) for field in arrow_schema(chosen.schema))
+    cores = partial(workers.cores, frame.sparkSession)
+    return OnSpark(chosen, schema, cache(lambda: partitions or partition_count(chosen.count(), cores)))
 
 
 def from_files(spark: SparkSession, source: ds.Dataset, names: dict[str, str], partitions: int | None) -> OnSpark:
     """`names` maps the columns to take to those of the files."""
-    source = files.with_coded(source, names["object_id"])
-    rows, cores = source.count_rows(), workers.cores(spark)
-    count = partitions or _count_for(rows, cores)
-    pieces = files.pieces_of(source, _count_for(rows, cores))
-    numbers = spark.range(len(pieces), numPartitions=max(len(pieces), 1))
-    parcels = numbers.mapInArrow(files.Packer(pieces, source.schema, names, count), files.PARCELS)
+    pieces = [shuffle.Piece(fragment.path, fragment.count_rows()) for fragment in source.get_fragments()]
+    rows = max(sum(piece.rows for piece in pieces), 1)
+    usual = partition_count(rows, partial(workers.cores, spark))
+    count, read = partitions or usual, partial(_read, source.filesystem, source.schema, names)
+    packets = shuffle.packets(spark, pieces, math.ceil(rows / usual), read, partial(_divide, count))
     schema = pa.schema({ours: source.schema.field(theirs).type for ours, theirs in names.items()})
     schema = schema.set(schema.get_field_index("object_id"), pa.field("object_id", pa.string()))
     return OnSpark(
-        parcels, schema, lambda: count, (files.unpacked,), lambda frame, n: frame.repartitionById(n, "partition")
+        packets, schema, lambda: count, (shuffle.unpacked,), lambda frame, n: frame.repartitionById(n, "partition")
     )
 
 
-def _count_for(rows: int, cores: int) -> int:
-    """Enough partitions to bound each worker's memory, in whole rounds of the cluster's cores."""
-    return max(min(math.ceil(rows / PARTITION_ROWS / cores) * cores, math.ceil(rows / SMALLEST_PARTITION_ROWS)), 1)
+def _read(filesystem: Any, schema: pa.Schema, names: dict[str, str], piece: shuffle.Piece) -> Iterator[pa.Table]:
+    """Ids of text are read as Parquet stores them: each distinct value once, and a code for each row."""
+    coded, (number, count) = ds.ParquetFileFormat(dictionary_columns=[names["object_id"]]), piece.share
+    groups = (file := coded.make_fragment(piece.path, filesystem)).split_by_row_group()
+    schema = schema.set(schema.get_field_index(names["object_id"]), file.physical_schema.field(names["object_id"]))
+    for group in groups[number * len(groups) // count : (number + 1) * len(groups) // count]:
+        rows = group.to_table(schema, {ours: ds.field(theirs) for ours, theirs in names.items()})
+        ids = rows["object_id"].dictionary_encode().combine_chunks()
+        yield keys.with_columns(rows, object_id=pa.DictionaryArray.from_arrays(ids.indices, as_text(ids.dictionary)))
+
+
+def _divide(count: int, rows: pa.Table) -> shuffle.Shares:
+    return ((number, keys.decoded(own)) for number, own in shuffle.shares(rows, rows["object_id"], count))
 
 
 def _run(kernels: Sequence[Kernel], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

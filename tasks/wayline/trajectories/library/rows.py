@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from wayline.errors import SettingsError
 from wayline.flows.tessellations import Tessellation
-from wayline.lake import Lake
-from wayline.threads import side_by_side
+from wayline.lake.files import Lake
+from wayline.machine.threads import side_by_side
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
-from wayline import addresses
-from wayline.pipeline.spark import session
+from wayline.keyed.spark import session
+from wayline.machine import addresses
 from wayline.services import spark, stack
 
 

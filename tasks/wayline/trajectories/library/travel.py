@@ -13,8 +13,8 @@ from wayline.flows.tessellations import Tessellation
 from wayline.trajectories.library import interchange
 from wayline.trajectories.library.results import Table
 from wayline.trajectories.library.rows import with_tiles
-from wayline.trajectories.metrics import with_duration
-from wayline.trajectories.visits import find_tours, mobility_measures, visit_frequency
+from wayline.trajectories.places.metrics import with_duration
+from wayline.trajectories.places.visits import find_tours, mobility_measures, visit_frequency
 
 
 class Trips(Table):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wayline.flows import counts as flows
 from wayline.flows.motifs import motif_labels
 from wayline.flows.tessellations import Tessellation
-from wayline.trajectories import disclosure
+from wayline.trajectories.ingest.pseudonyms import checked_key, with_pseudonyms
 from wayline.trajectories.library import conversions, interchange
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, Place, end_of, gap_us
 from wayline.trajectories.library.intake import Layout, Options, take_in
@@ -20,11 +20,11 @@ from wayline.trajectories.library.rows import Kernel, Rows, with_tiles
 from wayline.trajectories.library.spaces import Point, PointType, Tile
 from wayline.trajectories.library.timing import Timing, division
 from wayline.trajectories.library.travel import Legs, Trips, Visits
-from wayline.trajectories.metrics import Convention, move_metrics, radius_of_gyration, with_duration
-from wayline.trajectories.pseudonyms import checked_key, with_pseudonyms
-from wayline.trajectories.scan import StayRule, find_stays
-from wayline.trajectories.trips import ModeRule, find_trips
-from wayline.trajectories.visits import find_places, find_visits
+from wayline.trajectories.places import disclosure
+from wayline.trajectories.places.metrics import Convention, move_metrics, radius_of_gyration, with_duration
+from wayline.trajectories.places.visits import find_places, find_visits
+from wayline.trajectories.stays.scan import StayRule, find_stays
+from wayline.trajectories.trips.legs import ModeRule, find_trips
 
 _DEGREES, _USUAL_RULE = PointType(), StayRule()
 _ROBUST, _USUAL_MODES = StayRule(method="robust"), ModeRule()

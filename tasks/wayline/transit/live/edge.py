@@ -14,10 +14,10 @@ from wayline.geodesy import Flags, Ints
 from wayline.live.reading import read_body
 from wayline.pipeline.raw import read_options, with_extra
 from wayline.reading.fields import ReadOptions
-from wayline.transit.layout import FIELDS, with_gtfs_trip_ids
+from wayline.transit.cleaning.pings import PREFERENCE
+from wayline.transit.ingest.layout import FIELDS, with_gtfs_trip_ids
 from wayline.transit.live.standard import is_standard, standard_columns
 from wayline.transit.settings import Settings
-from wayline.transit.trips import PREFERENCE
 
 # Times beyond these come from a broken clock, and would each open a date of their own.
 EARLIEST = date(2000, 1, 1)
@@ -46,9 +46,7 @@ def local_date(dataset: Settings, instant: datetime) -> date:
 def screen_body(dataset: Settings, body: bytes, now: datetime) -> Arrival:
     kept, options = dataset.source.keep_columns, read_options(dataset)
     if is_standard(body):
-        header = body.partition(b"\n")[0]  # An earlier release sends fewer fields.
-        columns = {field: name for field, name in standard_columns(FIELDS).items() if name.encode() in header}
-        options = ReadOptions("UTC", columns=columns, keep_columns=kept)
+        options = ReadOptions("UTC", columns=standard_columns(FIELDS), keep_columns=kept)
     read = read_body(body, FIELDS, options)
     rows = with_extra(read.rows, kept)
     first = datetime.combine(first_kept_date(dataset, now), datetime.min.time(), ZoneInfo(dataset.zone))

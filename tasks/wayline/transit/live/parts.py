@@ -18,11 +18,11 @@ import pyarrow.parquet as pq
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import fingerprint
-from wayline.home import code_version, home_dir
+from wayline.machine.home import code_version, home_dir
 from wayline.pipeline.raw import Layout
 from wayline.reading.fields import Field, Kind
 from wayline.runtime.installs import locked
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 from wayline.transit.live.standard import in_standard_columns
 from wayline.transit.live.store import read_pings
 from wayline.transit.settings import Settings

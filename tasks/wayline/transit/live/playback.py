@@ -15,7 +15,7 @@ from wayline.live.feeds import Playback
 from wayline.live.sender import Sender
 from wayline.pipeline.raw import read_options
 from wayline.reading.source import SourceOrder, read_file
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 from wayline.transit.live.standard import PREFIX, in_standard_columns
 from wayline.transit.settings import Settings
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from wayline import keys
 from wayline.reading.fields import Field
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 
 PREFIX = "wayline_"
 

@@ -22,7 +22,7 @@ from wayline.database.loading import copy_in
 from wayline.geodesy import Flags
 from wayline.live.feeds import Receipt
 from wayline.reading.fields import ARROW_TYPES
-from wayline.transit.layout import FIELDS
+from wayline.transit.ingest.layout import FIELDS
 from wayline.transit.live.edge import Arrival, choose_copies, first_kept_date, local_date, screen_body
 from wayline.transit.settings import Settings
 

@@ -14,13 +14,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from wayline import keys
-from wayline.compiled import compiled
 from wayline.geodesy import Flags, Floats, Ints
+from wayline.machine.compiled import compiled
 from wayline.transit.matching.options import NAMED, Options, cheapest, cost_of_no_trip, list_options
 from wayline.transit.matching.sightings import STALE_AFTER_S, STALE_BEFORE_S
 from wayline.transit.matching.vehicles import FITS
-from wayline.transit.network import Network, look_up
-from wayline.transit.service_date import Day
+from wayline.transit.reference.network import Network, look_up
+from wayline.transit.reference.service_date import Day
 
 UNKNOWN_ROUTE = "N/A"
 SAME_BLOCK = -3.0
@@ -85,10 +85,6 @@ def match_drives(
     options = options._replace(cost=options.cost + kept_block)
     run, leader = _assign(options, vehicle, keys.flags(drives["goes_on"]), no_trip, fits, is_laps)
     return Matches(_table(drives, fits, run, leader, network), clock_s)
-
-
-def no_matches() -> pa.Table:
-    return MATCHES.empty_table()
 
 
 def rows_of(drives: pa.Table, rows: pa.Table) -> Ints:

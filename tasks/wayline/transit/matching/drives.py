@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Flags, Floats, Ints, chord_m
+from wayline.machine.compiled import compiled, compiled_lean
 from wayline.transit.matching.sightings import STALE_AFTER_S, STEP_M, Hints, Service, Sightings, Waypoints, sightings_of
-from wayline.transit.paths import ON_ROUTE_M, Paths
+from wayline.transit.reference.paths import ON_ROUTE_M, Paths
 
 # What a metre scores on the pattern of the feed's trip id, of a stale one, on its route, and elsewhere.
 # Where the feed says nothing it is 1.

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.transit.network import Network, look_up
-from wayline.transit.service_date import Day
+from wayline.transit.reference.network import Network, look_up
+from wayline.transit.reference.service_date import Day
 
 # GTFS-Realtime's schedule_relationship, by name and by number.
 EXTRA = ("ADDED", "UNSCHEDULED", "DUPLICATED", "NEW", "1", "2", "6", "8")

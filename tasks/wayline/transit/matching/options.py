@@ -11,9 +11,9 @@ import pyarrow as pa
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
 from wayline.transit.matching.drives import SAMPLES
-from wayline.transit.network import Network, look_up
-from wayline.transit.service_date import Day
-from wayline.transit.timetable import ranges
+from wayline.transit.reference.network import Network, look_up
+from wayline.transit.reference.service_date import Day
+from wayline.transit.reference.timetable import ranges
 
 EARLY_S, LATE_S = 150.0, 300.0
 """The scales of delay. Its distribution has heavy tails, and grows wider on trips longer than `USUAL_TRIP_S`."""

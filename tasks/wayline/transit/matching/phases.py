@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Flags, Floats, Ints, chord_m
+from wayline.machine.compiled import compiled, compiled_lean
 from wayline.transit.matching.sightings import Waypoints
 
 PHASES = ("in_trip", "layover", "dead_run", "depot", "unknown")

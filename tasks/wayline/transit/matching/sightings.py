@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline import keys
-from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Flags, Floats, Ints, chord_m
+from wayline.machine.compiled import compiled, compiled_lean
 from wayline.transit.matching.evidence import Evidence
-from wayline.transit.modes import MODES
-from wayline.transit.network import Network, look_up
-from wayline.transit.paths import FARTHER_M, ON_ROUTE_M, Passes, Paths, find_passes, is_near_block, new_passes
-from wayline.transit.service_date import Day
+from wayline.transit.reference.modes import MODES
+from wayline.transit.reference.network import Network, look_up
+from wayline.transit.reference.paths import FARTHER_M, ON_ROUTE_M, Passes, Paths, find_passes, is_near_block, new_passes
+from wayline.transit.reference.service_date import Day
 
 STEP_M = 100.0
 """A vehicle is at a new waypoint once it is this far from the last."""

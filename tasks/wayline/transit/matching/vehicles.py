@@ -12,9 +12,9 @@ from wayline.transit.matching.drives import SAMPLES, Drives, Fit, find_drives
 from wayline.transit.matching.evidence import Evidence, read_evidence
 from wayline.transit.matching.phases import STAND_M, UNKNOWN, idle_phases, windows
 from wayline.transit.matching.sightings import Waypoints, hints_at, service_on, waypoints
-from wayline.transit.network import Network, look_up
-from wayline.transit.service_date import Day
-from wayline.transit.timetable import ranges
+from wayline.transit.reference.network import Network, look_up
+from wayline.transit.reference.service_date import Day
+from wayline.transit.reference.timetable import ranges
 
 MOST_OF_A_PATTERN = 0.7
 _FIT_COLUMNS = (*Fit._fields, *(f"{what}_{i}" for what in ("seconds", "along") for i in range(SAMPLES)))
@@ -35,7 +35,7 @@ class VehicleDays:
     """Each ping's phase, should it turn out to be in no trip."""
     moving: Flags
     """Whether each ping lies between the two ends of its drive."""
-    lent: tuple[Ints, Ints]
+    shared: tuple[Ints, Ints]
     """Pings, and drives other than their own that they can tell about."""
     drives: pa.Table
     """row (its first ping), from_s, to_s, goes_on, unknown, and what the feed mostly said: block, route, extra."""
@@ -43,6 +43,19 @@ class VehicleDays:
     """The fields of `Fit`, the samples, and the trip of that pattern that the feed mostly named: see `_claims`."""
     evidence: Evidence
     points: Floats
+
+    @property
+    def driving(self) -> Ints:
+        """The pings between the two ends of a drive."""
+        return np.flatnonzero(self.moving & (self.drive >= 0))
+
+    def under_way(self, vehicle: Ints, day: Day, as_of_s: int | None, max_missing_s: float) -> Flags:
+        """Whether each drive is its vehicle's latest, on a date that is still open, and has lately made headway."""
+        own, moved_s = vehicle[keys.integers(self.drives["row"])], keys.floats(self.drives["to_s"])
+        latest = np.full(own.max(initial=0) + 1, -np.inf)
+        np.maximum.at(latest, own, moved_s)
+        since_s = np.inf if as_of_s is None else as_of_s - day.origin_s - max_missing_s
+        return (moved_s == latest[own]) & (moved_s >= since_s)
 
 
 def cut_days(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool = True) -> VehicleDays:
@@ -75,7 +88,7 @@ def cut_days(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool = T
     piece, heads, tails = _pieces(pings, others, vehicles)
     owner[others], moving[others] = len(low) + piece, True
     rows, of_drive = ranges(low, high - low), np.repeat(np.arange(len(low)), high - low)
-    is_lent = owner[rows] != of_drive
+    is_shared = owner[rows] != of_drive
     drives = {
         "row": np.r_[leaves, heads],
         "from_s": seconds[np.r_[leaves, heads]],
@@ -87,7 +100,7 @@ def cut_days(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool = T
         "extra": np.r_[_mostly(said, "extra", len(low)) > 0, evidence.extra[heads]],
     }
     return VehicleDays(
-        owner, phase, moving, (rows[is_lent], of_drive[is_lent]), pa.table(drives), fits, evidence, points
+        owner, phase, moving, (rows[is_shared], of_drive[is_shared]), pa.table(drives), fits, evidence, points
     )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.transit.network import Network
-from wayline.transit.paths import offsets
-from wayline.transit.timetable import ranges
+from wayline.transit.reference.network import Network
+from wayline.transit.reference.paths import offsets
+from wayline.transit.reference.timetable import ranges
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats, Ints, chord_m
-from wayline.transit.modes import BUS, MODES, TRAIN, Mode
-from wayline.transit.network import Patterns
-from wayline.transit.paths import ON_ROUTE_M
-from wayline.transit.shapes import ON_SHAPE_M
+from wayline.machine.compiled import compiled
+from wayline.transit.reference.modes import BUS, MODES, TRAIN, Mode
+from wayline.transit.reference.network import Patterns
+from wayline.transit.reference.paths import ON_ROUTE_M
+from wayline.transit.reference.shapes import ON_SHAPE_M
 from wayline.transit.visits.motion import Stretch, new_stretch, running_s, time_stretch
 from wayline.transit.visits.progress import STILL_MPS, Fixes, Progress
 from wayline.transit.visits.stop_profiles import SCATTER, ZONE, StopProfiles, learn, signals_until

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats
-from wayline.transit.modes import Mode
+from wayline.machine.compiled import compiled
+from wayline.transit.reference.modes import Mode
 
 MAX_STOPS = 5
 """With more between two pings, so many waits add up that a normal distribution describes them better than draws do."""

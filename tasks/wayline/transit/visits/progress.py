@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled, compiled_lean
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.transit.modes import BUS, MODES, TRAIN, Mode
-from wayline.transit.network import Patterns
+from wayline.machine.compiled import compiled, compiled_lean
+from wayline.transit.reference.modes import BUS, MODES, TRAIN, Mode
+from wayline.transit.reference.network import Patterns
 
 STRAY_M = 200.0
 """A single ping this far ahead of both its neighbours, or behind them, was matched wrongly."""

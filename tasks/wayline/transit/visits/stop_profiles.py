@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats, Ints, chord_m
-from wayline.transit.modes import Mode
+from wayline.machine.compiled import compiled
+from wayline.transit.reference.modes import Mode
 from wayline.transit.visits.progress import Fixes
 from wayline.transit.visits.track import Track
 

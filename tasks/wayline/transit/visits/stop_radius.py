@@ -6,8 +6,8 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Floats
-from wayline.transit.network import Network
-from wayline.transit.traces import Traces
+from wayline.transit.context.traces import Traces
+from wayline.transit.reference.network import Network
 
 REACH_M, BACKGROUND_FROM_M = 100, 60
 FEWEST_STANDS = 30

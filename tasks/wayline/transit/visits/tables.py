@@ -6,11 +6,11 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, to_degrees
-from wayline.transit.modes import BUS, MODES, TRAIN, TRAM, Mode
-from wayline.transit.network import Network, look_up
-from wayline.transit.service_date import Day, Reporting
-from wayline.transit.timetable import ranges
-from wayline.transit.traces import Followed, Traces
+from wayline.transit.context.traces import Followed, Traces
+from wayline.transit.reference.modes import BUS, MODES, TRAIN, TRAM, Mode
+from wayline.transit.reference.network import Network, look_up
+from wayline.transit.reference.service_date import Day, Reporting
+from wayline.transit.reference.timetable import ranges
 from wayline.transit.visits.calls import Visits, first_of_each, headways, is_passenger_call
 from wayline.transit.visits.estimator import DETOUR, GAP, INFERRED, MISPLACED, OBSERVED, UNSEEN, Feed, Times, estimate
 

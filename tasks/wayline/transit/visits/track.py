@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.compiled import compiled
 from wayline.geodesy import Floats, Ints
-from wayline.transit.modes import Mode
-from wayline.transit.network import Patterns
+from wayline.machine.compiled import compiled
+from wayline.transit.reference.modes import Mode
+from wayline.transit.reference.network import Patterns
 from wayline.transit.visits.motion import running_s
 from wayline.transit.visits.progress import Progress
 

@@ -1,0 +1,34 @@
+"""Vehicle positions to times at every stop, as one Airflow DAG for each transit dataset.
+
+wayline/transit/steps.py says what each step does, and which tables it reads and writes.
+"""
+
+from airflow.sdk import TaskGroup
+
+from wayline.airflow import dataset_dag, datasets
+from wayline.transit import steps
+
+for dataset in datasets("transit"):
+    with dataset_dag(dataset) as task:
+        with TaskGroup("reference_layers", prefix_group_id=False) as layers:
+            task(steps.load_reference)
+            task(steps.load_tiles)
+
+        with TaskGroup("feed", prefix_group_id=False) as feed:
+            ingest = task(steps.ingest)
+            ingest >> task(steps.skip_unchanged) >> task(steps.clean) >> task(steps.gate_clean)
+            if dataset.is_daily:
+                task.wait_for_day_end(steps.service_end) >> ingest
+
+        with TaskGroup("service", prefix_group_id=False) as service:
+            task(steps.match_trips) >> task(steps.contextualize) >> task(steps.measure_service)
+
+        with TaskGroup("tiles_and_flows", prefix_group_id=False) as flows:
+            task(steps.tessellate) >> [task(steps.flows), task(steps.motifs)]
+
+        publish, finish = task(steps.publish), task.finish()
+        task.start() >> layers >> feed >> service >> flows >> task(steps.gate_results) >> publish
+
+        # These two run whatever has failed. A report that succeeded is not cleared, so finish also waits for publish.
+        publish >> task.report() >> finish
+        publish >> finish

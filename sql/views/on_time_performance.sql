@@ -1,0 +1,24 @@
+CREATE OR REPLACE VIEW on_time_performance AS
+SELECT dataset, service_date, max(run_id) AS run_id, route_id, direction_id, hour, count(*) AS visits,
+       count(*) FILTER (WHERE punctuality = 'early') AS early,
+       count(*) FILTER (WHERE punctuality = 'on_time') AS on_time,
+       count(*) FILTER (WHERE punctuality = 'late') AS late,
+       avg((punctuality = 'on_time')::int)::double precision AS on_time_share,
+       avg(delay_s)::double precision AS mean_delay_s,
+       day_type, period, route_name(dataset, service_date, route_id)
+FROM measured_visits WHERE judged AND delay_s IS NOT NULL
+GROUP BY dataset, service_date, route_id, direction_id, hour, day_type, period;
+
+CALL wayline_internal.describe('on_time_performance', 'Stop visits against the window in on_time.',
+    'route_id: GTFS route_id.',
+    'direction_id: GTFS direction_id.',
+    'hour: Local hour, 0 to 23.',
+    'visits: Timed visits; by default at timepoints only.',
+    'early: More than on_time.early_s early.',
+    'on_time: Within the window.',
+    'late: More than on_time.late_s late.',
+    'on_time_share: on_time over visits.',
+    'mean_delay_s: Mean of stop_visits.delay_s.',
+    'day_type: See day_types.',
+    'period: The period of the day, from the setting periods.',
+    'route_name: The route''s short name, or else its long name.');

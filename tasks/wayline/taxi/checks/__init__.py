@@ -1,0 +1,1 @@
+"""The gates' figures, and an audit of the simulations."""

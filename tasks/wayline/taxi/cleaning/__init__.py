@@ -1,0 +1,1 @@
+"""Which trips are kept."""

@@ -1,0 +1,1 @@
+"""From files of trips to dated rows."""

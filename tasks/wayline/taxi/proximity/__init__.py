@@ -1,0 +1,1 @@
+"""The taxis nearest to each client, in memory or on Spark."""

@@ -1,0 +1,1 @@
+"""Taxis in the reports on a date and on a range of dates."""

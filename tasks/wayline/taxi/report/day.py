@@ -1,0 +1,136 @@
+"""A taxi date in its report: scenarios side by side, waits, batch times, and where the demand was."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+import numpy as np
+from bokeh.layouts import row as side_by_side
+from bokeh.models import Span
+
+from wayline.flows.report import flows
+from wayline.reports import charts
+from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, quantity
+from wayline.taxi.report import fleet as fleet_report
+
+WAIT_STEP_S = 5
+BATCH_POINTS = 600
+LEAST_COMPUTE_S = 1e-4
+MEASURES = {
+    "taxis": ("Taxis", ""),
+    "capacity": ("Seats in each", ""),
+    "max_wait_s": ("Longest wait allowed", "s"),
+    "requests": ("Requests", ""),
+    "served_share": ("Served", SHARE),
+    "worst_hour_share": ("Served in the worst hour", SHARE),
+    "wait_mean_s": ("Mean wait", "s"),
+    "wait_p90_s": ("Wait, 90th percentile", "s"),
+    "delay_mean_s": ("Mean delay", "s"),
+    "pooled_share": ("Pooled", SHARE),
+    "loaded_km": ("Driven loaded", "km"),
+    "empty_km": ("Driven empty", "km"),
+    "saved_km": ("Driving saved", "km"),
+    "compute_p99_s": ("Batch time, 99th percentile", "s"),
+    "batch_s": ("Deadline", "s"),
+}
+CHARTED = ("served_share", "wait_mean_s", "empty_km", "saved_km")
+
+
+def figures(day: Day) -> list[Figure]:
+    """Of the first scenario alone, so that a sweep over many does not flag a date many times."""
+    found = []
+    for row in _scenarios(day)[:1]:
+        for name in CHARTED[:2]:
+            title, unit = MEASURES[name]
+            found.append(Figure(f"{title} ({row['scenario']})", row[name], unit))
+    return found
+
+
+def pictures(day: Day) -> Iterator[Picture]:
+    if scenarios := _scenarios(day):
+        legend = [(row["scenario"], row["colour"]) for row in scenarios]
+        yield _comparison(scenarios, legend)
+        yield from fleet_report.pictures(day, scenarios, legend)
+        yield _waits(day, scenarios, legend)
+        yield _batches(day, scenarios, legend)
+    yield from flows(day)
+
+
+def _scenarios(day: Day) -> list[Row]:
+    rows = day.rows(
+        f"""SELECT * FROM scenario_results WHERE {OWN}
+            ORDER BY outdated, (sizes <> scenario) IS TRUE,
+                     array_position(%(names)s::text[], sweep), taxis, scenario""",
+        names=[scenario["name"] for scenario in day.settings["scenarios"] if not scenario.get("from_form")],
+    )
+    rows = [row for row in rows if row["requests"] >= day.min_objects]
+    return [row | {"colour": colour} for row, colour in zip(rows, cycle(charts.COLOURS))]
+
+
+def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
+    plots = []
+    for name in CHARTED:
+        title, unit = MEASURES[name]
+        rows = [
+            {"x": x, "value": row[name] or 0, "text": quantity(row[name], unit)}
+            | {key: row[key] for key in ("scenario", "colour")}
+            for x, row in enumerate(scenarios)
+        ]
+        plot = charts.chart(y_label=title if unit == SHARE else f"{title}, {unit}", height=190)
+        bars = plot.vbar("x", top="value", width=0.7, color="colour", source=charts.source(rows))
+        plot.xaxis.visible = plot.xgrid.visible = False
+        charts.count_up(plot, "0%" if unit == SHARE else "0,0")
+        if any((row[name] or 0) < 0 for row in scenarios):
+            plot.y_range.start = float("nan")  # Bokeh's way to say that the data decide.
+        charts.hover(plot, bars, ("Scenario", "@scenario"), (title, "@text"))
+        plots.append(plot)
+    table = [["", *(row["scenario"] for row in scenarios)], ["Policy", *(row["policy"] for row in scenarios)]]
+    table += [[title, *(quantity(row[name], unit) for row in scenarios)] for name, (title, unit) in MEASURES.items()]
+    note = "The same requests under each scenario. Driving saved is the direct routes minus all that was driven."
+    if outdated := [row["scenario"] for row in scenarios if row["outdated"]]:
+        table.insert(1, ["Trips and roads", *("older" if row["outdated"] else "current" for row in scenarios)])
+        note += f" The exceptions were made from older trips or roads, and need running again: {', '.join(outdated)}."
+    if len(scenarios) == 1:
+        return Picture("Scenarios side by side", note, table=table)
+    return Picture("Scenarios side by side", note, side_by_side(plots, sizing_mode="stretch_width"), legend, table)
+
+
+def _waits(day: Day, scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
+    plot = charts.chart("Wait in minutes", "Requests picked up", y_range=(0, 1.02))
+    for scenario in scenarios:
+        rows = day.rows(
+            f"""SELECT ceil(wait_s / {WAIT_STEP_S}) * {WAIT_STEP_S} / 60 AS minutes,
+                       sum(count(*)) OVER (ORDER BY min(wait_s))::float8 / %(requests)s AS share
+                FROM rides WHERE {OWN} AND scenario = %(scenario)s AND status = 'served' GROUP BY 1 ORDER BY 1""",
+            scenario=scenario["scenario"],
+            requests=scenario["requests"],
+        )
+        if rows:
+            line = plot.line("minutes", "share", source=charts.source(rows), color=scenario["colour"], line_width=2)
+            charts.hover(plot, line, ("Within", "@minutes{0.0} min"), ("Picked up", "@share{0.0%}"))
+    charts.count_up(plot, "0%")
+    note = "The share of all requests picked up within each time. What a line lacks of 100% went unserved."
+    return Picture("Waits", note, plot if plot.renderers else None, legend, wide=False)
+
+
+def _batches(day: Day, scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
+    rows = day.rows(f"""
+        SELECT scenario, min({charts.clock("batch_time")}) AS time, max(compute_s) AS seconds, count(*) AS batches,
+               count(*) FILTER (WHERE compute_s > batch_s) AS late
+        FROM (SELECT *, ntile({BATCH_POINTS}) OVER (PARTITION BY scenario ORDER BY batch_time) AS part
+              FROM dispatch_batches WHERE {OWN}) AS b
+        JOIN (SELECT scenario, batch_s FROM scenario_results WHERE {OWN}) AS s USING (scenario)
+        GROUP BY scenario, part ORDER BY 2""")
+    seconds = [max(row["seconds"], LEAST_COMPUTE_S) for row in rows] + [row["batch_s"] for row in scenarios]
+    plot = charts.over_time("Seconds to decide", y_axis_type="log", y_range=(min(seconds) / 2, max(seconds) * 2))
+    plot.yaxis.formatter.min_exponent = 5
+    for i, scenario in enumerate(scenarios):
+        own = [row for row in rows if row["scenario"] == scenario["scenario"]]
+        x, y = (charts.series([row[name] for row in own]) for name in ("time", "seconds"))
+        plot.scatter(x, np.maximum(y, LEAST_COMPUTE_S), color=scenario["colour"], size=3, alpha=0.6)
+        dashes = {"line_dash": [6, 6], "line_dash_offset": 6 * (i % 2), "line_width": 2}
+        plot.add_layout(Span(location=scenario["batch_s"], dimension="width", line_color=scenario["colour"], **dashes))
+    late, batches = (sum(row[name] for row in rows) for name in ("late", "batches"))
+    note = (
+        f"{late:,} of {batches:,} batches missed their deadline, the dashed line. A dot is the slowest of its stretch."
+    )
+    return Picture("Batch time against the deadline", note, plot if rows else None, legend, wide=False)

@@ -1,0 +1,117 @@
+"""Dispatch in the report on a range of dates: demand, service and waits, by scenario and by hour."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+from wayline.flows import over_dates as flows
+from wayline.reports import charts, findings
+from wayline.reports.comparison import DAYS, MIN_OBSERVATIONS, Measure, compare
+from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, Row, quantity
+from wayline.reports.span import IN_SPAN, Finding, Span
+from wayline.reports.withheld import withheld
+from wayline.taxi.report.fleet import ENOUGH_RIDERS, HOUR
+
+REQUESTS = Measure("Requests a day", "", "requests", DAYS, 1)
+SERVED = Measure("Served", SHARE, "served", "requests", 0.005, "higher")
+WAIT = Measure("Mean wait", "s", "wait", "served", 5, "lower")
+POOLED = Measure("Pooled", SHARE, "pooled", "served", 0.01)
+MEASURES = (REQUESTS, SERVED, WAIT, POOLED)
+MAX_PERIOD_TABLES = 4
+PERIOD = "wayline_internal.period_at(request_time, timezone, starts, periods)"
+RIDES = f"FROM rides WHERE {ON_DATES} AND scenario = %(scenario)s"
+BY_PERIOD = f"""
+    SELECT date, scenario, {PERIOD} AS period, count(*) AS requests,
+           count(*) FILTER (WHERE status = 'served') AS served, sum(wait_s) AS wait,
+           count(*) FILTER (WHERE shared) AS pooled
+    FROM rides JOIN day_divisions USING (dataset) WHERE {IN_SPAN} GROUP BY 1, 2, 3"""
+UNROUTED = f"""
+    SELECT coalesce(sum(rows), 0) AS trips FROM row_counts WHERE {ON_DATES}
+      AND (stage, outcome) = ('route', 'rejected')"""
+OUTDATED = f"SELECT DISTINCT scenario FROM scenario_results WHERE {ON_DATES} AND outdated ORDER BY 1"
+BY_HOUR = f"""
+    SELECT scenario, hour, count(*) AS requests, avg((status = 'served')::int)::float8 AS served,
+           percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY wait_s) AS waits
+    FROM (SELECT *, {HOUR} AS hour FROM rides WHERE {ON_DATES}) AS r
+    GROUP BY scenario, ROLLUP (hour) {ENOUGH_RIDERS}
+    ORDER BY array_position(%(names)s::text[], scenario), scenario, hour"""
+
+
+def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
+    rows = span.rows(BY_HOUR, names=[scenario["name"] for scenario in span.settings["scenarios"]])
+    if totals := {row["scenario"]: row for row in rows if row["hour"] is None}:
+        hours = {name: [row for row in rows if row["scenario"] == name and row["hour"] is not None] for name in totals}
+        daily, first = span.frame(BY_PERIOD), next(iter(totals))
+        changes, days = compare(daily, "scenario", MEASURES), daily.loc[daily["is_now"]].groupby("scenario")["date"]
+        peak = max(hours[first], key=lambda row: row["requests"], default=None)
+        busiest = peak and (
+            f" The busiest hour began at {peak['hour']:02}:00,"
+            f" with {quantity(peak['requests'] / days.nunique()[first])} a day."
+        )
+        yield Figure("Requests", totals[first]["requests"])
+        yield from (Figure(f"Served ({name})", row["served"], SHARE) for name, row in totals.items())
+        [left_out] = span.rows(UNROUTED)
+        yield Finding(
+            f"There were {totals[first]['requests']:,} requests.{busiest or ''}"
+            + f" Another {left_out['trips']:,} trips could not be routed on the roads, and were not simulated."
+            * bool(left_out["trips"])
+        )
+        yield Finding(
+            "The simulated scenarios served them as follows.", [_told(totals[own], hours[own]) for own in totals]
+        )
+        if older := [row["scenario"] for row in span.rows(OUTDATED)]:
+            yield Finding(f"On some dates these were made from older trips or roads: {', '.join(older)}.")
+        for name in totals:
+            yield from findings.overall_finding(span, [own for own in changes if own.key == name], f"Under {name}")
+        labels = {name: [name, quantity(days.nunique()[name])] for name in totals}
+        note = "Each over the dates on which it was simulated." + findings.CHANGES_NOTE * bool(span.before)
+        yield Picture("Scenarios", note, table=findings.table(changes, ["Scenario", "Dates"], labels))
+        if hidden := withheld(span, "requests", RIDES, HOUR, "*", scenario=first):
+            yield Finding(f"An hour with too few requests is left out of the charts.{hidden}")
+        if peak:
+            yield from _by_hour({name: own for name, own in hours.items() if own}, days.nunique()[first])
+        for name in list(totals)[:MAX_PERIOD_TABLES]:
+            own, note = daily[daily["scenario"] == name], "By the time of the request."
+            yield from findings.by_period(span, own, MEASURES, f"{name}, by day type and period", note, "requests")
+    yield from flows.over_dates(span)
+
+
+def _told(total: Row, hours: list[Row]) -> str:
+    text = f"{total['scenario']} served {quantity(total['served'], SHARE)}."
+    if total["waits"]:
+        half, most = (findings.amount(wait, "s") for wait in total["waits"])
+        text += f" Half of its riders waited at most {half}, and nine in ten at most {most}."
+    if len(busy := [row for row in hours if row["requests"] >= MIN_OBSERVATIONS]) > 1 and total["served"] < 1:
+        worst = min(busy, key=lambda row: row["served"])
+        text += f" Its worst hour began at {worst['hour']:02}:00, with {quantity(worst['served'], SHARE)} served."
+    return text
+
+
+def _by_hour(hours: dict[str, list[Row]], days: int) -> Iterator[Picture]:
+    demand = [{"hour": row["hour"], "requests": row["requests"] / days} for row in next(iter(hours.values()))]
+    plot = charts.by_hour("Requests a day")
+    bars = plot.vbar("hour", top="requests", width=0.85, color=charts.BLUE, source=charts.source(demand))
+    charts.hover(plot, bars, ("Hour", "@hour"), ("Requests", "@requests{0,0}"))
+    charts.count_up(plot)
+    yield Picture("Demand by hour", "The mean over the dates.", plot, wide=False)
+
+    legend = list(zip(hours, cycle(charts.COLOURS)))
+    service, waits = charts.by_hour("Share of requests served", y_range=(0, 1.02)), charts.by_hour("Wait in minutes")
+    for name, colour in legend:
+        rows = [
+            {key: row[key] for key in ("scenario", "hour", "served")}
+            | {key: wait / 60 for key, wait in zip(("p50", "p90"), row["waits"] or [float("nan")] * 2, strict=True)}
+            for row in hours[name]
+        ]
+        for plot, column, dash, form in (
+            (service, "served", "solid", "0.0%"),
+            (waits, "p50", "solid", "0.0"),
+            (waits, "p90", "dashed", "0.0"),
+        ):
+            data = charts.source(rows)
+            plot.line("hour", column, source=data, color=colour, line_width=2, line_dash=dash)
+            dots = plot.scatter("hour", column, source=data, color=colour, size=6)
+            charts.hover(plot, dots, ("Scenario", "@scenario"), ("Hour", "@hour"), ("Value", f"@{column}{{{form}}}"))
+    charts.count_up(service, "0%")
+    charts.count_up(waits)
+    yield Picture("Service by hour", "By the hour of the request.", service, legend, wide=False)
+    yield Picture("Waits by hour", "Solid is the median, and dashed the 90th percentile.", waits, legend, wide=False)

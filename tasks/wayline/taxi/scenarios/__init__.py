@@ -1,0 +1,1 @@
+"""Simulations of a date's demand."""

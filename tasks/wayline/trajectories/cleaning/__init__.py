@@ -1,0 +1,1 @@
+"""Which rows are kept, and how well each object was tracked."""

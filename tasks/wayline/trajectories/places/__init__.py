@@ -1,0 +1,1 @@
+"""Each object's places, and the measures of its mobility."""

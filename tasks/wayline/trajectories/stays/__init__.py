@@ -1,0 +1,1 @@
+"""Stay detection, and how it joins up across dates."""

@@ -1,0 +1,218 @@
+"""Finds a run's stays so that days join up, whatever order they are run in.
+
+The scan goes forward only. Each known date leaves a *carry*: the open run and the previous stay of each object. A run
+takes up the carry of the last known date before its own, and goes on past its own dates for as long as the carry comes
+out different from the stored one. Unknown dates are scanned as empty.
+
+Each stay, each *link* from the previous stay to it and each trip remembers the span in which it was `settled`, and is
+filed under the date on which it starts. To bring a date up to date, keep its rows that were settled in spans not
+scanned, and add the new ones. The work depends on how long stays last, and not on the length of the history.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import TypeAdapter
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sf
+
+from wayline import keys
+from wayline.errors import InputError
+from wayline.keyed import spark
+from wayline.keyed.passes import reduce_across_days
+from wayline.pipeline.ingest import counted
+from wayline.pipeline.mixing import conversion_of
+from wayline.runs.history import History
+from wayline.runs.run import Note, Run
+from wayline.trajectories import steps
+from wayline.trajectories.settings import Settings
+from wayline.trajectories.stays.scan import StayRule
+from wayline.trajectories.stays.tables import StaysKernel
+from wayline.trajectories.stays.timeline import Span, latest_until, timeline
+from wayline.trajectories.steps import CLEANED
+from wayline.trajectories.trips.legs import ModeRule
+from wayline.trajectories.trips.ways import Ways
+
+BATCH_ROWS = 10_000_000
+"""A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
+HISTORY: Note[str | None] = Note("history", TypeAdapter(str | None))
+"""The fingerprint of the published dates that the stays were joined up with."""
+
+
+def stays(run: Run[Settings], removed: Sequence[date] = ()) -> str:
+    """The published dates in `removed` are taken as unknown."""
+    if run.dataset.source.view == "moves":
+        run.save(HISTORY, None)
+        return "the source has moves already"
+    history, own, conversion = History(run), set(run.days()), conversion_of(run)
+    removed = conversion.vacated if conversion else removed
+    run.save(HISTORY, history.fingerprint())
+    run.set_neighbours([])
+    scanned, affected = _Scan(run, history, own, set(removed)).go()
+    for day in sorted(affected):
+        for table in _filed(run):
+            if kept := _still_valid(history.read(table, day), scanned):
+                run.write(table, day, kept, part="kept")
+        if day not in own:
+            _adopt(run, history, day, is_scanned=any(span.first == day for span in scanned))
+    found = f"{run.count('found_stays', own):,} stays, {run.count('trips', own):,} trips"
+    return found + (f"; {counted(len(affected - own), 'other date')} brought up to date" if affected - own else "")
+
+
+def take_over(run: Run[Settings], days: Sequence[date]) -> None:
+    """Make published dates the run's neighbours as they are, so that it finds their flows again."""
+    history = History(run)
+    run.save(HISTORY, history.fingerprint())
+    run.set_neighbours(days)
+    for day in days:
+        for table in _filed(run):
+            if kept := history.read(table, day):
+                run.write(table, day, kept, part="kept")
+        _adopt(run, history, day, is_scanned=False)
+
+
+class _Scan:
+    def __init__(self, run: Run[Settings], history: History, own: set[date], removed: set[date]) -> None:
+        self.run, self.history, self.own, self.removed = run, history, own, removed
+        self.zone, self.table = run.dataset.zone, CLEANED[run.dataset.source.view]
+        self.rule = StayRule(**run.dataset.stays.model_dump())
+        modes = run.dataset.modes
+        ways = Ways.read(*map(run.dataset.resolve, modes.ways)) if modes.ways else None
+        self.modes = ModeRule(modes.run_mps, modes.bike_mps, ways)
+        # A stay that is given may end any time after it starts.
+        self.reach_us = self.rule.max_gap_us if self.table == "points" else np.inf
+        self.known = sorted(own | set(history.days) - removed)
+        self.spans = timeline(self.known)
+        self.scanned: list[Span] = []
+
+    def go(self) -> tuple[list[Span], set[date]]:
+        """The spans scanned, and the dates whose stays or links may have changed."""
+        mine = {i for i, span in enumerate(self.spans) if span.first in self.own}
+        pending = mine | {j for i in mine for j in (i - 1, i + 1) if j >= 0 and self.spans[j].unknown}
+        affected, pending = set(self.own), pending | self._around_removed()
+        while pending:
+            first = min(pending)
+            batch = self._batch(first, pending)
+            carry = self._carry(self.spans[first - 1]) if first else []
+            affected |= {span.first for span in batch if not span.unknown} | self._dates_in(carry) - self.removed
+            self.run.set_neighbours(affected - self.own)  # First, so that a retry knows where to clear.
+            self._scan(batch, carry, label=str(first))
+            pending -= set(range(first, first + len(batch)))
+            if not batch[-1].unknown and not self._is_unchanged(batch[-1].first):
+                pending.add(first + len(batch))
+        return self.scanned, affected
+
+    def _around_removed(self) -> set[int]:
+        """The spans from the first removed date to the known date after the last, or to where its rows were settled."""
+        if not self.removed:
+            return set()
+        filed = (self.history.read(table, day) for day in self.removed for table in _filed(self.run))
+        following = [day for day in self.known if day > max(self.removed)][:1]
+        last = max([*self.removed, *following, *(pc.max(rows["settled"]).as_py() for rows in filed if rows)])
+        return {i for i, span in enumerate(self.spans) if min(self.removed) < span.end and span.first <= last}
+
+    def _batch(self, first: int, pending: set[int]) -> list[Span]:
+        """A batch ends on a known date, where the carry is stored, or on a silence that nothing crosses."""
+        batch, rows = [], 0
+        for i, span in enumerate(self.spans[first:], first):
+            batch.append(span)
+            if span.ends_every_trace(self.reach_us, self.zone):
+                break
+            if not span.unknown:
+                rows += sum(map(self.run.lake.count, self._input(span.first)))
+                if rows >= BATCH_ROWS or i + 1 not in pending:
+                    break
+        return batch
+
+    def _scan(self, batch: Sequence[Span], carry: list[str], label: str) -> None:
+        lake, frames = self.run.lake, []
+        parts = [part for span in batch if not span.unknown for part in self._input(span.first)]
+        parts += self._fixes_on_the_way(carry, batch[0].first)
+        columns = {"time": "timestamp", "lon": "double", "lat": "double"}
+        columns |= (
+            {"accuracy_m": "double"} if self.table == "points" else {"end_time": "timestamp", "tile_id": "string"}
+        )
+        if parts:
+            frames.append(spark.read_files(lake, parts).select("object_id", *columns))
+        if carry:
+            empty = (sf.lit(None).cast(kind).alias(name) for name, kind in columns.items())
+            frames.append(spark.read_files(lake, carry).select("object_id", *empty))
+        if frames:
+            kernel = StaysKernel(lake, carry, batch, self.known, self.rule, self.zone, self.modes)
+            rows = sum(map(lake.count, [*parts, *carry]))
+            reduce_across_days(self.run, reduce(DataFrame.union, frames), "object_id", rows, kernel, label)
+        self.scanned += batch
+
+    def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:
+        """The points of earlier dates that journeys have passed, or may start from. Expired ones are done without."""
+        parts: list[str] = []
+        since = min(self._dates_of(carry, ["since", "last", "end"]), default=first)
+        for day in (day for day in self.known if since <= day < first):
+            with suppress(InputError):
+                parts += self._input(day)
+        return parts
+
+    def _input(self, day: date) -> list[str]:
+        return self.run.parts(self.table, [day]) if day in self.own else self.history.parts(self.table, day)
+
+    def _carry(self, span: Span) -> list[str]:
+        if span.unknown:
+            return []
+        return (
+            self.run.parts("carry", [span.first]) if span in self.scanned else self.history.parts("carry", span.first)
+        )
+
+    def _dates_in(self, carry: list[str]) -> set[date]:
+        """The dates under which the open runs, and the links and trips that will lead to them, are or were filed."""
+        days = self._dates_of(carry, ["start", "last", "end", "left", "since", "times"])
+        return {latest_until(known, day) for day in days for known in (self.known, self.history.days) if known}
+
+    def _dates_of(self, carry: list[str], names: list[str]) -> set[date]:
+        days, lake = set(), self.run.lake
+        for part in carry:
+            for column in lake.read(part, [name for name in names if name in lake.schema(part).names]).columns:
+                column = pc.list_flatten(column) if pa.types.is_list(column.type) else column
+                time = column.drop_null().cast(pa.int64()).cast(keys.INSTANT)
+                days |= set(pc.unique(keys.local_dates(time, self.zone)).to_pylist())
+        return days
+
+    def _is_unchanged(self, day: date) -> bool:
+        """Whether the dates after this one come out as before."""
+        if day not in self.history.days:
+            return False
+        parts = self.run.parts("carry", [day]), self.history.parts("carry", day)
+        if not all(parts):
+            return not any(parts)
+        since = min(self._dates_of(parts[0], ["since"]), default=date.max)
+        if any(since <= changed <= day for changed in self.own | self.removed):  # A trip may have another path.
+            return False
+        new, old = (pa.concat_tables(map(self.run.lake.read, own)).sort_by("object_id") for own in parts)
+        return set(old.column_names) == set(new.column_names) and bool(new.select(old.column_names).equals(old))
+
+
+def _filed(run: Run[Settings]) -> list[str]:
+    """The tables whose rows are filed under the date on which they start."""
+    return [name for name in steps.stays.writes if "settled" in run.contracts[name].working]
+
+
+def _still_valid(rows: pa.Table | None, scanned: Sequence[Span]) -> pa.Table | None:
+    if rows is None or "settled" not in rows.column_names:
+        return None
+    for span in scanned:
+        rows = rows.filter((pc.field("settled") < span.first) | (pc.field("settled") >= span.end))
+    return rows
+
+
+def _adopt(run: Run[Settings], history: History, day: date, is_scanned: bool) -> None:
+    """Carry over those of a neighbour's small tables that publishing will replace."""
+    run.clear(["row_counts"], [day], of_all_tasks=True)  # The date may also have been asked for, and been blocked.
+    counts = history.read("row_counts", day)
+    if counts is not None:
+        run.write("row_counts", day, counts.filter(pc.field("stage") == "clean"))
+    if not is_scanned and (carry := history.read("carry", day)) is not None:
+        run.write("carry", day, carry)

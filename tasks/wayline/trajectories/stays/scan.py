@@ -1,0 +1,225 @@
+"""Stay detection, after Montoliu et al. (2013), for many objects at once.
+
+A run starts at a fix, and goes on while fixes lie within the radius of that first one and no step is longer than the
+gap. It is a stay if it lasts long enough. The next run starts at the fix that ended it. `robust_kernel` says how the
+robust method differs. A *journey* is the time between two stays, or between a stay and the end of a trace.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline import keys
+from wayline.cleaning import beyond_reach
+from wayline.errors import SettingsError
+from wayline.geodesy import EARTH_RADIUS_M, Floats, Ints, distance_m, to_space, writable
+from wayline.trajectories.stays import robust_kernel, scan_kernel
+from wayline.trajectories.stays.scan_kernel import CARRY, JOURNEY, STATE, STAY, Fixes, Found, Rule
+
+MINUTE_US = 60.0 * keys.MICROSECONDS
+SKMOB_EARTH_RADIUS_M = 6_371_000
+
+
+@dataclass(frozen=True)
+class StayRule:
+    """By default a stay ends at its last fix inside the radius, lasts at least `min_minutes`, and lies at the mean.
+
+    By scikit-mobility's convention it ends at the first fix outside, lasts strictly longer, and lies at the median.
+    """
+
+    radius_m: float = 200
+    min_minutes: float = 20
+    max_gap_minutes: float | None = 720
+    convention: Literal["wayline", "scikit-mobility"] = "wayline"
+    method: Literal["published", "robust"] = "published"
+
+    def __post_init__(self) -> None:
+        if self.convention not in {"wayline", "scikit-mobility"}:
+            raise SettingsError(f"convention is {self.convention!r}. Use 'wayline' or 'scikit-mobility'.")
+        if self.method not in {"published", "robust"}:
+            raise SettingsError(f"method is {self.method!r}. Use 'published' or 'robust'.")
+        if self.method == "robust" and self.convention != "wayline":
+            raise SettingsError("scikit-mobility's convention goes only with the published method")
+        if not (self.radius_m > 0 and self.min_minutes >= 0 and self.max_gap_us > 0):
+            raise SettingsError("radius_m and max_gap_minutes must be above 0, and min_minutes at least 0")
+
+    @property
+    def max_gap_us(self) -> float:
+        return np.inf if self.max_gap_minutes is None else self.max_gap_minutes * MINUTE_US
+
+    @property
+    def slack_m(self) -> float:
+        """How much of the distance between two stays can take no time. scikit-mobility's end where the next begins."""
+        return 2 * self.radius_m if self.convention == "wayline" else np.inf
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stretch of time, from the end of the previous step. Nothing is known of what happened in an unknown one."""
+
+    end_us: float
+    unknown: bool = False
+
+
+@dataclass(frozen=True)
+class Scanned:
+    stays: pa.Table
+    """By object and start. `step` is the one in which the stay was settled. `left_time`, `left_lon`, `left_lat` and
+    `left_tile` tell of the previous stay, unless a silence lies between."""
+    carry: pa.Table
+    """The objects' states at the end of each known `step`, from which a later scan can go on."""
+    journeys: pa.Table
+    """object_id, step, start_time, end_time, from_stay and to_stay. It is empty unless they were asked for."""
+
+
+def find_stays(points: pa.Table, rule: StayRule) -> pa.Table:
+    """`points` has object_id, time, lon and lat, in any order. A stay still open at their end is `provisional`."""
+    stays = scan_whole(points, rule).stays
+    found = stays.select(["object_id", "start_time", "end_time", "lon", "lat", "points", "provisional"])
+    return found.append_column("linked", pc.and_not(stays["left_time"].is_valid(), are_impossible(stays, rule)))
+
+
+def scan_whole(points: pa.Table, rule: StayRule, with_journeys: bool = False) -> Scanned:
+    latest = pc.max(points["time"].cast(pa.int64())).as_py() or 0
+    return scan(points, None, [Step(latest + 1), Step(np.inf, unknown=True)], rule, with_journeys)
+
+
+def are_impossible(stays: pa.Table, rule: StayRule) -> pa.Array:
+    """Whether each stay is too far from the previous one for the time between them."""
+    impossible = np.zeros(len(stays), bool)
+    if np.isfinite(rule.slack_m):
+        length_m = distance_m(*(keys.floats(stays[name]) for name in ("left_lon", "left_lat", "lon", "lat")))
+        took_us = keys.integers(stays["start_time"]) - keys.integers(stays["left_time"])
+        impossible = beyond_reach(length_m - rule.slack_m, took_us / keys.MICROSECONDS)
+    return pa.array(impossible)
+
+
+def scan(
+    rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: StayRule, with_journeys: bool = False
+) -> Scanned:
+    """Go on from `carry` through the steps. Rows with an `end_time` are stays already, at a position or a tile."""
+    given, skmob = "end_time" in rows.column_names, rule.convention == "scikit-mobility"
+    robust = rule.method == "robust" and not given
+    carried_along = [] if given else ["lon", "lat", "time", "accuracy_m"] if robust else ["lon", "lat"] * skmob
+    held = _held_fixes(carry, carried_along)
+    ids = [rows["object_id"], *(table["object_id"] for table in (held, carry) if table is not None)]
+    rank, objects = keys.ranks(pa.chunked_array([chunk for column in ids for chunk in column.chunks], ids[0].type))
+    time, lon, lat = keys.integers(rows["time"]), keys.floats(rows["lon"]), keys.floats(rows["lat"])
+    accuracy_m = np.zeros(len(rows) * robust)
+    if robust and "accuracy_m" in rows.column_names:
+        accuracy_m = np.nan_to_num(keys.floats(rows["accuracy_m"]), posinf=0).clip(0)
+    if held is not None:  # They sort before the fresh fixes, in their own order.
+        made_up = (time.min() if len(time) else 0) - len(held) + np.arange(len(held))
+        time = np.r_[time, keys.integers(held["time"]) if robust else made_up]
+        lon, lat = np.r_[lon, keys.floats(held["lon"])], np.r_[lat, keys.floats(held["lat"])]
+        accuracy_m = np.r_[accuracy_m, keys.floats(held["accuracy_m"])] if robust else accuracy_m
+    states, carried = np.full((len(objects), len(STATE)), np.nan), rank[len(time) :]
+    if carry is not None:
+        states[carried] = np.stack([keys.floats(carry[name]) for name in STATE], axis=1)
+    tiles = None
+    if given and "tile_id" in rows.column_names:
+        left = [] if carry is None else carry["left_tile"].chunks
+        code, tiles = keys.ranks(pa.chunked_array([*rows["tile_id"].chunks, *left], pa.string()))
+        # A latitude off the globe marks the longitude as the number of a tile.
+        lon, lat = np.where(code[: len(rows)] < 0, lon, code[: len(rows)]), np.where(code[: len(rows)] < 0, lat, np.inf)
+        named = code[len(rows) :] >= 0
+        states[carried[named], STATE.index("left_lon")] = code[len(rows) :][named]
+        states[carried[named], STATE.index("left_lat")] = np.inf
+
+    rank, end = rank[: len(time)], keys.integers(rows["end_time"]) if given else time[:0]
+    if not keys.is_ordered(rank, time, False):
+        order = keys.order_by(rank, time)
+        time, lon, lat, end = time[order], lon[order], lat[order], end[order] if given else end
+        accuracy_m = accuracy_m[order] if robust else accuracy_m
+        edges = np.r_[0, np.bincount(rank, minlength=len(objects)).cumsum()]
+    else:
+        edges = np.searchsorted(rank, np.arange(len(objects) + 1))
+    fresh = edges[:-1] + np.bincount(rank[len(rows) :], minlength=len(objects))
+    points = np.empty((0, 3)) if given else to_space(lon, lat)
+    radius_m = rule.radius_m * (EARTH_RADIUS_M / SKMOB_EARTH_RADIUS_M if skmob else 1)
+    chord_m = 2 * EARTH_RADIUS_M * np.sin(min(radius_m / EARTH_RADIUS_M, np.pi) / 2)
+    most = len(time) + 2 * len(states)
+    found = Found(np.empty((most, len(STAY))), np.empty((most * with_journeys, len(JOURNEY))), np.zeros(2, np.int64))
+    carries = (robust_kernel if robust else scan_kernel).walk(
+        Fixes(edges, fresh, time.astype(float), end.astype(float), lon, lat, points, accuracy_m),
+        states,
+        np.array([step.end_us for step in steps], float),
+        np.array([step.unknown for step in steps], bool),
+        Rule(float(chord_m), rule.min_minutes * MINUTE_US, float(rule.max_gap_us), skmob and not given, given),
+        found,
+    )
+    fixes: dict[str, Floats | Ints] = {"lon": lon, "lat": lat}
+    if robust:
+        fixes.update(time=time, accuracy_m=accuracy_m)
+    return Scanned(
+        _stay_table(found.stays[: found.counts[0]], objects, tiles),
+        _carry_table(carries, objects, tiles, fixes),
+        _journey_table(found.journeys[: found.counts[1]], objects),
+    )
+
+
+def _held_fixes(carry: pa.Table | None, names: list[str]) -> pa.Table | None:
+    """A median needs the open run's fixes themselves, and the robust method those that it has yet to judge."""
+    if carry is None or not names or any(f"{name}s" not in carry.column_names for name in names):
+        return None
+    lists = {name: carry[f"{name}s"].combine_chunks() for name in names}
+    owner = carry["object_id"].take(pc.list_parent_indices(lists["lon"]))
+    return pa.table({"object_id": owner} | {name: values.flatten() for name, values in lists.items()})
+
+
+def _journey_table(found: Floats, objects: pa.Array) -> pa.Table:
+    own = dict(zip(JOURNEY, writable(found.T, np.float64), strict=True))
+    columns = {"object_id": objects.take(own["object"].astype(np.int64)), "step": own["step"].astype(np.int32)}
+    columns |= {f"{name}_time": _times(own[name]) for name in ("start", "end")}
+    return pa.table(columns | {name: own[name] == 1 for name in ("from_stay", "to_stay")})
+
+
+def _places(lon: Floats, lat: Floats, tiles: pa.Array | None) -> tuple[pa.Array, pa.Array, pa.Array]:
+    in_tile = np.isinf(lat)
+    tile = (
+        pa.nulls(len(lon), pa.string()) if tiles is None else keys.labels(np.where(in_tile, lon, -1).astype(int), tiles)
+    )
+    return pa.array(lon, mask=in_tile | np.isnan(lon)), pa.array(lat, mask=~np.isfinite(lat)), tile
+
+
+def _times(values: Floats) -> pa.Array:
+    return keys.instants(np.nan_to_num(values).astype(np.int64), np.isnan(values))
+
+
+def _stay_table(found: Floats, objects: pa.Array, tiles: pa.Array | None) -> pa.Table:
+    stay = dict(zip(STAY, writable(found.T, np.float64), strict=True))
+    columns = {
+        "object_id": objects.take(stay["object"].astype(np.int64)),
+        "step": stay["step"].astype(np.int32),
+        "start_time": _times(stay["start"]),
+        "end_time": _times(stay["end"]),
+        **dict(zip(("lon", "lat", "tile_id"), _places(stay["lon"], stay["lat"], tiles), strict=True)),
+        "points": pa.array(stay["points"], from_pandas=True).cast(pa.int64()),
+        "provisional": stay["provisional"] == 1,
+        "left_time": _times(stay["left"]),
+        **dict(
+            zip(("left_lon", "left_lat", "left_tile"), _places(stay["left_lon"], stay["left_lat"], tiles), strict=True)
+        ),
+    }
+    return pa.table(columns)
+
+
+def _carry_table(
+    found: Floats, objects: pa.Array, tiles: pa.Array | None, fixes: Mapping[str, Floats | Ints]
+) -> pa.Table:
+    carry = dict(zip(CARRY, writable(found.T, np.float64), strict=True))
+    columns = {"object_id": objects.take(carry["object"].astype(np.int64)), "step": carry["step"].astype(np.int32)}
+    columns |= {name: pa.array(carry[name], from_pandas=True) for name in STATE}
+    columns |= zip(
+        ("left_lon", "left_lat", "left_tile"), _places(carry["left_lon"], carry["left_lat"], tiles), strict=True
+    )
+    count = (carry["row"] - carry["first_row"]).astype(np.int64)
+    offsets = np.r_[0, count.cumsum()]
+    rows = np.arange(offsets[-1]) + np.repeat(carry["row"].astype(np.int64) - offsets[1:], count)
+    for name, values in fixes.items():
+        columns[f"{name}s"] = pa.ListArray.from_arrays(offsets.astype(np.int32), values[rows])
+    return pa.table(columns)

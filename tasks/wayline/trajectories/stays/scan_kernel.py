@@ -1,0 +1,197 @@
+"""The compiled walk over fixes that finds stays. `scan` wraps it in tables.
+
+An object's state is one row of floats: its open run, and its previous stay. Times are microseconds, which floats hold
+exactly. The state can be written out at the end of a step, such as a day, and taken up again with the same results.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wayline.geodesy import Flags, Floats, Ints
+from wayline.machine.compiled import compiled, compiled_lean
+
+# `unseen` says that time without data has passed since the last fix. x, y and z are the run's first fix, in space,
+# and dx, dy and dz the sum of its fixes' offsets from there.
+# `since` is the start of a journey that has not reached a stay yet. The last four are the robust method's.
+STATE = (
+    *("start", "last", "count", "x", "y", "z", "dx", "dy", "dz", "left", "left_lon", "left_lat", "unseen", "since"),
+    *("end", "until", "seen", "weight"),
+)
+START, LAST, COUNT, X, Y, Z, DX, DY, DZ, LEFT, LEFT_LON, LEFT_LAT, UNSEEN, SINCE, END, UNTIL, SEEN, WEIGHT = range(18)
+STAY = ("object", "step", "start", "end", "lon", "lat", "points", "provisional", "left", "left_lon", "left_lat")
+JOURNEY = ("object", "step", "start", "end", "from_stay", "to_stay")
+CARRY = (*STATE, "object", "step", "first_row", "row")
+"""The fixes between the two rows are carried along."""
+STATE_WIDTH, CARRY_WIDTH = len(STATE), len(CARRY)
+FEW = 32
+
+
+class Rule(NamedTuple):
+    radius_m: float
+    min_us: float
+    max_gap_us: float
+    like_skmob: bool
+    given: bool
+    """Each row is a stay already. Its lon and lat are only handed on, so they may stand for a tile."""
+
+
+class Fixes(NamedTuple):
+    """Object k has the rows `edges[k]:edges[k + 1]`, in time order. Those before `fresh[k]` were walked before."""
+
+    edges: Ints
+    fresh: Ints
+    time: Floats
+    end: Floats
+    lon: Floats
+    lat: Floats
+    points: Floats
+    accuracy_m: Floats
+    """For the robust method; 0 where it is not known."""
+
+
+class Found(NamedTuple):
+    """Rows of `STAY` and `JOURNEY`, of which the first `counts` are filled."""
+
+    stays: Floats
+    journeys: Floats
+    counts: Ints
+
+
+@compiled
+def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: Rule, found: Found) -> Floats:
+    """Fills `found`, and returns rows of `CARRY` for the end of each known step."""
+    carries, carried = np.empty((len(states) + 1, CARRY_WIDTH)), 0
+    time, points, room = fixes.time, fixes.points, np.empty(len(fixes.time))
+    for k in range(len(states)):
+        state, i, stop = states[k], fixes.fresh[k], fixes.edges[k + 1]
+        for step in range(len(step_ends)):
+            if unknown[step]:
+                state[UNSEEN] = 1
+            while i < stop and time[i] < step_ends[step]:
+                if time[i] - state[LAST] > rule.max_gap_us:
+                    _close(found, k, step, state, fixes, i, np.nan, rule, room)
+                    end_trace(found, k, step, state)
+                if rule.given:
+                    state[START], state[COUNT], state[UNSEEN] = time[i], np.nan, 0
+                    emit(found, k, step, state, fixes.end[i], fixes.lon[i], fixes.lat[i])
+                    state[LAST], state[START], state[SINCE] = fixes.end[i], np.nan, np.nan
+                    i += 1
+                    continue
+                dx, dy, dz = points[i, 0] - state[X], points[i, 1] - state[Y], points[i, 2] - state[Z]
+                if dx * dx + dy * dy + dz * dz <= rule.radius_m**2:
+                    state[DX], state[DY], state[DZ] = state[DX] + dx, state[DY] + dy, state[DZ] + dz
+                    state[COUNT] += 1
+                else:  # Also with no open run, whose NaN fails the comparison.
+                    if np.isnan(state[LAST]):
+                        state[SINCE] = time[i]
+                    elif time[i] - state[START] >= rule.min_us:
+                        _close(found, k, step, state, fixes, i, time[i], rule, room)
+                    state[START], state[COUNT], state[DX], state[DY], state[DZ] = time[i], 1, 0, 0, 0
+                    state[X], state[Y], state[Z] = points[i, 0], points[i, 1], points[i, 2]
+                state[LAST], state[UNSEEN] = time[i], 0
+                i += 1
+            silence = step_ends[step] - state[LAST]
+            if silence > rule.max_gap_us or silence == np.inf:
+                _close(found, k, step, state, fixes, i, np.nan, rule, room)
+                end_trace(found, k, step, state)
+            elif state[LAST] - state[START] > rule.min_us:
+                arrive(found, k, step, state)
+            if not unknown[step] and not np.isnan(state[LAST]):
+                first = i - int(state[COUNT]) if rule.like_skmob else i
+                carries, carried = carry_on(carries, carried, state, k, step, first, i), carried + 1
+    return carries[:carried]
+
+
+@compiled
+def carry_on(carries: Floats, count: int, state: Floats, k: int, step: int, first: int, stop: int) -> Floats:
+    if count == len(carries):
+        carries = np.concatenate((carries, np.empty_like(carries)))
+    for column in range(STATE_WIDTH):
+        carries[count, column] = state[column]
+    carries[count, -4], carries[count, -3], carries[count, -2], carries[count, -1] = k, step, first, stop
+    return carries
+
+
+@compiled_lean
+def _close(
+    found: Found, k: int, step: int, state: Floats, fixes: Fixes, i: int, outside: float, rule: Rule, room: Floats
+) -> None:
+    """End the open run, whose last fix is row i - 1. `outside` is the time of the fix that left it, or NaN."""
+    if not rule.like_skmob:
+        if state[LAST] - state[START] >= rule.min_us:
+            emit_at_mean(found, k, step, state, state[LAST], state[COUNT])
+        return
+    end = state[LAST] if np.isnan(outside) else outside
+    if not end - state[START] > rule.min_us:
+        return
+    # scikit-mobility lets the last fix of a trace end the run, as if it lay outside.
+    first, stop = i - int(state[COUNT]), i - 1 if np.isnan(outside) else i
+    middle = _median(fixes.lon, first, stop, room, False)
+    if room[stop - first - 1] - room[0] > 180:
+        middle = _median(fixes.lon, first, stop, room, True)
+    emit(found, k, step, state, end, middle - 360 * (middle > 180), _median(fixes.lat, first, stop, room, False))
+
+
+@compiled_lean
+def _median(values: Floats, first: int, stop: int, room: Floats, eastward: bool) -> float:
+    """Leaves the values in order at the start of `room`. `eastward` counts longitudes from 0 to 360."""
+    count = stop - first
+    if count > FEW or eastward:
+        _sort(values[first:stop], room, eastward)
+    else:  # By insertion, without a branch on the values that could be mispredicted.
+        for i in range(count):
+            value = values[first + i]
+            for j in range(i):
+                held = room[j]
+                room[j] = held if held < value else value
+                value = value if held < value else held
+            room[i] = value
+    return (room[(count - 1) // 2] + room[count // 2]) / 2
+
+
+@compiled
+def _sort(values: Floats, room: Floats, eastward: bool) -> None:
+    for i in range(len(values)):
+        room[i] = values[i] % 360 if eastward else values[i]
+    room[: len(values)].sort()
+
+
+@compiled_lean
+def emit_at_mean(found: Found, k: int, step: int, state: Floats, end: float, weight: float) -> None:
+    x, y, z = state[X] + state[DX] / weight, state[Y] + state[DY] / weight, state[Z] + state[DZ] / weight
+    emit(found, k, step, state, end, np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y))))
+
+
+@compiled_lean
+def emit(found: Found, k: int, step: int, state: Floats, end: float, lon: float, lat: float) -> None:
+    arrive(found, k, step, state)
+    stay = found.stays[found.counts[0]]
+    stay[0], stay[1], stay[2], stay[3], stay[4], stay[5] = k, step, state[START], end, lon, lat
+    stay[6], stay[7] = state[COUNT], state[UNSEEN]
+    stay[8], stay[9], stay[10] = state[LEFT], state[LEFT_LON], state[LEFT_LAT]
+    state[LEFT], state[LEFT_LON], state[LEFT_LAT], state[SINCE] = end, lon, lat, end
+    found.counts[0] += 1
+
+
+@compiled_lean
+def arrive(found: Found, k: int, step: int, state: Floats) -> None:
+    """The open run is sure to be a stay, so the journey to it is over, however long the stay goes on."""
+    _end_journey(found, k, step, state, state[START], True)
+
+
+@compiled_lean
+def end_trace(found: Found, k: int, step: int, state: Floats) -> None:
+    _end_journey(found, k, step, state, state[LAST], False)
+    for column in range(STATE_WIDTH):
+        state[column] = np.nan
+
+
+@compiled_lean
+def _end_journey(found: Found, k: int, step: int, state: Floats, end: float, to_stay: bool) -> None:
+    if end > state[SINCE] and len(found.journeys):
+        journey = found.journeys[found.counts[1]]
+        journey[0], journey[1], journey[2], journey[3] = k, step, state[SINCE], end
+        journey[4], journey[5] = not np.isnan(state[LEFT]), to_stay
+        found.counts[1] += 1
+    state[SINCE] = np.nan

@@ -1,0 +1,84 @@
+"""What Spark's workers run to turn a scan into the tables of stays, links, trips and legs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wayline import keys
+from wayline.keyed.partitions import Outputs
+from wayline.keyed.shuffle import by_day
+from wayline.lake.files import Lake
+from wayline.trajectories.cleaning.tracking import midnight_us
+from wayline.trajectories.stays.scan import StayRule, are_impossible, scan
+from wayline.trajectories.stays.timeline import Span
+from wayline.trajectories.trips.legs import ModeRule, travel_of
+
+LINK_COLUMNS = {
+    "object_id": "object_id",
+    "left_time": "departure_time",
+    "start_time": "arrival_time",
+    "left_lon": "origin_lon",
+    "left_lat": "origin_lat",
+    "left_tile": "origin",
+    "lon": "destination_lon",
+    "lat": "destination_lat",
+    "tile_id": "destination",
+    "settled": "settled",
+}
+
+
+@dataclass(frozen=True)
+class StaysKernel:
+    """Scans some objects through consecutive spans. A row without a time only says that its object has a carry.
+
+    Rows from before the spans are the fixes of journeys that are under way.
+    """
+
+    lake: Lake
+    carry_parts: Sequence[str]
+    spans: Sequence[Span]
+    known: Sequence[date]
+    rule: StayRule
+    zone: str
+    modes: ModeRule
+
+    def __call__(self, rows: pa.Table) -> Outputs:
+        is_mark, carry = rows["time"].is_null(), None
+        if self.carry_parts:
+            carry = pa.concat_tables(map(self.lake.read, self.carry_parts))
+            carry = carry.filter(pc.is_in(carry["object_id"], rows["object_id"].filter(is_mark).combine_chunks()))
+            rows = rows.filter(pc.invert(is_mark))
+        are_fixes, fresh = "end_time" not in rows.column_names, rows
+        if are_fixes and self.carry_parts:
+            fresh = rows.filter(keys.integers(rows["time"]) >= midnight_us(self.spans[0].first, self.zone))
+        scanned = scan(fresh, carry, [span.step(self.zone) for span in self.spans], self.rule, are_fixes)
+        firsts = pa.array([span.first for span in self.spans], pa.date32())
+        stays = scanned.stays.append_column("settled", firsts.take(scanned.stays["step"]))
+        stays = stays.append_column("linked", pc.less_equal(stays["left_time"], stays["start_time"]).fill_null(False))
+        links = stays.filter(stays["linked"]).select(list(LINK_COLUMNS)).rename_columns(LINK_COLUMNS)
+        if are_fixes:
+            linked = pc.and_not(stays["linked"], are_impossible(stays, self.rule))
+            stays = stays.drop_columns("linked").append_column("linked", linked)
+        stays = stays.drop_columns(["step", *(name for name in LINK_COLUMNS if name.startswith("left"))])
+        tables = {
+            "found_stays": stays.append_column("date", self._dates(stays["start_time"])),
+            "links": links.append_column("date", self._dates(links["departure_time"])),
+            "carry": scanned.carry.append_column("date", firsts.take(scanned.carry["step"])).drop_columns("step"),
+        }
+        if len(journeys := scanned.journeys):
+            filing = {"settled": firsts.take(journeys["step"]), "date": self._dates(journeys["start_time"])}
+            for name, found in travel_of(rows, journeys, self.rule, self.modes)._asdict().items():
+                own = {column: found[column] for column in found.column_names if column != "journey"}
+                tables[name] = pa.table(
+                    own | {column: values.take(found["journey"]) for column, values in filing.items()}
+                )
+        return ((name, day, part) for name, table in tables.items() for day, part in by_day(table))
+
+    def _dates(self, time: keys.Column) -> pa.Array:
+        known = pa.array(self.known, pa.date32())
+        local = keys.integers(keys.local_dates(time, self.zone))
+        return known.take(np.maximum(np.searchsorted(keys.integers(known), local, side="right") - 1, 0))

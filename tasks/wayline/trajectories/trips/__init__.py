@@ -1,0 +1,1 @@
+"""The travel between stays: trips, legs and modes."""

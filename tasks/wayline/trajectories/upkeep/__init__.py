@@ -1,0 +1,1 @@
+"""What `remove` and `erase` do to the dates that stay."""

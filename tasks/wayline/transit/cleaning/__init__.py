@@ -1,0 +1,1 @@
+"""Which pings are kept, and how the feed reports."""

@@ -1,0 +1,1 @@
+"""Each ping's trip, stop, street and intersection."""

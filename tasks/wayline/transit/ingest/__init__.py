@@ -1,0 +1,1 @@
+"""From files of vehicle positions to rows that have a service date."""

@@ -1,1 +1,0 @@
-"""Transit in the report on a range of dates, from the network down to routes, stops and segments."""

@@ -1,0 +1,40 @@
+"""What the kernels need to know about one service date."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from wayline.lake.files import Lake
+from wayline.transit.reference.network import Network, open_network
+
+
+@dataclass(frozen=True)
+class Day:
+    origin_s: int
+    """The instant from which the date's GTFS times count."""
+    zone: str
+    services: Collection[str]
+
+
+@dataclass(frozen=True)
+class ServiceDate:
+    """Small enough to be sent to Spark's workers, which each open the network once."""
+
+    day: Day
+    lake: Lake
+    folder: str
+
+    @property
+    def network(self) -> Network:
+        return open_network(self.lake, self.folder)
+
+
+@dataclass(frozen=True)
+class Reporting:
+    """How the feed reported on that date."""
+
+    interval_s: float | None
+    """The usual time between a vehicle's pings."""
+    freezes: bool = False
+    """Whether it repeats old fixes under new times."""
+    cancelled: Collection[int] = ()
+    """The rows of `Network.runs` that it calls cancelled."""

@@ -1,0 +1,1 @@
+"""Transit in the reports on a date and on a range of dates."""

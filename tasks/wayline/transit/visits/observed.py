@@ -1,0 +1,187 @@
+"""Writes the service as it was run as a GTFS: one date as it was, or a range as a typical day of each day type."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from wayline.database.connection import Connection
+from wayline.database.selection import Scope
+from wayline.errors import InputError, WaylineError
+from wayline.gtfs.files import find_files
+from wayline.transit.settings import Settings
+from wayline.transit.visits.tables import ROUTE_TYPES
+
+DAY_S = 86_400
+BUS = 3
+NO_URL = "https://example.com"
+"""GTFS demands an agency's address, and this one is reserved for such use."""
+OWN = """dataset = %(dataset)s AND service_date = ANY(%(dates)s)
+    AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))"""
+# GTFS counts from 12 hours before noon, which is not midnight on the days when the clocks change.
+ORIGIN = "((service_date + time '12:00') AT TIME ZONE %(zone)s - interval '12 hours')"
+CALLS = f"""
+    SELECT service_date, trip_id_performed, trip_id_scheduled, v.route_id, v.direction_id, shape_id, route_type,
+           trip_stop_sequence, stop_id, along_m, date_part('epoch', schedule_trip_start - {ORIGIN}) AS due_s,
+           date_part('epoch', coalesce(actual_arrival_time, actual_departure_time) - {ORIGIN}) AS arrival_s,
+           date_part('epoch', coalesce(actual_departure_time, actual_arrival_time) - {ORIGIN}) AS departure_s,
+           schedule_relationship = 'Skipped' AS skipped
+    FROM (SELECT * FROM stop_visits WHERE {OWN} AND counted) AS v
+    JOIN (SELECT service_date, trip_id_performed, shape_id, route_type, schedule_trip_start FROM trips_performed
+          WHERE {OWN}) AS t
+        USING (service_date, trip_id_performed)"""
+AS_RUN = f"""
+    SELECT trip_id_performed AS trip_id, route_id, direction_id, shape_id, route_type,
+           trip_stop_sequence AS stop_sequence,
+           stop_id, along_m, arrival_s, departure_s
+    FROM ({CALLS}) AS calls WHERE NOT skipped"""
+# A trip is known on other dates by its route, start and path, since its id may change with the GTFS.
+TYPICAL = f"""
+    WITH timetables AS (
+        SELECT service_date, md5(string_agg(own, ',' ORDER BY own)) AS timetable
+        FROM (SELECT service_date, route_id || (schedule_trip_start - {ORIGIN}) AS own FROM scheduled_trips
+              WHERE {OWN}) AS t
+        GROUP BY 1
+    ), usual AS (
+        SELECT service_date FROM timetables
+        WHERE timetable = (SELECT timetable FROM timetables GROUP BY 1
+              ORDER BY count(*) DESC, max(service_date) DESC LIMIT 1)
+    ), calls AS MATERIALIZED ({CALLS}
+    ), kept AS (
+        SELECT route_id, direction_id, date_part('epoch', schedule_trip_start - {ORIGIN}) AS due_s
+        FROM scheduled_trips JOIN usual USING (service_date) WHERE {OWN} AND (in_coverage OR status = 'observed')
+        GROUP BY 1, 2, 3 HAVING avg((status = 'observed')::int) >= 0.5
+    ), latest AS (
+        SELECT DISTINCT ON (trip_id_scheduled, due_s) trip_id_scheduled, due_s, route_id, direction_id, shape_id
+        FROM calls JOIN usual USING (service_date) ORDER BY trip_id_scheduled, due_s, service_date DESC
+    ), trips AS (
+        SELECT min(trip_id_scheduled) || '@' || due_s AS trip_id, route_id, coalesce(l.direction_id, -1) AS way, due_s,
+               shape_id
+        FROM latest l JOIN kept k USING (route_id, due_s) WHERE l.direction_id IS NOT DISTINCT FROM k.direction_id
+        GROUP BY route_id, l.direction_id, due_s, shape_id
+    )
+    SELECT trip_id, route_id, direction_id, shape_id, min(route_type) AS route_type,
+           trip_stop_sequence AS stop_sequence,
+           stop_id, min(along_m) AS along_m, percentile_cont(0.5) WITHIN GROUP (ORDER BY arrival_s) AS arrival_s,
+           percentile_cont(0.5) WITHIN GROUP (ORDER BY departure_s) AS departure_s
+    FROM (SELECT *, coalesce(direction_id, -1) AS way FROM calls) AS c
+    JOIN trips USING (route_id, way, due_s, shape_id)
+    GROUP BY trip_id, route_id, direction_id, shape_id, trip_stop_sequence, stop_id
+    HAVING avg(skipped::int) <= 0.5 AND bool_or(service_date IN (SELECT * FROM usual))
+    UNION ALL
+    SELECT trip_id_performed, route_id, direction_id, shape_id, route_type, trip_stop_sequence, stop_id, along_m,
+           arrival_s, departure_s
+    FROM calls WHERE due_s IS NULL AND NOT skipped AND service_date = (
+        SELECT service_date FROM calls WHERE due_s IS NULL GROUP BY 1 ORDER BY count(*), 1
+        OFFSET (SELECT count(DISTINCT service_date) / 2 FROM calls WHERE due_s IS NULL) LIMIT 1)"""
+LATEST = """
+    JOIN (SELECT version, max(date) AS date FROM day_versions
+          WHERE dataset = %(dataset)s AND layer = '{}' AND date = ANY(%(dates)s) GROUP BY 1) AS v USING (version)
+    WHERE dataset = %(dataset)s"""
+STOPS = f"""
+    SELECT DISTINCT ON (stop_id) stop_id, coalesce(stop_name, stop_id) AS stop_name, lat AS stop_lat, lon AS stop_lon
+    FROM stops {LATEST.format("stops")} AND stop_id = ANY(%(ids)s) ORDER BY stop_id, date DESC"""
+ROUTES = f"""
+    SELECT DISTINCT ON (route_id) route_id, coalesce(route_name, route_id) AS route_short_name
+    FROM route_shapes {LATEST.format("route_shapes")} AND route_id = ANY(%(ids)s) ORDER BY route_id, date DESC"""
+SHAPES = f"""
+    SELECT shape_id, round(ST_Y(p.geom)::numeric, 7) AS shape_pt_lat, round(ST_X(p.geom)::numeric, 7) AS shape_pt_lon,
+           p.path[1] AS shape_pt_sequence
+    FROM (SELECT DISTINCT ON (shape_id) shape_id, geom FROM route_shapes {LATEST.format("route_shapes")}
+          AND shape_id = ANY(%(ids)s) AND NOT from_stops ORDER BY shape_id, date DESC) AS s, ST_DumpPoints(s.geom) AS p
+    ORDER BY 1, 4"""
+
+
+def write_gtfs(database: Connection, dataset: Settings, scope: Scope, stream: BinaryIO) -> str:
+    dates = scope.dates(database)
+    # The planner takes the calls for a handful of rows, and would compare every one with every trip.
+    database.execute("SET LOCAL enable_nestloop = off")
+    known = {
+        "dataset": dataset.name,
+        "zone": dataset.zone,
+        "routes": scope.route_ids(database) or None,
+        "dates": list(dates),
+    }
+
+    def read(query: str, **more: Any) -> pd.DataFrame:
+        cursor = database.execute(query, known | more, prepare=False)
+        return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description or ()])
+
+    services = {name: [day for day in dates if dates[day] == name] for name in dates.values()}
+    parts = [
+        read(TYPICAL if days[1:] else AS_RUN, dates=days).assign(service_id=name) for name, days in services.items()
+    ]
+    calls = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    if len(services) > 1:
+        calls["trip_id"] = calls["service_id"] + "/" + calls["trip_id"]
+    if (calls := _timed(calls)).empty:
+        raise InputError(
+            f"no trip of {dataset.name} was timed at two stops on these dates, so there is no GTFS to write"
+        )
+    trips = calls.drop_duplicates("trip_id").astype({"direction_id": "Int64"})
+    shapes = read(SHAPES, ids=list(trips["shape_id"].dropna().unique()))
+    trips["shape_id"] = trips["shape_id"].where(trips["shape_id"].isin(shapes["shape_id"]))
+    types = trips.groupby("route_id")["route_type"].first().map({words: code for code, words in ROUTE_TYPES.items()})
+    routes = read(ROUTES, ids=list(types.index)).assign(agency_id=dataset.name)
+    routes["route_type"] = routes["route_id"].map(types).fillna(BUS).astype(int)
+    agency = {"agency_id": dataset.name, "agency_name": f"{dataset.name}, as observed", "agency_timezone": dataset.zone}
+    files = {
+        "agency": pd.DataFrame([agency | {"agency_url": _agency_url(dataset)}]),
+        "stops": read(STOPS, ids=list(calls["stop_id"].unique())),
+        "routes": routes,
+        "trips": trips[["route_id", "service_id", "trip_id", "direction_id", "shape_id"]],
+        "stop_times": calls[["trip_id", "arrival_time", "departure_time", "stop_id", "stop_sequence", "timepoint"]],
+        "calendar_dates": pd.DataFrame(_calendar(services, set(trips["service_id"]))),
+        "shapes": shapes,
+    }
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, table in files.items():
+            if len(table):
+                archive.writestr(f"{name}.txt", table.to_csv(index=False, lineterminator="\n"))
+    stream.write(packed.getvalue())
+    filled = (calls["timepoint"] == 0).sum()
+    return f"Wrote {len(trips):,} trips with {len(calls):,} stop times, {filled:,} of them interpolated across a gap."
+
+
+def _timed(calls: pd.DataFrame) -> pd.DataFrame:
+    """Each trip from its first timed stop to its last, with times between them filled in by distance."""
+    calls = calls.astype(dict.fromkeys(["along_m", "arrival_s", "departure_s"], float))
+    calls = calls.sort_values(["trip_id", "stop_sequence"]).drop_duplicates(["trip_id", "stop_sequence"])
+    calls["timepoint"] = calls["arrival_s"].notna().astype(int)
+    known = calls[["arrival_s", "departure_s", "along_m"]].where(calls["timepoint"] == 1).groupby(calls["trip_id"])
+    last, following = known.ffill(), known.bfill()
+    share = ((calls["along_m"] - last["along_m"]) / (following["along_m"] - last["along_m"])).fillna(0).clip(0, 1)
+    between = last["departure_s"] + share * (following["arrival_s"] - last["departure_s"])
+    calls = calls.fillna({"arrival_s": between, "departure_s": between}).dropna(subset="arrival_s")
+    calls = calls[calls.groupby("trip_id")["timepoint"].transform("sum") >= 2].copy()
+
+    # Medians from different days could run backwards.
+    events = pd.Series(calls[["arrival_s", "departure_s"]].to_numpy().round().ravel(), dtype=float)
+    seconds = events.groupby(calls["trip_id"].repeat(2).to_numpy()).cummax().to_numpy(np.int64).reshape(-1, 2)
+    # GTFS has no time before the start of a date, so a trip that left so early goes with the date before.
+    is_early = pd.Series(seconds[:, 0], calls.index).groupby(calls["trip_id"]).transform("min").to_numpy() < 0
+    calls["service_id"] = calls["service_id"].where(~is_early, "eve of " + calls["service_id"])
+    for name, own in zip(("arrival_time", "departure_time"), seconds.T + DAY_S * is_early, strict=True):
+        calls[name] = [f"{time // 3600:02}:{time // 60 % 60:02}:{time % 60:02}" for time in own.tolist()]
+    return calls
+
+
+def _calendar(services: dict[str, list[date]], used: set[str]) -> Iterator[dict[str, Any]]:
+    for name, days in services.items():
+        for service, shift in ((name, 0), (f"eve of {name}", -1)):
+            for day in days if service in used else ():
+                yield {"service_id": service, "date": f"{day + timedelta(shift):%Y%m%d}", "exception_type": 1}
+
+
+def _agency_url(dataset: Settings) -> str:
+    """The tables do not have it, and they are exported whether or not the schedule is still there."""
+    with suppress(WaylineError, LookupError, ValueError):
+        files = find_files(dataset.resolve(dataset.gtfs[0]), dataset.gtfs_encoding)
+        agencies = pd.read_csv(io.BytesIO(files.read("agency.txt")), dtype=str)
+        return str(agencies["agency_url"].dropna().iloc[0])
+    return NO_URL
