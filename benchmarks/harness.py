@@ -100,7 +100,7 @@ class Bench:
         return timing
 
     def same(self, what: str, ours: int, theirs: int) -> None:
-        self.note(what, f"{ours:,}", f"{theirs:,}", ours == theirs)
+        self.note(what, f"{ours:,} of {theirs:,}" if theirs else f"{ours:,}", f"{theirs:,}", ours == theirs)
 
     def within_memory(self, what: str, timing: Timing, limit_gb: float = MEMORY_LIMIT_GB) -> None:
         self.note(what, f"{timing.peak_gb:.1f} GB", f"at most {limit_gb:g} GB", timing.peak_gb <= limit_gb)

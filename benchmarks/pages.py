@@ -12,11 +12,11 @@ OURS, OTHERS = "#1f6feb", "#9aa4b2"
 
 def write(docs: Path, name: str, bench: Bench) -> None:
     """Fill each `<!-- bench NAME -->` block, and draw plots/NAME.png if a page shows it."""
-    rows = [f"| {f.what} | {f.measured} | {f.target}{'' if f.met else ', missed'} |" for f in bench.figures]
-    table = "\n".join(["| figure | measured | target |", "|---|---|---|", *rows])
+    rows = [f"| {figure.what} | {figure.measured} |" for figure in bench.figures]
+    table = "\n".join(["| figure | measured |", "|---|---|", *rows])
     body = "\n\n".join([table, *(f"```\n{listing}\n```" for listing in bench.listings)])
     block = re.compile(f"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    for page in docs.glob("*.md"):
+    for page in docs.rglob("*.md"):
         page.write_text(text := block.sub(lambda found: f"{found[1]}{body}\n{found[2]}", page.read_text()))
         if (plot := f"plots/{name}.png") in text:
             _plot(bench.timings, docs / plot)

@@ -37,7 +37,7 @@ def measure(bench: Bench) -> None:
     bench.same("dates published", _rows(f"SELECT count(*) FROM published_days WHERE {OWN}")[0][0], len(year))
     bench.same("pings published, of rows kept", _rows(f"SELECT count(*) FROM pings WHERE {OWN}")[0][0], counts["kept"])
     note_longest_tasks(bench, "year")
-    _show_plans(bench, year[len(year) // 2])
+    _check_plans(bench, year[len(year) // 2])
 
     full = _add_days(bench, "a day added to the year", "year", spare)
     bench.at_most("a day added to the year, beside on an empty database", full.warm_s, empty.warm_s, 1.25)
@@ -61,7 +61,7 @@ def _add_days(bench: Bench, what: str, dataset: str, days: list[date]) -> Timing
     return bench.time(f"wayline run, {what}", add, len(days) - 1)
 
 
-def _show_plans(bench: Bench, day: date) -> None:
+def _check_plans(bench: Bench, day: date) -> None:
     [(lon, lat)] = _rows(
         f"SELECT lon, lat FROM pings WHERE {OWN} AND service_date = '{day}' AND motion_class = 'running' LIMIT 1"
     )
@@ -72,5 +72,3 @@ def _show_plans(bench: Bench, day: date) -> None:
         indexed = len(scans) - scans.count("Seq")
         found = f"{indexed} of {len(scans)} partitions by an index"
         bench.note(what, found, "an index, or one partition", len(scans) == 1 or 0 < indexed == len(scans))
-        shown = plan if len(plan) <= 10 else [*plan[:7], f"  ... {len(plan) - 9:,} lines like these", *plan[-2:]]
-        bench.listings.append("\n".join([query, *(line if len(line) < 118 else f"{line[:114]}..." for line in shown)]))

@@ -1,4 +1,4 @@
-# Airflow, PostGIS, a Spark cluster and OSRM. See docs/cluster.md.
+# Airflow, PostGIS, a Spark cluster and OSRM. See docs/tasks/hosting.md.
 name: wayline
 
 x-wayline: &wayline

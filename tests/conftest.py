@@ -7,10 +7,11 @@ import uuid
 import pytest
 from psycopg import sql
 
+from tests.shared_data import DATA
 from wayline.machine import addresses
 from wayline.services.stack import EXTERNAL
 
-TOGETHER = {"faults", "orchestration", "release"}
+TOGETHER = {"faults", "manual", "orchestration", "release"}
 """Folders whose files share fixtures that are slow to set up."""
 
 
@@ -90,6 +91,16 @@ def pipeline(database, user_environment):
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="Also run the tests marked long.")
+    parser.addoption("--write-docs", action="store_true", help="Write the manual's generated pages again.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs all that the tests need but the real data. Where that is there too, a skip hides a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and DATA.exists():
+        report.outcome, report.longrepr = "failed", f"No test may be skipped here. {report.longrepr[-1]}"
+    return report
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -101,7 +112,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(folder if folder in TOGETHER else f"{folder}.{item.path.stem}"))
-        if "services" in item.fixturenames:
+        if {"services", "clone"} & set(item.fixturenames):
             item.add_marker(pytest.mark.services)
     slow = {item.path for item in items if item.get_closest_marker("services")}
     items.sort(key=lambda item: (item.path.parent.name not in TOGETHER, item.path not in slow))

@@ -24,7 +24,7 @@ from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.services import stack
 
-with stack.using(stack.Need.DATABASE) as env:
+with stack.using(stack.Need[sys.argv[1]]) as env:
     with connect(env["WAYLINE_DATABASE_URL"]) as database:
         migrate(database)
     print("ready", flush=True)
@@ -54,9 +54,9 @@ class Home:
             process.wait(120)
 
     @contextmanager
-    def holding_database(self):
-        """A process that stands for a long command. It needs only the database, and has migrated it."""
-        command = [sys.executable, "-c", HOLDER]
+    def holding(self, need="DATABASE"):
+        """A process that stands for a long command. It holds the services that it needs, and has migrated."""
+        command = [sys.executable, "-c", HOLDER, need]
         with psutil.Popen(command, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
             assert holder.stdout.readline() == "ready\n"
             yield holder

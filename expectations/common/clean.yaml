@@ -1,4 +1,4 @@
-# Checks on the cleaned rows of every kind of dataset. docs/quality.md lists the measures.
+# Checks on the cleaned rows of every kind of dataset. docs/tasks/quality.md lists the measures.
 meta: {gate: gate_clean}
 expectations:
   - type: expect_column_values_to_be_between

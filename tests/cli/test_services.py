@@ -22,7 +22,7 @@ def second(user_environment, tmp_path_factory):
 
 
 def test_a_killed_database_comes_back_on_its_port_though_a_busy_backend_survived_it(second):
-    with second.holding_database(), connect(url := second.database_url()) as busy, ThreadPoolExecutor() as pool:
+    with second.holding(), connect(url := second.database_url()) as busy, ThreadPoolExecutor() as pool:
         busy.execute("CREATE TABLE kept AS SELECT 7 AS n")
         backend = psutil.Process(busy.info.backend_pid)
         spinning = pool.submit(busy.execute, "DO $$ BEGIN WHILE true LOOP END LOOP; END $$")
@@ -35,7 +35,7 @@ def test_a_killed_database_comes_back_on_its_port_though_a_busy_backend_survived
 
 
 def test_the_services_of_a_killed_command_stop(second):
-    with second.holding_database() as command:
+    with second.holding() as command:
         assert second.listens_on() == {"127.0.0.1"}
         command.kill()
     until(lambda: not second.processes(), "the services to stop")
@@ -43,7 +43,7 @@ def test_the_services_of_a_killed_command_stop(second):
 
 
 def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alone(second):
-    with second.holding_database() as command:
+    with second.holding() as command:
         everything = [second.service("watchdog"), command, *second.processes()]
         for process in everything:  # As a power cut would.
             if not has_ended(process):
@@ -59,7 +59,7 @@ def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alo
                 json.dumps({"pid": stranger.pid, "started": 1, "mark": name})
             )
         (services / "up.json").write_text("{}")
-        with second.holding_database(), connect(second.database_url()) as database:
+        with second.holding(), connect(second.database_url()) as database:
             assert database.execute("SELECT count(*) FROM runs").fetchall() == [(0,)]
             assert sorted(path.name for path in services.glob("*.process.json")) == [
                 "watchdog.process.json",

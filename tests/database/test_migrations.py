@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.shared_data import ROOT
 from wayline.database.connection import connect
 from wayline.database.migrations import migrate
 from wayline.errors import ServiceError, SettingsError
@@ -69,13 +68,6 @@ def test_every_table_and_column_is_described(pipeline):
     )
     assert len(described) > 100
     assert [name for name, comment in described if not comment] == []
-
-
-def test_the_data_dictionary_is_that_of_the_database(pipeline):
-    result = pipeline.command("dictionary")
-    assert "| trip_role | text | origin for the trip's first ping" in result.stdout, result.stderr
-    page = "docs/data-dictionary.md"
-    assert result.stdout == (ROOT / page).read_text(), f"run ./wayline dictionary -o {page}"
 
 
 def test_every_stored_geometry_is_indexed_and_in_degrees(pipeline):

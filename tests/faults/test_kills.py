@@ -19,7 +19,7 @@ from wayline.database.connection import connect
 @pytest.fixture(scope="module")
 def shaken(user_environment, tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("faults") / "a second home", user_environment)
-    with home.holding_database() as home.holder:
+    with home.holding() as home.holder:
         yield home
     home.command("down")
 

@@ -74,7 +74,7 @@ def test_greedy_takes_its_candidates_from_the_finder():
 
 
 def test_the_policy_in_the_docs_runs(tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/dispatch.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/tasks/fleet.md").read_text(), re.DOTALL)[1]
     (tmp_path / "policies.py").write_text(example)
     own = scenario(policy="policies.py:NearestIdle")
     rides = simulate(on_road((0, 0, 1, 1), (0, 0, 2, 1)), own, Road(), FREE_FLOW, folder=tmp_path).rides

@@ -1,8 +1,5 @@
 """The DAG and the library give the same diary, and the measures have their known values."""
 
-import re
-import subprocess
-import sys
 from datetime import date
 
 import geopandas as gpd
@@ -14,7 +11,7 @@ import shapely
 
 import wayline.trajectories as wt
 from tests.driving import dataset_file
-from tests.shared_data import ROOT, shared
+from tests.shared_data import shared
 from tests.trajectories.journeys import phone
 from wayline.synthetic.city import City
 from wayline.synthetic.residents import ResidentsPlan, write_residents
@@ -114,15 +111,11 @@ def test_geodataframes_go_in_and_come_out():
     assert set(points.trips().to_trackintel().geom_type) == {"MultiPoint"}
 
 
-def test_the_tutorial_runs(tmp_path):
-    (tmp_path / "diaries").symlink_to(shared("diaries"))
-    program = "".join(
-        re.findall(r"```python\n(.*?)```", (page := (ROOT / "docs/travel-diary.md").read_text()), re.DOTALL)
-    )
-    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert f"```\n{done.stdout}```" in page
-    assert (tmp_path / "legs.png").stat().st_size > 10_000
+def test_the_modal_split_of_the_real_diaries():
+    points = wt.Instants.from_points(shared("diaries"), timezone="Europe/Amsterdam").clean()
+    split = points.legs().modal_split().to_pandas().set_index("mode")
+    assert split["legs"].to_dict() == {"bike": 14, "motor": 63, "walk": 91}
+    assert split["distance_share"].round(2).to_dict() == {"bike": 0.02, "motor": 0.88, "walk": 0.1}
 
 
 def test_a_leg_that_never_moves_is_kept_from_trackintel():

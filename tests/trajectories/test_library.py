@@ -26,8 +26,9 @@ def python(*arguments, cwd):
 
 
 def test_the_example_in_the_docs_runs_without_spark(tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text(), re.DOTALL)[1]
-    wanderers().to_pandas().rename(columns={"object_id": "phone"}).to_csv(tmp_path / "points.csv", index=False)
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/reference/library.md").read_text(), re.DOTALL)[1]
+    example = example.replace("$WAYLINE_HOME/demo/phones", "points.csv")
+    wanderers().to_pandas().to_csv(tmp_path / "points.csv", index=False)
     before = "import sys, wayline.trajectories\nassert not {'numpy', 'pyarrow'} & set(sys.modules)\n"
     after = "assert flows['outflow'].sum() == moves.count() > 100\nassert 'pyspark' not in sys.modules\n"
     done = python("-c", before + example + after, cwd=tmp_path)

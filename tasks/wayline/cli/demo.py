@@ -59,7 +59,7 @@ def demo() -> None:
     folder, city = state.folder("demo"), City()
     console.print(f"Writing a synthetic city to {folder}")
     files = [
-        write_transit(city, TransitPlan(FIRST_DATE), folder).dataset_file,
+        write_transit(city, TransitPlan(FIRST_DATE, days=14), folder).dataset_file,
         write_residents(city, ResidentsPlan(FIRST_DATE), folder).dataset_file,
         write_demand(city, DemandPlan(FIRST_DATE), folder).dataset_file,
     ]
@@ -67,7 +67,8 @@ def demo() -> None:
     with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
         for dataset in datasets:
             console.print()
-            run_dataset(dataset, None, env)
+            # The buses' later dates are left for the manual's examples.
+            run_dataset(dataset, (FIRST_DATE, FIRST_DATE) if dataset.kind == "transit" else None, env)
             for title, query in RESULTS[dataset.kind].items():
                 _show(database, title, query, dataset.name)
     console.print("\nReports, to open in a browser:", style="bold")

@@ -5,7 +5,7 @@ from wayline.database.days import SCHEMA
 from wayline.errors import SettingsError
 
 OLDEST = {"PostgreSQL": (14,), "PostGIS": (3, 1)}
-SEE = "See docs/postgresql.md."
+SEE = "See docs/tasks/hosting.md."
 
 
 def check_server(connection: Connection) -> None:

@@ -83,7 +83,7 @@ def inspect(spark: SparkSession, lake: Lake, probe: str, count: int) -> None:
             tasks = spark.range(count, numPartitions=count)
             if rows := tasks.mapInArrow(_inspector(lake, probe), "problem string").collect():
                 raise SettingsError("\n".join(sorted({row.problem for row in rows})))
-            advice = "Spark cannot read the lake, or lacks Sedona. See docs/cluster.md."
+            advice = "Spark cannot read the lake, or lacks Sedona. See docs/tasks/hosting.md."
             found = spark.read.schema("lon double").parquet(lake.for_spark(probe))
             found.selectExpr("ST_X(ST_Point(lon, lon))").collect()
     except PySparkException as error:

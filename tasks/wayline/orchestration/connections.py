@@ -94,7 +94,7 @@ def _required(name: str, variable: str) -> Connection:
         return found
     raise ServiceError(
         f"Airflow has no Connection {name}, or its secrets backend did not answer, and {variable} is not set. "
-        "See docs/own-airflow.md."
+        "See docs/tasks/hosting.md."
     )
 
 

@@ -39,7 +39,7 @@ def pinned_records() -> Path:
     if not folder.is_dir():
         raise SettingsError(
             f"wayline has no pinned runtimes for {name}. Use Linux on x86-64, or make the records yourself: "
-            f"see 'Other platforms' in docs/setup.md."
+            f"see 'Other platforms' in docs/tasks/setup.md."
         )
     return folder
 

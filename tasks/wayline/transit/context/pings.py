@@ -1,6 +1,6 @@
 """Contextualization: the seven steps of Cao and Wachowicz, for many whole trips at once.
 
-docs/transit.md gives the steps, and where this departs from the paper.
+docs/reference/transit.md gives the steps, and where this departs from the paper.
 """
 
 import numpy as np

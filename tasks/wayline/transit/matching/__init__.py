@@ -1,1 +1,1 @@
-"""Matches each vehicle's whole day to the schedule. docs/matching.md gives the method."""
+"""Matches each vehicle's whole day to the schedule. docs/reference/transit.md gives the method."""

@@ -1,1 +1,1 @@
-"""Arrival and departure at every stop. docs/stop-visits.md gives the method."""
+"""Arrival and departure at every stop. docs/reference/transit.md gives the method."""
