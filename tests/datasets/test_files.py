@@ -72,3 +72,8 @@ def test_a_broken_file_takes_no_other_dag_with_it(tmp_path, monkeypatch):
 def test_a_file_copied_from_a_web_page_loads(tmp_path):
     copied = BASE.replace("transit", "Transit").replace("{path: p.csv}", "\n  path: p.csv").replace(" ", "\u00a0")
     assert load(tmp_path, copied) == load(tmp_path, BASE)
+
+
+def test_a_path_may_start_at_the_home(tmp_path, home):
+    dataset = load(tmp_path, BASE.replace("p.csv", "[$WAYLINE_HOME/a.csv, b/$WAYLINE_HOME/c.csv]"))
+    assert [*map(dataset.resolve, dataset.source.paths)] == [home / "a.csv", tmp_path / "b/$WAYLINE_HOME/c.csv"]

@@ -22,15 +22,15 @@ DAG, DAY = "trajectories_mended", "2026-03-03"
 RUNS = f"/api/v2/dags/{DAG}/dagRuns"
 
 
-def write_fixes(folder, latitude):
-    rows = [f"p{i},{DAY}T{hour:02}:00,{latitude if hour > 6 else 52},5.1" for i in range(20) for hour in range(6, 12)]
-    (folder / "fixes.csv").write_text("\n".join(["object_id,time,lat,lon", *rows]))
+def write_fixes(folder, latitude, day=DAY, name="fixes.csv"):
+    rows = [f"p{i},{day}T{hour:02}:00,{latitude if hour > 6 else 52},5.1" for i in range(20) for hour in range(6, 12)]
+    (folder / name).write_text("\n".join(["object_id,time,lat,lon", *rows]))
 
 
 @pytest.fixture(scope="module")
 def file(pipeline, scheduler, tmp_path_factory):
     folder = tmp_path_factory.mktemp("mended")
-    made = dataset_file(folder, name="mended", kind="trajectories", timezone="UTC", source="fixes.csv")
+    made = dataset_file(folder, name="mended", kind="trajectories", timezone="UTC", source="*.csv")
     scenarios = [{"name": "few", "taxis": 1}]
     cabs = dataset_file(folder, name="formed", kind="taxi", timezone="UTC", source="none.csv", scenarios=scenarios)
     with registered_alone(load_dataset(made)), registered_alone(load_dataset(cabs)):
@@ -51,14 +51,29 @@ def tab(api, name, dag=DAG, **more):
     return api.get(f"/wayline/{dag}/run", params={"id": name, **more}).text.partition("<main>")[2]
 
 
+def clear_failed_tasks(api, name):
+    api.post(f"{RUNS}/{name}/clear", json={"dry_run": False, "only_failed": True}).raise_for_status()
+    return ended(api, name)
+
+
+def tries(api, name, task):
+    return api.get(f"{RUNS}/{name}/taskInstances/{task}").json()["try_number"]
+
+
+def announced(api, name):
+    """The dates of each of the run's events for the asset of points."""
+    events = api.get("/api/v2/assets/events", params={"source_dag_id": DAG, "source_run_id": name}).json()
+    return [event["extra"]["dates"] for event in events["asset_events"] if event["name"] == "mended.points"]
+
+
 def test_clearing_failed_tasks_reads_the_mended_file_and_keeps_the_blocked_attempt(pipeline, api, file):
     write_fixes(file.parent, 952)
     trigger(api, "first", date=DAY)
     assert ended(api, "first") == "failed"
     assert "<h1>Blocked</h1>" in tab(api, "first")
     write_fixes(file.parent, 52.01)
-    api.post(f"{RUNS}/first/clear", json={"dry_run": False, "only_failed": True}).raise_for_status()
-    assert ended(api, "first") == "success"
+    assert clear_failed_tasks(api, "first") == "success"
+    assert (tries(api, "first", "ingest"), announced(api, "first")) == (2, [[DAY]])
     assert pipeline.rows("SELECT count(*) FROM points WHERE dataset = 'mended'") == [(120,)]
     page = tab(api, "first")
     assert "<h1>Published" in page
@@ -133,3 +148,38 @@ def test_the_login_leads_back_to_the_page_and_the_forms_are_plain(scheduler, fil
         assert not re.search(r"\bnull\b", form.inner_text())
         form.get_by_text("Backfill", exact=True).click()
         expect(form.get_by_text("From", exact=True)).to_have_count(1)
+
+
+@pytest.mark.long
+def test_clearing_finish_alone_runs_the_mended_date_and_announces_it(api, file):
+    good, bad = "2026-03-10", "2026-03-11"
+    write_fixes(file.parent, 52.01, good, "good.csv")
+    write_fixes(file.parent, 952, bad, "bad.csv")
+    trigger(api, "partly", **{"from": good, "to": bad})
+    assert (ended(api, "partly"), announced(api, "partly")) == ("failed", [[good]])
+    write_fixes(file.parent, 52.01, bad, "bad.csv")
+    assert clear_failed_tasks(api, "partly") == "success"
+    assert (tries(api, "partly", "ingest"), sorted(announced(api, "partly"))) == (2, [[good], [bad]])
+
+
+@pytest.mark.long
+def test_a_run_of_a_backfill_can_be_mended(pipeline, api, file):
+    write_fixes(file.parent, 952, day := "2026-03-20", "late.csv")
+    dates = dict.fromkeys(("from_date", "to_date"), f"{day}T00:00:00Z")
+    api.post("/api/v2/backfills", json={"dag_id": DAG} | dates).raise_for_status()
+    [run] = until(lambda: api.get(RUNS, params={"run_type": "backfill"}).json()["dag_runs"], "the run", every_s=1)
+    assert ended(api, run["dag_run_id"]) == "failed"
+    write_fixes(file.parent, 52.01, day, "late.csv")
+    assert clear_failed_tasks(api, run["dag_run_id"]) == "success"
+    assert pipeline.rows("SELECT count(*) FROM points WHERE dataset = 'mended' AND date = %s", day) == [(120,)]
+
+
+@pytest.mark.long
+def test_after_a_fault_of_no_date_the_cleared_tasks_go_on_from_there(pipeline, api, file):
+    write_fixes(file.parent, 52.01, day := "2026-03-25", "resumed.csv")
+    trigger(api, "resumed", date=day)
+    api.patch(f"{RUNS}/resumed/taskInstances/publish", json={"new_state": "failed"}).raise_for_status()
+    assert ended(api, "resumed") == "failed"
+    assert clear_failed_tasks(api, "resumed") == "success"
+    assert (tries(api, "resumed", "ingest"), announced(api, "resumed")) == (1, [[day]])
+    assert "<h1>Published" in tab(api, "resumed")

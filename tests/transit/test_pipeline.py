@@ -10,11 +10,15 @@ import pytest
 from tests.driving import dataset_file, perform_named
 from tests.shared_data import ROOT, shared
 from tests.transit.tides import tides_faults
+from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
+from wayline.lake.files import Lake
+from wayline.machine import addresses
 from wayline.machine.home import code_version
 from wayline.quality.gate import data_docs
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
+from wayline.transit.reference.loading import read_reference
 
 # The clocks go forward on the second date.
 DAYS = [date(2026, 3, 7), date(2026, 3, 8)]
@@ -293,3 +297,11 @@ def test_m20_takes_its_streets_from_openstreetmap(pipeline):
     assert pings["time"].iloc[0] == pd.Timestamp("2016-06-02 17:04:55Z")
     assert list(pings["street_name"].unique()[-2:]) == ["Hudson Street", "8th Avenue"]
     assert pings["stop_sequence"].dropna().is_monotonic_increasing
+
+
+def test_a_dates_network_opens_without_a_run(database, truth):
+    dataset = load_dataset(dataset_file(truth.dataset_file.parent, truth.dataset_file, name="without_run"))
+    network = read_reference(dataset, Lake(addresses.lake_uri(), dataset.name), database).on(DAYS[0]).network
+    assert set(truth.trips.query("in_gtfs")["trip_id"]) <= set(network.trips["trip_id"].to_pylist())
+    assert len(network.intersections)
+    assert database.execute("SELECT FROM runs WHERE dataset = 'without_run'").rowcount == 0
