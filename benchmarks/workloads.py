@@ -20,10 +20,11 @@ import shapely
 import yaml
 
 import wayline.trajectories as wt
+from tests.synthetic.truth import true_points
 from wayline.machine.home import PACKAGE, cache_dir
 from wayline.runtime.installs import once, short_hash
 from wayline.synthetic.city import City
-from wayline.synthetic.residents import ResidentsPlan, true_points
+from wayline.synthetic.residents import ResidentsPlan
 from wayline.synthetic.transit import TransitPlan, write_transit
 
 FIRST = date(2026, 1, 5)

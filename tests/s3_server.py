@@ -10,7 +10,8 @@ from pyarrow import fs
 
 from tests.homes import until
 from tests.roads.server import free_port
-from wayline.runtime.programs import install_seaweedfs
+from wayline.machine.home import cache_dir
+from wayline.runtime.programs import install_prefix
 
 KEY, SECRET = "wayline", "a/secret+with@signs"
 
@@ -39,7 +40,8 @@ class S3Server:
             "volume.preStopSeconds": 0,
         }
         flags = [f"-{name}={value}" for name, value in options.items()]
-        self.command = [*prefix, install_seaweedfs(), "server", "-s3", *flags]
+        program = install_prefix("seaweedfs", "SeaweedFS", cache_dir()) / "bin" / "weed"
+        self.command = [*prefix, program, "server", "-s3", *flags]
 
     def start(self):
         with (self.folder / "log").open("a") as log:

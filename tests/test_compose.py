@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 import typer
+from wayline.cli.app import app
 
 from tests.shared_data import ROOT
-from wayline.cli.app import app
-from wayline.runtime.programs import install_compose
+from wayline.machine.home import cache_dir
+from wayline.runtime.programs import install_prefix
 
 SECRETS = {"POSTGRES_PASSWORD": "one", "WAYLINE_SPARK_SECRET": "two", "WAYLINE_AIRFLOW_PASSWORD": "three"}
 
@@ -19,7 +20,7 @@ SECRETS = {"POSTGRES_PASSWORD": "one", "WAYLINE_SPARK_SECRET": "two", "WAYLINE_A
 @pytest.fixture
 def config(tmp_path):
     """Runs `docker-compose config` on the example's variables, with these filled in."""
-    program = install_compose()
+    program = install_prefix("compose", "docker-compose", cache_dir()) / "bin" / "docker-compose"
 
     def run(**given):
         lines = [f"{name}={value}" for name, value in {"WAYLINE_DATASETS": tmp_path, **given}.items()]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.synthetic.reading import metres, read_ways
-from wayline.errors import SettingsError
 from wayline.synthetic.city import City, street_names, write_osm
 
 
@@ -25,9 +24,3 @@ def test_streets_form_an_irregular_grid_that_shares_its_crossings(city, tmp_path
 
 def test_the_largest_city_repeats_no_street_name():
     assert len(set(street_names(City(blocks=99)))) == 200
-
-
-@pytest.mark.parametrize(("name", "value"), [("blocks", 3), ("block_m", 0), ("lat", 90), ("timezone", "Nowhere/Town")])
-def test_an_impossible_city_names_the_setting(name, value):
-    with pytest.raises(SettingsError, match=f"{name} is '?{value}"):
-        City(**{name: value})

@@ -8,8 +8,9 @@ import pytest
 import shapely
 
 from tests.synthetic.reading import epoch_seconds, metres, read_gtfs, read_ways, trip_shapes
+from tests.synthetic.truth import true_pings
 from wayline.synthetic.city import City
-from wayline.synthetic.transit import TransitPlan, true_pings, write_transit
+from wayline.synthetic.transit import TransitPlan, write_transit
 
 DAY = date(2026, 6, 3)
 

@@ -11,10 +11,11 @@ import shapely
 import yaml
 from pyproj import Geod
 
+from tests.synthetic.truth import true_points, true_residents, true_stays
 from wayline import cleaning
 from wayline.errors import SettingsError
 from wayline.synthetic.city import City, crossing_positions, to_lon_lat
-from wayline.synthetic.residents import ResidentsPlan, true_points, true_stays, write_residents
+from wayline.synthetic.residents import ResidentsPlan, write_residents
 from wayline.trajectories.stays.scan import StayRule, find_stays
 
 CITY = City()
@@ -68,8 +69,8 @@ def test_stay_detection_finds_the_true_stays(changes):
     assert (stays.end - stays.start).min() >= timedelta(minutes=35)
 
 
-def test_residents_keep_their_routines(truth):
-    stays = truth.stays.merge(truth.residents)
+def test_residents_keep_their_routines():
+    stays = true_stays(CITY, PLAN).merge(true_residents(CITY, PLAN))
     start, end = (stays[column].dt.tz_convert(CITY.timezone) for column in ("start", "end"))
     overnight, at_work = start.dt.date < end.dt.date, stays.place == "work"
     assert set(stays.place[overnight & (stays.routine != "night_shift")]) == {"home"}
@@ -98,7 +99,8 @@ def test_trips_follow_the_streets():
 def test_every_stay_lies_in_one_district(truth):
     features = json.loads((truth.dataset_file.parent / "districts.geojson").read_text())["features"]
     shapes = {feature["properties"]["id"]: shapely.geometry.shape(feature["geometry"]) for feature in features}
-    inside = np.array([shapely.contains_xy(shape, truth.stays.lon, truth.stays.lat) for shape in shapes.values()])
+    stays = true_stays(CITY, PLAN)
+    inside = np.array([shapely.contains_xy(shape, stays.lon, stays.lat) for shape in shapes.values()])
     assert (inside.sum(axis=0) == 1).all()
     assert inside.any(axis=1).all()
 
@@ -116,8 +118,6 @@ def test_a_plan_without_faults_has_none(tmp_path):
         write_residents(CITY, replace(plan, days=1), tmp_path)
 
 
-def test_impossible_plans_are_refused():
-    with pytest.raises(SettingsError, match="residents is 0"):
-        replace(PLAN, residents=0)
+def test_a_city_too_small_for_the_places_is_refused():
     with pytest.raises(SettingsError, match="blocks is 4"):
         true_stays(City(blocks=4, block_m=100), PLAN)

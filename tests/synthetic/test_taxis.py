@@ -10,7 +10,7 @@ from pyproj import Proj
 
 from wayline.errors import SettingsError
 from wayline.synthetic.city import MAIN_SPEED_LIMIT_KMH, SPEED_LIMIT_KMH, City, crossing_positions
-from wayline.synthetic.taxis import FAULTS, DemandPlan, write_demand
+from wayline.synthetic.taxis import FACTORS, FAULTS, DemandPlan, write_demand
 from wayline.taxi.settings import Scenario
 
 CITY = City()
@@ -84,7 +84,7 @@ def test_durations_follow_the_speed_limits_and_each_hours_factor(whole_day):
     hour = rows.tpep_pickup_datetime.dt.hour
     seconds = (rows.tpep_dropoff_datetime - rows.tpep_pickup_datetime).dt.total_seconds()
     grid_m = np.abs(metres(rows, "dropoff") - metres(rows, "pickup")).sum(axis=1)
-    kmh = (3.6 * grid_m / seconds * np.take(whole_day.factors, hour)).groupby(hour).median()
+    kmh = (3.6 * grid_m / seconds * np.take(FACTORS, hour)).groupby(hour).median()
     assert len(kmh) == 24
     assert kmh.between(SPEED_LIMIT_KMH, MAIN_SPEED_LIMIT_KMH).all()
     assert kmh.max() / kmh.min() < 1.05
@@ -108,9 +108,3 @@ def test_a_date_depends_on_the_seed_and_not_on_the_other_dates(truth, tmp_path):
 def test_files_of_another_plan_are_refused(truth):
     with pytest.raises(SettingsError, match="not part of this plan"):
         write_demand(CITY, replace(PLAN, days=1), truth.dataset_file.parent)
-
-
-@pytest.mark.parametrize("change", [{"trips": 0}, {"hours": 17}, {"first_hour": 24}, {"file_format": "xlsx"}])
-def test_an_impossible_plan_names_its_setting(change):
-    with pytest.raises(SettingsError, match=f"^{next(iter(change))} is"):
-        replace(PLAN, **change)

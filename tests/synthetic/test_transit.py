@@ -10,9 +10,10 @@ import pytest
 import yaml
 
 from tests.synthetic.reading import epoch_seconds, metres, read_gtfs
+from tests.synthetic.truth import true_pings
 from wayline.errors import SettingsError
 from wayline.synthetic.city import City
-from wayline.synthetic.transit import TransitPlan, true_pings, write_network, write_transit
+from wayline.synthetic.transit import TransitPlan, write_transit
 
 CITY = City()
 DAY = date(2026, 3, 7)
@@ -130,9 +131,8 @@ def test_true_pings_are_sorted_typed_and_independent_of_other_days():
     assert error_m.std(axis=0) == pytest.approx(PLAN.noise_m, rel=0.05)
 
 
-def test_the_dataset_file_names_the_files_and_the_network_can_be_written_alone(tmp_path):
-    truth = write_transit(CITY, PLAN, tmp_path / "all")
-    write_network(CITY, PLAN, tmp_path / "network")
+def test_the_dataset_file_names_the_files(tmp_path):
+    truth = write_transit(CITY, PLAN, tmp_path)
     assert yaml.safe_load(truth.dataset_file.read_text()) == {
         "name": "synthetic_transit",
         "kind": "transit",
@@ -140,8 +140,7 @@ def test_the_dataset_file_names_the_files_and_the_network_can_be_written_alone(t
         "gtfs": "gtfs.zip",
         "streets": {"path": "streets.osm.pbf"},
     }
-    everything = contents(tmp_path / "all")
-    assert contents(tmp_path / "network") == {name: everything[name] for name in ("gtfs.zip", "streets.osm.pbf")}
+    assert {"gtfs.zip", "streets.osm.pbf"} <= set(contents(tmp_path))
 
 
 @pytest.mark.parametrize(("routes", "trips"), [(1, 1), (1, 3), (3, 1), (5, 7)])
@@ -156,14 +155,3 @@ def test_positions_left_by_another_plan_are_refused(tmp_path):
     assert write_transit(CITY, PLAN, tmp_path).rows > 0
     with pytest.raises(SettingsError, match=r"2026-03-07\.csv\.gz is not part of this plan"):
         write_transit(CITY, replace(PLAN, file_format="parquet"), tmp_path)
-
-
-def test_a_date_outside_the_plan_is_refused():
-    with pytest.raises(SettingsError, match="no service on 2026-03-09"):
-        true_pings(CITY, PLAN, date(2026, 3, 9))
-
-
-@pytest.mark.parametrize(("name", "value"), [("days", 0), ("duplicate_share", 1), ("file_format", "xlsx")])
-def test_an_impossible_plan_names_the_setting(name, value):
-    with pytest.raises(SettingsError, match=f"{name} is '?{value}"):
-        replace(PLAN, **{name: value})

@@ -10,6 +10,7 @@ import pytest
 
 from tests.driving import dataset_file
 from tests.shared_data import ROOT, shared
+from tests.synthetic.truth import true_residents
 from wayline import keys
 from wayline.flows.motifs import motif_labels
 from wayline.flows.slots import TimeDivision
@@ -18,11 +19,12 @@ from wayline.synthetic.city import City
 from wayline.synthetic.residents import ResidentsPlan, write_residents
 
 NAME = "residents"
+PLAN = ResidentsPlan(date(2026, 3, 2), residents=20)
 
 
 @pytest.fixture(scope="module")
 def truth(tmp_path_factory):
-    return write_residents(City(), ResidentsPlan(date(2026, 3, 2), residents=20), tmp_path_factory.mktemp("residents"))
+    return write_residents(City(), PLAN, tmp_path_factory.mktemp("residents"))
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +44,12 @@ def test_planted_faults_are_found(pipeline, truth, published):
     assert counts.query("outcome == 'read'")["rows"].sum() == truth.rows
 
 
-def test_homes_and_workplaces_are_the_true_ones(pipeline, truth, published):
-    places = pipeline.table("places", NAME).merge(truth.residents, on="object_id")
+def test_homes_and_workplaces_are_the_true_ones(pipeline, published):
+    residents = true_residents(City(), PLAN)
+    places = pipeline.table("places", NAME).merge(residents, on="object_id")
     homes, works = (places[places["role"] == role] for role in ("home", "work"))
-    assert len(homes) == len(truth.residents)
-    assert len(works) >= 0.9 * truth.residents["work_lon"].count()
+    assert len(homes) == len(residents)
+    assert len(works) >= 0.9 * residents["work_lon"].count()
     for role, found in (("home", homes), ("work", works)):
         assert distance_m(found["lon"], found["lat"], found[f"{role}_lon"], found[f"{role}_lat"]).max(skipna=False) < 50
 

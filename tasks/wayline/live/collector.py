@@ -31,7 +31,7 @@ class DatabaseThreads:
 
     def __init__(self, url: str, count: int) -> None:
         self._threads = ThreadPoolExecutor(count)
-        settings: dict[str, Any] = {"configure": _prepare, "check": ConnectionPool.check_connection, "open": True}
+        settings: dict[str, Any] = {"configure": prepare, "check": ConnectionPool.check_connection, "open": True}
         self._pool = ConnectionPool(
             kwargs=options_of(url), min_size=0, max_size=count, timeout=CONNECT_S, reconnect_timeout=1, **settings
         )
@@ -51,10 +51,6 @@ class DatabaseThreads:
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         self._pool.close()
-
-
-def _prepare(connection: Connection) -> None:
-    prepare(connection)
 
 
 class Collector:

@@ -46,17 +46,12 @@ def pinned_records() -> Path:
 
 def install_tools() -> Path:
     """The prefix that holds Python 3.12, uv and Java."""
-    return _install_prefix("tools", "Python 3.12 and Java", cache_dir())
+    return install_prefix("tools", "Python 3.12 and Java", cache_dir())
 
 
 def install_postgres(parent: Path) -> Path:
     """The prefix, under `parent`, that holds PostgreSQL with PostGIS."""
-    return _install_prefix("postgres", "PostgreSQL and PostGIS", parent)
-
-
-def install_compose() -> Path:
-    """docker-compose, with which the tests validate docker/."""
-    return _install_prefix("compose", "docker-compose", cache_dir()) / "bin" / "docker-compose"
+    return install_prefix("postgres", "PostgreSQL and PostGIS", parent)
 
 
 def install_sedona() -> Path:
@@ -71,11 +66,6 @@ def install_s3_jars() -> list[Path]:
     with ThreadPoolExecutor(6) as pool:
         records = _records(shipped("config") / "locks" / "s3.txt")
         return list(pool.map(lambda record: _fetch(MAVEN_CENTRAL, "WAYLINE_MAVEN_MIRROR", *record), records))
-
-
-def install_seaweedfs() -> Path:
-    """The S3 server of the tests."""
-    return _install_prefix("seaweedfs", "SeaweedFS", cache_dir()) / "bin" / "weed"
 
 
 def _records(file: Path) -> list[tuple[str, str]]:
@@ -108,7 +98,8 @@ def install_micromamba() -> Path:
     return program
 
 
-def _install_prefix(name: str, title: str, parent: Path) -> Path:
+def install_prefix(name: str, title: str, parent: Path) -> Path:
+    """The prefix, under `parent`, that holds the packages of the record `name`."""
     lock = pinned_records() / f"{name}.txt"
     prefix = parent / f"{name}-{short_hash(lock.read_text())}"
 

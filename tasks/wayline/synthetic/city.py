@@ -5,13 +5,10 @@ Positions inside the generator are metres east and north of the city's centre.
 
 from dataclasses import dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import osmium
 from pyproj import Geod
-
-from wayline.errors import SettingsError
 
 type Crossing = tuple[int, int]  # column from the west, row from the south
 
@@ -22,12 +19,11 @@ _IRREGULARITY = 0.06  # how far a crossing may lie from its place on the grid, i
 _ROW_WORDS = ("Quarry", "Orchard", "Foundry", "Meadow", "Lantern", "Granary", "Canal", "Market", "Pebble", "Windmill")
 _COLUMN_WORDS = ("Maple", "Cedar", "Birch", "Spruce", "Walnut", "Poplar", "Chestnut", "Larch", "Sycamore", "Elm")
 _PREFIXES = ("", "Upper ", "Lower ", "Old ", "New ", "Little ", "Great ", "High ", "Long ", "Broad ")
-_MAX_BLOCKS = len(_ROW_WORDS) * len(_PREFIXES) - 1
 
 
 @dataclass(frozen=True)
 class City:
-    """A square of `blocks` by `blocks` around (`lon`, `lat`), by default in the open Atlantic."""
+    """A square of `blocks` by `blocks` around (`lon`, `lat`), by default in the open Atlantic. `blocks` is 4 to 99."""
 
     seed: int = 1
     blocks: int = 12
@@ -35,22 +31,6 @@ class City:
     lon: float = -71.0
     lat: float = 39.0
     timezone: str = "America/New_York"
-
-    def __post_init__(self) -> None:
-        require_between("seed", self.seed, 0, 2**63)
-        require_between("blocks", self.blocks, 4, _MAX_BLOCKS)
-        require_between("block_m", self.block_m, 100, 500)
-        require_between("lon", self.lon, -175, 175)
-        require_between("lat", self.lat, -75, 75)
-        try:
-            ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError) as error:
-            raise SettingsError(f"timezone is {self.timezone!r}; give an IANA name such as Europe/Paris.") from error
-
-
-def require_between(name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise SettingsError(f"{name} is {value}; give a value from {low} to {high}.")
 
 
 def random_stream(city: City, purpose: str) -> np.random.Generator:

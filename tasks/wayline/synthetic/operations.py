@@ -15,7 +15,7 @@ from wayline.synthetic.routes import OFF_STREET, Course, with_detour
 from wayline.synthetic.timetable import DAY_S, Trip, service_day_start, timetable
 
 DEGREE_DECIMALS = 6
-_SILENCE_S = 560  # at any allowed interval, this loses more than 500 s of reports
+_SILENCE_S = 560  # at any interval up to 60 s, this loses more than 500 s of reports
 _DEPARTURE_DELAY_S = (-30.0, 20.0, 180.0)  # least, likeliest, greatest
 _WAIT_BEFORE_S = (20, 60)
 _WAIT_AFTER_S = 10

@@ -1,15 +1,15 @@
 """Where the synthetic residents live, and how they spend their days."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from math import ceil
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from wayline.errors import SettingsError
-from wayline.synthetic.city import City, crossing_positions, random_stream, require_between
-from wayline.synthetic.plan import FileFormat, require_days_and_format
+from wayline.synthetic.city import City, crossing_positions, random_stream
+from wayline.synthetic.plan import Plan
 
 PLACES = ("home", "work", "shop", "park")
 HOME, WORK, SHOP, PARK = range(len(PLACES))
@@ -26,30 +26,17 @@ _LONGEST_TRIP_S = 2400  # Departures are at least 75 minutes apart, which leaves
 
 
 @dataclass(frozen=True)
-class ResidentsPlan:
+class ResidentsPlan(Plan):
     """The phones of `residents` people on `days` consecutive local dates.
 
     A phone reports on arriving, on leaving, and every `interval_s` in between. `noise_m` is the standard deviation of
     the position error on each axis.
     """
 
-    first_date: date
     days: int = 7
     residents: int = 30
     interval_s: int = 120
     noise_m: float = 10.0
-    faults: bool = True
-    file_format: FileFormat = "csv.gz"
-
-    def __post_init__(self) -> None:
-        require_between("residents", self.residents, 1, 999_999)
-        require_between("interval_s", self.interval_s, 5, 6 * HOUR_S)
-        require_between("noise_m", self.noise_m, 0, 100)
-        require_days_and_format(self.days, self.file_format)
-
-    @property
-    def dates(self) -> list[date]:
-        return [self.first_date + timedelta(days=day) for day in range(self.days)]
 
 
 @dataclass(frozen=True)

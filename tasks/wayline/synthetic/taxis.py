@@ -11,13 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
-import yaml
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from wayline.errors import SettingsError
 from wayline.synthetic.city import (
     MAIN_SPEED_LIMIT_KMH,
     MAIN_STREET_EVERY,
@@ -25,15 +21,16 @@ from wayline.synthetic.city import (
     City,
     crossing_positions,
     random_stream,
-    require_between,
     to_lon_lat,
     write_osm,
 )
+from wayline.synthetic.files import Truth, day_files, list_faults, write_dataset, write_rows
 from wayline.synthetic.operations import DEGREE_DECIMALS
-from wayline.synthetic.plan import FileFormat, require_days_and_format
+from wayline.synthetic.plan import Plan
 
 FAULTS = ("missing_time", "missing_position", "impossible_position", "outside_period", "off_network")
 # Traffic in each local hour, from midnight: a trip's time over its time at the speed limits.
+# OSRM drives below the limits and slows for turns, so factors fitted to its times are lower, in proportion.
 FACTORS = (
     *(1.4, 1.35, 1.3, 1.3, 1.3, 1.4, 1.6, 1.9, 2.2, 2.1, 1.9, 1.9),
     *(2.0, 1.9, 1.9, 2.0, 2.2, 2.4, 2.3, 2.0, 1.8, 1.6, 1.5, 1.45),
@@ -55,42 +52,12 @@ _SOURCES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
-class DemandPlan:
+class DemandPlan(Plan):
     """`trips` trips on each of `days` local dates, in the `hours` from `first_hour`. Faulty rows come on top."""
 
-    first_date: date
-    days: int = 1
     trips: int = 600
     first_hour: int = 8
     hours: int = 1
-    faults: bool = True
-    file_format: FileFormat = "csv.gz"
-
-    def __post_init__(self) -> None:
-        require_between("trips", self.trips, 1, 10_000_000)
-        require_between("first_hour", self.first_hour, 0, 23)
-        require_between("hours", self.hours, 1, 24 - self.first_hour)
-        require_days_and_format(self.days, self.file_format)
-
-    @property
-    def dates(self) -> list[date]:
-        return [self.first_date + timedelta(days=day) for day in range(self.days)]
-
-
-@dataclass(frozen=True, eq=False)
-class DemandTruth:
-    """What the files hold.
-
-    faults: source_file, source_row, reason, for each row that cleaning must reject. source_row is the line of a CSV,
-        where the header is line 1, or the 1-based record of a Parquet file.
-    factors: for each local hour of pickup, the median of a trip's time over the fastest at the speed limits. OSRM
-        drives below the limits and slows for turns, so factors fitted to its times are lower, in proportion.
-    """
-
-    dataset_file: Path
-    rows: int
-    faults: pd.DataFrame
-    factors: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -106,16 +73,13 @@ class _Blocks:
         return start + along[..., None] * (end - start)
 
 
-def write_demand(city: City, plan: DemandPlan, folder: Path) -> DemandTruth:
+def write_demand(city: City, plan: DemandPlan, folder: Path) -> Truth:
     """Write the streets, trips in the TLC's 2015 layout for each local date, and the dataset file taxi.yaml."""
-    paths = [folder / _TRIPS / f"{day}.{plan.file_format}" for day in plan.dates]
-    if strays := sorted(set((folder / _TRIPS).glob("[!.]*")) - set(paths)):
-        raise SettingsError(f"{strays[0]} is not part of this plan but would be read with it; use an empty folder.")
-    (folder / _TRIPS).mkdir(parents=True, exist_ok=True)
+    paths = day_files(plan, folder / _TRIPS)
     write_osm(city, folder / _STREETS)
 
     blocks, faults, driven_s = _blocks(city), [], 0.0
-    for day, path in zip(plan.dates, paths, strict=True):
+    for day, path in paths.items():
         rng = random_stream(city, f"taxis {day}")
         trips = _trips(city, plan, day, blocks, rng)
         driven_s += (trips.dropoff_s - trips.pickup_s).sum()
@@ -135,10 +99,9 @@ def write_demand(city: City, plan: DemandPlan, folder: Path) -> DemandTruth:
         "tiles": {"h3": 9},
         "scenarios": [{"name": policy, "policy": policy, **fleet, **limits} for policy in ("optimal", "greedy")],
     }
-    dataset_file = folder / "taxi.yaml"
-    dataset_file.write_text(yaml.safe_dump(dataset, sort_keys=False), encoding="utf-8")
+    dataset_file = write_dataset(dataset, folder / "taxi.yaml")
     listed = pa.concat_tables(faults).to_pandas()
-    return DemandTruth(dataset_file, plan.days * plan.trips + len(listed), listed, FACTORS)
+    return Truth(dataset_file, plan.days * plan.trips + len(listed), listed)
 
 
 def _blocks(city: City) -> _Blocks:
@@ -229,20 +192,9 @@ def _write_day(city: City, trips: pd.DataFrame, path: Path) -> pa.Table:
         if end == "pickup":
             degrees[:, reason == "impossible_position"] = 0
         columns[f"{end}_longitude"], columns[f"{end}_latitude"] = (pa.array(axis, from_pandas=True) for axis in degrees)
-    parquet = path.suffix == ".parquet"
-    if parquet:
-        pyarrow.parquet.write_table(pa.table(columns), path)
-    else:
-        options = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
-        with pa.output_stream(path) as file:
-            pyarrow.csv.write_csv(pa.table(columns), file, options)
+    write_rows(pa.table(columns), path)
     faulty = np.flatnonzero(reason != "")
-    listed = {
-        "source_file": pa.repeat(path.name, len(faulty)),
-        "source_row": faulty + (1 if parquet else 2),
-        "reason": pa.array(reason[faulty], pa.string()),
-    }
-    return pa.table(listed)
+    return list_faults(path, faulty, pa.array(reason[faulty], pa.string()))
 
 
 def _local(city: City, seconds: np.ndarray, blank: np.ndarray | None = None) -> pa.Array:
