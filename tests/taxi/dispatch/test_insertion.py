@@ -5,8 +5,11 @@ import pytest
 
 from tests.taxi.dispatch.road import EIGHT, FREE_FLOW, Desk, Road, request, scenario
 from wayline.taxi.dispatch import Assignment, Batch
-from wayline.taxi.dispatch.optimal import exact_cost
+from wayline.taxi.dispatch.insertion import Rules
+from wayline.taxi.dispatch.optimal import DRIVING_WEIGHT, WAIT_WEIGHT, exact_cost
 from wayline.taxi.dispatch.planner import Planner
+
+WEIGHTS = Rules(0, 0.0, 0.0, 0.0, 0.0, WAIT_WEIGHT, DRIVING_WEIGHT)
 
 
 @pytest.mark.parametrize("boarding_s", [0, 20])
@@ -21,7 +24,7 @@ def test_on_an_exact_matrix_the_kernel_agrees_with_trying_every_insertion(boardi
             batch = Batch(EIGHT, [asked], desk.fleet, desk.fleet.places(EIGHT), planner)
             stops = len(desk.fleet.plans[0].promised)
             positions = combinations_with_replacement(range(stops + 1), 2)
-            slow = min(exact_cost(batch, Assignment(asked, 0, *at)) for at in positions)
+            slow = min(exact_cost(batch, Assignment(asked, 0, *at), WEIGHTS) for at in positions)
             assert desk.dispatcher.policy.estimate(batch)[0][0, 0] == pytest.approx(slow, abs=0.01)
             for taxi, plan in desk.dispatcher.decide(EIGHT, desk.fleet, [asked]).plans.items():
                 desk.fleet.follow(taxi, plan)

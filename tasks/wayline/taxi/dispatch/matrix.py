@@ -7,12 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from wayline.datasets.settings import fingerprint
-from wayline.geodesy import Floats, Ints, to_space
+from wayline.geodesy import Floats, Ints
 from wayline.machine.home import cache_dir
 from wayline.roads.router import Router
 from wayline.runtime.installs import locked
 from wayline.taxi.dispatch.spots import ENTRY, EXIT, TO_EXIT_S, Seconds, row_by_row_s
 from wayline.taxi.dispatch.streets import service_area, survey
+from wayline.taxi.proximity.nearest import in_space
 
 SPACING_M = 90.0
 FINEST_M = 10.0
@@ -42,11 +43,11 @@ class TravelMatrix:
             self._share(area, cache_dir() / "matrices" / fingerprint(roads, area.tolist(), max_anchors, FORMAT)[:24])
         elif len(area):
             self._survey(area)
-        self._tree = _tree(self.marks)
+        self._tree = KDTree(in_space(self.marks))
 
     def cover(self, places: Floats) -> Ints:
         """The anchor of each place, after adding anchors for the places that are far from all streets."""
-        metres, marks = self._tree.query(to_space(places[:, 0], places[:, 1]))
+        metres, marks = self._tree.query(in_space(places))
         far = metres > 2 * self.spacing_m
         if not far.any() or len(self.anchors) == self._max_anchors:
             return self.mark_spots[marks, EXIT].astype(np.int64)
@@ -54,11 +55,11 @@ class TravelMatrix:
         self._add(_thin(places[far], self.spacing_m))
         self.marks = np.concatenate([self.marks, self.anchors[old:]])
         self.mark_spots = np.concatenate([self.mark_spots, np.arange(old, len(self.anchors))[:, None] * [1.0, 0, 1, 0]])
-        self._tree = _tree(self.marks)
+        self._tree = KDTree(in_space(self.marks))
         return self.nearest(places)
 
     def spots(self, places: Floats) -> Floats:
-        return self.mark_spots[self._tree.query(to_space(places[:, 0], places[:, 1]))[1]]
+        return self.mark_spots[self._tree.query(in_space(places))[1]]
 
     def nearest(self, places: Floats) -> Ints:
         return self.spots(places)[:, EXIT].astype(np.int64)
@@ -72,7 +73,7 @@ class TravelMatrix:
         while len(anchors := _thin(streets.junctions, spacing_m)) > max((1 - ROOM_TO_GROW) * self._max_anchors, 8):
             spacing_m *= 1.1
         self._add(anchors)
-        anchor_of = _tree(self.anchors).query(to_space(*streets.junctions.T))[1]
+        anchor_of = KDTree(in_space(self.anchors)).query(in_space(streets.junctions))[1]
         self.marks, self.mark_spots, self.spacing_m = streets.marks, streets.spots, max(spacing_m, SPACING_M)
         self.mark_spots[:, [EXIT, ENTRY]] = anchor_of[streets.spots[:, [EXIT, ENTRY]].astype(np.int64)]
         if len(self.marks):  # The turns at the first and the last junction are in neither part.
@@ -110,15 +111,11 @@ class TravelMatrix:
         self.anchors, self.seconds_to = anchors, seconds
 
 
-def _tree(places: Floats) -> KDTree:
-    return KDTree(to_space(places[:, 0], places[:, 1]))
-
-
 def _thin(places: Floats, spacing_m: float) -> Floats:
     """One place for each cube of a grid in space: the one nearest to the mean of those in it."""
     if not len(places):
         return places
-    points = to_space(places[:, 0], places[:, 1])
+    points = in_space(places)
     _, cube, counts = np.unique(points // spacing_m, axis=0, return_inverse=True, return_counts=True)
     means = np.column_stack([np.bincount(cube, axis) for axis in points.T]) / counts[:, None]
     order = np.lexsort([np.linalg.norm(points - means[cube], axis=1), cube])

@@ -25,7 +25,6 @@ REST_S = 10.0
 NEAREST_ON_SPARK = 50
 WAIT_WEIGHT, DRIVING_WEIGHT = 0.5, 1.0
 REASSIGN_EVERY_S, WORTH_A_TRANSFER = 60.0, 100.0
-_WEIGHTS = insertion.Rules(0, 0.0, 0.0, 0.0, 0.0, WAIT_WEIGHT, DRIVING_WEIGHT)
 
 
 class Optimal(Policy):
@@ -147,7 +146,7 @@ def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:
     return list(zip(rows[chosen].tolist(), ranks[chosen].tolist(), strict=True))
 
 
-def exact_cost(batch: Batch, assignment: Assignment, rules: insertion.Rules = _WEIGHTS) -> float:
+def exact_cost(batch: Batch, assignment: Assignment, rules: insertion.Rules) -> float:
     if not (new := batch.plan(assignment)):
         return np.inf
     request, old = assignment.request, batch.fleet.plans[assignment.taxi]

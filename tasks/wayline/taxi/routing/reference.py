@@ -59,10 +59,6 @@ def build_roads(run: Run[Settings]) -> str:
     return summary
 
 
-def router_of(run: Run[Settings]) -> Router:
-    return opener_of(run)()
-
-
 def opener_of(run: Run[Settings]) -> Callable[[], Router]:
     """It can be sent to another process. A task on another machine than `build_roads` builds the graph for itself."""
     note = run.load(ROADS)

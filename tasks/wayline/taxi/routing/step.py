@@ -17,7 +17,7 @@ from wayline.runs.run import Run
 from wayline.taxi.cleaning.rules import trip_rejects
 from wayline.taxi.routing.calibration import TravelFactors, describe_factors, fit_factors
 from wayline.taxi.routing.demand import OF_ROADS, OF_TRIPS, minimum_fleet, rows_hash
-from wayline.taxi.routing.reference import ROADS, opener_of, router_of, zones_of
+from wayline.taxi.routing.reference import ROADS, opener_of, zones_of
 from wayline.taxi.routing.routes import route_trips
 from wayline.taxi.routing.zones import ZonePoints, sample_on_roads
 from wayline.taxi.settings import Settings
@@ -57,7 +57,7 @@ def _on_roads(run: Run[Settings], day: date, routed: pa.Table) -> dict[str, Any]
     run.write("travel_time_factors", day, _calibrated(routed, run.dataset))
     factors, files = factors_of(run, day), [row["sha256"] for row in run.load(ROADS)["inputs"]]
     roads_hash = fingerprint(files, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone)
-    return {"roads_hash": roads_hash, "minimum_fleet": minimum_fleet(routed, router_of(run), factors)}
+    return {"roads_hash": roads_hash, "minimum_fleet": minimum_fleet(routed, opener_of(run)(), factors)}
 
 
 def factors_of(run: Run[Settings], day: date) -> TravelFactors:

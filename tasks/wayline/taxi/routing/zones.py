@@ -27,17 +27,13 @@ class ZonePoints:
 
     def pick(self, zone_ids: keys.Column, draws: NDArray[np.uint64]) -> tuple[Floats, Floats]:
         """Longitude and latitude of one of each zone's places; NaN if the zone is unknown or has no road."""
-        zones = self._positions(zone_ids)
+        zones = keys.integers(pc.index_in(zone_ids.cast(pa.string()), self.ids))
         counts = np.append(np.diff(self.bounds), 0)[zones]
         found = counts > 0
         offsets = np.asarray(draws, np.uint64)[found] % counts[found].astype(np.uint64)
         lon, lat = np.full((2, len(zones)), np.nan)
         lon[found], lat[found] = self.places[self.bounds[zones[found]] + offsets.astype(np.int64)].T
         return lon, lat
-
-    def _positions(self, zone_ids: keys.Column) -> Ints:
-        column = zone_ids if isinstance(zone_ids, pa.Array | pa.ChunkedArray) else pa.array(zone_ids, pa.string())
-        return keys.integers(pc.index_in(column.cast(pa.string()), self.ids))
 
 
 def sample_on_roads(zones: pa.Table, router: Router, seed: int, per_zone: int = 200) -> ZonePoints:

@@ -18,8 +18,6 @@ from wayline.taxi.proximity import nearest
 from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
-__all__ = ["Outcome", "simulate"]
-
 
 def simulate(
     trips: pa.Table,

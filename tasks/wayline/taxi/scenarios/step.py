@@ -22,6 +22,7 @@ from wayline.roads.path_cover import pooled_guess
 from wayline.roads.router import Router
 from wayline.roads.spread import SpreadRouter
 from wayline.runs.run import Run
+from wayline.taxi.dispatch.outcome import Outcome
 from wayline.taxi.proximity import nearest, nearest_spark
 from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.routing.reference import opener_of
@@ -36,7 +37,6 @@ WORTH_PROCESSES = 5000
 
 @dataclass(frozen=True)
 class Job:
-    day: date
     scenario: Scenario
     lake: Lake
     parts: Sequence[str]
@@ -44,7 +44,7 @@ class Job:
     factors: TravelFactors
     folder: Path
 
-    def perform(self, on_two_cores: bool = False) -> simulation.Outcome:
+    def perform(self, on_two_cores: bool = False) -> Outcome:
         strategy, trips = self.scenario.strategy, self.lake.read_all(self.parts)
         finder = nearest.index if strategy == "index" else nearest_spark.finder(strategy, spark.session())
         router = SpreadRouter(self.opener) if on_two_cores else self.opener()
@@ -85,7 +85,7 @@ class _Study:
     def sweep(self, due: Sequence[tuple[date, Scenario]]) -> list[str]:
         totals: dict[str, list[int]] = {}
         for (day, one), outcome in zip(due, self._outcomes(due), strict=True):
-            self._write(day, one, outcome, next(self._numbers), self._inputs_hash(day, one))
+            self._write(day, one, outcome, next(self._numbers))
             more = outcome.summary["served"][0].as_py(), len(outcome.rides), self.run.count("routed_trips", [day])
             totals[one.name] = [sum(pair) for pair in zip(totals.get(one.name, [0, 0, 0]), more, strict=True)]
         split = " ({:,} trips, and {:,} more requests from parties too large for one taxi)"
@@ -104,7 +104,7 @@ class _Study:
             for trial, outcome in zip(trials, self._outcomes([(day, own) for own in trials]), strict=True):
                 share = outcome.summary["worst_hour_share" if wanted.every_hour else "served_share"][0].as_py()
                 served[trial.taxis], numbers[trial.taxis] = share, next(self._numbers)
-                self._write(day, trial, outcome, numbers[trial.taxis], None, one.name)
+                self._write(day, trial, outcome, numbers[trial.taxis], sizes=one.name)
         goal = f"{wanted.serve:.1%}" + " in every hour" * wanted.every_hour
         if (taxis := sizing.answer(served, wanted.serve)) is None:
             return f"{one.name} on {day}: no fleet of up to {max(served):,} taxis serves {goal}"
@@ -117,21 +117,13 @@ class _Study:
                     self.run.write(table, day, _with(rows, named), numbers[taxis])
         return f"{one.name} on {day}: {taxis:,} taxis serve {goal}, found in {counted(len(served), 'simulation')}"
 
-    def _outcomes(self, wanted: Sequence[tuple[date, Scenario]]) -> Iterator[simulation.Outcome]:
-        run, opener = self.run, opener_of(self.run)
+    def _outcomes(self, wanted: Sequence[tuple[date, Scenario]]) -> Iterator[Outcome]:
+        run, opener, folder = self.run, opener_of(self.run), self.run.dataset.file.parent
         jobs = [
-            Job(
-                day,
-                one,
-                run.lake,
-                run.parts("routed_trips", [day]),
-                opener,
-                factors_of(run, day),
-                run.dataset.file.parent,
-            )
+            Job(one, run.lake, run.parts("routed_trips", [day]), opener, factors_of(run, day), folder)
             for day, one in wanted
         ]
-        is_worth = run.count("routed_trips", [job.day for job in jobs]) >= WORTH_PROCESSES
+        is_worth = run.count("routed_trips", [day for day, _ in wanted]) >= WORTH_PROCESSES
         if not is_worth or self.item.strategy != "index":
             return map(Job.perform, jobs)
         return in_processes(partial(Job.perform, on_two_cores=2 * len(jobs) <= cores()), jobs)
@@ -140,20 +132,12 @@ class _Study:
         [demand], settings = self.run.read("taxi_demand", day), one.model_dump(exclude={"from_form"})
         return fingerprint(settings, self.item.sizing, self._code, demand["trips_hash"], demand["roads_hash"])
 
-    def _write(
-        self,
-        day: date,
-        one: Scenario,
-        outcome: simulation.Outcome,
-        number: int,
-        inputs: str | None,
-        sizes: str | None = None,
-    ) -> None:
+    def _write(self, day: date, one: Scenario, outcome: Outcome, number: int, sizes: str | None = None) -> None:
         [demand], wanted = self.run.read("taxi_demand", day), self.item.sizing
         origin: dict[str, Any] = {
             "sweep": self.item.name,
             "settings": one.model_dump_json(exclude={"name", "from_form"}),
-            "inputs_hash": inputs,
+            "inputs_hash": None if sizes else self._inputs_hash(day, one),
             "outdated": False,
         }
         origin |= {"sizes": sizes, "serve": wanted and wanted.serve, "every_hour": wanted and wanted.every_hour}

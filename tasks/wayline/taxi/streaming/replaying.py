@@ -57,10 +57,10 @@ class Replay:
             done = due
             self.drive()
 
-    def settle(self, limit_s: float, go_on: Callable[[], bool] = lambda: True) -> bool:
+    def settle(self, limit_s: float) -> bool:
         """Drive on until every request is decided. Returns whether that happened in time."""
         deadline = time.monotonic() + limit_s
-        while (undecided := any(self._sender.ask(REQUESTS).values())) and time.monotonic() < deadline and go_on():
+        while (undecided := any(self._sender.ask(REQUESTS).values())) and time.monotonic() < deadline:
             self.drive()
         self._follow_plans()
         return not undecided

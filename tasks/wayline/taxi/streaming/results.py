@@ -42,23 +42,9 @@ def write(database: Connection, dataset: str, now_s: float, done: Round) -> None
     for r in done.admitted:
         how = ended.pop(r, ("waiting", None))
         added.append((dataset, *request_key(r), *how, r.passengers, r.time_s, *r.pickup, *r.dropoff, r.direct_s))
-    added += [
-        (
-            dataset,
-            r.id,
-            1,
-            "unserved",
-            r.reason,
-            r.passengers,
-            r.time_s,
-            r.lon,
-            r.lat,
-            r.dropoff_lon,
-            r.dropoff_lat,
-            None,
-        )
-        for r in done.refused.astype(object).where(done.refused.notna(), None).itertuples()
-    ]
+    refused = done.refused[["id", "reason", "passengers", "time_s", "lon", "lat", "dropoff_lon", "dropoff_lat"]]
+    for name, *values in refused.astype(object).where(refused.notna(), None).itertuples(index=False):
+        added.append((dataset, name, 1, "unserved", *values, None))
     assignments = []
     for request, taxi in done.assigned.items():
         plan = done.plans[taxi]
