@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from bokeh.embed import json_item
 from bokeh.models import ColumnDataSource, DatetimeTickFormatter, HoverTool, NumeralTickFormatter
 from bokeh.plotting import figure
 from bokeh.resources import Resources
@@ -73,10 +72,6 @@ def series(values: Any) -> Any:
 def hover(plot: Any, renderers: Any, *tooltips: tuple[str, str], **options: Any) -> None:
     chosen = renderers if isinstance(renderers, list) else [renderers]
     plot.add_tools(HoverTool(renderers=chosen, tooltips=list(tooltips), visible=False, limit=3, **options))
-
-
-def embedded(plot: Any, element: str) -> Any:
-    return json_item(plot, element)
 
 
 @cache

@@ -93,13 +93,12 @@ def report_page(
         links=links,
         in_ui=in_ui,
         pictures=pictures,
-        **embedded(pictures),
         **(heading or {}),
     )
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render({"scripts": [], "attempts": []} | values)
+    return _TEMPLATES.get_template(template).render({"attempts": []} | _embedded(values.get("pictures", [])) | values)
 
 
 def _stages(counts: list[Row]) -> list[Row]:
@@ -116,12 +115,14 @@ def _stages(counts: list[Row]) -> list[Row]:
     return [stage for stage in stages.values() if stage["read"]]
 
 
-def embedded(pictures: list[Picture]) -> Row:
+def _embedded(pictures: list[Picture]) -> Row:
     if not any(picture.chart for picture in pictures):
-        return {}
+        return {"scripts": []}
+    from bokeh.embed import json_item
+
     from wayline.reports import charts
 
-    items = [charts.embedded(picture.chart, f"chart-{i}") for i, picture in enumerate(pictures) if picture.chart]
+    items = [json_item(picture.chart, f"chart-{i}") for i, picture in enumerate(pictures) if picture.chart]
     return {"charts": items, "scripts": [Markup(script) for script in charts.scripts()]}
 
 

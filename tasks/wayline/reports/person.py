@@ -11,7 +11,7 @@ from wayline.kinds import kind_named
 from wayline.lake.files import Lake
 from wayline.machine import addresses
 from wayline.reports.day import published_day
-from wayline.reports.pages import embedded, render
+from wayline.reports.pages import render
 
 MAX_DATES = 31
 
@@ -34,4 +34,4 @@ def person_page(database: Connection, dataset: Dataset, period: tuple[date, date
         raise InputError(
             f"{dataset.name} has no stay or leg of {person!r} on {asked}. Give the id as the input has it."
         )
-    return render("person.html", day=first, person=person, pictures=pictures, **embedded(pictures))
+    return render("person.html", day=first, person=person, pictures=pictures)

@@ -12,7 +12,7 @@ from wayline.reports import calendar
 from wayline.reports.causes import listed
 from wayline.reports.checks import passed_on
 from wayline.reports.day import Figure, Picture, Row, fetch, published_day
-from wayline.reports.pages import embedded, render
+from wayline.reports.pages import render
 from wayline.reports.record import PUBLISHED
 from wayline.reports.span import Finding, Span
 
@@ -63,7 +63,6 @@ def range_page(
         span = whole.without(misleading)
         parts, ranges = list(kind.over_dates(span)), [_dates(span, own, entries, misleading) for own in scopes]
         holidays = span.rows("SELECT date, holiday FROM day_types WHERE dataset = %(dataset)s AND holiday IS NOT NULL")
-    pictures = [part for part in parts if isinstance(part, Picture)]
     return render(
         "range.html",
         span=span,
@@ -71,13 +70,12 @@ def range_page(
         ranges=ranges,
         figures=[part for part in parts if isinstance(part, Figure)],
         findings=[part for part in parts if isinstance(part, Finding)],
-        pictures=pictures,
+        pictures=[part for part in parts if isinstance(part, Picture)],
         checks=checks,
         holidays=[row for row in holidays if row["date"] in span.now | span.before],
         entries={day: entry for day, entry in entries.items() if any(own.first <= day <= own.last for own in ranges)},
         listed=listed,
         download=download,
-        **embedded(pictures),
     )
 
 
