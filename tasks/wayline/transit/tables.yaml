@@ -14,7 +14,7 @@ pings:
       type: text
       description: >-
         The scheduled trip that the vehicle was driving; the feed's id if the GTFS lacks it; null outside a trip.
-    vehicle_id: {type: text, required: true, description: The vehicle.}
+    vehicle_id: &vehicle {type: text, required: true, description: The vehicle.}
     time: {type: timestamptz, required: true, description: When the position was taken.}
     lon:
       type: double precision
@@ -70,12 +70,12 @@ pings:
       required: true
       description: Whether the trip lacks cleaning.max_missing_s or more of its reports.
     source_file_id: {type: bigint, required: true, description: The input file of the row. See day_inputs.}
-    source_row:
+    source_row: &source_row
       type: bigint
       required: true
       description: Line number in a text file, counting the header; otherwise the record number, from 1.
     extra: {type: jsonb, description: "The columns named in source.keep_columns, as text."}
-    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    geom: &point {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
     phase:
       type: text
       values: [in_trip, layover, dead_run, depot, unknown]
@@ -94,7 +94,7 @@ stop_visits:
     trip_id_performed: {type: text, required: true, description: The trip as one vehicle drove it. See trips_performed.}
     trip_stop_sequence: {type: integer, required: true, description: "Number of the visit in its trip, from 1."}
     scheduled_stop_sequence: {type: integer, description: GTFS stop_sequence.}
-    pattern_id: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    pattern_id: &null_text {type: text, empty: true, description: "Part of TIDES, and left null."}
     vehicle_id: {type: text, description: The vehicle.}
     dwell: {type: integer, unit: s, description: "Departure minus arrival, in seconds; 0 where the bus drove by."}
     stop_id: {type: text, description: GTFS stop_id.}
@@ -110,28 +110,28 @@ stop_visits:
       type: timestamptz
       description: When it moved on; null if its trace ends here. At the last stop, the arrival.
     distance: {type: integer, unit: m, description: Metres along the path from the previous stop.}
-    boarding_1: {type: integer, empty: true, description: "Part of TIDES, and left null."}
-    alighting_1: {type: integer, empty: true, description: "Part of TIDES, and left null."}
-    boarding_2: {type: integer, empty: true, description: "Part of TIDES, and left null."}
-    alighting_2: {type: integer, empty: true, description: "Part of TIDES, and left null."}
-    departure_load: {type: integer, empty: true, description: "Part of TIDES, and left null."}
-    door_open: {type: timestamptz, empty: true, description: "Part of TIDES, and left null."}
-    door_close: {type: timestamptz, empty: true, description: "Part of TIDES, and left null."}
-    door_status: {type: text, empty: true, description: "Part of TIDES, and left null."}
-    ramp_deployed_time: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
-    ramp_failure: {type: boolean, empty: true, description: "Part of TIDES, and left null."}
-    kneel_deployed_time: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
-    lift_deployed_time: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
-    bike_rack_deployed: {type: boolean, empty: true, description: "Part of TIDES, and left null."}
-    bike_load: {type: integer, empty: true, description: "Part of TIDES, and left null."}
-    revenue: {type: double precision, empty: true, description: "Part of TIDES, and left null."}
-    number_of_transactions: {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    boarding_1: &null_integer {type: integer, empty: true, description: "Part of TIDES, and left null."}
+    alighting_1: *null_integer
+    boarding_2: *null_integer
+    alighting_2: *null_integer
+    departure_load: *null_integer
+    door_open: &null_time {type: timestamptz, empty: true, description: "Part of TIDES, and left null."}
+    door_close: *null_time
+    door_status: *null_text
+    ramp_deployed_time: &null_number {type: double precision, empty: true, description: "Part of TIDES, and left null."}
+    ramp_failure: &null_flag {type: boolean, empty: true, description: "Part of TIDES, and left null."}
+    kneel_deployed_time: *null_number
+    lift_deployed_time: *null_number
+    bike_rack_deployed: *null_flag
+    bike_load: *null_integer
+    revenue: *null_number
+    number_of_transactions: *null_integer
     schedule_relationship:
       type: text
       values: [Scheduled, Skipped, Missing]
       description: Scheduled; Skipped if the vehicle was seen to go elsewhere; Missing where the feed cannot tell.
     trip_id_scheduled: {type: text, required: true, description: GTFS trip_id.}
-    route_id: {type: text, required: true, description: GTFS route_id.}
+    route_id: &route {type: text, required: true, description: GTFS route_id.}
     direction_id: {type: smallint, description: GTFS direction_id.}
     method:
       type: text
@@ -168,9 +168,9 @@ stop_visits:
       type: boolean
       required: true
       description: Whether a scheduled vehicle went unseen here between the two, so that the headway may really be two.
-    lon: {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
-    lat: {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
-    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    lon: &lon {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
+    lat: &lat {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
+    geom: *point
     counted:
       type: boolean
       required: true
@@ -187,16 +187,16 @@ trips_performed:
       type: text
       required: true
       description: The trip id and the vehicle; for a frequency-based or added trip also the start time.
-    vehicle_id: {type: text, required: true, description: The vehicle.}
+    vehicle_id: *vehicle
     trip_id_scheduled: {type: text, description: GTFS trip_id; null if the GTFS lacks the trip.}
     route_id: {type: text, description: The route.}
     route_type: {type: text, description: "GTFS route_type, in words."}
-    ntd_mode: {type: text, empty: true, description: "Part of TIDES, and left null."}
-    route_type_agency: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    ntd_mode: *null_text
+    route_type_agency: *null_text
     shape_id: {type: text, description: The path. See route_shapes.}
-    pattern_id: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    pattern_id: *null_text
     direction_id: {type: integer, description: GTFS direction_id.}
-    operator_id: {type: text, empty: true, description: "Part of TIDES, and left null."}
+    operator_id: *null_text
     block_id: {type: text, description: GTFS block_id.}
     trip_start_stop_id: {type: text, description: The first stop.}
     trip_end_stop_id: {type: text, description: The last stop.}
@@ -230,7 +230,7 @@ scheduled_trips:
   description: Each trip due on the date, and each repeat of a frequency-based one.
   columns:
     trip_id: {type: text, required: true, description: GTFS trip_id.}
-    route_id: {type: text, required: true, description: GTFS route_id.}
+    route_id: *route
     direction_id: {type: smallint, description: GTFS direction_id.}
     schedule_trip_start: {type: timestamptz, required: true, description: When it was due out.}
     schedule_trip_end: {type: timestamptz, required: true, description: When it was due in.}
@@ -278,9 +278,9 @@ stops:
   columns:
     stop_id: {type: text, required: true, description: GTFS stop_id.}
     stop_name: {type: text, description: GTFS stop_name.}
-    lon: {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
-    lat: {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
-    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    lon: *lon
+    lat: *lat
+    geom: *point
 
 route_shapes:
   description: The paths that each route takes, for each GTFS version.
@@ -291,14 +291,14 @@ route_shapes:
       type: text
       required: true
       description: GTFS shape_id, or stops- and a hash where the GTFS has no shape.
-    route_id: {type: text, required: true, description: GTFS route_id.}
+    route_id: *route
     route_name: {type: text, description: "The route's short name, or else its long name."}
     from_stops:
       type: boolean
       required: true
       description: True where the path is straight lines between stops, for lack of a shape.
     length_m: {type: double precision, required: true, unit: m, description: Length of the path in metres.}
-    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+    geom: &line {type: geometry, required: true, description: "Geometry in EPSG:4326."}
 
 segments:
   description: The way from each stop to the next.
@@ -309,7 +309,7 @@ segments:
     from_stop_id: {type: text, required: true, description: The stop at its start.}
     to_stop_id: {type: text, required: true, description: The stop at its end.}
     length_m: {type: double precision, required: true, unit: m, description: Metres along the path.}
-    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+    geom: *line
 
 streets:
   description: The lines of the street layer, in the area that the GTFS serves.
@@ -321,7 +321,7 @@ streets:
       required: true
       description: way/ and the OpenStreetMap id, or a hash of the name and the geometry.
     street_name: {type: text, description: "Name of the street, if the layer has one."}
-    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+    geom: *line
 
 intersections:
   description: Places where three or more arms of streets meet.
@@ -330,9 +330,9 @@ intersections:
   columns:
     intersection_id: {type: text, required: true, description: A hash of the position.}
     street_names: {type: text, description: "The streets that meet, joined by \" & \"."}
-    lon: {type: double precision, required: true, unit: degrees, description: "Longitude in degrees, WGS 84."}
-    lat: {type: double precision, required: true, unit: degrees, description: "Latitude in degrees, WGS 84."}
-    geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    lon: *lon
+    lat: *lat
+    geom: *point
 
 schedule_faults:
   description: The broken rows of each GTFS version.
@@ -340,10 +340,7 @@ schedule_faults:
   key: [file, source_row]
   columns:
     file: {type: text, required: true, description: The file within the GTFS.}
-    source_row:
-      type: bigint
-      required: true
-      description: Line number in a text file, counting the header; otherwise the record number, from 1.
+    source_row: *source_row
     fault: {type: text, required: true, description: "The column, its value and what is wrong with it."}
     set_aside:
       type: boolean
@@ -358,7 +355,7 @@ clean_pings: &cleaned
   stored: lake
   columns:
     <<: &position
-      vehicle_id: &vehicle {type: text, required: true, description: The vehicle.}
+      vehicle_id: *vehicle
       time: {type: timestamptz, required: true, description: When it reported.}
       lon: {type: double precision, required: true, unit: degrees, description: Its longitude.}
       lat: {type: double precision, required: true, unit: degrees, description: Its latitude.}
