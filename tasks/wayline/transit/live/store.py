@@ -41,7 +41,8 @@ def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
     if not len(arrival.rows):
         return Receipt()
     sound, day_numbers = arrival.reason == KEPT, keys.integers(arrival.rows["date"])
-    days = {day: sound & (day_numbers == (day - date(1970, 1, 1)).days) for day in _dates(arrival.rows.filter(sound))}
+    dates = sorted(pc.unique(arrival.rows["date"].filter(sound)).to_pylist())
+    days = {day: sound & (day_numbers == (day - date(1970, 1, 1)).days) for day in dates}
     pings = describe(database, "collected_pings")
     partitions = {day: day_partition(database, pings, dataset.name, day) for day in days}
     reason = np.where(sound, Reason.DUPLICATE, arrival.reason)
@@ -175,10 +176,6 @@ def _count(dataset: Settings, database: Connection, rows: pa.Table) -> Counter[s
     for outcome, count in zip(counts["reason"], counts["count_all"], strict=True):
         totals[outcome] += count
     return totals
-
-
-def _dates(rows: pa.Table) -> list[date]:
-    return sorted(pc.unique(rows["date"]).to_pylist())
 
 
 def _keys(rows: pa.Table) -> tuple[list[int], list[str]]:

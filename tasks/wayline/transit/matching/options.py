@@ -159,8 +159,7 @@ def _pairs(fits: pa.Table, seconds: Floats, call: Ints, share: Floats, network: 
 
 
 def _lengths_m(fits: pa.Table, network: Network) -> Floats:
-    patterns, pattern = network.patterns, keys.integers(fits["pattern"])
-    return np.maximum(patterns.along_m[patterns.start[pattern + 1] - 1] - patterns.along_m[patterns.start[pattern]], 1)
+    return np.maximum(network.length_m[keys.integers(fits["pattern"])], 1)
 
 
 def _unexplained(fits: pa.Table) -> Floats:

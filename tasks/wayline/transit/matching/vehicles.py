@@ -76,7 +76,7 @@ def cut_days(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool = T
         np.linalg.norm(points[at_origin] - network.patterns.points[origin[at_origin]], axis=1) <= STAND_M
     )
     said = _said(found, way, evidence)
-    fits = _claims(_fit_table(found), said, network)
+    fits = _claims(found, said, network)
     likely = _likely_trips(fits, network)
     phase = idle_phases(vehicles, leaves[likely], arrives[likely], at_origin, points, seconds)
     if not len(network.trips):
@@ -106,8 +106,7 @@ def cut_days(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool = T
 
 def _likely_trips(fits: pa.Table, network: Network) -> Ints:
     """The drives that the feed names, or that cover most of a pattern. A wait next to any other is no layover."""
-    pattern, patterns = keys.integers(fits["pattern"]), network.patterns
-    length_m = patterns.along_m[patterns.start[pattern + 1] - 1] - patterns.along_m[patterns.start[pattern]]
+    length_m = network.length_m[keys.integers(fits["pattern"])]
     is_likely = (keys.floats(fits["named_share"]) > 0.5) | (
         keys.floats(fits["followed_m"]) > MOST_OF_A_PATTERN * length_m
     )
@@ -158,12 +157,9 @@ def _mostly(said: pd.DataFrame, name: str, drives: int) -> Ints:
     return result
 
 
-def _fit_table(found: Drives) -> pd.DataFrame:
-    return pd.DataFrame(found.fits, columns=list(_FIT_COLUMNS)).astype({"drive": np.int64, "pattern": np.int64})
-
-
-def _claims(fits: pd.DataFrame, said: pd.DataFrame, network: Network) -> pa.Table:
-    """Add named_trip, named_start_s and named_share. The start counts only for a frequency-based trip."""
+def _claims(found: Drives, said: pd.DataFrame, network: Network) -> pa.Table:
+    """The fits, with named_trip, named_start_s and named_share. The start counts only for a frequency-based trip."""
+    fits = pd.DataFrame(found.fits, columns=list(_FIT_COLUMNS)).astype({"drive": np.int64, "pattern": np.int64})
     said = said[said["trip"] >= 0]
     trip = said["trip"].to_numpy()
     start_s = said["start_s"].where(keys.flags(network.trips["frequency_based"])[trip], -1)

@@ -86,11 +86,16 @@ class Network:
         return np.unique(self.trip_pattern, return_index=True)[1]
 
     @cached_property
+    def length_m(self) -> Floats:
+        """Each pattern's, from its first stop to its last."""
+        along_m, start = self.patterns.along_m, self.patterns.start
+        return along_m[start[1:] - 1] - along_m[start[:-1]]
+
+    @cached_property
     def pace_mps(self) -> Floats:
         """Each pattern's speed from end to end, by the timetable."""
-        along_m, start = self.patterns.along_m, self.patterns.start
         duration_s = self.timetable.arrival_s[self.timetable.start[self.pattern_trip + 1] - 1]
-        return np.maximum((along_m[start[1:] - 1] - along_m[start[:-1]]) / np.maximum(duration_s, 60), 1.0)
+        return np.maximum(self.length_m / np.maximum(duration_s, 60), 1.0)
 
     @cached_property
     def run_trip(self) -> Ints:

@@ -82,7 +82,7 @@ def route_shapes(feed: Feed, network: Network) -> pa.Table:
     """The published layer: each path once for each route that takes it."""
     paths = network.paths
     used = pd.DataFrame(
-        {"route_id": network.trips["route_id"], "path": network.patterns.path[keys.integers(network.trips["pattern"])]}
+        {"route_id": network.trips["route_id"], "path": network.patterns.path[network.trip_pattern]}
     ).drop_duplicates()
     routes = feed.routes.set_index("route_id")
     names = routes["route_short_name"].where(routes["route_short_name"].notna(), routes["route_long_name"])

@@ -206,13 +206,8 @@ def _as_stays(visits: pa.Table, times: Times, speaks: Flags) -> dict[str, pa.Tab
     links |= {"departure_time": before["end_time"], "arrival_time": here["start_time"]}
     for end, side in (("origin", before), ("destination", here)):
         links |= {f"{end}_lon": side["lon"], f"{end}_lat": side["lat"], end: pa.nulls(len(here), pa.string())}
-    for column, values in {
-        "tile_id": pa.nulls(len(stays), pa.string()),
-        "points": pa.nulls(len(stays), pa.int64()),
-        "linked": linked,
-        "provisional": linked & False,
-    }.items():
-        stays = stays.append_column(column, pa.array(values))
+    blank = {"tile_id": pa.nulls(len(stays), pa.string()), "points": pa.nulls(len(stays), pa.int64())}
+    stays = keys.with_columns(stays, **blank, linked=linked, provisional=linked & False)
     return {"found_stays": stays, "links": pa.table(links)}
 
 
