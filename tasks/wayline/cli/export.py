@@ -11,16 +11,12 @@ from typing import Annotated, Any, BinaryIO, cast
 import typer
 
 from wayline.cli import options
-from wayline.cli.published import for_reading
+from wayline.cli.published import for_reading, open_database
 from wayline.cli.terminal import say, shown
-from wayline.database.connection import connect
-from wayline.database.migrations import migrate
 from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
-from wayline.machine import addresses
-from wayline.services import stack
 from wayline.upkeep.whole_file import whole_file
 
 
@@ -73,8 +69,7 @@ def export(
         Format.GPKG: exports.write_geopackage,
         Format.XLSX: workbooks.write_workbook,
     }
-    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
-        migrate(database)
+    with open_database() as database:
         dataset = for_reading(database, dataset)
         scope = Scope(dataset.name, period, day_types or (), routes or (), dataset)
         with snapshot(database, scope):

@@ -4,12 +4,9 @@ from typing import Annotated
 
 import typer
 
+from wayline.cli.published import open_database
 from wayline.cli.terminal import say
-from wayline.database.connection import connect
-from wayline.database.migrations import migrate
 from wayline.database.readers import grant_reading
-from wayline.machine import addresses
-from wayline.services import stack
 
 
 def grant(
@@ -20,8 +17,7 @@ def grant(
     ] = None,
 ) -> None:
     """Let a role read the tables of transit, and aggregates of 5 or more people. It replaces the role's last grant."""
-    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
-        migrate(database)
+    with open_database() as database:
         grant_reading(database, role, individuals or ())
     whole = f"It also reads individuals' rows of {', '.join(individuals)}, in all datasets." if individuals else ""
     say(f"{role} can read the tables of transit and aggregates of 5 or more people, and can change nothing.")

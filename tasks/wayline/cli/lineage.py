@@ -6,17 +6,15 @@ from typing import Annotated
 import typer
 
 from wayline.cli import options
+from wayline.cli.published import open_database
 from wayline.cli.terminal import one_line, say
 from wayline.database.catalog import base_tables
-from wayline.database.connection import Connection, connect
-from wayline.database.migrations import migrate
+from wayline.database.connection import Connection
 from wayline.database.selection import require_published
 from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
-from wayline.machine import addresses
-from wayline.services import stack
 
 
 def lineage(
@@ -28,14 +26,12 @@ def lineage(
     period, dataset = options.period(day, None, None), load_dataset(file)
     if period is None:
         raise SettingsError("give --date, as in --date 2026-02-16")
-    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
-        migrate(database)
-        with database.transaction():
-            database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            require_published(database, dataset.name, table, period)
-            lines = _lines(database, dataset.name, table, period[0])
-            if kind_named(dataset.kind).joined:
-                lines += _joined_dates(database, dataset, period[0])
+    with open_database() as database, database.transaction():
+        database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        require_published(database, dataset.name, table, period)
+        lines = _lines(database, dataset.name, table, period[0])
+        if kind_named(dataset.kind).joined:
+            lines += _joined_dates(database, dataset, period[0])
     say(*map(one_line, lines))
 
 

@@ -1,9 +1,23 @@
-"""How a dataset file applies to the dates that are already published."""
+"""How a command reaches the dates that are already published, and how a dataset file applies to them."""
 
-from wayline.database.connection import Connection
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wayline.database.connection import Connection, connect
+from wayline.database.migrations import migrate
 from wayline.database.thresholds import follow_min_objects
 from wayline.datasets.registry import require_own_name
 from wayline.datasets.settings import Dataset
+from wayline.machine import addresses
+from wayline.services import stack
+
+
+@contextmanager
+def open_database() -> Iterator[Connection]:
+    """Started if need be, and migrated."""
+    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
+        migrate(database)
+        yield database
 
 
 def for_reading(database: Connection, dataset: Dataset) -> Dataset:

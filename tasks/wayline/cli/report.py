@@ -8,18 +8,15 @@ import typer
 
 from wayline.cli import options
 from wayline.cli.export import destination
-from wayline.cli.published import for_reading
+from wayline.cli.published import for_reading, open_database
 from wayline.cli.terminal import say
-from wayline.database.connection import Connection, connect
-from wayline.database.migrations import migrate
+from wayline.database.connection import Connection
 from wayline.database.selection import Scope
 from wayline.datasets.date_ranges import period_of
 from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError, SettingsError
-from wayline.machine import addresses
 from wayline.machine.home import home_dir
-from wayline.services import stack
 from wayline.upkeep.archive import HOME_FILES
 
 
@@ -49,8 +46,7 @@ def report(
     if person is not None and (other or routes or day_types):
         raise SettingsError("--against, --route and --day-type do not go with --person")
     dataset = load_dataset(file)
-    with stack.using(stack.Need.DATABASE) as env, connect(env[addresses.DATABASE]) as database:
-        migrate(database)
+    with open_database() as database:
         dataset = for_reading(database, dataset)
         record_published(database, dataset.name)
         if person is not None:
