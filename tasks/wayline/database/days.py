@@ -40,7 +40,7 @@ def make_room(connection: Connection, tables: Sequence[Table], dataset: str, day
         [LOCKS_FOR_A_PARTITION],
     )
     if len(tables) * len(days) > room:
-        for _, of_month in groupby(sorted(days), key=_month):
+        for _, of_month in groupby(sorted(days), key=lambda day: day.replace(day=1)):
             _share_month(connection, tables, dataset, list(of_month))
 
 
@@ -66,7 +66,8 @@ def prepare_partition(connection: Connection, table: Table, dataset: str) -> Non
     with connection.transaction():
         lock(connection, "partition", table.name, dataset)
         name = _branch_name(connection, table, dataset)
-        if _exists(connection, name):
+        query = "SELECT FROM pg_class WHERE relnamespace = %s::regnamespace AND relname = %s"
+        if connection.execute(query, [SCHEMA, name]).rowcount:
             return
         branch, parent = sql.Identifier(SCHEMA, name), sql.Identifier(table.name)
         create = sql.SQL("CREATE TABLE {} (LIKE {} INCLUDING GENERATED INCLUDING CONSTRAINTS) PARTITION BY RANGE ({})")
@@ -220,10 +221,6 @@ def _bounds(branch: str, name: str) -> tuple[date, date]:
     return first, first.replace(day=int(end or first.day))
 
 
-def _month(day: date) -> date:
-    return day.replace(day=1)
-
-
 def _branch_name(connection: Connection, table: Table, dataset: str) -> str:
     """A dataset's name never becomes part of an identifier."""
     [(schema,)] = connection.execute("SELECT current_schema()")
@@ -232,8 +229,3 @@ def _branch_name(connection: Connection, table: Table, dataset: str) -> str:
 
 def _day_name(branch: str, day: date) -> str:
     return f"{branch}_{day:%Y%m%d}"
-
-
-def _exists(connection: Connection, name: str) -> bool:
-    query = "SELECT FROM pg_class WHERE relnamespace = %s::regnamespace AND relname = %s"
-    return connection.execute(query, [SCHEMA, name]).fetchone() is not None

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from wayline.database.connection import Connection
-from wayline.tables.contract import Column, Table
+from wayline.tables.contract import Table
 
 SHARED_FROM = 5
 """A column that has the same type and meaning in this many tables is explained once."""
@@ -41,10 +41,9 @@ def dictionary(connection: Connection, contracts: Mapping[str, Table]) -> str:
     relations: dict[tuple[str, str, str], dict[_Column, int | None]] = defaultdict(dict)
     for name, kind, meaning, place_in_key, column, column_type, comment in connection.execute(COLUMNS):
         if table := contracts.get(name):
-            meaning, comment = (
-                table.description,
-                _meaning(table.columns[column]) if column in table.columns else comment,
-            )
+            meaning = table.description
+            if own := table.columns.get(column):
+                comment = own.description + " Never null." * own.required
         relations[name, kind, meaning][_Column(column, column_type, comment)] = place_in_key
     uses = Counter(column for columns in relations.values() for column in columns)
     shared = [column for column, count in uses.most_common() if count >= SHARED_FROM]
@@ -57,10 +56,6 @@ def dictionary(connection: Connection, contracts: Mapping[str, Table]) -> str:
             facts += f" Shared columns: {', '.join(common)}."
         parts += [f"## {name}", facts, _table([column for column in columns if column not in shared])]
     return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _meaning(column: Column) -> str:
-    return column.description + " Never null." * column.required
 
 
 def _table(columns: list[_Column]) -> str:

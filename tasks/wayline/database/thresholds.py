@@ -1,7 +1,6 @@
 """How many objects a figure needs before it is shown, and the files that were written under a lower number."""
 
 import shutil
-from collections.abc import Iterable
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
@@ -27,7 +26,7 @@ def follow_min_objects(connection: Connection, dataset: Dataset) -> None:
     if not is_owner or wanted == stored or not (stored or published):
         return
     if wanted > max(stored or published, FEWEST_PEOPLE):
-        _discard([dataset.name], ["reports"])
+        _discard(dataset.name, "reports")
     connection.execute(
         "INSERT INTO thresholds VALUES (%s, %s) ON CONFLICT (dataset) DO UPDATE SET min_objects = excluded.min_objects",
         [dataset.name, wanted],
@@ -36,12 +35,11 @@ def follow_min_objects(connection: Connection, dataset: Dataset) -> None:
 
 def discard_unprotected_pages(connection: Connection) -> None:
     """The report files and Data Docs that were written before there were thresholds name people."""
-    datasets = connection.execute("SELECT DISTINCT dataset FROM runs WHERE kind <> 'transit'")
-    _discard([name for (name,) in datasets], ["reports", "data_docs"])
+    for (name,) in connection.execute("SELECT DISTINCT dataset FROM runs WHERE kind <> 'transit'"):
+        _discard(name, "reports")
+        _discard(name, "data_docs")
 
 
-def _discard(datasets: Iterable[str], folders: Iterable[str]) -> None:
-    for dataset in datasets:
-        for folder in folders:
-            if (path := home_dir() / folder / dataset).exists():
-                shutil.rmtree(path)
+def _discard(dataset: str, folder: str) -> None:
+    if (path := home_dir() / folder / dataset).exists():
+        shutil.rmtree(path)

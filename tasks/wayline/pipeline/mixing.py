@@ -58,8 +58,8 @@ def plan(
     if not changed:
         return None
     names, published = sorted(set().union(*changed.values())), published_inputs(run, changed)
+    short = _short_files(published, inputs, present)
     if _moves_rows(names):
-        short = _short_files(published, inputs, present)
         vacated = {day for day in changed if day not in inputs and not short.keys() & _names(published[day])}
         stuck = {
             day for day in changed if short.keys() & _names(published[day]) and not (run.is_forced and day in inputs)
@@ -74,7 +74,6 @@ def plan(
         vacated, gaining = set(), set()
     if stuck:
         causes = [row for day in stuck for row in present.changed(published[day])]
-        short = _short_files(published, inputs, present)
         cause = present.told([row for row in causes if row["source_file"] in short] or causes)
         raise SettingsError(
             f"{_changed(names)}, but {_listed(stuck)} cannot be made again: {cause or 'there are no rows'}. "

@@ -127,7 +127,7 @@ class Removal:
         query = "SELECT DISTINCT run_id, date::text FROM run_days WHERE dataset = %s"
         runs = {run_id for run_id, day in database.execute(query, [name]) if self._covers(day)}
         tables = [describe(database, table) for table in own_tables(database, name) if "." not in table]
-        others = self._mend() if self.needs_mending() else self._erase_alone()
+        others = self._remove_rows()
         for run_id in runs if self.period else [""]:
             shutil.rmtree(home_dir() / "data_docs" / name / run_id, ignore_errors=True)
         for path in self.reports():
@@ -158,7 +158,11 @@ class Removal:
         }
         return {table: rows for table, rows in found.items() if rows}
 
-    def _erase_alone(self) -> list[date]:
+    def _remove_rows(self) -> list[date]:
+        """Returns the dates that were mended."""
+        if (mend := kind_named(self.dataset.kind).mend) and self.needs_mending():
+            days = self.days()
+            return mended(self.database, self.dataset, "remove", lambda run: mend(run, days, self._erase))
         with self.database.transaction():
             self._erase(self.database)
         if self.period:
@@ -176,11 +180,6 @@ class Removal:
             database.execute(sql.SQL("DELETE FROM {} WHERE {}").format(named(table), condition))
         # Each machine that runs tasks has copies of the collected hours, which it then makes again.
         database.execute("UPDATE collected_hours SET changed_at = clock_timestamp() WHERE dataset = %s", [name])
-
-    def _mend(self) -> list[date]:
-        mend, days = kind_named(self.dataset.kind).mend, self.days()
-        assert mend
-        return mended(self.database, self.dataset, "remove", lambda run: mend(run, days, self._erase))
 
     def _conditions(self) -> Iterator[tuple[str, sql.Composable]]:
         """Each table that loses rows, before those that it refers to."""
