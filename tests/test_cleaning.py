@@ -72,9 +72,9 @@ def test_a_faulty_copy_does_not_displace_a_sound_one():
     assert outcomes([ping(0, 0, lon=0, lat=0), ping(0, 0)]) == ["impossible_position", "kept"]
 
 
-def test_borrowed_rows_win_duplicates_but_are_not_kept_and_cause_no_jump():
-    lent = [ping(second, 0, -40_000, borrowed=True) for second in (0, 10, 20)]
-    rows = raw_rows([ping(0, 0), ping(30, 0), *lent])
+def test_rows_of_another_date_win_duplicates_but_are_not_kept_and_cause_no_jump():
+    others = [ping(second, 0, -40_000, of_other_date=True) for second in (0, 10, 20)]
+    rows = raw_rows([ping(0, 0), ping(30, 0), *others])
     screened = screen(rows, row_faults(rows, "vehicle_id", Reason.MISSING_VEHICLE), "vehicle_id", ["lat"], 50)
     assert reasons(screened.reason[:2]) == ["duplicate", "kept"]
     assert list(screened.kept) == [1]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 import typer
-from wayline.cli.app import app
 
 from tests.shared_data import ROOT
+from wayline.cli.commands import COMMANDS, build
 from wayline.machine.home import cache_dir
 from wayline.runtime.programs import install_prefix
 
@@ -52,7 +52,7 @@ def test_the_compose_file_is_valid_and_its_commands_are_waylines(config):
     assert {mounts[name]["/var/cache/wayline/graphs"]["type"] for name in ("osrm", "airflow-scheduler")} == {"volume"}
     del services["postgis"]
     assert len(services) == 8
-    serve = typer.main.get_command(app).commands["serve"]
+    serve = typer.main.get_command(build(COMMANDS)).commands["serve"]
     for name, service in services.items():
         assert service["command"][0] == "serve"
         assert serve.make_context("serve", service["command"][1:]).params["role"] == name

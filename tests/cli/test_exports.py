@@ -19,9 +19,9 @@ import pyogrio
 import pytest
 import typer.main
 from psycopg import sql
-from wayline.cli.app import app, main
 
 from tests.driving import dataset_file
+from wayline.cli.commands import COMMANDS, build, main
 from wayline.cli.lineage import lineage
 from wayline.database import exports, workbooks
 from wayline.database.catalog import dataset_tables, follows_session_dates
@@ -74,7 +74,7 @@ def noted(pipeline, tmp_path_factory):
 def export(file, table, name, *options):
     """In this process, since there are many."""
     arguments = ["export", file, table, "-o", file.with_name(name), *options]
-    typer.main.get_command(app).main(list(map(str, arguments)), standalone_mode=False)
+    typer.main.get_command(build(COMMANDS)).main(list(map(str, arguments)), standalone_mode=False)
     return file.with_name(name)
 
 

@@ -53,7 +53,7 @@ def test_files_hold_the_true_points_and_the_listed_faults(truth):
 def test_cleaning_rejects_exactly_the_listed_faults(truth):
     rows = read_rows(truth.dataset_file.parent).merge(truth.faults, how="left")
     day = pd.to_datetime(rows.source_file.str[:10]).dt.date
-    table = pa.Table.from_pandas(rows.assign(date=day, malformed=False, stray=False, borrowed=False))
+    table = pa.Table.from_pandas(rows.assign(date=day, malformed=False, stray=False, of_other_date=False))
     faults = cleaning.row_faults(table, "object_id", cleaning.Reason.MISSING_OBJECT)
     reasons = cleaning.screen(table, faults, "object_id", ["source_row"], 70).reason
     assert np.array([*cleaning.REASON_NAMES, "kept"])[reasons].tolist() == rows.reason.fillna("kept").tolist()
