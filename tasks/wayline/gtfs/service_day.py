@@ -87,23 +87,17 @@ def _is_last_night(
     """Whether each instant is before the previous date's last trips are in, and before this date's first set out."""
     codes, distinct = pd.factorize(day_numbers)
     until_s = np.full(len(distinct), -np.inf)
-    for code in np.flatnonzero((distinct > (date.min - _EPOCH).days) & (distinct <= (date.max - _EPOCH).days)):
-        day = _EPOCH + timedelta(days=int(distinct[code]))
-        if before := service_span(schedule, timezone, day - timedelta(1)):
+    for code, day in _dates(distinct).items():
+        if day > date.min and (before := service_span(schedule, timezone, day - timedelta(1))):
             own = service_span(schedule, timezone, day)
             until_s[code] = min(before[1] + _PULLING_IN_S, own[0] - _PULLING_OUT_S if own else np.inf)
     return seconds < until_s[codes]
 
 
-@dataclass(frozen=True, eq=False)
-class _Found:
-    """The rows of a batch that one feed has a trip for. `trip` indexes `feed.trips`, and `day` indexes `days`."""
-
-    feed: Feed
-    days: list[date]
-    rows: NDArray[np.intp]
-    trip: NDArray[np.intp]
-    day: NDArray[np.intp]
+def _dates(day_numbers: NDArray[np.int64]) -> dict[int, date]:
+    """The date at each position whose number can be one."""
+    possible = (day_numbers >= (date.min - _EPOCH).days) & (day_numbers <= (date.max - _EPOCH).days)
+    return {int(at): _EPOCH + timedelta(days=int(day_numbers[at])) for at in np.flatnonzero(possible)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,46 +118,40 @@ class _TripLookup:
     def take(self, rows: NDArray[np.intp]) -> "_TripLookup":
         return _TripLookup(self.schedule, self.ids, self.codes[rows], self.matches)
 
-    def find(self, day_numbers: NDArray[np.int64]) -> list[_Found]:
-        """Look each row's trip up in the feed that holds on that row's day."""
-        day_codes, distinct = pd.factorize(day_numbers)
-        days_by_feed: dict[Feed, dict[int, date]] = {}
-        for code in np.flatnonzero((distinct >= (date.min - _EPOCH).days) & (distinct <= (date.max - _EPOCH).days)):
-            day = _EPOCH + timedelta(days=int(distinct[code]))
-            if feed := self.schedule.feed_on(day):
-                days_by_feed.setdefault(feed, {})[int(code)] = day
-
-        found = []
-        for feed, days in days_by_feed.items():
-            day_of_code = np.full(len(distinct), -1)
-            day_of_code[list(days)] = np.arange(len(days))
-            row_day, row_trip = day_of_code[day_codes], self._match(feed)[self.codes]
-            rows = np.flatnonzero((row_day >= 0) & (row_trip >= 0))
-            found.append(_Found(feed, list(days.values()), rows, row_trip[rows], row_day[rows]))
-        return found
-
-    def _match(self, feed: Feed) -> NDArray[np.intp]:
+    def in_feed(self, feed: Feed) -> NDArray[np.intp]:
+        """Each row's place in `feed.trips`, or -1."""
         if feed not in self.matches:
             known = pa.array(feed.trips["given_id"], pa.string())
             self.matches[feed] = pc.index_in(self.ids, known).fill_null(-1).to_numpy()
-        return self.matches[feed]
+        return self.matches[feed][self.codes]
 
 
 def _gaps(
     trips: _TripLookup, timezone: str, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Return each ping's seconds outside its trip's span on a day (infinite if unknown), and whether the trip runs."""
-    gap, runs = np.full(len(seconds), np.inf), np.zeros(len(seconds), bool)
-    for found in trips.find(day_numbers):
-        table = found.feed.trips
-        origins = np.array([day_origin(day, timezone) for day in found.days])
-        clock = seconds[found.rows] - origins[found.day]
-        start, end = table["start_s"].to_numpy()[found.trip], table["end_s"].to_numpy()[found.trip]
-        gap[found.rows] = np.maximum(start - clock, clock - end).clip(min=0)
+    day_codes, distinct = pd.factorize(day_numbers)
+    days_by_feed: dict[Feed, dict[int, date]] = {}
+    for code, day in _dates(distinct).items():
+        if feed := trips.schedule.feed_on(day):
+            days_by_feed.setdefault(feed, {})[code] = day
 
-        service, service_ids = pd.factorize(table["service_id"])
-        running = np.array([service_ids.isin(found.feed.services_on(day)) for day in found.days])
-        runs[found.rows] = running[found.day, service[found.trip]]
+    gap, runs = np.full(len(seconds), np.inf), np.zeros(len(seconds), bool)
+    for feed, days in days_by_feed.items():
+        day_of_code = np.full(len(distinct), -1)
+        day_of_code[list(days)] = np.arange(len(days))
+        row_day, row_trip = day_of_code[day_codes], trips.in_feed(feed)
+        rows = np.flatnonzero((row_day >= 0) & (row_trip >= 0))
+        row_day, row_trip = row_day[rows], row_trip[rows]
+
+        origins = np.array([day_origin(day, timezone) for day in days.values()])
+        clock = seconds[rows] - origins[row_day]
+        start, end = feed.trips["start_s"].to_numpy()[row_trip], feed.trips["end_s"].to_numpy()[row_trip]
+        gap[rows] = np.maximum(start - clock, clock - end).clip(min=0)
+
+        service, service_ids = pd.factorize(feed.trips["service_id"])
+        running = np.array([service_ids.isin(feed.services_on(day)) for day in days.values()])
+        runs[rows] = running[row_day, service[row_trip]]
     return gap, runs
 
 
