@@ -12,6 +12,7 @@ import shapely
 from tests.shared_data import shared
 from wayline.errors import InputError, SettingsError
 from wayline.reading.layers import read_lines
+from wayline.reading.polygons import read_polygons
 
 MAIN = shapely.LineString([(-74.0, 40.7), (-73.99, 40.71)])
 SIDE = shapely.LineString([(-74.0, 40.71), (-73.99, 40.7)])
@@ -93,8 +94,10 @@ def test_name_column_is_recognised_or_given(tmp_path):
 @pytest.mark.parametrize("suffix", [".shp", ".geojson"])
 def test_huge_coordinates_ask_for_a_crs(tmp_path, suffix):
     path = write(tmp_path / f"roads{suffix}", IN_FEET, crs=None)
-    with pytest.raises(InputError, match=r"Set `roads\.crs`"):
-        read_lines(path, setting="roads")
+    with pytest.raises(InputError, match=r"Set `streets\.crs`"):
+        read_lines(path)
+    with pytest.raises(InputError, match=r"Set `zones\.crs`"):
+        read_polygons(path, "name", setting="zones")
     assert_streets(read_lines(path, crs="EPSG:2263"))
 
 

@@ -84,28 +84,26 @@ class Outline:
 
 
 def read_lines(
-    path: Path,
-    *,
-    name_column: str | None = None,
-    crs: str | None = None,
-    layer: str | None = None,
-    setting: str = "streets",
+    path: Path, *, name_column: str | None = None, crs: str | None = None, layer: str | None = None
 ) -> Lines:
-    """Read a line layer or an OSM file. `setting` is the key of the dataset file that errors point to.
+    """Read the streets of a line layer or an OSM file.
 
     OSM files have a fixed layout, so `name_column`, `crs` and `layer` do not apply to them.
     """
     path = Path(path)
     if osm.is_osm(path):
-        return _osm_lines(path, setting)
-    source = open_layer(path, kind="LineString", crs=crs, layer=layer, setting=setting)
+        _require_file(path, "streets")
+        if not (streets := osm.read_streets(path)):
+            raise InputError(f"{path} holds no roads. Set `streets` to an extract with highway ways and their nodes.")
+        return _distinct(*zip(*streets, strict=True), noded=True)
+    source = open_layer(path, kind="LineString", crs=crs, layer=layer, setting="streets")
     parts, feature = single_parts(source.geometry)
     usable = (shapely.get_type_id(parts) == shapely.GeometryType.LINESTRING) & (shapely.length(parts) > 0)
     if not usable.any():
         found = ", ".join(sorted({part.geom_type for part in parts})) or "no geometry"
-        raise InputError(f"{path} holds no lines with a length (found: {found}). Set `{setting}` to a line layer.")
+        raise InputError(f"{path} holds no lines with a length (found: {found}). Set `streets` to a line layer.")
     geometry = parts[usable]
-    names = _names(source, name_column, setting)[feature[usable]]
+    names = _names(source, name_column)[feature[usable]]
     return _distinct(_content_ids(names, geometry), names, np.zeros(len(names)), geometry, noded=False)
 
 
@@ -272,13 +270,13 @@ def _to_lon_lat(geometry: NDArray[np.object_], crs: Any, path: Path, setting: st
     return projected
 
 
-def _names(source: Layer, name_column: str | None, setting: str) -> NDArray[np.object_]:
+def _names(source: Layer, name_column: str | None) -> NDArray[np.object_]:
     if name_column is None:
         columns = {name.lower().replace("_", "").replace(" ", ""): name for name in source.attributes.column_names}
         name_column = next((columns[usual] for usual in _NAME_COLUMNS if usual in columns), None)
     if name_column is None:
         return np.full(len(source.geometry), None)
-    values = source.column(name_column, f"{setting}.name_column").to_pylist()
+    values = source.column(name_column, "streets.name_column").to_pylist()
     return np.array([_street_name(value) for value in values], dtype=object)
 
 
@@ -295,15 +293,6 @@ def _content_ids(names: NDArray[np.object_], geometry: NDArray[np.object_]) -> l
     return [
         hashlib.sha256(line + (name or "").encode()).hexdigest()[:16] for name, line in zip(names, lines, strict=True)
     ]
-
-
-def _osm_lines(path: Path, setting: str) -> Lines:
-    _require_file(path, setting)
-    streets = osm.read_streets(path)
-    if not streets:
-        raise InputError(f"{path} holds no roads. Set `{setting}` to an extract with highway ways and their nodes.")
-    columns = zip(*((street.street_id, street.name, street.level, street.geometry) for street in streets), strict=True)
-    return _distinct(*columns, noded=True)
 
 
 def _distinct(ids: Any, names: Any, levels: Any, geometry: Any, *, noded: bool) -> Lines:

@@ -1,9 +1,9 @@
 """The streets and railways of an OpenStreetMap file."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import osmium
 import shapely
@@ -23,8 +23,7 @@ _ROADS = frozenset(
 _PRIVATE_SERVICES = frozenset(("parking_aisle", "driveway", "drive-through"))
 
 
-@dataclass(frozen=True)
-class Street:
+class Street(NamedTuple):
     """One way, or one stretch of a way that the edge of the extract cuts into several."""
 
     street_id: str

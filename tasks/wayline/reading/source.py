@@ -91,14 +91,11 @@ class SourceOrder:
                 self._proofs = {}
                 for name, path in self._files:
                     # A broken file is reported when its turn comes to be read.
-                    with suppress(InputError), closing(self._date_columns(path, name)) as columns:
+                    with suppress(InputError), closing(raw_rows(path, name, self._fields, self._options)) as pieces:
+                        columns = (column for _, raw in pieces for column in date_columns(raw, self._fields))
                         for order, text in next(filter(None, map(orders_shown, columns)), {}).items():
                             self._proofs.setdefault(order, f"{text} in {name}")
             return self._proofs
-
-    def _date_columns(self, path: Path | bytes, name: str) -> Generator[pa.Array]:
-        for _, raw in raw_rows(path, name, self._fields, self._options):
-            yield from date_columns(raw, self._fields)
 
 
 def read_file(

@@ -5,14 +5,11 @@ Spellings are standardised where the meaning is certain; every other value becom
 """
 
 from wayline.reading.values.dates import parse_clocks, parse_dates
-from wayline.reading.values.day_order import DayOrder
-from wayline.reading.values.instants import Instants, parse_instants
+from wayline.reading.values.instants import parse_instants
 from wayline.reading.values.numbers import parse_integers, parse_numbers
 from wayline.reading.values.text import as_text, is_missing, parse_flags, parse_ids, parse_text
 
 __all__ = [
-    "DayOrder",
-    "Instants",
     "as_text",
     "is_missing",
     "parse_clocks",

@@ -63,6 +63,6 @@ def group(found: pa.StructArray, name: str) -> pa.Array:
     return only(text, pc.not_equal(text, ""))
 
 
-def digits(text: pa.Array, default: int = 0) -> np.ndarray:
-    """Strings of digits as integers, with `default` for null."""
-    return text.cast(pa.int64()).fill_null(default).to_numpy()
+def digits(text: pa.Array) -> np.ndarray:
+    """Strings of digits as integers, with 0 for null."""
+    return text.cast(pa.int64()).fill_null(0).to_numpy()

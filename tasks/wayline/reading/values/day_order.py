@@ -1,7 +1,6 @@
 """Whether `03/04/2026` is in April or in March."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,20 +19,8 @@ class DayOrderError(InputError):
         self.problem, self.advice = problem, advice
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """An example of a date that must be day first, one that must be month first, and one that could be either."""
-
-    day_first: str | None
-    month_first: str | None
-    either: str | None
-
-    @property
-    def proofs(self) -> dict[bool, str]:
-        return {order: repr(date) for order, date in ((True, self.day_first), (False, self.month_first)) if date}
-
-
-def _weigh(text: pa.Array) -> _Evidence:
+def _weigh(text: pa.Array) -> tuple[dict[bool, str], str | None]:
+    """An example of each order that is proved, by whether the day is first, and of a date that could be either."""
     found = pc.extract_regex(text, rf"^(?:[[:alpha:]]+\.?,? +)?{YEAR_LAST}(?:\D|$)")
     first, second = digits(group(found, "first")), digits(group(found, "second"))
     # 26/02/16 may start with its year, so it proves nothing about the day.
@@ -44,12 +31,14 @@ def _weigh(text: pa.Array) -> _Evidence:
         possible & (second > 12),
         possible & ((first != second) | ~full_year),
     )
-    return _Evidence(*(text[int(case.argmax())].as_py() if case.any() else None for case in cases))
+    day_first, month_first, either = (text[int(case.argmax())].as_py() if case.any() else None for case in cases)
+    return {order: repr(date) for order, date in ((True, day_first), (False, month_first)) if date}, either
 
 
 def orders_shown(text: pa.Array) -> dict[bool, str]:
     """An example of each order that these strings prove, by whether the day is first."""
-    return _weigh(distinct(text)[0]).proofs
+    proofs, _ = _weigh(distinct(text)[0])
+    return proofs
 
 
 class DayOrder:
@@ -68,16 +57,16 @@ class DayOrder:
         """The order in which to read these trimmed strings."""
         if self._setting is not None:
             return self._setting
-        evidence = _weigh(text)
-        self._proofs = proofs = evidence.proofs | (self._shown_elsewhere() if self._proofs is None else self._proofs)
+        shown, either = _weigh(text)
+        self._proofs = proofs = shown | (self._shown_elsewhere() if self._proofs is None else self._proofs)
         if len(proofs) == 2:
             raise DayOrderError(
                 f"{proofs[True]} has the day first but {proofs[False]} has the month first",
                 "Set source.day_first to true or false; dates that do not fit then count as unreadable.",
             )
-        if not proofs and evidence.either:
+        if not proofs and either:
             raise DayOrderError(
-                f"day and month cannot be told apart in {evidence.either!r}",
+                f"day and month cannot be told apart in {either!r}",
                 "Set source.day_first to true (day, month, year) or false (month, day, year), "
                 "or give source.time_format.",
             )
