@@ -35,11 +35,11 @@ moves:
   ordered: [[departure_time, arrival_time]]
   working: [settled]
   columns:
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    object_id: &object {type: text, required: true, description: The person or vehicle.}
     departure_time: {type: timestamptz, required: true, description: End of the stay at the origin.}
     arrival_time: {type: timestamptz, required: true, description: Start of the stay at the destination.}
-    origin: {type: text, required: true, description: Tile of departure.}
-    destination: {type: text, required: true, description: Tile of arrival.}
+    origin: &origin {type: text, required: true, description: Tile of departure.}
+    destination: &destination {type: text, required: true, description: Tile of arrival.}
     distance_m: {type: double precision, unit: m, min: 0, description: Straight distance between the two stays.}
     origin_lon: {type: double precision, unit: degrees, description: Longitude of the stay at the origin.}
     origin_lat: {type: double precision, unit: degrees, description: Latitude of the stay at the origin.}
@@ -62,17 +62,18 @@ od_flow_parts:
   read_as: od_flows
   headline: false
   columns:
-    slot_start: {type: timestamptz, description: Start of the time slot; null when time is undivided.}
-    slot_date: {type: date, description: Local date on which the slot starts.}
-    slot_last_date:
-      type: date
-      description: For a slot of several days, the date on which its last day starts; otherwise slot_date.
-    category: {type: text, description: "The labels of the dataset's categories, joined by \"/\"."}
-    origin: {type: text, required: true, description: Tile of departure.}
-    destination: {type: text, required: true, description: Tile of arrival.}
-    outflow: {type: bigint, required: true, description: Moves that depart in the slot.}
-    inflow: {type: bigint, required: true, description: Moves that arrive in the slot.}
-    witnesses: {type: "text[]", description: "Up to 1,000 of the distinct objects behind the row."}
+    <<: &slot
+      slot_start: {type: timestamptz, description: Start of the time slot; null when time is undivided.}
+      slot_date: {type: date, description: Local date on which the slot starts.}
+      slot_last_date:
+        type: date
+        description: For a slot of several days, the date on which its last day starts; otherwise slot_date.
+    category: &category {type: text, description: "The labels of the dataset's categories, joined by \"/\"."}
+    origin: *origin
+    destination: *destination
+    outflow: &outflow {type: bigint, required: true, description: Moves that depart in the slot.}
+    inflow: &inflow {type: bigint, required: true, description: Moves that arrive in the slot.}
+    witnesses: &witnesses {type: "text[]", description: "Up to 1,000 of the distinct objects behind the row."}
 
 tile_flow_parts:
   description: What each date adds to tile_flows, with nothing withheld.
@@ -80,28 +81,20 @@ tile_flow_parts:
   read_as: tile_flows
   headline: false
   columns:
-    slot_start: {type: timestamptz, description: Start of the time slot; null when time is undivided.}
-    slot_date: {type: date, description: Local date on which the slot starts.}
-    slot_last_date:
-      type: date
-      description: For a slot of several days, the date on which its last day starts; otherwise slot_date.
-    category: {type: text, description: "The labels of the dataset's categories, joined by \"/\"."}
+    <<: *slot
+    category: *category
     tile_id: {type: text, required: true, description: The tile that moves leave and enter.}
-    outflow: {type: bigint, required: true, description: Moves that depart in the slot.}
-    inflow: {type: bigint, required: true, description: Moves that arrive in the slot.}
-    witnesses: {type: "text[]", description: "Up to 1,000 of the distinct objects behind the row."}
+    outflow: *outflow
+    inflow: *inflow
+    witnesses: *witnesses
 
 motif_parts:
   description: What each date adds to motifs.
   read_as: motifs
   headline: false
   columns:
-    slot_start: {type: timestamptz, description: Start of the time slot; null when time is undivided.}
-    slot_date: {type: date, description: Local date on which the slot starts.}
-    slot_last_date:
-      type: date
-      description: For a slot of several days, the date on which its last day starts; otherwise slot_date.
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    <<: *slot
+    object_id: *object
     label:
       type: text
       required: true

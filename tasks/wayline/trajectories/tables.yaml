@@ -4,7 +4,7 @@ points:
   description: The cleaned fixes, unless publish_points is false.
   key: [object_id, time]
   columns:
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    object_id: &object {type: text, required: true, description: The person or vehicle.}
     time: {type: timestamptz, required: true, description: When the fix was taken.}
     lon:
       type: double precision
@@ -33,7 +33,7 @@ object_days:
   description: How well each object was tracked on each date, and how far it went.
   key: [object_id]
   columns:
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    object_id: *object
     points: {type: bigint, required: true, description: Cleaned fixes.}
     first_time: {type: timestamptz, required: true, description: The first fix of the date.}
     last_time: {type: timestamptz, required: true, description: The last fix of the date.}
@@ -72,11 +72,11 @@ trips:
   ordered: [[start_time, end_time]]
   working: [settled]
   columns:
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    object_id: *object
     start_time: {type: timestamptz, required: true, description: Start of the trip.}
     end_time: {type: timestamptz, required: true, description: "End of the trip, on whatever date."}
     mode: {type: text, values: [walk, bike, motor], description: The mode of most of its distance; null without legs.}
-    distance_m: {type: double precision, required: true, unit: m, min: 0, description: Length of the path.}
+    distance_m: &length {type: double precision, required: true, unit: m, min: 0, description: Length of the path.}
     gap_s:
       type: double precision
       required: true
@@ -90,7 +90,7 @@ trips:
     origin_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the first fix.}
     destination_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the last fix.}
     destination_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the last fix.}
-    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+    geom: &path {type: geometry, required: true, description: "Geometry in EPSG:4326."}
 
 legs:
   description: The parts of trips that are made in one mode, on the date of their trip.
@@ -98,7 +98,7 @@ legs:
   ordered: [[start_time, end_time]]
   working: [settled]
   columns:
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    object_id: *object
     start_time: {type: timestamptz, required: true, description: Start of the leg.}
     end_time: {type: timestamptz, required: true, description: End of the leg.}
     mode: {type: text, required: true, values: [walk, bike, motor], description: "walk, bike or motor."}
@@ -112,13 +112,13 @@ legs:
       min: 0
       max: 1
       description: How clearly the speeds show the mode, up to 1. It is a score, and no probability.
-    distance_m: {type: double precision, required: true, unit: m, min: 0, description: Length of the path.}
+    distance_m: *length
     top_speed_mps:
       type: double precision
       unit: m/s
       description: The speed that is exceeded for a tenth of the time above walking pace; null for a walk.
     trip_start_time: {type: timestamptz, required: true, description: The start_time of its trip.}
-    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+    geom: *path
 
 given_stays:
   description: The cleaned rows of a source whose view is stays.
@@ -138,7 +138,7 @@ carry:
   # The state is that of wayline.trajectories.stays.scan_kernel, and the lists are the fixes that it has yet to judge.
   working: [start, last, count, x, y, z, dx, dy, dz, left, left_lon, left_lat, left_tile, unseen, lons, lats, times, accuracy_ms]
   columns:
-    object_id: {type: text, required: true, description: The person or vehicle.}
+    object_id: *object
     since: {type: double precision, description: The microsecond at which a journey that is under way began.}
     end: {type: double precision, description: Part of the robust method's state.}
     until: {type: double precision, description: Part of the robust method's state.}
