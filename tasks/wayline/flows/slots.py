@@ -43,8 +43,8 @@ class TimeDivision:
         object.__setattr__(self, "categories", tuple(self.categories))
 
     @classmethod
-    def of(cls, timezone: str, slots: TimeSlots, categories: Mapping[str, CategorySettings] | None = None) -> Self:
-        built = tuple(Category.from_settings(name, settings) for name, settings in (categories or {}).items())
+    def of(cls, timezone: str, slots: TimeSlots, categories: Mapping[str, CategorySettings]) -> Self:
+        built = tuple(Category.from_settings(name, settings) for name, settings in categories.items())
         return cls(timezone, slots.window_s, slots.offset_s, built)
 
     def slot_starts(self, time: keys.Column) -> pa.Array:

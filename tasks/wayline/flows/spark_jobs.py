@@ -1,6 +1,5 @@
 """What Spark's workers run to put stays and links in tiles, and to count flows and motifs."""
 
-from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
@@ -20,77 +19,52 @@ ENDS = ("origin", "destination")
 DAY_S, NIGHT_ENDS_S, NIGHT_STARTS_S = 86_400, 6 * 3600, 22 * 3600
 
 
-@dataclass(frozen=True)
-class StayTiles:
+def stay_tables(tiles: Tessellation | None, zone: str, day: date, rows: pa.Table) -> dict[str, pa.Table]:
     """`tiles` is None where a Spark join has found the tiles already."""
-
-    tiles: Tessellation | None
-    zone: str
-
-    def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
-        rows = _with_tile(rows, self.tiles, "lon", "lat", "tile_id")
-        rows = rows.append_column("night_s", pa.array(night_s(rows["start_time"], rows["end_time"], self.zone)))
-        counts = {"rows": [len(rows)], "outside": [rows["tile_id"].null_count]}
-        used = pa.table({"tile_id": pc.unique(rows["tile_id"]).drop_null()})
-        return {"stays": rows, "stay_counts": pa.table(counts), "stay_tiles": used}
+    rows = _with_tile(rows, tiles, "lon", "lat", "tile_id")
+    rows = rows.append_column("night_s", pa.array(night_s(rows["start_time"], rows["end_time"], zone)))
+    counts = {"rows": [len(rows)], "outside": [rows["tile_id"].null_count]}
+    used = pa.table({"tile_id": pc.unique(rows["tile_id"]).drop_null()})
+    return {"stays": rows, "stay_counts": pa.table(counts), "stay_tiles": used}
 
 
-@dataclass(frozen=True)
-class LinkTiles:
+def move_tables(
+    tiles: Tessellation | None, merge: bool, slack_m: float, day: date, rows: pa.Table
+) -> dict[str, pa.Table]:
     """With `merge`, a link within one tile joins two parts of one stay, and is no move."""
-
-    tiles: Tessellation | None
-    merge: bool
-    slack_m: float = np.inf
-
-    def __call__(self, day: date, rows: pa.Table) -> dict[str, pa.Table]:
-        for end in ENDS:
-            rows = _with_tile(rows, self.tiles, f"{end}_lon", f"{end}_lat", end)
-        same = pc.equal(rows["origin"], rows["destination"])
-        outside, merged = keys.flags(same.is_null()), keys.flags(same) & self.merge
-        length_m = distance_m(*(keys.floats(rows[f"{end}_{axis}"]) for end in ENDS for axis in ("lon", "lat")))
-        took_s = (keys.integers(rows["arrival_time"]) - keys.integers(rows["departure_time"])) / keys.MICROSECONDS
-        impossible = beyond_reach(length_m - self.slack_m, took_s) & ~outside & ~merged
-        moves, length_m = rows.filter(is_move := ~outside & ~merged & ~impossible), length_m[is_move]
-        used = pa.chunked_array([chunk for end in ENDS for chunk in moves[end].chunks], pa.string())
-        return {
-            "moves": moves.append_column("distance_m", pa.array(length_m.round(1), from_pandas=True)),
-            "link_counts": pa.table(
-                {"no_tile": [outside.sum()], "same_tile": [merged.sum()], "impossible": [impossible.sum()]}
-            ),
-            "move_tiles": pa.table({"tile_id": pc.unique(used)}),
-        }
+    for end in ENDS:
+        rows = _with_tile(rows, tiles, f"{end}_lon", f"{end}_lat", end)
+    same = pc.equal(rows["origin"], rows["destination"])
+    outside, merged = keys.flags(same.is_null()), keys.flags(same) & merge
+    length_m = distance_m(*(keys.floats(rows[f"{end}_{axis}"]) for end in ENDS for axis in ("lon", "lat")))
+    took_s = (keys.integers(rows["arrival_time"]) - keys.integers(rows["departure_time"])) / keys.MICROSECONDS
+    impossible = beyond_reach(length_m - slack_m, took_s) & ~outside & ~merged
+    moves, length_m = rows.filter(is_move := ~outside & ~merged & ~impossible), length_m[is_move]
+    used = pa.chunked_array([chunk for end in ENDS for chunk in moves[end].chunks], pa.string())
+    return {
+        "moves": moves.append_column("distance_m", pa.array(length_m.round(1), from_pandas=True)),
+        "link_counts": pa.table(
+            {"no_tile": [outside.sum()], "same_tile": [merged.sum()], "impossible": [impossible.sum()]}
+        ),
+        "move_tiles": pa.table({"tile_id": pc.unique(used)}),
+    }
 
 
-@dataclass(frozen=True)
-class Flows:
+def flow_tables(division: TimeDivision, day: date, moves: pa.Table) -> dict[str, pa.Table]:
     """Each row lists enough of its objects for any `min_objects` that is set later."""
-
-    division: TimeDivision
-
-    def __call__(self, day: date, moves: pa.Table) -> dict[str, pa.Table]:
-        parts = {"od_flow_parts": od_parts, "tile_flow_parts": tile_parts}
-        return {
-            name: _dated(count(moves, self.division, MAX_MIN_OBJECTS), day, self.division)
-            for name, count in parts.items()
-        }
+    parts = {"od_flow_parts": od_parts, "tile_flow_parts": tile_parts}
+    return {name: _dated(count(moves, division, MAX_MIN_OBJECTS), day, division) for name, count in parts.items()}
 
 
-@dataclass(frozen=True)
-class Motifs:
-    division: TimeDivision
-
-    def __call__(self, day: date, moves: pa.Table) -> dict[str, pa.Table]:
-        return {"motif_parts": _dated(motif_labels(moves, self.division), day, self.division)}
+def motif_tables(division: TimeDivision, day: date, moves: pa.Table) -> dict[str, pa.Table]:
+    return {"motif_parts": _dated(motif_labels(moves, division), day, division)}
 
 
 def _with_tile(rows: pa.Table, tiles: Tessellation | None, lon: str, lat: str, name: str) -> pa.Table:
     """A tile that the source gives stands."""
     if tiles is None:
         return rows
-    return rows.set_column(
-        rows.column_names.index(name), name, pc.coalesce(rows[name], tiles.column(rows[lon], rows[lat]))
-    )
+    return keys.with_columns(rows, **{name: pc.coalesce(rows[name], tiles.column(rows[lon], rows[lat]))})
 
 
 def _dated(parts: pa.Table, day: date, division: TimeDivision) -> pa.Table:

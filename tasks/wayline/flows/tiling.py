@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import Any, TypedDict
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from wayline.datasets.settings import fingerprint
 from wayline.flows.counts import MOVE_COLUMNS
 from wayline.flows.settings import Tiled
 from wayline.flows.slots import TimeDivision
-from wayline.flows.spark_jobs import ENDS, Flows, LinkTiles, Motifs, StayTiles
+from wayline.flows.spark_jobs import ENDS, flow_tables, motif_tables, move_tables, stay_tables
 from wayline.flows.tessellations import Polygons, Tessellation, from_settings
 from wayline.keyed import spark
 from wayline.keyed.partitions import DayKernel
@@ -90,11 +91,11 @@ def tessellate(run: Run[Tiled]) -> str:
 
     has_stays = run.may_read("found_stays")
     if has_stays and (frame := spark.read_table(run, "found_stays", days)) is not None:
-        frame, kernel = joined(frame, [("lon", "lat", "tile_id")]), StayTiles(direct, run.dataset.zone)
+        frame, kernel = joined(frame, [("lon", "lat", "tile_id")]), partial(stay_tables, direct, run.dataset.zone)
         _reduce(run, frame, "found_stays", "object_id", kernel)
     if (frame := spark.read_table(run, "links", days)) is not None:
         frame = joined(frame, [(f"{end}_lon", f"{end}_lat", end) for end in ENDS])
-        links = LinkTiles(direct, run.dataset.moves_come_from_stays, run.dataset.slack_m)
+        links = partial(move_tables, direct, run.dataset.moves_come_from_stays, run.dataset.slack_m)
         _reduce(run, frame, "links", "object_id", links)
     for day in days:
         _account(run, day, tiles)
@@ -108,12 +109,12 @@ def tessellate(run: Run[Tiled]) -> str:
 def flows(run: Run[Tiled]) -> str:
     division = TimeDivision.of(run.dataset.zone, run.dataset.time_slots, run.dataset.categories)
     # A date's moves stay together, so that it has one row for each slot and pair.
-    rows = _from_moves(run, "date", Flows(division), "od_flow_parts")
+    rows = _from_moves(run, "date", partial(flow_tables, division), "od_flow_parts")
     return f"{rows:,} flows between tiles"
 
 
 def motifs(run: Run[Tiled]) -> str:
-    kernel = Motifs(TimeDivision.of(run.dataset.zone, run.dataset.motif_slots, {}))
+    kernel = partial(motif_tables, TimeDivision.of(run.dataset.zone, run.dataset.motif_slots, {}))
     return f"{_from_moves(run, 'object_id', kernel, 'motif_parts'):,} motifs"
 
 

@@ -3,6 +3,7 @@
 The library's names are imported on first use, because parsing a DAG passes through this package and must stay quick.
 """
 
+# ruff: noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -19,30 +20,6 @@ _MODULES = {
     "trajectories.trips.ways": ("Ways",),
 }
 
-__all__ = [
-    "H3",
-    "Category",
-    "Instants",
-    "Legs",
-    "ModeRule",
-    "Motifs",
-    "MoveCounts",
-    "Moves",
-    "Point",
-    "PointType",
-    "Polygons",
-    "Projected",
-    "StayRule",
-    "Stays",
-    "Table",
-    "Tessellation",
-    "Tile",
-    "Trips",
-    "Visits",
-    "Ways",
-    "spark_session",
-]
-
 if TYPE_CHECKING:
     from wayline.flows.categories import Category
     from wayline.flows.tessellations import H3, Polygons, Tessellation
@@ -55,6 +32,7 @@ if TYPE_CHECKING:
     from wayline.trajectories.trips.legs import ModeRule
     from wayline.trajectories.trips.ways import Ways
 else:
+    __all__ = sorted(name for names in _MODULES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():

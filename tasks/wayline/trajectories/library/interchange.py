@@ -11,6 +11,7 @@ from wayline import keys
 from wayline.errors import InputError, SettingsError
 
 TRACKINTEL = {"object_id": "user_id", "time": "tracked_at", "start_time": "started_at", "end_time": "finished_at"}
+END_COLUMNS = ("origin_lon", "origin_lat", "destination_lon", "destination_lat")
 
 
 def with_coordinates(frame: Any) -> Any:
@@ -25,12 +26,11 @@ def with_coordinates(frame: Any) -> Any:
 
 def to_geopandas(rows: pa.Table) -> Any:
     """The geometry is a path, a point, or the straight line of a move."""
-    ends = [f"{end}_{axis}" for end in ("origin", "destination") for axis in ("lon", "lat")]
     if "geom" in rows.column_names:
         geometry, rows = shapely.from_wkb(rows["geom"].to_numpy()), rows.drop_columns("geom")
     elif "lon" in rows.column_names:
         geometry = shapely.points(keys.floats(rows["lon"]), keys.floats(rows["lat"]))
-    elif set(ends) <= set(rows.column_names):
+    elif set(END_COLUMNS) <= set(rows.column_names):
         geometry = shapely.linestrings(_ends(rows))
     else:
         raise TypeError("these rows have no coordinates. For tiles, join them to tiles.polygons(ids).")
@@ -59,8 +59,7 @@ def to_movingpandas(points: pa.Table) -> Any:
 
 
 def _ends(rows: pa.Table) -> Any:
-    columns = [keys.floats(rows[f"{end}_{axis}"]) for end in ("origin", "destination") for axis in ("lon", "lat")]
-    return np.stack(columns, axis=1).reshape(-1, 2, 2)
+    return np.stack([keys.floats(rows[name]) for name in END_COLUMNS], axis=1).reshape(-1, 2, 2)
 
 
 def _library(name: str) -> Any:

@@ -114,10 +114,8 @@ class _View[S: (Point, Tile)](Table):
     if not TYPE_CHECKING:  # A type checker would take this to mean that every name exists.
 
         def __getattr__(self, name: str) -> Any:
-            own, owners = (
-                type(self).__name__,
-                [view.__name__ for view in (Instants, Stays, Moves) if name in vars(view)],
-            )
+            own = type(self).__name__
+            owners = [view.__name__ for view in (Instants, Stays, Moves) if name in vars(view)]
             if not owners or name.startswith("_"):
                 raise AttributeError(f"{own} has no attribute {name!r}", name=name, obj=self)
             advice = "" if name == own.lower() else f" Call {owners[0].lower()}() first."

@@ -24,14 +24,12 @@ def move_metrics(moves: pa.Table) -> pa.Table:
     moves = with_duration(moves, "departure_time", "arrival_time")
     ends = [keys.floats(moves[f"{end}_{axis}"]) for end in ("origin", "destination") for axis in ("lon", "lat")]
     duration, distance = keys.floats(moves["duration_s"]), distance_m(*ends)
-    added = {
-        "distance_m": pa.array(distance),
-        "speed_mps": pa.array(distance / np.where(duration > 0, duration, 1), mask=duration <= 0),
-        "bearing_deg": pa.array(bearing_deg(*ends), mask=distance == 0),
-    }
-    for name, values in added.items():
-        moves = moves.append_column(name, values)
-    return moves
+    return keys.with_columns(
+        moves,
+        distance_m=pa.array(distance),
+        speed_mps=pa.array(distance / np.where(duration > 0, duration, 1), mask=duration <= 0),
+        bearing_deg=pa.array(bearing_deg(*ends), mask=distance == 0),
+    )
 
 
 def bearing_deg(lon1: Floats, lat1: Floats, lon2: Floats, lat2: Floats) -> Floats:
@@ -41,7 +39,7 @@ def bearing_deg(lon1: Floats, lat1: Floats, lon2: Floats, lat2: Floats) -> Float
     return (np.degrees(np.arctan2(np.sin(east) * np.cos(end), north)) + 360) % 360
 
 
-def radius_of_gyration(points: pa.Table, convention: Convention = "wayline") -> pa.Table:
+def radius_of_gyration(points: pa.Table, convention: Convention) -> pa.Table:
     """object_id, points and radius_of_gyration_m: the points' root mean square distance from their centre.
 
     The centre is the mean on the sphere. scikit-mobility averages degrees instead, which fails at the antimeridian.

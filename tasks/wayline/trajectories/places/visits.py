@@ -31,27 +31,23 @@ def find_places(stays: pa.Table, radius_m: float, zone: str) -> tuple[pa.Table, 
     cluster = connected_components(coo_array((np.ones(len(pairs), bool), pairs.T), (len(lon),) * 2), directed=False)[1]
     start, end = (keys.integers(stays[name]) for name in ("start_time", "end_time"))
     rows = pd.DataFrame({"owner": owner, "lon": lon[first] + east, "lat": lat, "start": start})
-    rows["date"] = keys.integers(keys.local_dates(stays["start_time"], zone))
-    rows["duration_s"], rows["night_s"] = (
-        (end - start) / keys.MICROSECONDS,
-        night_s(stays["start_time"], stays["end_time"], zone),
-    )
-    sums = {"owner": "first", "start": "min", "lon": "mean", "lat": "mean", "date": "nunique"}
+    rows["days"] = keys.integers(keys.local_dates(stays["start_time"], zone))
+    rows["duration_s"] = (end - start) / keys.MICROSECONDS
+    rows["night_s"] = night_s(stays["start_time"], stays["end_time"], zone)
+    sums = {"owner": "first", "start": "min", "lon": "mean", "lat": "mean", "days": "nunique"}
     places = rows.groupby(cluster).agg(sums | {"duration_s": "sum", "night_s": "sum"})
     places["stays"], places["lon"] = np.bincount(cluster), (places["lon"] + 540) % 360 - 180
     places = places.sort_values(["owner", "duration_s", "start"], ascending=[True, False, True])
     at_night, role = places[places["night_s"] > 0], pd.Series(None, places.index, object)
     role.loc[(at_night["duration_s"] + at_night["night_s"] / 2).groupby(at_night["owner"]).idxmax()] = "home"
-    regular = places[role.isna() & (places["date"] >= WORK_DAYS) & (places["duration_s"] >= WORK_S * places["date"])]
+    regular = places[role.isna() & (places["days"] >= WORK_DAYS) & (places["duration_s"] >= WORK_S * places["days"])]
     role.loc[regular.groupby("owner").head(1).index] = "work"
     columns = {
         "object_id": objects.take(places["owner"].to_numpy()),
         "place": places.groupby("owner").cumcount().to_numpy() + 1,
         "role": pa.array(role, pa.string()),
         **{name: places[name].round(7).to_numpy() for name in ("lon", "lat")},
-        **{
-            name: places[name.replace("days", "date")].to_numpy() for name in ("stays", "days", "duration_s", "night_s")
-        },
+        **{name: places[name].to_numpy() for name in ("stays", "days", "duration_s", "night_s")},
     }
     return pa.table(columns), places.index.get_indexer(cluster)
 

@@ -178,12 +178,15 @@ def _journey_table(found: Floats, objects: pa.Array) -> pa.Table:
     return pa.table(columns | {name: own[name] == 1 for name in ("from_stay", "to_stay")})
 
 
-def _places(lon: Floats, lat: Floats, tiles: pa.Array | None) -> tuple[pa.Array, pa.Array, pa.Array]:
+def _places(found: Mapping[str, Floats], tiles: pa.Array | None, names: tuple[str, str, str]) -> dict[str, pa.Array]:
+    """`names` are those of the longitude, the latitude and the tile."""
+    lon, lat = found[names[0]], found[names[1]]
     in_tile = np.isinf(lat)
     tile = (
         pa.nulls(len(lon), pa.string()) if tiles is None else keys.labels(np.where(in_tile, lon, -1).astype(int), tiles)
     )
-    return pa.array(lon, mask=in_tile | np.isnan(lon)), pa.array(lat, mask=~np.isfinite(lat)), tile
+    columns = pa.array(lon, mask=in_tile | np.isnan(lon)), pa.array(lat, mask=~np.isfinite(lat)), tile
+    return dict(zip(names, columns, strict=True))
 
 
 def _times(values: Floats) -> pa.Array:
@@ -197,13 +200,11 @@ def _stay_table(found: Floats, objects: pa.Array, tiles: pa.Array | None) -> pa.
         "step": stay["step"].astype(np.int32),
         "start_time": _times(stay["start"]),
         "end_time": _times(stay["end"]),
-        **dict(zip(("lon", "lat", "tile_id"), _places(stay["lon"], stay["lat"], tiles), strict=True)),
+        **_places(stay, tiles, ("lon", "lat", "tile_id")),
         "points": pa.array(stay["points"], from_pandas=True).cast(pa.int64()),
         "provisional": stay["provisional"] == 1,
         "left_time": _times(stay["left"]),
-        **dict(
-            zip(("left_lon", "left_lat", "left_tile"), _places(stay["left_lon"], stay["left_lat"], tiles), strict=True)
-        ),
+        **_places(stay, tiles, ("left_lon", "left_lat", "left_tile")),
     }
     return pa.table(columns)
 
@@ -214,9 +215,7 @@ def _carry_table(
     carry = dict(zip(CARRY, writable(found.T, np.float64), strict=True))
     columns = {"object_id": objects.take(carry["object"].astype(np.int64)), "step": carry["step"].astype(np.int32)}
     columns |= {name: pa.array(carry[name], from_pandas=True) for name in STATE}
-    columns |= zip(
-        ("left_lon", "left_lat", "left_tile"), _places(carry["left_lon"], carry["left_lat"], tiles), strict=True
-    )
+    columns |= _places(carry, tiles, ("left_lon", "left_lat", "left_tile"))
     count = (carry["row"] - carry["first_row"]).astype(np.int64)
     offsets = np.r_[0, count.cumsum()]
     rows = np.arange(offsets[-1]) + np.repeat(carry["row"].astype(np.int64) - offsets[1:], count)

@@ -72,10 +72,8 @@ class StaysKernel:
         if len(journeys := scanned.journeys):
             filing = {"settled": firsts.take(journeys["step"]), "date": self._dates(journeys["start_time"])}
             for name, found in travel_of(rows, journeys, self.rule, self.modes)._asdict().items():
-                own = {column: found[column] for column in found.column_names if column != "journey"}
-                tables[name] = pa.table(
-                    own | {column: values.take(found["journey"]) for column, values in filing.items()}
-                )
+                filed = {column: values.take(found["journey"]) for column, values in filing.items()}
+                tables[name] = keys.with_columns(found.drop_columns("journey"), **filed)
         return ((name, day, part) for name, table in tables.items() for day, part in by_day(table))
 
     def _dates(self, time: keys.Column) -> pa.Array:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import shapely
 
 from wayline.errors import InputError
 from wayline.geodesy import Floats, Ints, to_space
@@ -43,8 +44,6 @@ class Ways:
     @classmethod
     def read(cls, *paths: str | os.PathLike[str]) -> Self:
         """From GTFS feeds with shapes, and from OpenStreetMap files."""
-        import shapely
-
         from wayline.reading.osm import is_osm
 
         routes = []
@@ -88,8 +87,6 @@ def _from_osm(path: Path) -> Iterator[Route]:
 
 
 def _from_gtfs(path: Path) -> Iterator[Route]:
-    import shapely
-
     from wayline.gtfs.feed import load_feed
     from wayline.gtfs.files import ANY_CODE_PAGE
 

@@ -111,9 +111,8 @@ def _rewrite_part(lake: Lake, part: str, ids: Sequence[str], left: dict[str, int
         if part.startswith("day_inputs/"):
             inputs = rows.to_pylist()
             for row in (row for row in inputs if row["source_file"] in left):
-                notes = {
-                    name: value for name, value in json.loads(row["notes"] or "{}").items() if name != "unreadable"
-                }
+                notes = json.loads(row["notes"] or "{}")
+                notes.pop("unreadable", None)
                 row.update(rows=left[row["source_file"]], notes=json.dumps(notes))
             rows = pa.Table.from_pylist(inputs, rows.schema)
         lake.write(part, rows)
