@@ -63,7 +63,7 @@ def is_python(process):
 
 
 def hold_in_compute(home, gate):
-    """Stop Spark's Python workers while the run waits at `gate`, so that `contextualize` cannot end, and let it in.
+    """Stop Spark's Python workers while the run waits at `gate`, so that `match_trips` cannot end, and let it in.
 
     Returns the workers, once the task has called Spark.
     """
@@ -74,7 +74,7 @@ def hold_in_compute(home, gate):
     for worker in workers:
         worker.suspend()
     gate.close()
-    until(lambda: query(home, "SELECT FROM run_tasks WHERE (task, state) = ('contextualize', 'running')"), "compute")
+    until(lambda: query(home, "SELECT FROM run_tasks WHERE (task, state) = ('match_trips', 'running')"), "compute")
     until(lambda: spark_has_a_client(home), "Spark")
     return workers
 
@@ -140,7 +140,7 @@ def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complet
         shaken.started(log, "run", file) as run,
     ):
         workers = hold_in_compute(shaken, gate)
-        kill_task(shaken, "contextualize")
+        kill_task(shaken, "match_trips")
         for worker in workers:
             worker.resume()
         assert published(shaken) == old.rows
@@ -157,7 +157,7 @@ def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complet
         assert run.wait(900) == 0, log.read_text()
     assert published(shaken) == new.rows
     attempts = dict(query(shaken, "SELECT task, attempts FROM run_tasks JOIN published_days USING (run_id)"))
-    assert (attempts["contextualize"], attempts["publish"]) == (2, 3)
+    assert (attempts["match_trips"], attempts["publish"]) == (2, 3)
 
     until(lambda: shaken.command("status").stdout == up.stdout, "every service to be back at its address")
     assert httpx.get(re.search(r"http://\S+", up.stdout)[0] + "/api/v2/dags", trust_env=False).status_code == 401
