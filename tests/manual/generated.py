@@ -10,10 +10,12 @@ from pydantic import BaseModel
 from tests.shared_data import ROOT
 from wayline.datasets.files import parse_dataset
 from wayline.datasets.source import Period
-from wayline.flows.settings import Tiled
+from wayline.flows.settings import Range, Tiled
 from wayline.kinds import kind_named
 
 KINDS = ("transit", "trajectories", "taxi")
+VALUES = (Period, Range)
+"""Sections that users write as one value."""
 SETTINGS = """# Settings
 
 This page lists every key of a [dataset file](datasets.md). A dot stands for nesting, so `stays.radius_m` is written
@@ -49,7 +51,9 @@ def _settings(model, prefix="", defaults=None):
     for name, field in model.model_fields.items():
         default = getattr(defaults, name) if isinstance(defaults, BaseModel) else field.default
         types = list(_types_in(field.annotation))
-        if sections := [own for own in types if inspect.isclass(own) and issubclass(own, BaseModel) and own != Period]:
+        if sections := [
+            own for own in types if inspect.isclass(own) and issubclass(own, BaseModel) and own not in VALUES
+        ]:
             step = {dict: ".NAME.", list: "[]."}.get(get_origin(field.annotation), ".")
             yield from _settings(sections[0], f"{prefix}{name}{step}", default)
             continue

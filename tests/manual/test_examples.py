@@ -18,6 +18,12 @@ def blocks(language, for_developers=False):
     return sorted(found, key=lambda block: "./wayline up" in block.text)
 
 
+def long_if_slow(block):
+    """Each further dataset takes half a minute."""
+    is_slow = re.search(r"config/datasets|docs/ships|wayline (up|restore)", block.text)
+    return pytest.param(block, id=block.page.stem, marks=[pytest.mark.long] if is_slow else [])
+
+
 @pytest.fixture(scope="module")
 def typed(demo):
     """The commands that have been run. Several pages show the same ones."""
@@ -42,7 +48,7 @@ def test_the_readers_role_can_be_made(clone):
         assert database.execute(block.text).statusmessage == "CREATE ROLE"
 
 
-@pytest.mark.parametrize("block", blocks("sh"), ids=lambda block: block.page.stem)
+@pytest.mark.parametrize("block", [long_if_slow(block) for block in blocks("sh")])
 def test_the_commands_succeed(clone, typed, block):
     lines = [re.sub(r" +# .*", "", line) for line in block.text.splitlines()]
     script = "\n".join(line for line in lines if line not in typed)

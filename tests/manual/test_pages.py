@@ -4,12 +4,12 @@ import re
 import subprocess
 
 import pytest
-import yaml
 
 from benchmarks.__main__ import NAMES
 from tests.manual.pages import BLOCKS, PAGES, prose
 from tests.shared_data import ROOT
 from wayline.datasets.files import parse_dataset
+from wayline.datasets.yaml_files import read_yaml
 from wayline.errors import SettingsError
 
 OWN_PAGES = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -52,11 +52,12 @@ def test_messages_and_comments_name_pages_that_exist():
     [block for block in BLOCKS if block.language == "yaml" and not block.text.startswith("meta")],
     ids=lambda block: block.page.stem,
 )
-def test_each_piece_of_a_dataset_file_suits_some_kind(block):
+def test_each_piece_of_a_dataset_file_suits_some_kind(tmp_path, block):
+    (file := tmp_path / "a.yaml").write_text(block.text)
     refusals = []
     for kind in ("transit", "trajectories", "taxi"):
         try:
-            parse_dataset({"name": "a", "kind": kind, "source": "a.csv"} | yaml.safe_load(block.text), ROOT / "a.yaml")
+            parse_dataset({"name": "a", "kind": kind, "source": "a.csv"} | read_yaml(file), file)
         except SettingsError as error:
             refusals.append(error)
     assert len(refusals) < 3, refusals
