@@ -20,7 +20,7 @@ for dataset in datasets("taxi"):
         with TaskGroup("tiles_and_flows", prefix_group_id=False) as flows:
             task(steps.tessellate) >> [task(steps.flows), task(steps.motifs)]
 
-        # The task `scenarios` numbers the items of that setting, and `simulate` is mapped over them.
+        # Beside `route`, the task `scenarios` numbers the items of that setting. `simulate` is mapped over them.
         with TaskGroup("dispatch", prefix_group_id=False) as dispatch:
             task(steps.route) >> task.for_each("scenarios", steps.simulate)
 
@@ -30,6 +30,6 @@ for dataset in datasets("taxi"):
         trips >> dispatch >> gate_results
         gate_results >> publish
 
-        # These two run whatever has failed. A report that succeeded is not cleared, so finish also waits for publish.
+        # report and finish run even after a failure. The second line holds finish back if only publish is cleared.
         publish >> task.report() >> finish
         publish >> finish

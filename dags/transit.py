@@ -29,6 +29,6 @@ for dataset in datasets("transit"):
         publish, finish = task(steps.publish), task.finish()
         task.start() >> layers >> feed >> service >> flows >> task(steps.gate_results) >> publish
 
-        # These two run whatever has failed. A report that succeeded is not cleared, so finish also waits for publish.
+        # report and finish run even after a failure. The second line holds finish back if only publish is cleared.
         publish >> task.report() >> finish
         publish >> finish

@@ -16,7 +16,8 @@ WORKDIR /opt/wayline
 
 # Only what installs, so that a change to the rest downloads nothing again.
 COPY config/locks config/locks
-COPY tasks/wayline/__init__.py tasks/wayline/errors.py tasks/wayline/home.py tasks/wayline/
+COPY tasks/wayline/__init__.py tasks/wayline/errors.py tasks/wayline/
+COPY tasks/wayline/machine tasks/wayline/machine
 COPY tasks/wayline/runtime tasks/wayline/runtime
 USER wayline
 RUN PYTHONPATH=tasks python3 -c "from wayline.runtime import programs, python; python.install_python(); \

@@ -1,6 +1,7 @@
 """What holds for every DAG, and the settings that its form gives a run."""
 
 import pkgutil
+import re
 import threading
 from datetime import UTC, datetime
 from functools import partial
@@ -15,7 +16,7 @@ from wayline.datasets.downloads import Fetching
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named, kind_names
-from wayline.machine.home import shipped
+from wayline.machine.home import PACKAGE, shipped
 from wayline.runtime import pyspark_internals
 from wayline.services import airflow_internals
 
@@ -147,3 +148,9 @@ def test_a_gtfs_url_gives_the_zone_once_a_run_starts(pipeline, tmp_path):
         server.shutdown()
     assert pipeline.rows("SELECT timezone FROM runs WHERE dataset = 'zoneless'") == [(ZONE,)]
     assert pipeline.latest("zoneless").tasks["load_reference"] == "success"
+
+
+@pytest.mark.parametrize("kind", TASKS)
+def test_a_kinds_file_of_steps_names_all_of_their_tables(kind):
+    words = set(re.findall(r"\w+", (PACKAGE / kind / "steps.py").read_text()))
+    assert {name for step in kind_named(kind).steps for name in (step.name, *step.reads, *step.writes)} <= words

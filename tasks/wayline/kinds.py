@@ -25,6 +25,7 @@ class Step:
     reads: Sequence[str] = ()
     """The tables that it takes from earlier steps. It may also read what it writes."""
     writes: Sequence[str] = ()
+    """Where several steps write one table, each adds its own rows."""
     joins: Sequence[str] = ()
     """The tables that it takes from dates which are already published."""
     is_gate: bool = False

@@ -62,8 +62,8 @@ def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alo
         with second.holding(), connect(second.database_url()) as database:
             assert database.execute("SELECT count(*) FROM runs").fetchall() == [(0,)]
             assert sorted(path.name for path in services.glob("*.process.json")) == [
-                "watchdog.process.json",
                 "postgres.process.json",
+                "watchdog.process.json",
             ]
         assert stranger.poll() is None
     assert second.processes() == []

@@ -29,8 +29,12 @@ from each kind's `steps.py`. Tables in *italics* stay in the lake, and the [data
 describes the others.
 
 Some tasks have no tables. `start` records the run, `report` writes each date's report, and `finish` removes old files
-and closes the run. `take_turn` waits for the dataset's other runs, `wait_for_day_end` holds back a daily run until the
-last trip is over, and `scenarios` numbers the items of that setting.
+and closes the run. Those last two run even after a failure. `take_turn` waits for the dataset's other runs, and
+`scenarios` numbers the items of that setting. Only a dataset with a daily schedule has `wait_for_day_end`, which holds
+a run back until the last trip is over.
+
+A step writes only those of its tables that the dataset has rows for. Where several write one table, each adds its own
+rows. The source's parsed files and the reference layers are kept by their content, and any later step may use them.
 """
 
 
@@ -85,7 +89,13 @@ def steps_page():
         written = [kind.contracts[table] for step in kind.steps for table in step.writes]
         in_lake |= {table.name: table.description for table in written if table.stored == "lake"}
     rows = [(f"`{name}`", description) for name, description in sorted(in_lake.items())]
-    return "\n".join([*parts, "## Tables in the lake\n", _table(("Table", "Contents"), rows)])
+    return "\n".join(
+        [
+            *parts,
+            "## Tables in the lake\n\nA partition is the share of a step that one Spark task performs.\n",
+            _table(("Table", "Contents"), rows),
+        ]
+    )
 
 
 def _tasks(kind):

@@ -7,7 +7,6 @@ from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 import pytest
-from wayline.transit.day_end import service_end
 
 from tests.driving import dataset_file, perform_named
 from tests.operation.traces import fixes, save
@@ -17,6 +16,7 @@ from wayline.pipeline import retention
 from wayline.runs import ledger
 from wayline.synthetic.city import City
 from wayline.synthetic.transit import TransitPlan, write_transit
+from wayline.transit.ingest.open_days import service_end
 
 DAYS = FIRST, SECOND, THIRD = [date(2026, 3, 2) + timedelta(days) for days in range(3)]
 NAME = "changing"

@@ -47,6 +47,7 @@ def trigger(page, dag, section=None, **fields):
     expect(page.get_by_test_id("header-card").get_by_test_id("state-badge")).to_have_text(re.compile("Success|Failed"))
 
 
+@pytest.mark.long
 def test_a_run_from_the_form_ends_in_a_report_that_needs_the_login(pipeline, scheduler, tmp_path):
     places = [(6, 52.1), (7, 52.1), (9, 52.15), (16, 52.15), (18, 52.1), (19, 52.1)]
     rows = [f"p{i},2026-03-0{day}T{hour:02}:00,{lat},5.1" for day in (2, 3) for i in range(20) for hour, lat in places]

@@ -85,4 +85,4 @@ def test_a_misplaced_file_is_explained(lon, lat, words):
 
 def test_small_dates_share_a_partition_and_a_large_one_is_spread():
     rows = {date(2026, 1, day): size for day, size in enumerate([40, 50, 20, 250, 10], 1)}
-    assert list(plan_partitions(rows, 100).values()) == [(0, 1), (0, 1), (1, 1), (2, 3), (5, 1)]
+    assert list(plan_partitions(rows, 100)[0].values()) == [(0, 1), (0, 1), (1, 1), (2, 3), (5, 1)]

@@ -60,7 +60,9 @@ def same_tables(pipeline, one, other):
     ("label", "order", "settings"),
     [
         pytest.param("forwards", [0, 1, 2, 3, 4, 5], WEEKLY, marks=pytest.mark.long),
-        ("backwards", [5, 4, 3, 2, 1, 0], {"time_slots": {"window": "1d", "offset": "4h"}}),
+        pytest.param(
+            "backwards", [5, 4, 3, 2, 1, 0], {"time_slots": {"window": "1d", "offset": "4h"}}, marks=pytest.mark.long
+        ),
         ("robust", [3, 1, 2, 5, 0, 4], {"stays": {"method": "robust"}}),
         ("scattered", [4, 0, 2, 5, 1], WEEKLY | {"stays": {"max_gap_minutes": 3000, "convention": "scikit-mobility"}}),
     ],

@@ -27,7 +27,7 @@ def load_tiles(run: Any) -> str:
     ],
 )
 def tessellate(run: Any) -> str:
-    """Put the stays in tiles, and make a move of each link between two tiles."""
+    """Put any stays in tiles, and make a move of each link between two tiles."""
     from wayline.flows import tiling
 
     return tiling.tessellate(run)

@@ -45,7 +45,7 @@ class Source(Protocol):
 
 def reduce_by_key(run: Run[Any], frame: DataFrame, key: str, rows: Mapping[date, int], kernel: DayKernel) -> None:
     """`frame` has a column `date`, and `rows` gives about how many rows it has on each."""
-    places, count = _plan(rows, _partition_rows(rows))
+    places, count = plan_partitions(rows, _partition_rows(rows))
     first, width = (by_date({day: place[i] for day, place in places.items()}) for i in (0, 1))
     partition = (first + sf.pmod(sf.xxhash64(key), width)).cast("int")
     _perform(run, _job(run, kernel), frame.repartitionById(count, partition))
@@ -62,7 +62,7 @@ def reduce_files(
     """Like `reduce_by_key`, and quicker, for rows that come straight from the lake's files."""
     if not pieces:
         return
-    places, count = _plan(rows, size := partition_rows or _partition_rows(rows))
+    places, count = plan_partitions(rows, size := partition_rows or _partition_rows(rows))
     if direct := _without_shuffle(pieces, places, count):
         _reduce_pieces(run, source.read, direct, kernel)
     else:
@@ -109,7 +109,7 @@ def _partition_rows(rows: Mapping[date, int]) -> int:
     return math.ceil(total / partition_count(total, spark.cores))
 
 
-def _plan(rows: Mapping[date, int], partition_rows: int) -> tuple[Places, int]:
+def plan_partitions(rows: Mapping[date, int], partition_rows: int) -> tuple[Places, int]:
     """Small dates share a partition. Also returns the number of partitions."""
     places, count, room = {}, 0, 0
     for day, size in sorted(rows.items()):

@@ -1,6 +1,8 @@
 """The steps of a taxi dataset, with the tables that each reads and writes. dags/taxi.py puts them in order.
 
-A step imports its work when it runs, so that Airflow parses the DAG quickly.
+tables.yaml has their columns, and marks those that are not published with `stored: lake`. The source's parsed files
+and the reference layers are kept by their content, and any later step may use them. `wayline.kinds.Step` explains the
+arguments. A step imports its work when it runs, so that Airflow parses the DAG quickly.
 """
 
 from typing import Any
@@ -35,7 +37,7 @@ def clean(run: Any) -> str:
     return step.clean(run)
 
 
-@step(reads=["row_counts", "rejects", "day_inputs"], is_gate=True)
+@step(reads=["clean_trips", "row_counts", "rejects", "day_inputs"], is_gate=True)
 def gate_clean(run: Any) -> str:
     """Check the rows of clean_trips, and how many were rejected. A date that fails goes no further."""
     from wayline.taxi.checks import gates
@@ -64,13 +66,8 @@ def simulate(run: Any, index: int) -> str:
 
 @step(
     reads=[
-        "routed_trips",
-        "travel_time_factors",
-        "rides",
-        "taxi_legs",
-        "scenario_results",
-        "row_counts",
-        *FLOW_FIGURES,
+        *("routed_trips", "travel_time_factors", "rides", "taxi_legs", "scenario_results"),
+        *("row_counts", *FLOW_FIGURES),
     ],
     is_gate=True,
 )
@@ -92,8 +89,14 @@ def publish(run: Any) -> str:
     return publishing.publish(run)
 
 
-# Every kind has the steps below. load_tiles writes tile_polygons, and skip_unchanged reads day_inputs. tessellate makes
-# moves and day_tiles of links. From moves, flows makes od_flow_parts and tile_flow_parts, and motifs makes motif_parts.
+# The steps that the kinds share:
+#   load_tiles      writes tile_polygons
+#   skip_unchanged  reads day_inputs
+#   tessellate      reads links; writes moves, day_tiles, link_counts and move_tiles, and adds to day_versions,
+#                   day_inputs and row_counts
+#   flows           reads moves; writes od_flow_parts and tile_flow_parts
+#   motifs          reads moves; writes motif_parts
+# FLOW_FIGURES stands for links, moves, link_counts and the three tables of parts.
 tessellate = flow_steps.tessellate.without(*OF_STAYS)
 SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs]
 STEPS = [build_roads, ingest, clean, gate_clean, route, simulate, gate_results, publish, *SHARED]

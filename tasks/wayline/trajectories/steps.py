@@ -1,6 +1,8 @@
 """The steps of a trajectories dataset, with the tables that each reads and writes. dags/trajectories.py orders them.
 
-A step imports its work when it runs, so that Airflow parses the DAG quickly.
+tables.yaml has their columns, and marks those that are not published with `stored: lake`. The source's parsed files
+and the reference layers are kept by their content, and any later step may use them. `wayline.kinds.Step` explains the
+arguments. A step imports its work when it runs, so that Airflow parses the DAG quickly.
 """
 
 from typing import Any
@@ -71,8 +73,13 @@ def publish(run: Any) -> str:
     return publishing.publish(run)
 
 
-# Every kind has the steps below. load_tiles writes tile_polygons, and skip_unchanged reads day_inputs. tessellate makes
-# stays, moves and day_tiles of found_stays and links. From moves, flows makes od_flow_parts and tile_flow_parts, and
-# motifs makes motif_parts.
+# The steps that the kinds share:
+#   load_tiles      writes tile_polygons
+#   skip_unchanged  reads day_inputs
+#   tessellate      reads found_stays and links; writes stays, moves, day_tiles, stay_counts, link_counts, stay_tiles
+#                   and move_tiles, and adds to day_versions, day_inputs and row_counts
+#   flows           reads moves; writes od_flow_parts and tile_flow_parts
+#   motifs          reads moves; writes motif_parts
+# FLOW_FIGURES stands for links, moves, link_counts and the three tables of parts.
 SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs]
 STEPS = [ingest, clean, gate_clean, stays, gate_results, publish, *SHARED]

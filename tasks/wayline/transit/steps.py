@@ -1,6 +1,8 @@
 """The steps of a transit dataset, with the tables that each reads and writes. dags/transit.py puts them in order.
 
-A step imports its work when it runs, so that Airflow parses the DAG quickly.
+tables.yaml has their columns, and marks those that are not published with `stored: lake`. The source's parsed files
+and the reference layers are kept by their content, and any later step may use them. `wayline.kinds.Step` explains the
+arguments. A step imports its work when it runs, so that Airflow parses the DAG quickly.
 """
 
 from datetime import datetime
@@ -49,7 +51,7 @@ def clean(run: Any) -> str:
     return step.clean(run)
 
 
-@step(reads=["row_counts", "rejects", "day_inputs", "named_trips", "freezes"], is_gate=True)
+@step(reads=["clean_pings", "row_counts", "rejects", "day_inputs", "named_trips", "freezes"], is_gate=True)
 def gate_clean(run: Any) -> str:
     """Check the rows of clean_pings, and the feed against its schedule. A date that fails goes no further."""
     from wayline.transit import checks
@@ -109,8 +111,14 @@ def gate_results(run: Any) -> str:
     return checks.gate_results(run)
 
 
-# Every kind has the steps below. load_tiles writes tile_polygons, and skip_unchanged reads day_inputs. tessellate makes
-# stays, moves and day_tiles of found_stays and links. From moves, flows makes od_flow_parts and tile_flow_parts, and
-# motifs makes motif_parts. publish copies to PostGIS all tables but those that tables.yaml keeps in the lake.
+# The steps that the kinds share:
+#   load_tiles      writes tile_polygons
+#   skip_unchanged  reads day_inputs
+#   tessellate      reads found_stays and links; writes stays, moves, day_tiles, stay_counts, link_counts, stay_tiles
+#                   and move_tiles, and adds to day_versions, day_inputs and row_counts
+#   flows           reads moves; writes od_flow_parts and tile_flow_parts
+#   motifs          reads moves; writes motif_parts
+#   publish         copies the tables to PostGIS
+# FLOW_FIGURES stands for links, moves, link_counts and the three tables of parts.
 SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs, publish]
 STEPS = [load_reference, ingest, clean, gate_clean, match_trips, contextualize, measure_service, gate_results, *SHARED]

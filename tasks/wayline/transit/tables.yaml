@@ -496,7 +496,7 @@ stand_distances:
     stands: *count
 
 off_trip:
-  description: The moves outside all trips, by the trip that they name. The trip -2 has those inside.
+  description: The moves outside all trips, by the trip that they name. Those inside trips are counted under -2.
   stored: lake
   columns: {named: *trip, moves: *count}
 

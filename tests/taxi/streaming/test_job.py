@@ -57,6 +57,7 @@ def until(done, meanwhile):
     return answer
 
 
+@pytest.mark.long
 def test_a_job_that_is_killed_loses_no_request_and_assigns_none_twice(pipeline, history):
     scenarios = [{"name": "pooled", "taxis": 30, "batch_s": 1, "max_wait_s": 3000, "max_delay_s": 6000}]
     settings = {"source": {"live": True}, "travel_time_factor": 2, "scenarios": scenarios}
@@ -117,6 +118,7 @@ def test_a_job_that_is_killed_loses_no_request_and_assigns_none_twice(pipeline, 
     ]
 
 
+@pytest.mark.long
 def test_airflow_runs_a_bounded_trial_with_a_strategy_on_spark(pipeline, history):
     from airflow.dag_processing.dagbag import DagBag
 
