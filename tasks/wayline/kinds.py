@@ -16,6 +16,8 @@ from wayline.errors import SettingsError
 from wayline.machine.home import PACKAGE, home_dir, shipped
 from wayline.tables.contract import COMMON, Table
 
+ADVICE = "See docs/tasks/kinds.md, and for a kind that worked with an earlier release, CHANGELOG.md."
+
 
 @dataclass(frozen=True)
 class Step:
@@ -156,7 +158,7 @@ def _users_kind(file: Path, content: bytes) -> Kind:
         kind = runpy.run_path(str(file)).get("KIND")
     except Exception as error:  # It must take no other dataset's DAG with it.
         cause = f"{type(error).__name__}: {error}"
-        raise SettingsError(f"{file} cannot be loaded: {cause}. See docs/tasks/kinds.md.") from error
+        raise SettingsError(f"{file} cannot be loaded: {cause}. {ADVICE}") from error
     if not (isinstance(kind, Kind) and kind.name == file.stem):
         raise SettingsError(f"{file} must define KIND, a wayline.kinds.Kind with the name {file.stem!r}")
     return kind

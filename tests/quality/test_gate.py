@@ -11,7 +11,7 @@ from wayline.kinds import kind_named
 from wayline.lake.files import Lake
 from wayline.machine import addresses
 from wayline.quality.gate import gate
-from wayline.quality.laws import NoOverlap
+from wayline.quality.laws import Increase, NoOverlap
 from wayline.runs import ledger
 from wayline.runs.run import Run
 from wayline.tables.conformance import ARROW_TYPES
@@ -87,6 +87,20 @@ def test_a_span_overlaps_any_earlier_one_that_has_not_ended():
     rows = pa.Table.from_pylist([{"date": "d", "who": who, "from": at(a), "to": at(b)} for who, a, b in spans])
     found = NoOverlap(key="who", start="from", end="to").measured(rows)
     assert found["overlap_s"].to_pylist() == [None, 300, 600, 0, None, None, None]
+
+
+def test_a_fall_of_a_few_metres_in_degrees_counts_and_the_key_may_name_the_date():
+    rows = pa.table({"date": ["d", "d"], "who": ["a", "a"], "time": [at(0), at(1)], "lon": [5.1, 5.0996]})
+    found = Increase(key=["date", "who"], column="lon", order_by="time").measured(rows)
+    assert found["fall"].to_pylist() == [None, 0.0004]
+
+
+def test_a_date_without_speeds_has_not_passed_their_check(database, tmp_path):
+    run = open_run(database, tmp_path, days := [DAY, DAY + timedelta(1)])
+    for day, speed in zip(days, (9.0, None), strict=True):
+        write_pings(run, day, speed_mps=pa.array([None, speed], pa.float64()))
+    gate(run, dict.fromkeys(days, GOOD))
+    assert [success for success, *_ in verdicts(run, "reported_speeds")] == [True, None]
 
 
 def test_a_shipped_suite_checks_the_cleaned_rows(database, tmp_path):

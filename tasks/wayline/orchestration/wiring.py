@@ -13,7 +13,7 @@ from airflow.sdk import DAG, Asset, TriggerRule, conf, task
 from wayline.datasets.registry import registered
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
-from wayline.kinds import Kind, Step, dag_module, kind_named
+from wayline.kinds import ADVICE, Kind, Step, dag_module, kind_named
 from wayline.orchestration import forms, run_tasks
 from wayline.orchestration.documentation import documentation, step_documentation
 from wayline.orchestration.operators import PublishOperator, StepOperator
@@ -48,7 +48,7 @@ def load_dag(dataset: Dataset, default_args: Mapping[str, Any] = {}) -> DAG:
         runpy.run_path(str(file))
         [dag] = loading.dags
     except Exception as error:
-        raise SettingsError(f"{file} gives no DAG: {type(error).__name__}: {error}") from error
+        raise SettingsError(f"{file} gives no DAG: {type(error).__name__}: {error}. {ADVICE}") from error
     finally:
         _loading.reset(token)
     return dag

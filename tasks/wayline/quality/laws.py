@@ -40,12 +40,13 @@ class Law(BaseModel):
     def measured(self, rows: pa.Table) -> pa.Table:
         """Whole keys, with the measure added. It is null for a key's first row, and for one that lacks a value."""
         frame = pd.DataFrame({name: _numbers(rows[name]) for name in self.columns})
-        frame.index = rows.select(["date", *self.key]).to_pandas().groupby(["date", *self.key], observed=True).ngroup()
+        key = sorted({"date", *self.key})
+        frame.index = rows.select(key).to_pandas().groupby(key, observed=True).ngroup()
         usable = np.flatnonzero(frame.notna().all(axis=1).to_numpy() & frame.index.notna())
         usable = usable[np.lexsort([frame[name].to_numpy()[usable] for name in reversed(self.columns)])]
         values = np.full(len(rows), np.nan)
         values[usable] = self.measure(frame.iloc[usable])
-        return rows.append_column(self.MEASURE, pa.array(values.round(3), from_pandas=True))
+        return rows.append_column(self.MEASURE, pa.array(values.round(9), from_pandas=True))
 
     def on_partition(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if held := list(batches):

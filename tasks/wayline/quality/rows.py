@@ -60,12 +60,21 @@ def check_rows(run: Run[Any], validator: Validator, suite: Suite, days: Sequence
                 yield from (result_of(day, config, None, None, None) for config in validator.configurations(part))
             for found in results or ():
                 figures, config = found.result, found.expectation_config
-                if found.success and figures.get("element_count") == (figures.get("missing_count") or 0):
+                if found.success and _had_no_values(run, suite.table, day, found):
                     yield result_of(day, config, None, None, None)
                     continue
                 observed = figures.get("observed_value", figures.get("unexpected_count", None if figures else 0))
                 detail = _samples(found, [*law.key, *law.columns, *key] if law else key)
                 yield result_of(day, config, bool(found.success), observed, detail, "observed_value" not in figures)
+
+
+def _had_no_values(run: Run[Any], table: str, day: date, found: Any) -> bool:
+    if found.result:
+        return bool(found.result.get("element_count") == (found.result.get("missing_count") or 0))
+    # The verdict on all dates together has no counts.
+    column = run.contracts[table].columns.get(name := found.expectation_config.kwargs.get("column"))
+    parts = (run.lake.read(part, [name]) for part in run.parts(table, [day]))
+    return bool(column and not column.required and all(rows[name].null_count == len(rows) for rows in parts))
 
 
 def _require_written(run: Run[Any], suite: Suite) -> None:
@@ -122,10 +131,10 @@ def _is_of_each_row(item: Mapping[str, Any]) -> bool:
 def _frame(run: Run[Any], suite: Suite, days: Sequence[date], rows: int, law: Law | None) -> Any:
     """A user's own expectations always run on Spark, whose types and conditions they are written for."""
     schema, wanted = run.lake.schema(run.parts(suite.table, days[:1])[0]), [*law.key, *law.columns] if law else []
-    if absent := set(wanted) - set(schema.names):
+    if absent := set(wanted) - {"date", *schema.names}:
         raise SettingsError(f"{suite.file}: the table {suite.table} has no column {min(absent)}")
     for name in law.columns if law else ():
-        if not pa.types.is_primitive(schema.field(name).type):
+        if name == "date" or not pa.types.is_primitive(schema.field(name).type):
             raise SettingsError(f"{suite.file}: the column {name} holds neither numbers nor times")
     if rows <= IN_MEMORY_ROWS and (law or not suite.is_users):
         parts = ((day, run.table(suite.table, day)) for day in days)
