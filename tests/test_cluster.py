@@ -51,7 +51,7 @@ def test_a_cluster_and_an_external_database_give_the_local_results(pipeline, emp
     for machine in machines:
         [log] = machine.folder.glob("spark-work/*/*/stderr")
         assert "Finished task" in log.read_text()
-        assert (log.parent / "wayline-code" / "wayline" / "lake.py").exists()
+        assert (log.parent / "wayline-code" / "wayline" / "keys.py").exists()
     logs = [*tmp_path.glob("*.log"), *tmp_path.glob("*/spark-work/*/*/std*"), *home.folder.glob("logs/*")]
     assert [log for log in logs if secret in log.read_text()] == []
     pipeline.steps(file)
