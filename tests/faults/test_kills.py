@@ -15,6 +15,8 @@ from tests.faults.locks import is_rewriting_pings, lock_table, waiting
 from tests.homes import Home, has_ended, transit_rows, until
 from wayline.database.connection import connect
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def shaken(user_environment, tmp_path_factory):
@@ -101,7 +103,6 @@ def test_a_run_by_itself_outlives_postgresql_and_spark_dying_during_compute(shak
     assert query(shaken, "SELECT task FROM run_tasks WHERE state = 'running'") == []
 
 
-@pytest.mark.long
 def test_spark_starts_only_once_a_task_needs_it(shaken, versions, tmp_path):
     stop = "from wayline.services import spark; spark.stop()"
     subprocess.run([sys.executable, "-c", stop], env=shaken.env, check=True)
@@ -129,7 +130,6 @@ def test_the_task_ends_with_a_command_that_is_killed(shaken, versions, tmp_path)
     assert published(shaken) == versions[0].rows
 
 
-@pytest.mark.long
 def test_under_the_scheduler_every_kill_leaves_the_day_whole_and_retries_complete_it(shaken, versions, tmp_path):
     (old, new), url, log = versions, shaken.database_url(), tmp_path / "run.log"
     up = shaken.command("up", file := file_for(shaken, new))

@@ -21,6 +21,7 @@ PINGS = [(f"bus {vehicle}", NOON + 5 * step) for vehicle in range(100) for step 
 
 
 @pytest.mark.services
+@pytest.mark.long
 def test_no_acknowledged_ping_is_lost_or_doubled(tmp_path, user_environment, monkeypatch):
     monkeypatch.setenv("WAYLINE_HOME", str(home := tmp_path / "home"))
     monkeypatch.delenv(addresses.DATABASE, raising=False)

@@ -147,7 +147,8 @@ def pairs(rows):
     return set(zip(rows["object_id"], map(pd.Timestamp.to_pydatetime, rows["time"]), strict=True))
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 13))])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(1, 13))
 def test_any_sequence_keeps_rows_once_and_erased_people_out(pipeline, empty_database, tmp_path, monkeypatch, seed):
     monkeypatch.setenv("WAYLINE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv(addresses.DATABASE, empty_database)

@@ -64,7 +64,12 @@ def same_tables(pipeline, one, other):
             "backwards", [5, 4, 3, 2, 1, 0], {"time_slots": {"window": "1d", "offset": "4h"}}, marks=pytest.mark.long
         ),
         ("robust", [3, 1, 2, 5, 0, 4], {"stays": {"method": "robust"}}),
-        ("scattered", [4, 0, 2, 5, 1], WEEKLY | {"stays": {"max_gap_minutes": 3000, "convention": "scikit-mobility"}}),
+        pytest.param(
+            "scattered",
+            [4, 0, 2, 5, 1],
+            WEEKLY | {"stays": {"max_gap_minutes": 3000, "convention": "scikit-mobility"}},
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_single_days_equal_the_range(pipeline, tmp_path, monkeypatch, label, order, settings):
