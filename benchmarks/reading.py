@@ -84,5 +84,5 @@ def _strict(path: Path, *_: Any, **__: Any) -> Iterator[Chunk]:
         given = dict(zip(batch.column_names, batch.columns, strict=True))
         given |= {"source_row": pa.arange(done + 1, done + 1 + size), "malformed": pa.repeat(False, size)}
         columns = [given[f.name].cast(f.type) if f.name in given else pa.nulls(size, f.type) for f in SCHEMA]
-        yield Chunk("", pa.record_batch(columns, schema=SCHEMA), Notes({}, (), {}, True, False, {}))
+        yield Chunk("", pa.record_batch(columns, schema=SCHEMA), Notes({}, (), {}, True, False, {}), {})
         done += size
