@@ -3,6 +3,7 @@
 Great Expectations then holds that measure to `max_value`, so `mostly` and a dataset's overrides work as for any other.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
@@ -25,13 +26,13 @@ class Law(BaseModel):
     mostly: float | None = None
 
     @property
+    @abstractmethod
     def columns(self) -> list[str]:
         """Those that it reads besides the key. The first puts a key's rows in order."""
-        raise NotImplementedError
 
+    @abstractmethod
     def measure(self, rows: pd.DataFrame) -> Any:
         """`rows` are in order. They have the `columns` as numbers, with times in seconds, and the key as index."""
-        raise NotImplementedError
 
     def expectation(self) -> dict[str, Any]:
         limits = self.model_dump(include={"max_value", "mostly"}, exclude_none=True)
