@@ -65,14 +65,14 @@ expectations:
   - type: expect_column_values_to_be_between
     meta: {name: possible_speeds}
     description: >-
-      The share of runs from stop to stop that are faster than the vehicle can go. The likely causes are positions
-      with wrong times, and stops or shapes in the wrong place.
+      The share of stop times that are withheld, since the vehicle would have been too fast or on two trips at once. The
+      likely causes are positions with wrong times, and stops or shapes in the wrong place.
     kwargs: {column: impossible_speed_share, max_value: 0.02}
     severity: warning
   - type: expect_column_values_to_be_between
     meta: {name: fleet_clock}
-    description: The median delay of the whole fleet, in seconds.
-    kwargs: {column: clock_offset_s, min_value: -1500, max_value: 1500}
+    description: The delay, in seconds, that three quarters of all trips have. Beyond these limits it is withheld.
+    kwargs: {column: clock_offset_s, min_value: -300, max_value: 1500}
     severity: warning
   - type: expect_column_values_to_be_between
     meta: {name: shapes_fit_stops}
@@ -93,3 +93,43 @@ expectations:
       out, or lacks a holiday.
     kwargs: {column: not_due_share, max_value: 0.1}
     severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: other_clocks}
+    description: The trips whose delays are withheld, since their route or vehicle is off the timetable all day.
+    kwargs: {column: off_clock_trips, max_value: 0}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: routes_near_route}
+    description: On the worst route, the share of pings that lie within its buffer.
+    kwargs: {column: route_near_route_share, min_value: 0.5}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: routes_timed}
+    description: On the worst route, the share of stops between a trip's first and last ping that have times.
+    kwargs: {column: route_timed_stop_share, min_value: 0.6}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: routes_possible_speeds}
+    description: On the worst route, the share of stop times that are withheld as impossible.
+    kwargs: {column: route_impossible_speed_share, max_value: 0.1}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: routes_early_departures}
+    description: On the worst route, the share of trips that leave their first stop over 5 minutes early.
+    kwargs: {column: route_early_start_share, max_value: 0.5}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta: {name: no_run_too_fast}
+    description: No published way from stop to stop is driven faster than the vehicle can go.
+    kwargs: {column: too_fast_runs, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: times_from_own_pings}
+    description: No trip has its times from the pings of another lap.
+    kwargs: {column: borrowed_times, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: cancelled_or_delivered}
+    description: No trip is both cancelled and delivered.
+    kwargs: {column: cancelled_and_delivered, max_value: 0}
+    severity: critical

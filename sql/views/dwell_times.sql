@@ -15,7 +15,7 @@ CALL wayline_internal.describe('dwell_times', 'Dwell at each stop, terminals asi
     'direction_id: GTFS direction_id.',
     'hour: Local hour, 0 to 23.',
     'stop_id: GTFS stop_id.',
-    'visits: Timed visits.',
+    'visits: Visits whose dwell the pings show.',
     'stopped_share: The share at which the bus stood.',
     'mean_dwell_s: Mean dwell, counting 0 for driving by.',
     'p90_dwell_s: Its 90th percentile.',

@@ -6,8 +6,26 @@ SELECT v.dataset, service_date, v.run_id, day_type,
        CASE WHEN NOT counted THEN NULL WHEN delay_s < -early_s THEN 'early' WHEN delay_s > late_s THEN 'late'
             WHEN delay_s IS NOT NULL THEN 'on_time' END AS punctuality,
        timepoint OR NOT timepoints_only AS judged, actual_departure_time, headway_s, scheduled_headway_s, spans_unseen,
-       headway_s < bunching_share * scheduled_headway_s AS bunched
+       CASE WHEN gap_error_s < bunching_share * scheduled_headway_s OR unseen_trips IS NULL
+            THEN headway_s < bunching_share * scheduled_headway_s END AS bunched,
+       uncertainty_s, headway_s + gap_error_s < bunching_share * scheduled_headway_s AS surely_bunched,
+       unseen_trips IS NOT NULL AS has_bounds, least_s AS delay_low_s, most_s AS delay_high_s,
+       least_s >= -early_s AND most_s <= late_s AS surely_on_time, most_s >= -early_s AND least_s <= late_s AS possibly_on_time,
+       CASE WHEN running_s IS NOT NULL AND dwell IS NULL
+            THEN least(date_part('epoch', actual_departure_time - actual_arrival_time), running_s / 2.0) END AS guessed_s,
+       coalesce(untimed_trips > 0, spans_unseen) AS left_out,
+       coalesce(scheduled_gap_s, scheduled_headway_s)::float8 AS due_s,
+       coalesce(scheduled_wait_s, scheduled_headway_s / 2.0)::float8 AS due_wait_s,
+       -- Riders wait least if all trips ran, evenly. They wait most if no unseen one did, and the untimed came at random.
+       (headway_s::float8 ^ 2 - uneven_s ^ 2 + greatest(uneven_s - gap_error_s, 0) ^ 2) / (2 * trips) AS waited_low_s2,
+       headway_s::float8 ^ 2 / (untimed_trips + 2) + gap_error_s * (long_s + gap_error_s / 2) AS waited_high_s2
 FROM stop_visits v
+CROSS JOIN LATERAL (
+    SELECT unseen_trips + untimed_trips + 1 AS trips, sqrt(2::float8) * uncertainty_s AS gap_error_s,
+           abs(headway_s - scheduled_gap_s)::float8 AS uneven_s,
+           abs(headway_s / (untimed_trips + 1)::float8 - scheduled_gap_s / (unseen_trips + untimed_trips + 1)::float8) AS long_s,
+           CASE WHEN counted THEN least(delay_s, rival_delay_s) - uncertainty_s END AS least_s,
+           CASE WHEN counted THEN greatest(delay_s, rival_delay_s) + uncertainty_s END AS most_s) AS own
 JOIN (SELECT t.dataset, date, day_type, d.timezone, starts, periods,
              (settings #>> '{on_time,early_s}')::float8 AS early_s, (settings #>> '{on_time,late_s}')::float8 AS late_s,
              (settings #>> '{on_time,timepoints_only}')::boolean AS timepoints_only,
@@ -35,4 +53,17 @@ CALL wayline_internal.describe('measured_visits', 'The timed stop visits, as the
     'headway_s: Seconds since the previous vehicle left.',
     'scheduled_headway_s: The same, by the schedule.',
     'spans_unseen: Whether a scheduled vehicle went unseen between the two.',
-    'bunched: Whether the headway is under bunching_share of the scheduled one.');
+    'bunched: Whether the headway is under bunching_share of the scheduled one; null if the times cannot tell.',
+    'uncertainty_s: See stop_visits.',
+    'surely_bunched: Whether it is bunched however its times err.',
+    'has_bounds: False on a date that an earlier release published.',
+    'delay_low_s: The least that its delay may be, by its uncertainty and on a rival trip.',
+    'delay_high_s: The most.',
+    'surely_on_time: Whether all delays between the two are on time.',
+    'possibly_on_time: Whether any is.',
+    'guessed_s: The stand after running_s that only the model has, and by which running_s may be off.',
+    'left_out: Whether another vehicle probably came within the headway, which then is none.',
+    'due_s: The sum of the scheduled headways that the headway spans.',
+    'due_wait_s: The mean wait that they promise.',
+    'waited_low_s2: The least that riders wait in all during the headway, if one comes each second.',
+    'waited_high_s2: The most.');

@@ -1,13 +1,21 @@
 CREATE OR REPLACE VIEW on_time_performance AS
-SELECT dataset, service_date, max(run_id) AS run_id, route_id, direction_id, hour, count(*) AS visits,
+SELECT dataset, service_date, max(run_id) AS run_id, route_id, direction_id, hour, count(delay_s) AS visits,
        count(*) FILTER (WHERE punctuality = 'early') AS early,
        count(*) FILTER (WHERE punctuality = 'on_time') AS on_time,
        count(*) FILTER (WHERE punctuality = 'late') AS late,
        avg((punctuality = 'on_time')::int)::double precision AS on_time_share,
        avg(delay_s)::double precision AS mean_delay_s,
-       day_type, period, route_name(dataset, service_date, route_id)
-FROM measured_visits WHERE judged AND delay_s IS NOT NULL
-GROUP BY dataset, service_date, route_id, direction_id, hour, day_type, period;
+       day_type, period, route_name(dataset, service_date, route_id),
+       CASE WHEN bool_and(has_bounds) THEN count(*) - count(delay_s) END AS unseen,
+       CASE WHEN bool_and(has_bounds) THEN avg(surely_on_time::int)::double precision END AS on_time_low,
+       CASE WHEN bool_and(has_bounds) THEN avg(possibly_on_time::int)::double precision END AS on_time_high
+FROM (SELECT dataset, service_date, route_id, direction_id, hour, day_type, period,
+             run_id, delay_s, punctuality, has_bounds, surely_on_time, possibly_on_time
+      FROM measured_visits WHERE judged AND delay_s IS NOT NULL
+      UNION ALL
+      SELECT dataset, service_date, route_id, direction_id, hour, day_type, period, NULL, NULL, NULL, true, false, true
+      FROM wayline_internal.open_visits WHERE judged) AS due
+GROUP BY dataset, service_date, route_id, direction_id, hour, day_type, period HAVING count(delay_s) > 0;
 
 CALL wayline_internal.describe('on_time_performance', 'Stop visits against the window in on_time.',
     'route_id: GTFS route_id.',
@@ -21,4 +29,7 @@ CALL wayline_internal.describe('on_time_performance', 'Stop visits against the w
     'mean_delay_s: Mean of stop_visits.delay_s.',
     'day_type: See day_types.',
     'period: The period of the day, from the setting periods.',
-    'route_name: The route''s short name, or else its long name.');
+    'route_name: The route''s short name, or else its long name.',
+    'unseen: Visits that were due in the hour and have no delay. See unseen_visits.',
+    'on_time_low: The share on time if every visit that is unseen, or too uncertain to tell, was not.',
+    'on_time_high: The share if every such visit was.');

@@ -2,32 +2,48 @@
 CREATE OR REPLACE VIEW route_performance AS
 WITH timed AS (
     SELECT dataset, route_id, direction_id, day_type, period, max(run_id) AS run_id, max(service_date) AS latest,
-           count(delay_s) FILTER (WHERE judged) AS visits,
+           count(delay_s) FILTER (WHERE judged) AS visits, bool_and(has_bounds) AS has_bounds,
            (avg((punctuality = 'on_time')::int) FILTER (WHERE judged))::double precision AS on_time_share,
+           count(*) FILTER (WHERE judged AND surely_on_time) AS surely, count(*) FILTER (WHERE judged AND possibly_on_time) AS possibly,
            percentile_cont(ARRAY[0.5, 0.85]) WITHIN GROUP (ORDER BY delay_s) FILTER (WHERE judged) AS delays,
-           sum(distance) FILTER (WHERE running_s > 0) / sum(running_s) FILTER (WHERE running_s > 0)::double precision AS speed_mps,
+           CASE WHEN 2 * count(running_s) >= count(distance) FILTER (WHERE has_bounds)
+                THEN sum(distance) FILTER (WHERE running_s > 0) END AS metres,
+           (sum(running_s) FILTER (WHERE running_s > 0))::double precision AS running_s, coalesce(sum(guessed_s), 0) AS guessed_s,
            count(actual) AS headways, (avg(bunched::int) FILTER (WHERE actual IS NOT NULL))::double precision AS bunched_share,
-           sum(actual ^ 2) / nullif(2 * sum(actual), 0) - sum(due ^ 2) / nullif(2 * sum(due), 0) AS excess_wait_s
-    FROM (SELECT *, CASE WHEN NOT spans_unseen AND bunched IS NOT NULL THEN headway_s::double precision END AS actual,
-                 CASE WHEN NOT spans_unseen AND bunched IS NOT NULL THEN scheduled_headway_s::double precision END AS due
+           sum(actual ^ 2) / nullif(2 * sum(actual), 0)
+               - sum(due_s * due_wait_s) FILTER (WHERE actual IS NOT NULL) / nullif(sum(due_s) FILTER (WHERE actual IS NOT NULL), 0) AS excess_wait_s,
+           sum(waited_low_s2) FILTER (WHERE is_gap) / nullif(sum(headway_s) FILTER (WHERE is_gap), 0) AS low_s,
+           sum(waited_high_s2) FILTER (WHERE is_gap) / nullif(sum(headway_s) FILTER (WHERE is_gap), 0) AS high_s,
+           sum(due_s * due_wait_s) FILTER (WHERE is_gap) / nullif(sum(due_s) FILTER (WHERE is_gap), 0) AS due_wait_s
+    FROM (SELECT *, headway_s IS NOT NULL AND scheduled_headway_s IS NOT NULL AS is_gap,
+                 CASE WHEN NOT left_out AND scheduled_headway_s IS NOT NULL THEN headway_s::double precision END AS actual
           FROM measured_visits WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()) AS v
+    GROUP BY 1, 2, 3, 4, 5
+), unseen AS (
+    SELECT dataset, route_id, direction_id, day_type, period, count(*) AS unseen FROM wayline_internal.open_visits
+    WHERE judged AND service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
     GROUP BY 1, 2, 3, 4, 5
 ), due AS (
     SELECT dataset, route_id, direction_id, day_type, period, max(run_id) AS run_id, max(service_date) AS latest,
-           sum(scheduled)::bigint AS scheduled, (sum(observed) / sum(scheduled))::double precision AS delivered_share
+           sum(scheduled)::bigint AS scheduled, (sum(observed) / sum(scheduled))::double precision AS delivered_share,
+           CASE WHEN count(not_run) = count(*) THEN (1 - sum(not_run) / sum(scheduled))::double precision END AS delivered_high
     FROM service_delivered WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
     GROUP BY 1, 2, 3, 4, 5
 )
-SELECT dataset, max(run_id) AS run_id, route_id, route_name(dataset, max(latest), route_id), direction_id, day_type, period,
-       max(scheduled) AS scheduled, max(delivered_share) AS delivered_share, max(visits) AS visits,
-       max(on_time_share) AS on_time_share, max(delays[1]) AS p50_delay_s, max(delays[2]) AS p85_delay_s,
-       max(speed_mps) AS speed_mps, max(headways) AS headways, max(bunched_share) AS bunched_share,
-       max(excess_wait_s) AS excess_wait_s
-FROM (SELECT *, NULL::bigint AS scheduled, NULL::double precision AS delivered_share FROM timed
-      UNION ALL
-      SELECT dataset, route_id, direction_id, day_type, period, run_id, latest, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-             scheduled, delivered_share FROM due) AS both_sides
-GROUP BY dataset, route_id, direction_id, day_type, period;
+SELECT dataset, greatest(t.run_id, d.run_id) AS run_id, route_id, route_name(dataset, greatest(t.latest, d.latest), route_id),
+       nullif(way, -1)::smallint AS direction_id, day_type, period, scheduled, delivered_share, visits, on_time_share,
+       delays[1] AS p50_delay_s, delays[2] AS p85_delay_s, metres / running_s AS speed_mps, headways, bunched_share, excess_wait_s,
+       CASE WHEN has_bounds AND visits > 0 THEN surely / (visits + coalesce(unseen, 0))::double precision END AS on_time_low,
+       CASE WHEN has_bounds AND visits > 0
+            THEN (possibly + coalesce(unseen, 0)) / (visits + coalesce(unseen, 0))::double precision END AS on_time_high,
+       CASE WHEN has_bounds THEN least(low_s - due_wait_s, excess_wait_s) END AS excess_wait_low_s,
+       CASE WHEN has_bounds THEN greatest(high_s - due_wait_s, excess_wait_s) END AS excess_wait_high_s,
+       CASE WHEN delivered_high IS NOT NULL THEN delivered_share END AS delivered_low, delivered_high,
+       CASE WHEN has_bounds THEN metres / (running_s + guessed_s) END AS speed_low_mps,
+       CASE WHEN has_bounds THEN metres / (running_s - guessed_s) END AS speed_high_mps
+FROM (SELECT *, coalesce(direction_id, -1) AS way FROM timed) AS t
+LEFT JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM unseen) AS u USING (dataset, route_id, way, day_type, period)
+FULL JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM due) AS d USING (dataset, route_id, way, day_type, period);
 
 CALL wayline_internal.describe('route_performance', 'Each route by day type and period, over all the chosen dates.',
     'route_id: GTFS route_id.',
@@ -41,7 +57,15 @@ CALL wayline_internal.describe('route_performance', 'Each route by day type and 
     'on_time_share: The share of them within the window in on_time.',
     'p50_delay_s: Their median delay.',
     'p85_delay_s: The 85th percentile of their delays.',
-    'speed_mps: Speed between stops, without the stands at them.',
+    'speed_mps: Speed between stops, without the stands at them; null where the pings show under half of the ways.',
     'headways: Headways measured.',
     'bunched_share: The share that are bunched.',
-    'excess_wait_s: How much longer than scheduled a rider waits who comes at random.');
+    'excess_wait_s: How much longer than scheduled a rider waits who comes at random.',
+    'on_time_low: The share on time if every visit that is unseen, or too uncertain to tell, was not.',
+    'on_time_high: The share if every such visit was.',
+    'excess_wait_low_s: The same if the unseen trips ran, evenly spaced, and the times err for the worse.',
+    'excess_wait_high_s: The same if they did not run, and the times err for the better.',
+    'delivered_low: The share delivered if no unseen trip ran.',
+    'delivered_high: The share if all ran but those known not to have.',
+    'speed_low_mps: The speed if the stands that no ping shows were not made.',
+    'speed_high_mps: The speed if they were twice as long.');

@@ -6,7 +6,10 @@ SELECT s.dataset, service_date, max(s.run_id) AS run_id, route_id, direction_id,
        count(*) FILTER (WHERE cancelled) AS cancelled,
        avg(served_share) AS served_share,
        day_type, wayline_internal.period_at(schedule_trip_start, timezone, starts, periods) AS period,
-       route_name(s.dataset, service_date, route_id)
+       route_name(s.dataset, service_date, route_id),
+       sum(not_run::int) AS not_run,
+       CASE WHEN count(not_run) > 0 THEN avg((status = 'observed')::int)::double precision END AS delivered_low,
+       avg((NOT not_run)::int)::double precision AS delivered_high
 FROM scheduled_trips s
 JOIN day_divisions USING (dataset) JOIN day_types t ON (t.dataset, t.date) = (s.dataset, service_date)
 WHERE in_coverage
@@ -24,4 +27,7 @@ CALL wayline_internal.describe('service_delivered', 'Scheduled trips driven, whe
     'served_share: Mean of scheduled_trips.served_share.',
     'day_type: See day_types.',
     'period: The period of the day, from the setting periods.',
-    'route_name: The route''s short name, or else its long name.');
+    'route_name: The route''s short name, or else its long name.',
+    'not_run: Trips that are known not to have run. See scheduled_trips.',
+    'delivered_low: The share delivered if no unseen trip ran.',
+    'delivered_high: The share if all ran but those known not to have.');

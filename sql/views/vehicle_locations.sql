@@ -5,9 +5,9 @@ SELECT dataset,
        service_date,
        time AS event_timestamp,
        trip_id_performed,
-       CASE WHEN shape_id IS NOT NULL THEN trip_id END AS trip_id_scheduled,
+       CASE WHEN shape_id IS NOT NULL AND is_unknown IS NULL THEN trip_id END AS trip_id_scheduled,
        NULL::integer AS trip_stop_sequence,
-       stop_sequence AS scheduled_stop_sequence,
+       CASE WHEN is_unknown IS NULL THEN stop_sequence END AS scheduled_stop_sequence,
        vehicle_id,
        NULL::text AS device_id,
        NULL::text AS pattern_id,
@@ -23,7 +23,9 @@ SELECT dataset,
        NULL::integer AS headway_deviation,
        NULL::text AS trip_type,
        NULL::text AS schedule_relationship
-FROM pings;
+FROM pings
+LEFT JOIN (SELECT dataset, service_date, trip_id_performed, true AS is_unknown FROM trips_performed
+           WHERE trip_id_scheduled IS NULL) AS extra USING (dataset, service_date, trip_id_performed);
 
 CALL wayline_internal.describe('vehicle_locations', 'The pings, as TIDES has them.',
     'location_ping_id: The vehicle and the instant.',

@@ -23,11 +23,13 @@ from wayline.transit.context.traces import follow_trips
 from wayline.transit.ingest.layout import FIELDS
 from wayline.transit.matching.assignment import match_drives
 from wayline.transit.matching.pings import drive_tables
+from wayline.transit.reference.coverage import Coverage
 from wayline.transit.reference.modes import MODES
 from wayline.transit.reference.patterns import build_network
 from wayline.transit.reference.service_date import Day, Reporting
 from wayline.transit.settings import Cleaning, Context
-from wayline.transit.visits.service import cancelled_runs, scheduled_trips
+from wayline.transit.visits.service import Heard, cancelled_runs, service_tables, too_thin_to_tell
+from wayline.transit.visits.symptoms import symptoms_by_route
 from wayline.transit.visits.tables import visit_tables
 
 FOUND = ("drive", "phase", "step_m", "named")
@@ -69,8 +71,11 @@ def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, 
         interval_s = float(np.median(np.repeat(keys.floats(gaps["gap_s"]), keys.integers(gaps["count"]))))
     frozen = frozen_share(**found["freezes"].to_pylist()[0])
     cancelled = cancelled_runs(found["cancelled_trips"].to_pylist(), SimpleNamespace(network=network, day=day))
-    reporting = Reporting(interval_s, bool(frozen), cancelled)
     matches = match_drives(found["drives"], found["drive_fits"], network, day, cancelled)
+    coverage = Coverage.of(found["ping_minutes"], interval_s or 0)
+    named = keys.integers(found["named_trips"]["trip"])
+    unclear = too_thin_to_tell(network, named, interval_s)
+    reporting = Reporting(interval_s, bool(frozen), [*cancelled, *matches.not_run], coverage, unclear)
     followed = follow_trips(with_copies(found), matches.trips, network, day, context)
     pings = contextualize(followed, network, context, interval_s, settings.max_missing_s)
     tables = visit_tables(followed, pings, network, day, reporting, modes=modes)
@@ -80,16 +85,13 @@ def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, 
         "fits": found["drive_fits"],
         "matches": matches.trips,
     }
+    tables["symptoms"] = symptoms_by_route(followed, tables, network, day)
     if len(pings):
-        heard, named = (
-            np.unique(keys.integers(pings["time"]) // 60_000_000),
-            keys.integers(found["named_trips"]["trip"]),
-        )
-        tables["scheduled_trips"] = scheduled_trips(
-            network, day, tables["driven_runs"], heard, named, reporting.cancelled, as_of_s
-        )
+        replaced = keys.integers(matches.trips["replaces"])
+        heard = Heard(coverage, tables["driven_runs"], named, replaced, cancelled, matches.not_run, unclear)
+        tables |= service_tables(network, day, heard, tables["open_calls"], as_of_s)
     reasons = pd.Series(np.array([*REASON_NAMES, "kept"])[cleaned.reason])
-    return Result(tables, reasons, matches.clock_s, frozen)
+    return Result(tables, reasons, matches.clocks.fleet_s, frozen)
 
 
 class Agency:

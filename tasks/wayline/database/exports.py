@@ -17,6 +17,25 @@ from wayline.database.loading import ARROW_TYPES
 from wayline.database.selection import Selection
 
 TIDES_TABLES = ("stop_visits", "trips_performed", "vehicle_locations")
+_OWN_TRIP = """(SELECT {} FROM trips_performed t WHERE (t.dataset, t.service_date, t.trip_id_performed)
+    = (stop_visits.dataset, stop_visits.service_date, stop_visits.trip_id_performed))"""
+# A reader of TIDES takes the scheduled times from the actual ones, so they go where the delay is withheld.
+_IS_ON_CLOCK = f"delay_s IS NOT NULL OR {_OWN_TRIP.format('clock_offset_s')} IS NULL"
+AS_TIDES = {
+    "stop_visits": {
+        "trip_stop_sequence": "rank() OVER (PARTITION BY service_date, trip_id_performed ORDER BY trip_stop_sequence)",
+        "distance": f"CASE WHEN {_OWN_TRIP.format('shape_id')} NOT LIKE 'stops-%' THEN distance END",
+    }
+    | {
+        name: f"CASE WHEN {_IS_ON_CLOCK} THEN {name} END"
+        for name in ("schedule_arrival_time", "schedule_departure_time")
+    },
+    "trips_performed": {
+        name: f"CASE WHEN clock_offset_s IS NULL THEN {name} END"
+        for name in ("schedule_trip_start", "schedule_trip_end")
+    },
+}
+"""The columns that mean less in the standard than in the tables. Its distance is no straight line between stops."""
 BATCH_ROWS = 50_000
 _SIGN = r"[-=+@\uff1d\uff0b\uff0d\uff20]"
 # The places at which a spreadsheet may find a formula: the start of a text that is no plain number, and after what
@@ -40,11 +59,17 @@ def write_csv(connection: Connection, selection: Selection, stream: BinaryIO) ->
 
 
 def write_tides(connection: Connection, selection: Selection, stream: BinaryIO) -> None:
-    """CSV with exactly the standard's columns, and times in UTC."""
+    """CSV with exactly the standard's columns, and times in UTC. It numbers the stops visited, and has no others."""
     names = [name for name in selection.columns if name not in {"dataset", "run_id"}]
     columns = {name: selection.columns[name] for name in names[: names.index("schedule_relationship") + 1]}
+    for name, expression in AS_TIDES.get(selection.table, {}).items():
+        columns[name] = sql.SQL(expression), columns[name][1]
+    rows = selection.rows
+    if selection.table == "stop_visits":
+        rows += sql.SQL(" AND schedule_relationship IS DISTINCT FROM 'Skipped'")
     connection.execute("SET LOCAL timezone = 'UTC'")
-    write_csv(connection, _with_written_times(connection, replace(selection, columns=columns), '"Z"'), stream)
+    selection = replace(selection, columns=columns, rows=rows)
+    write_csv(connection, _with_written_times(connection, selection, '"Z"'), stream)
 
 
 def write_geojson(connection: Connection, selection: Selection, stream: BinaryIO) -> None:

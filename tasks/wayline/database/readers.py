@@ -14,7 +14,7 @@ from wayline.errors import SettingsError
 TRANSIT = """
     pings vehicle_locations stop_visits measured_visits trips_performed scheduled_trips schedule_faults stop_radius
     stops route_shapes segments streets intersections on_time_performance headways regularity segment_speeds
-    dwell_times service_delivered route_performance running_times
+    unseen_visits feed_coverage transfers dwell_times service_delivered route_performance running_times
     collected_requests collected_pings collected_rejects collected_counts collected_hours"""
 SHARED = """
     runs run_days quality_results reports day_inputs rejects stays moves tiles day_tiles

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
 from itertools import combinations
 
@@ -12,6 +13,7 @@ from wayline.gtfs.feed import Feed
 
 # Each kind of id, and the table that lists them.
 _IDS = {"stop_id": "stops", "route_id": "routes", "trip_id": "trips", "shape_id": "shapes", "block_id": "trips"}
+_REFERS_TO = {"parent_station": "stop_id"} | {f"{end}_{kind}": kind for end in ("from", "to") for kind in _IDS}
 _PLACE_DECIMALS = 2
 """Stops within about a kilometre are in one place."""
 
@@ -32,9 +34,9 @@ def combine(feeds: Sequence[Feed]) -> Feed:
     if len(feeds) == 1:
         return feeds[0]
     dates = max(feed.first_date for feed in feeds), min(feed.last_date for feed in feeds)
-    first = feeds[0]
+    first, days = feeds[0], pd.date_range(dates[0], min(dates[1], dates[0] + timedelta(366))) + pd.Timedelta(hours=12)
     for feed in feeds:
-        if any(pd.Timestamp(day, tz=feed.timezone) != pd.Timestamp(day, tz=first.timezone) for day in dates):
+        if (days.tz_localize(feed.timezone).asi8 != days.tz_localize(first.timezone).asi8).any():
             raise InputError(
                 f"{first.name} has its times in {first.timezone}, and {feed.name} in {feed.timezone}. "
                 "Give each a dataset of its own."
@@ -69,10 +71,11 @@ def _table(feeds: Sequence[Feed], name: str) -> pd.DataFrame:
     for number, feed in enumerate(feeds):
         rows, earlier = getattr(feed, name).copy(), feeds[:number]
         prefix = f"{feed.name}:" if all(other.name != feed.name for other in earlier) else f"{feed.name}{number + 1}:"
-        for column in _IDS.keys() & set(rows) if earlier else ():
-            taken = pd.concat([getattr(other, _IDS[column])[column].dropna() for other in earlier])
-            clash = rows[column].isin(taken)
-            rows.loc[clash, column] = prefix + rows.loc[clash, column]
+        for column in rows.columns if earlier else ():
+            if (kind := _REFERS_TO.get(column, column)) in _IDS:
+                taken = pd.concat([getattr(other, _IDS[kind])[kind].dropna() for other in earlier])
+                clash = rows[column].isin(taken)
+                rows.loc[clash, column] = prefix + rows.loc[clash, column]
         if "service_id" in rows:
             rows["service_id"] = f"{number}:" + rows["service_id"]
         if name == "faults":

@@ -19,7 +19,18 @@ from wayline.gtfs.text_tables import TextTables
 
 __all__ = ["Feed", "feed_sha256", "is_saved", "load_feed", "open_feed", "save_feed"]
 
-TABLES = ("stops", "routes", "trips", "stop_times", "shapes", "frequencies", "calendar", "calendar_dates", "faults")
+TABLES = (
+    "stops",
+    "routes",
+    "trips",
+    "stop_times",
+    "shapes",
+    "frequencies",
+    "calendar",
+    "calendar_dates",
+    "transfers",
+    "faults",
+)
 _MANIFEST = "feed.json"
 
 
@@ -47,7 +58,7 @@ class Feed:
 
     @cached_property
     def stops(self) -> pd.DataFrame:
-        """stop_id, stop_name, lon, lat."""
+        """stop_id, stop_name, lon, lat, location_type, parent_station, wheelchair_boarding."""
         return self._fetch("stops")
 
     @cached_property
@@ -66,7 +77,7 @@ class Feed:
 
     @cached_property
     def stop_times(self) -> pd.DataFrame:
-        """trip_id, stop_sequence, stop_id, arrival_s, departure_s, timepoint, interpolated, for_passengers.
+        """trip_id, stop_sequence, stop_id, arrival_s, departure_s, timepoint, interpolated, pickup_type, drop_off_type.
 
         A trip's rows are together, and in order.
         """
@@ -91,6 +102,11 @@ class Feed:
     def calendar_dates(self) -> pd.DataFrame:
         """service_id, date, added."""
         return self._fetch("calendar_dates")
+
+    @cached_property
+    def transfers(self) -> pd.DataFrame:
+        """The columns of transfers.txt."""
+        return self._fetch("transfers")
 
     @cached_property
     def faults(self) -> pd.DataFrame:
@@ -133,8 +149,8 @@ def load_feed(path: Path, code_page: str | None = None) -> Feed:
     first_date, last_date = services.dates_covered(text, calendar, calendar_dates)
     stops, routes, shapes = network.read_stops(text), network.read_routes(text), network.read_shapes(text)
     trips, stop_times, frequencies = timetable.read_timetable(text, routes, stops, shapes)
-    faults = text.faults()
-    tables = (stops, routes, trips, stop_times, shapes, frequencies, calendar, calendar_dates, faults)
+    transfers, faults = network.read_transfers(text), text.faults()
+    tables = (stops, routes, trips, stop_times, shapes, frequencies, calendar, calendar_dates, transfers, faults)
     share = float((faults["set_aside"] & (faults["file"] == "stop_times.txt")).sum()) / text.rows["stop_times.txt"]
     name, fetch = text.files.path.absolute().name, dict(zip(TABLES, tables, strict=True)).__getitem__
     return Feed(name, feed_sha256(path), timezone, first_date, last_date, share, fetch)

@@ -30,11 +30,12 @@ def day_origin(day: date, timezone: str) -> int:
     return int(datetime(day.year, day.month, day.day, 12, tzinfo=ZoneInfo(timezone)).timestamp()) - _DAY_S // 2
 
 
-def service_span(schedule: Schedule, timezone: str, day: date) -> tuple[int, int] | None:
+def service_span(schedule: Schedule, day: date) -> tuple[int, int] | None:
     """Return the epoch seconds of a date's first departure and last arrival, if it has trips."""
     feed = schedule.feed_on(day)
-    span = feed.span_on(day) if feed else None
-    return (day_origin(day, timezone) + span[0], day_origin(day, timezone) + span[1]) if span else None
+    if feed and (span := feed.span_on(day)):
+        return day_origin(day, feed.timezone) + span[0], day_origin(day, feed.timezone) + span[1]
+    return None
 
 
 def assign_service_dates(
@@ -42,6 +43,7 @@ def assign_service_dates(
 ) -> pa.Array:
     """Return each ping's service date, null where its time is. No row affects another.
 
+    Dates are the agency's. `timezone` counts only without a GTFS.
     A date fits a ping when the trip's scheduled span, in the GTFS version of that date, is within
     4 h of it. The first of these that exists is taken:
 
@@ -52,13 +54,14 @@ def assign_service_dates(
     5. the day before the ping's calendar date, while that day's trips still run. Not for a trip that the GTFS lacks;
     6. the ping's local calendar date.
     """
+    timezone = schedule.feeds[0].timezone if schedule.feeds else timezone
     missing = time.is_null().to_numpy(zero_copy_only=False)
     seconds = time.cast(pa.timestamp("us", "UTC")).cast(pa.int64()).fill_null(0).to_numpy() // 1_000_000
     wall_clock = pd.DatetimeIndex(seconds.astype("datetime64[s]"), tz="UTC").tz_convert(timezone).tz_localize(None)
     local, stated = wall_clock.asi8 // _DAY_S, _day_numbers(start_date)
     trips = _TripLookup.of(schedule, trip_id)
 
-    stated_gap, _ = _gaps(trips, timezone, stated, seconds)
+    stated_gap, _ = _gaps(trips, stated, seconds)
     near = (local - _STATED_DAYS_BEFORE <= stated) & (stated <= local + _STATED_DAYS_AFTER)
     chosen = np.where((stated_gap <= _PLAUSIBLE_S) | near, stated, local)
     by_clock = trip_id.is_null().to_numpy(zero_copy_only=False) & ~near
@@ -67,7 +70,7 @@ def assign_service_dates(
     trips, local, seconds = trips.take(rows), local[rows], seconds[rows]
     best = np.full(len(rows), np.inf)
     for shift in _shifts(schedule):
-        gap, runs = _gaps(trips, timezone, local + shift, seconds)
+        gap, runs = _gaps(trips, local + shift, seconds)
         cost = np.where(runs, gap, gap + _DAY_S)
         better = (gap <= _PLAUSIBLE_S) & (cost < best)
         best[better] = cost[better]
@@ -77,19 +80,17 @@ def assign_service_dates(
         trips, rows, best = trips.take(unsettled), rows[unsettled], best[unsettled]
         local, seconds = local[unsettled], seconds[unsettled]
     left = by_clock[rows] & np.isinf(best)
-    chosen[rows[left]] = local[left] - _is_last_night(schedule, timezone, local[left], seconds[left])
+    chosen[rows[left]] = local[left] - _is_last_night(schedule, local[left], seconds[left])
     return pa.array(chosen.astype(np.int32), pa.date32(), mask=missing)
 
 
-def _is_last_night(
-    schedule: Schedule, timezone: str, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]
-) -> NDArray[np.bool_]:
+def _is_last_night(schedule: Schedule, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Whether each instant is before the previous date's last trips are in, and before this date's first set out."""
     codes, distinct = pd.factorize(day_numbers)
     until_s = np.full(len(distinct), -np.inf)
     for code, day in _dates(distinct).items():
-        if day > date.min and (before := service_span(schedule, timezone, day - timedelta(1))):
-            own = service_span(schedule, timezone, day)
+        if day > date.min and (before := service_span(schedule, day - timedelta(1))):
+            own = service_span(schedule, day)
             until_s[code] = min(before[1] + _PULLING_IN_S, own[0] - _PULLING_OUT_S if own else np.inf)
     return seconds < until_s[codes]
 
@@ -127,7 +128,7 @@ class _TripLookup:
 
 
 def _gaps(
-    trips: _TripLookup, timezone: str, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]
+    trips: _TripLookup, day_numbers: NDArray[np.int64], seconds: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Return each ping's seconds outside its trip's span on a day (infinite if unknown), and whether the trip runs."""
     day_codes, distinct = pd.factorize(day_numbers)
@@ -144,7 +145,7 @@ def _gaps(
         rows = np.flatnonzero((row_day >= 0) & (row_trip >= 0))
         row_day, row_trip = row_day[rows], row_trip[rows]
 
-        origins = np.array([day_origin(day, timezone) for day in days.values()])
+        origins = np.array([day_origin(day, feed.timezone) for day in days.values()])
         clock = seconds[rows] - origins[row_day]
         start, end = feed.trips["start_s"].to_numpy()[row_trip], feed.trips["end_s"].to_numpy()[row_trip]
         gap[rows] = np.maximum(start - clock, clock - end).clip(min=0)

@@ -13,8 +13,7 @@ from wayline.gtfs.text_tables import TextTable, TextTables
 from wayline.reading import limits
 
 _DAY_S = 86_400
-_ON_DEMAND = ("location_id", "location_group_id", "start_pickup_drop_off_window")
-_NOT_AVAILABLE = 1
+_ON_DEMAND = ("location_id", "location_group_id", "start_pickup_drop_off_window", "end_pickup_drop_off_window")
 _ROUNDING_S = 60
 
 
@@ -61,6 +60,7 @@ def _read_stop_times(text: TextTables, trips: pd.DataFrame, stops: pd.DataFrame)
     table = text.read("stop_times.txt", ("trip_id", "stop_id", "stop_sequence"), optional)
     is_fixed = np.logical_and.reduce([table.blank(column) for column in _ON_DEMAND])
     table, on_demand = table.take(is_fixed), table.take(~is_fixed).ids("trip_id", required=False)
+    table = _without_loose_stops(table, on_demand) if len(on_demand) else table
     if not len(table):
         raise InputError(f"{table.label} has only on-demand service. Set `gtfs` to a feed with timed stops.")
     table.positions("stop_id", stops["stop_id"], "stops.txt, or has no position there")
@@ -80,9 +80,19 @@ def _read_stop_times(text: TextTables, trips: pd.DataFrame, stops: pd.DataFrame)
         "departure_s": departure.astype(np.int64),
         "timepoint": timed & (table.integers("timepoint", 0, 1, default=1) == 1),
         "interpolated": ~timed,
-        "for_passengers": (pickup != _NOT_AVAILABLE) | (drop_off != _NOT_AVAILABLE),
+        "pickup_type": pickup.astype(np.int8),
+        "drop_off_type": drop_off.astype(np.int8),
     }
     return pd.DataFrame(columns, copy=False), on_demand
+
+
+def _without_loose_stops(table: TextTable, on_demand: NDArray) -> TextTable:
+    """Of a trip that is partly on demand, only the stops from its first time to its last can be followed."""
+    trip = pd.Series(table.ids("trip_id", required=False))
+    sequence = pd.Series(table.integers("stop_sequence"))
+    timed = sequence.mask(table.blank("arrival_time") & table.blank("departure_time")).groupby(trip)
+    first, last = timed.transform("min"), timed.transform("max")
+    return table.take(~trip.isin(on_demand) | ((first < last) & sequence.between(first, last)))
 
 
 def _read_frequencies(text: TextTables, trips: pd.DataFrame) -> pd.DataFrame:

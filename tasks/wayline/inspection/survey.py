@@ -21,6 +21,7 @@ from wayline.inspection.columns import (
     TRIPS,
     Columns,
     Shape,
+    bound_columns,
     choose_shape,
     find_columns,
     id_is_in_path,
@@ -105,7 +106,7 @@ def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
         draft.note("timezone", zone)
 
     rows = None
-    if options := _settle_columns(shape, *first, files, draft):
+    if options := _settle_columns(shape, *first, files, schedule, draft):
         rows = _read_rows(files, shape, replace(options, encoding=plain.encoding), zone, reference, schedule, draft)
     elif not zone:
         times.guess_zone(None, None, draft)
@@ -123,15 +124,17 @@ def _name(path: Path, root: Path) -> str:
     return max(path.absolute().relative_to(root).as_posix(), with_folder(path), key=len)
 
 
-def _settle_columns(shape: Shape, member: Member, columns: Columns, files: Files, draft: Draft) -> ReadOptions | None:
+def _settle_columns(
+    shape: Shape, member: Member, columns: Columns, files: Files, schedule: schedules.Schedules | None, draft: Draft
+) -> ReadOptions | None:
     """How to read the source, or None if the user has to name a column."""
     if 2 * values.parse_numbers(pa.array(list(columns), pa.string())).null_count <= len(columns):
         raise InputError(
             f"{member.label} starts with values ({', '.join(columns)[:80]}) and not with column names. "
             "Add a first line such as id,time,lat,lon."
         )
-    guessed, unfound = find_columns(shape, columns, draft)
-    taken = [*shape.bound(columns).values(), *guessed.values()]
+    guessed, unfound = find_columns(shape, columns, schedule, draft)
+    taken = [*bound_columns(shape, columns).values(), *guessed.values()]
     options, complete = ReadOptions("UTC", guessed), True
     for field in unfound:
         if id_is_in_path(field, columns, taken):

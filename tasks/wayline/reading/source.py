@@ -30,7 +30,7 @@ from wayline.reading.values.text import has_nul
 
 _UNSET_TIME = r"0(?:[.,]0*)?|-1|(?:1970-01-01|1969-12-31).*"
 _NAMED_UTC = re.compile(r"(?:(?<![A-Za-z])(?i:utc|gmt)|(?<=[a-z])(?:Utc|UTC|Gmt|GMT))(?![A-Za-z]| ?[-+]\d)")
-_PAIR = (
+PAIR = (
     r"(?i)^\s*(?:geo:|(?P<wkt>point))?\s*[(\[]?\s*(?P<first>[-+]?\d+\.\d*)°?\s*[,; ]\s*(?P<second>[-+]?\d+\.?\d*)°?"
     r"\s*[)\]]?\s*$"
 )
@@ -172,7 +172,7 @@ def _coordinate(pairs: pa.Array, wanted: str, column_name: str) -> pa.Array:
     Other text is put in brackets, so that a lone number is not taken for both.
     """
     text = values.as_text(pairs)
-    parts = pc.extract_regex(text, _PAIR)
+    parts = pc.extract_regex(text, PAIR)
     is_turned = pc.or_(pc.not_equal(parts.field("wkt"), ""), re.match(r"(?i)\W*(lon|lng)", column_name) is not None)
     first, second = ("first", "second") if wanted == "lat" else ("second", "first")
     found = pc.if_else(is_turned, parts.field(second), parts.field(first))

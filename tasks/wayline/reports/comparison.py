@@ -33,11 +33,19 @@ class Measure:
     least: float
     """A smaller difference is not worth naming, however sure it is."""
     better: Literal["higher", "lower", "nearer zero"] | None = None
+    bounds: Callable[[Any], tuple[Any, Any]] | None = None
+    """The least and the most that the value may be, from the same sums."""
 
     def of(self, sums: Any) -> Any:
         """For a table of sums. NaN where there is nothing to measure."""
         value = self.total(sums) if callable(self.total) else sums[self.total] / sums[self.count]
         return value.where(np.isfinite(value) & (sums[self.count] > 0))
+
+    def between(self, sums: Any) -> tuple[Any, Any]:
+        """NaN where it has no bounds."""
+        value = self.of(sums)
+        low, high = self.bounds(sums) if self.bounds else (np.nan, np.nan)
+        return np.minimum(low, value), np.maximum(high, value)
 
 
 @dataclass(frozen=True)
@@ -54,15 +62,24 @@ class Change:
     margin: float
     """Half the width of its 95% interval."""
     is_change: bool
+    low: float = np.nan
+    high: float = np.nan
+    """The bounds of `now`."""
+    is_open: bool = False
+    """Whether they overlap those of `before`, so that the difference may lie in what the data does not show."""
 
     @property
     def is_judged(self) -> bool:
         return not np.isnan(self.difference)
 
     @property
+    def has_moved(self) -> bool:
+        return abs(self.difference) > max(self.margin, self.measure.least)
+
+    @property
     def is_possible(self) -> bool:
         """Whether it would be a change, were it the only comparison made."""
-        return not self.is_change and abs(self.difference) > max(self.margin, self.measure.least)
+        return self.has_moved and not (self.is_change or self.is_open)
 
     @property
     def direction(self) -> str:
@@ -83,13 +100,16 @@ def compare(daily: pd.DataFrame, key: str, measures: Sequence[Measure]) -> list[
     tables = []
     for measure in measures:
         values = {"now": measure.of(now), "before": measure.of(before), "count": now[measure.count]}
+        (values["low"], values["high"]), (least, most) = measure.between(now), measure.between(before)
         table = pd.DataFrame(values, now.index).join(_fit(days, key, measure))
+        table["is_open"] = (table["low"] <= most.reindex(now.index)) & (table["high"] >= least.reindex(now.index))
         tables.append(table.assign(measure=[measure] * len(table), least=measure.least))
     found = pd.concat(tables).rename_axis("key").reset_index()
     judged, found["is_change"] = found["p"].notna(), False
     if judged.any():
         is_sure = stats.false_discovery_control(found.loc[judged, "p"].to_numpy(float)) <= FALSE_DISCOVERIES
         found.loc[judged, "is_change"] = is_sure & (found["difference"].abs() >= found["least"])[judged]
+        found["is_change"] &= ~found["is_open"]
     return [Change(**row) for row in found.drop(columns=["p", "least"]).to_dict("records")]
 
 

@@ -14,6 +14,7 @@ from wayline.kinds import Kind, kind_named
 
 type Row = dict[str, Any]
 SHARE = "share"
+WIDE_POINTS, WIDE_SHARE = 0.02, 0.1
 OBJECTS = "Objects"
 """The name of the figure that says how many objects the others rest on."""
 OWN = "dataset = %(dataset)s AND date = %(date)s"
@@ -29,6 +30,15 @@ class Figure:
     value: float | None
     unit: str = ""
     """Nothing for a count, `SHARE` for a fraction of 1, or a unit such as `km/h`."""
+    low: float | None = None
+    high: float | None = None
+    """The bounds that the data leaves it."""
+    cause: str = ""
+    """Why it has no value, if it is withheld."""
+
+    @property
+    def caveat(self) -> str:
+        return self.cause or bounds_in_words(self.value, self.low, self.high, self.unit)
 
     @property
     def is_of_rows(self) -> bool:
@@ -127,3 +137,11 @@ def quantity(value: float | None, unit: str = "") -> str:
         return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
     text = f"{value:,.0f}" if abs(value) >= 100 or (not unit and value == round(value)) else f"{value:.3g}"
     return f"{text} {unit}".rstrip()
+
+
+def bounds_in_words(value: float | None, low: float | None, high: float | None, unit: str) -> str:
+    """Nothing where they are too close to matter."""
+    if value is None or low is None or high is None:
+        return ""
+    matters = high - low > (WIDE_POINTS if unit == SHARE else WIDE_SHARE * abs(value))
+    return f"{quantity(low, unit).removesuffix(f' {unit}')} to {quantity(high, unit)}" if matters else ""

@@ -47,6 +47,8 @@ def described(change: Change) -> str:
 def cell(change: Change) -> str:
     value = amount(change.now, change.measure.unit)
     verdict = f", {'perhaps ' * change.is_possible}{change.direction}" * (change.is_change or change.is_possible)
+    if bounds := as_figure(change).caveat:
+        value += f" ({bounds})"
     return f"{value}\n{shift(change)}{verdict}" if change.is_judged else value
 
 
@@ -55,13 +57,16 @@ def overall(daily: pd.DataFrame, measures: Sequence[Measure]) -> list[Change]:
 
 
 def headline(changes: Iterable[Change]) -> Iterable[Figure]:
-    for change in changes:
-        is_long = change.measure.unit == "s" and abs(change.now) >= 120
-        yield Figure(
-            change.measure.name,
-            round(change.now / 60, 1) if is_long else change.now,
-            "min" if is_long else change.measure.unit,
-        )
+    return map(as_figure, changes)
+
+
+def as_figure(change: Change) -> Figure:
+    is_long = change.measure.unit == "s" and abs(change.now) >= 120
+    value, low, high = (
+        None if np.isnan(own) else round(own / 60, 1) if is_long else own
+        for own in (change.now, change.low, change.high)
+    )
+    return Figure(change.measure.name, value, "min" if is_long else change.measure.unit, low, high)
 
 
 def overall_finding(span: Span, changes: Sequence[Change], subject: str = "Overall") -> Iterable[Finding]:
@@ -74,11 +79,18 @@ def overall_finding(span: Span, changes: Sequence[Change], subject: str = "Overa
         ]
         yield Finding(f"{subject}, the two ranges cannot be told apart from chance, since {TOO_FEW}.", cases)
     elif changed := [described(change) for change in changes if change.is_change]:
-        yield Finding(f"{subject}, there is a change: {'; '.join(changed)}.")
+        yield Finding(f"{subject}, there is a change: {'; '.join(changed)}.{_left_open(changes)}")
     else:
         maybe = "; ".join(described(change) for change in changes if change.is_possible)
         rest = f" This came nearest, but may be chance: {maybe}." * bool(maybe)
-        yield Finding(f"{subject}, no measure clearly changed by more than it varies from day to day.{rest}")
+        yield Finding(
+            f"{subject}, no measure clearly changed by more than it varies from day to day.{rest}{_left_open(changes)}"
+        )
+
+
+def _left_open(changes: Sequence[Change]) -> str:
+    names = [change.measure.name.lower() for change in changes if change.is_open and change.has_moved]
+    return f" The figures for {', '.join(names)} moved, but only within what the data leaves open." * bool(names)
 
 
 def changes_finding(changes: Sequence[Change], noun: str, names: Mapping[Any, str]) -> Iterable[Finding]:
@@ -87,6 +99,8 @@ def changes_finding(changes: Sequence[Change], noun: str, names: Mapping[Any, st
     if not judged:
         return
     rest = f" Another {len(keys - judged):,} had too few days or observations to tell." * (judged != keys)
+    if moved := {change.key for change in changes if change.is_open and change.has_moved}:
+        rest += f" For {len(moved):,}, a figure moved only within what the data leaves open."
     among = f"{len(judged):,} {noun}{'s' * (len(judged) != 1)} compared"
     sure = _by_key(change for change in changes if change.is_change)
     shown = sure or _by_key(change for change in changes if change.is_possible)

@@ -137,7 +137,9 @@ def _store(
 ) -> None:
     roles = groupby(inputs, key=lambda row: row["role"])
     evidence = {
-        "figures": [asdict(figure) for figure in [*_row_figures(counts), *figures] if figure.value is not None],
+        "figures": [
+            asdict(figure) for figure in [*_row_figures(counts), *figures] if figure.value is not None or figure.cause
+        ],
         "row_counts": counts,
         "examples": [] if of_people else _plain(examples, EXAMPLE_COLUMNS),
         "inputs": [_of_role(role, list(files), of_people and role in SOURCE_ROLES) for role, files in roles],

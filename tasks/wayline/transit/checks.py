@@ -1,9 +1,11 @@
 """The figures that the transit suites in expectations/ check, and what each says about the likely cause."""
 
+from collections import Counter
 from datetime import date
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,6 +31,9 @@ type Figures = dict[str, Any]
 EXAMPLES = 3
 FEWEST_MOVES = 50
 """Fewer moves outside trips are one vehicle's way to the depot, and say nothing about the GTFS."""
+FEWEST_OF_A_ROUTE = {"pings": 50, "passed": 50, "starts": 10}
+SHARED_BY = 3
+"""An id that the GTFS lacks and that so many vehicles carry stands for no trip."""
 LAST_MINUTES = 10
 """A trip that is heard this near the end of the date's pings may have been cut off with them."""
 
@@ -56,6 +61,8 @@ def gate_results(run: Run[Settings]) -> str:
         figures |= _on_routes(run.read("off_trip", day) if len(network.trips) else [], driven, figures)
         figures |= _shapes(network, driven, details) | _clock(clocks.get(day), details)
         figures |= _visits(run, day, details) | {"timed_end_share": _timed_end_share(run, day)}
+        figures |= _by_route(run, day, network, _astray(run.read("off_trip", day), driven), details)
+        figures["cancelled_and_delivered"] = _cancelled_and_delivered(run.table("scheduled_trips", day))
     return gate(run, measures)
 
 
@@ -71,6 +78,8 @@ def _ping_figures(total: Figures) -> Figures:
 
 
 def _known_trips(named: list[Figures], feed: Feed | None, day: date, details: Figures) -> Figures:
+    vehicles = Counter(trip["trip_id"] for trip in named if trip["trip"] < 0)
+    named = [trip for trip in named if vehicles[trip["trip_id"]] < SHARED_BY or len(vehicles) > SHARED_BY]
     if feed and (unknown := sorted({trip["trip_id"] for trip in named if trip["trip"] < 0})):
         scheduled = [*sorted(feed.trips_on(day)["trip_id"]), *feed.trips["trip_id"][:EXAMPLES]]
         ours, theirs = (", ".join(map(repr, ids[:EXAMPLES])) for ids in (unknown, scheduled))
@@ -97,10 +106,14 @@ def _broken_rows(feeds: tuple[Feed, ...], details: Figures) -> Figures:
     return {"broken_schedule_share": worst.broken_share, "broken_schedule_rows": rows}
 
 
-def _on_routes(moves: list[Figures], driven: np.ndarray, figures: Figures) -> Figures:
+def _astray(moves: list[Figures], driven: np.ndarray) -> list[Figures]:
     """A vehicle that drives about under the id of a trip which nobody drove is away from that trip's route."""
     trips = set(driven.tolist())
-    astray = sum(row["moves"] for row in moves if row["named"] >= 0 and row["named"] not in trips)
+    return [row for row in moves if row["named"] >= 0 and row["named"] not in trips]
+
+
+def _on_routes(moves: list[Figures], driven: np.ndarray, figures: Figures) -> Figures:
+    astray = sum(row["moves"] for row in _astray(moves, driven))
     if astray < FEWEST_MOVES and not figures["scheduled_pings"]:
         astray = 0
     in_trips = sum(row["moves"] for row in moves if row["named"] == IN_TRIPS)
@@ -124,13 +137,13 @@ def _clock(late_s: float | None, details: Figures) -> Figures:
         details["clock_offset_s"] = (
             f"The whole fleet seems {abs(late_s) / 60:.0f} minutes {'late' if late_s > 0 else 'early'}. Its clock or "
             "the timetable may have missed a change to or from summer time, or the times may be in another zone: "
-            "see timezone and source.ignore_offset. The date's delays are not to be trusted."
+            "see timezone and source.ignore_offset. The date's delays are withheld."
         )
     return {"clock_offset_s": late_s}
 
 
 def _visits(run: Run[Settings], day: date, details: Figures) -> Figures:
-    total = run.totals("symptoms", day)
+    total = run.totals("symptoms", day, *(name for name in run.contracts["symptoms"].columns if name != "route_id"))
     details["inferred_trip_share"] = (
         "The feed's trip ids are often missing, stale or set for another trip."
         if run.count("named_trips", [day])
@@ -140,10 +153,40 @@ def _visits(run: Run[Settings], day: date, details: Figures) -> Figures:
         "timed_stop_share": _share(total["timed"], total["passed"]),
         "backward_times": total["backwards"] if total["timed"] else None,
         "early_start_share": _share(total["early"], total["starts"]),
-        "impossible_speed_share": _share(total["too_fast"], total["segments"]),
+        "too_fast_runs": total["too_fast"] if total["timed"] else None,
+        "borrowed_times": total["borrowed"] if total["timed"] else None,
+        "impossible_speed_share": _share(total["impossible"], total["timed"] + total["impossible"]),
         "inferred_trip_share": _share(total["inferred"], total["trips"]),
         "not_due_share": _share(total["not_due"], total["trips"]),
     }
+
+
+def _by_route(run: Run[Settings], day: date, network: Network, astray: list[Figures], details: Figures) -> Figures:
+    """The shares of the worst route, which those of a large network hide. One route alone is the network."""
+    away = [{"route_id": network.trips["route_id"][row["named"]].as_py(), "pings": row["moves"]} for row in astray]
+    columns = list(run.contracts["symptoms"].columns)
+    routes = pd.DataFrame(run.read("symptoms", day) + away, columns=columns).groupby("route_id").sum().astype(float)
+    figures: Figures = {}
+    for name, part, whole, is_good in (
+        ("route_near_route_share", "near_pings", "pings", True),
+        ("route_timed_stop_share", "timed", "passed", True),
+        ("route_impossible_speed_share", "impossible", "passed", False),
+        ("route_early_start_share", "early", "starts", False),
+    ):
+        shares = (routes[part] / routes[whole])[routes[whole] >= FEWEST_OF_A_ROUTE[whole]].sort_values(
+            ascending=is_good
+        )
+        figures[name] = shares.iloc[0] if len(shares) and len(routes) > 1 else None
+        details[name] = f"By route: {', '.join(f'{key} has {own:.0%}' for key, own in shares[:EXAMPLES].items())}."
+    off, trips = routes["off_clock"], routes["trips"].sum()
+    details["off_clock_trips"] = f"They are on these routes: {', '.join(off.index[off > 0][:10])}."
+    return figures | {"off_clock_trips": off.sum() if off.sum() < trips else None}
+
+
+def _cancelled_and_delivered(trips: pa.Table | None) -> int | None:
+    if trips is None:
+        return None
+    return int((keys.flags(pc.equal(trips["status"], "observed")) & keys.flags(trips["not_run"])).sum())
 
 
 def _timed_end_share(run: Run[Settings], day: date) -> float | None:

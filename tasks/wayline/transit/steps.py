@@ -13,7 +13,7 @@ from wayline.kinds import step
 from wayline.pipeline.steps import publish, skip_unchanged
 
 
-@step(writes=["stops", "route_shapes", "segments", "schedule_faults", "streets", "intersections"])
+@step(writes=["stops", "route_shapes", "segments", "transfers", "schedule_faults", "streets", "intersections"])
 def load_reference(run: Any) -> str:
     """Read the GTFS and the streets, and build the network on which the later steps work."""
     from wayline.transit.reference import loading
@@ -40,7 +40,13 @@ def ingest(run: Any) -> str:
     reads=["day_inputs"],
     writes=[
         *("clean_pings", "adjacent_pings", "rejects", "duplicates"),
-        *("named_trips", "cancelled_trips", "ping_gaps", "freezes"),  # What the feed says, and how it reports.
+        *(
+            "named_trips",
+            "cancelled_trips",
+            "ping_gaps",
+            "ping_minutes",
+            "freezes",
+        ),  # What the feed says, and how it reports.
         *("row_counts", "reject_counts", "moved_rows", "day_inputs"),  # The account of every row.
     ],
 )
@@ -61,7 +67,7 @@ def gate_clean(run: Any) -> str:
 
 @step(
     reads=["clean_pings", "adjacent_pings", "cancelled_trips"],
-    writes=["matches", "drives", "drive_fits", "ping_drives", "ping_copies"],
+    writes=["matches", "runs_not_run", "drives", "drive_fits", "ping_drives", "ping_copies"],
 )
 def match_trips(run: Any) -> str:
     """Cut each vehicle's day into drives, and find which scheduled trip each drive was."""
@@ -71,11 +77,14 @@ def match_trips(run: Any) -> str:
 
 
 @step(
-    reads=["clean_pings", "ping_drives", "ping_copies", "matches", "cancelled_trips", "ping_gaps", "freezes"],
+    reads=[
+        *("clean_pings", "ping_drives", "ping_copies", "matches"),
+        *("named_trips", "cancelled_trips", "runs_not_run", "ping_gaps", "ping_minutes", "freezes"),
+    ],
     writes=[
         *("pings", "stop_visits", "trips_performed"),
         *("found_stays", "links"),  # The stop visits again, for tiles and flows.
-        *("driven_runs", "ping_minutes", "stand_distances", "off_trip", "symptoms"),
+        *("driven_runs", "open_calls", "stand_distances", "off_trip", "symptoms"),
     ],
 )
 def contextualize(run: Any) -> str:
@@ -86,11 +95,14 @@ def contextualize(run: Any) -> str:
 
 
 @step(
-    reads=["driven_runs", "ping_minutes", "named_trips", "cancelled_trips", "stand_distances"],
-    writes=["scheduled_trips", "stop_radius"],
+    reads=[
+        *("matches", "driven_runs", "open_calls", "stand_distances"),
+        *("named_trips", "cancelled_trips", "runs_not_run", "ping_gaps", "ping_minutes"),
+    ],
+    writes=["scheduled_trips", "unseen_visits", "feed_coverage", "stop_radius"],
 )
 def measure_service(run: Any) -> str:
-    """Tell which scheduled trips were driven, and which stop radius suits the network."""
+    """Tell which scheduled trips were driven, what the feed leaves open, and which stop radius suits the network."""
     from wayline.transit.visits import step
 
     return step.measure_service(run)
@@ -98,7 +110,16 @@ def measure_service(run: Any) -> str:
 
 @step(
     reads=[
-        *("clean_pings", "pings", "matches", "trips_performed", "named_trips", "off_trip", "symptoms"),
+        *(
+            "clean_pings",
+            "pings",
+            "matches",
+            "trips_performed",
+            "scheduled_trips",
+            "named_trips",
+            "off_trip",
+            "symptoms",
+        ),
         *("stay_counts", *FLOW_FIGURES),
     ],
     writes=["ping_counts"],

@@ -35,7 +35,8 @@ pings:
       required: true
       values: [stop, move]
       description: >-
-        move if farther than context.move_m from the previous ping, otherwise stop. A trip begins with a stop.
+        move if farther than context.move_m from the previous ping, or with quicker pings in 5 s; otherwise stop. A trip
+        begins with a stop.
     motion_class:
       type: text
       values: [stopover, passing, suspension, running]
@@ -87,7 +88,7 @@ pings:
     feed_trip_id: {type: text, description: "The trip id that the ping carried, after source.trip_id_pattern."}
 
 stop_visits:
-  description: Each stop of each scheduled trip that was performed.
+  description: Each stop of each trip that was performed on a path of the GTFS.
   key: [trip_id_performed, trip_stop_sequence]
   ordered: [[actual_arrival_time, actual_departure_time]]
   columns:
@@ -96,7 +97,10 @@ stop_visits:
     scheduled_stop_sequence: {type: integer, description: GTFS stop_sequence.}
     pattern_id: &null_text {type: text, empty: true, description: "Part of TIDES, and left null."}
     vehicle_id: {type: text, description: The vehicle.}
-    dwell: {type: integer, unit: s, description: "Departure minus arrival, in seconds; 0 where the bus drove by."}
+    dwell:
+      type: integer
+      unit: s
+      description: Departure minus arrival, in seconds; 0 where the bus drove by; null where the pings cannot show it.
     stop_id: {type: text, description: GTFS stop_id.}
     timepoint: {type: boolean, description: Whether the GTFS gives exact times for the stop.}
     schedule_arrival_time:
@@ -105,11 +109,16 @@ stop_visits:
     schedule_departure_time: {type: timestamptz, description: When it was due out.}
     actual_arrival_time:
       type: timestamptz
-      description: When it came to a stand, or drove by; null where missing_reason is set, or if its trace begins here.
+      description: >-
+        When it came to a stand, or drove by; null where missing_reason is set, if its trace begins here, or if it came
+        in on its trip before.
     actual_departure_time:
       type: timestamptz
       description: When it moved on; null if its trace ends here. At the last stop, the arrival.
-    distance: {type: integer, unit: m, description: Metres along the path from the previous stop.}
+    distance:
+      type: integer
+      unit: m
+      description: Metres along the path from the previous stop; null unless it passed both.
     boarding_1: &null_integer {type: integer, empty: true, description: "Part of TIDES, and left null."}
     alighting_1: *null_integer
     boarding_2: *null_integer
@@ -130,7 +139,7 @@ stop_visits:
       type: text
       values: [Scheduled, Skipped, Missing]
       description: Scheduled; Skipped if the vehicle was seen to go elsewhere; Missing where the feed cannot tell.
-    trip_id_scheduled: {type: text, required: true, description: GTFS trip_id.}
+    trip_id_scheduled: {type: text, description: GTFS trip_id; null if the GTFS lacks the trip.}
     route_id: &route {type: text, required: true, description: GTFS route_id.}
     direction_id: {type: smallint, description: GTFS direction_id.}
     method:
@@ -141,11 +150,14 @@ stop_visits:
     delay_s:
       type: integer
       unit: s
-      description: Seconds late at departure; at the last stop, and where it was not seen to leave, at arrival.
+      description: >-
+        Seconds late at departure; at the last stop, and where it was not seen to leave, at arrival. Null if the trip
+        has a clock_offset_s.
     missing_reason:
       type: text
-      values: [gap, detour, outside_trace, misplaced_stop]
-      description: 'Why there are no times: gap, detour, outside_trace or misplaced_stop.'
+      values: [gap, detour, outside_trace, misplaced_stop, impossible]
+      description: >-
+        Why there are no times: gap, detour, outside_trace, misplaced_stop or impossible.
     hour:
       type: smallint
       required: true
@@ -157,13 +169,18 @@ stop_visits:
     running_s:
       type: integer
       unit: s
-      description: Arrival minus the departure from the previous stop; null for a second vehicle on one trip.
+      description: >-
+        Arrival minus the departure from the previous stop; null for a second vehicle on one trip, and where the pings
+        cannot show it.
     headway_s:
       type: integer
       unit: s
       min: 0
       description: Seconds since the previous bus of the route and direction left the stop.
-    scheduled_headway_s: {type: integer, unit: s, description: "The same, by the schedule."}
+    scheduled_headway_s:
+      type: integer
+      unit: s
+      description: The same, for the departure that has its place in the timetable's order.
     spans_unseen:
       type: boolean
       required: true
@@ -177,10 +194,28 @@ stop_visits:
       description: >-
         False for a second vehicle on one trip, a stop listed twice in a row, and a stop without passengers. The
         measures leave those out.
+    rival_delay_s:
+      type: integer
+      unit: s
+      description: Where the trip was inferred and is in doubt, the delay on the next likeliest one.
+    unseen_trips:
+      type: integer
+      description: The scheduled trips within the headway that were never seen, and may have run or not.
+    untimed_trips:
+      type: integer
+      description: Those that were seen but have no time here, or that the feed could not have seen.
+    scheduled_gap_s: {type: integer, unit: s, description: The sum of the scheduled headways that this one spans.}
+    scheduled_wait_s:
+      type: integer
+      unit: s
+      description: The mean wait that they promise a rider who comes at random.
+    pickup_type: {type: smallint, description: GTFS pickup_type.}
+    drop_off_type: {type: smallint, description: GTFS drop_off_type.}
 
 trips_performed:
   description: Each trip as one vehicle drove it.
   key: [trip_id_performed]
+  working: [first_time, last_time]  # Of all its stop visits.
   ordered: [[actual_trip_start, actual_trip_end], [first_ping_time, last_ping_time]]
   columns:
     trip_id_performed:
@@ -207,9 +242,10 @@ trips_performed:
     trip_type: {type: text, description: Always In service.}
     schedule_relationship:
       type: text
-      values: [Scheduled, Added, Unscheduled]
+      values: [Scheduled, Added, Unscheduled, Duplicated]
       description: >-
-        Scheduled; Added if the feed says that it runs besides the timetable; Unscheduled if the GTFS lacks it.
+        Scheduled; Added or Duplicated if the feed says so; Unscheduled if it only keeps a headway, or if the GTFS lacks
+        it.
     first_ping_time: {type: timestamptz, required: true, description: "The trip's first ping."}
     last_ping_time: {type: timestamptz, required: true, description: Its last.}
     pings: {type: integer, required: true, description: How many it has.}
@@ -225,6 +261,10 @@ trips_performed:
       type: text
       values: [feed, inferred]
       description: feed if the feed named this trip on the way, otherwise inferred.
+    clock_offset_s:
+      type: integer
+      unit: s
+      description: How late its clock seems, if that of its fleet, route or vehicle disagrees with the timetable.
 
 scheduled_trips:
   description: Each trip due on the date, and each repeat of a frequency-based one.
@@ -252,7 +292,35 @@ scheduled_trips:
       max: 1
       description: The share of its passenger stops that lie on the part which was seen to be driven.
     skipped_stops: {type: integer, description: The passenger stops that its vehicle was seen to leave out.}
-    cancelled: {type: boolean, description: Whether the feed calls it cancelled.}
+    cancelled: {type: boolean, description: "Whether the feed calls it cancelled, and it was not seen to run."}
+    not_run:
+      type: boolean
+      description: Whether it was cancelled, or its block's vehicle was seen to have no time for it.
+
+unseen_visits:
+  description: The calls that were due while the feed ran, may have been made, and have no delay.
+  headline: false
+  columns:
+    trip_id: {type: text, required: true, description: GTFS trip_id.}
+    route_id: *route
+    direction_id: {type: smallint, description: GTFS direction_id.}
+    stop_id: {type: text, required: true, description: GTFS stop_id.}
+    timepoint: {type: boolean, required: true, description: Whether the GTFS gives exact times for the stop.}
+    schedule_departure_time: {type: timestamptz, required: true, description: When it was due out.}
+    hour: {type: smallint, required: true, description: Local hour in which it was due out.}
+
+feed_coverage:
+  description: How much of a date's service the feed shows.
+  headline: false
+  columns:
+    interval_s: {type: double precision, unit: s, description: The usual time between a vehicle's pings.}
+    vehicles: {type: integer, required: true, description: The vehicles that drove a trip.}
+    trips_due: {type: integer, required: true, description: The trips in the date's timetable.}
+    trips_covered: {type: integer, required: true, description: Those that the feed could have seen.}
+    routes: {type: integer, required: true, description: The routes with trips due while the feed was heard.}
+    routes_unseen: {type: integer, required: true, description: Those of which it has nothing.}
+    blocks: {type: integer, required: true, description: The blocks with trips due then. A block is one vehicle's work.}
+    blocks_unseen: {type: integer, required: true, description: Those of which no trip was seen.}
 
 stop_radius:
   description: How far from their stops buses stand.
@@ -281,6 +349,22 @@ stops:
     lon: *lon
     lat: *lat
     geom: *point
+    location_type: {type: smallint, description: GTFS location_type.}
+    parent_station: {type: text, description: GTFS parent_station.}
+    wheelchair_boarding: {type: smallint, description: GTFS wheelchair_boarding.}
+
+transfers:
+  description: The rules for changing vehicles of each GTFS version.
+  stored: layer
+  columns:
+    from_stop_id: {type: text, description: GTFS from_stop_id.}
+    to_stop_id: {type: text, description: GTFS to_stop_id.}
+    from_route_id: {type: text, description: GTFS from_route_id.}
+    to_route_id: {type: text, description: GTFS to_route_id.}
+    from_trip_id: {type: text, description: GTFS from_trip_id.}
+    to_trip_id: {type: text, description: GTFS to_trip_id.}
+    transfer_type: {type: smallint, required: true, description: GTFS transfer_type.}
+    min_transfer_time: {type: integer, unit: s, description: "GTFS min_transfer_time, in seconds."}
 
 route_shapes:
   description: The paths that each route takes, for each GTFS version.
@@ -413,7 +497,7 @@ ping_drives:
   columns: &of_drive
     drive: &drive {type: integer, required: true, description: "The number of the vehicle's drive, or -1."}
     phase: {type: smallint, required: true, description: "The ping's phase, should it be in no trip."}
-    step_m: {type: real, required: true, unit: m, description: The distance from the vehicle's ping before.}
+    step_m: {type: real, required: true, unit: m, description: The distance by which a move is told.}
     named: {type: integer, required: true, description: The trip that the ping names.}
 
 ping_copies:
@@ -430,8 +514,17 @@ drives:
     from_s: {type: double precision, required: true, unit: s, description: "When it left, in the timetable's time."}
     to_s: {type: double precision, required: true, unit: s, description: When it arrived.}
     goes_on: {type: boolean, required: true, description: Whether it is the drive before under another trip id.}
-    unknown: {type: boolean, required: true, description: Whether it names a trip that the GTFS lacks.}
-    extra: {type: boolean, required: true, description: Whether the feed calls it added.}
+    unknown: {type: boolean, required: true, description: Whether it follows no pattern.}
+    own_id: {type: boolean, required: true, description: Whether it names a trip that the GTFS lacks.}
+    relationship: {type: bigint, required: true, description: "What the feed mostly calls it, as a number."}
+    trip: {type: bigint, required: true, description: The trip that it mostly names.}
+    first_named: {type: bigint, required: true, description: The trip that its first ping names.}
+    free_from_s:
+      type: double precision
+      required: true
+      unit: s
+      description: The time in which the vehicle may have driven before it.
+    free_to_s: {type: double precision, required: true, unit: s, description: "The same, up to its end."}
     under_way: &under_way {type: boolean, required: true, description: Whether it has not ended yet.}
     block: {type: bigint, required: true, description: "The block that it mostly names, as a number."}
     route: {type: bigint, required: true, description: "The route that it mostly names, as a number."}
@@ -441,8 +534,9 @@ drives:
 drive_fits:
   description: The patterns of stops that fit each drive.
   stored: lake
-  # Seven samples of the drive's time and its distance along the pattern.
+  # The drive's time and its distance along the pattern: at its ends, and in seven samples.
   working: [
+    came_s, from_s, second_s, second_m, penultimate_s, penultimate_m, to_s,
     seconds_0, seconds_1, seconds_2, seconds_3, seconds_4, seconds_5, seconds_6,
     along_0, along_1, along_2, along_3, along_4, along_5, along_6]
   columns:
@@ -469,13 +563,36 @@ matches:
     run: &run {type: bigint, required: true, description: The scheduled departure.}
     party: &party {type: bigint, required: true, description: The same for drives that are one trip to its riders.}
     trip_id_performed: {type: text, required: true, description: See trips_performed.}
-    trip_id: {type: text, description: The scheduled trip.}
+    trip_id: {type: text, description: "The scheduled trip, or else the feed's id."}
+    trip_id_scheduled: {type: text, description: The scheduled trip.}
+    replaces: {type: bigint, required: true, description: The trip that it stands in for on another path.}
+    not_before_s: {type: double precision, unit: s, description: When it takes over its vehicle.}
+    not_after_s: {type: double precision, unit: s, description: When it hands it on.}
+    since_s: {type: double precision, unit: s, description: The time of the first ping that it may use.}
+    until_s: {type: double precision, unit: s, description: That of the last.}
+    clock_s: {type: double precision, unit: s, description: "The offset of a clock that is not believed, or NaN."}
+    rival_s:
+      type: double precision
+      unit: s
+      description: How much later it would be on the next likeliest run, or NaN.
     route_id: {type: text, required: true, description: Its route.}
     trip_source: {type: text, required: true, description: feed or inferred.}
-    relationship: {type: text, required: true, description: "Scheduled, Added or Unscheduled."}
+    relationship: {type: text, required: true, description: See trips_performed.}
     under_way: *under_way
     joins_late: {type: boolean, required: true, description: Whether the vehicle was seen not to drive the start.}
     cut_short: {type: boolean, required: true, description: Whether it was seen not to drive the end.}
+
+runs_not_run:
+  description: The departures that their block's vehicle had no time for.
+  stored: lake
+  columns: {run: *run}
+
+open_calls:
+  description: The calls of trips performed that may have been made, and have no delay.
+  stored: lake
+  columns:
+    run: *run
+    place: {type: bigint, required: true, description: "The call's place in its trip, from 0."}
 
 driven_runs:
   description: The stops of each departure that was driven, and those of them that were served and skipped.
@@ -487,6 +604,7 @@ ping_minutes:
   stored: lake
   columns:
     minute: {type: bigint, required: true, description: Counted from 1970.}
+    vehicles: *count
 
 stand_distances:
   description: The stands that begin at each distance from the nearest stop.
@@ -501,11 +619,12 @@ off_trip:
   columns: {named: *trip, moves: *count}
 
 symptoms:
-  description: Each partition's stop visits and trips, counted as wayline.transit.visits.symptoms explains.
+  description: Each route's stop visits, trips and pings, counted as wayline.transit.visits.symptoms explains.
   stored: lake
   columns: {
-    passed: *count, timed: *count, backwards: *count, starts: *count, early: *count, segments: *count,
-    too_fast: *count, trips: *count, inferred: *count, not_due: *count}
+    route_id: *route, passed: *count, timed: *count, impossible: *count, backwards: *count, too_fast: *count,
+    starts: *count, early: *count, trips: *count, inferred: *count, not_due: *count, borrowed: *count,
+    off_clock: *count, pings: *count, near_pings: *count}
 
 ping_counts:
   description: Each partition's pings and trips, as the last gate counts them.

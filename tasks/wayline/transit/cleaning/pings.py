@@ -11,7 +11,7 @@ from wayline.cleaning import KEPT, Reason, Screened, row_faults, screen
 from wayline.geodesy import Flags, Ints, to_space
 from wayline.transit.cleaning.reporting import FROZEN_S, count_freezes, incomplete, trip_gaps_s
 from wayline.transit.ingest.service_dates import AROUND_S
-from wayline.transit.matching.evidence import CANCELLED, Evidence, read_evidence
+from wayline.transit.matching.evidence import CANCELLED, SCHEDULED, Evidence, read_evidence
 from wayline.transit.matching.vehicles import VehicleDays, cut_days
 from wayline.transit.reference.modes import TRAIN
 from wayline.transit.reference.network import Network, look_up
@@ -72,9 +72,15 @@ def clean_pings(
         "named_trips": _named(pings, vehicle, is_own, network, day, use_trip_ids),
         "cancelled_trips": _cancelled(rows, network, day, use_trip_ids),
         "ping_gaps": pa.table({"gap_s": gap_s, "count": count}),
+        "ping_minutes": _minutes(vehicle[is_own], time[is_own] // (60 * keys.MICROSECONDS)),
         "freezes": count_freezes(vehicles, points, time / keys.MICROSECONDS),
     }
     return Cleaned(reason, tables)
+
+
+def _minutes(vehicle: Ints, minute: Ints) -> pa.Table:
+    minute, vehicles = np.unique(minute[keys.bounds(vehicle, minute)[:-1]], return_counts=True)
+    return pa.table({"minute": minute, "vehicles": vehicles})
 
 
 def _with_neighbours(rows: pa.Table, screened: Screened) -> Ints:
@@ -102,12 +108,12 @@ def _evidence(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool) -
 
 
 def _named(pings: pa.Table, vehicle: Ints, is_own: Flags, network: Network, day: Day, use_trip_ids: bool) -> pa.Table:
-    """Trips that the feed says it has added are not expected in the GTFS."""
+    """With a row for each vehicle. Trips that the feed says it has added are not expected in the GTFS."""
     trip = keys.ranks(pings["trip_id"])[0]
     rows = keys.bounds(vehicle, trip, is_own)[:-1]
     rows = rows[(trip[rows] >= 0) & is_own[rows]]
     evidence = _evidence(pings.take(rows), network, day, use_trip_ids)
-    named = np.flatnonzero(evidence.unknown & ~evidence.extra | (evidence.trip >= 0))
+    named = np.flatnonzero(evidence.unknown & (evidence.relationship == SCHEDULED) | (evidence.trip >= 0))
     named = named[np.unique((vehicle[rows] * len(trip) + trip[rows])[named], return_index=True)[1]]
     return pa.table({"trip_id": pings["trip_id"].take(rows[named]), "trip": evidence.trip[named]})
 

@@ -10,6 +10,8 @@ from wayline.machine.compiled import compiled
 
 FROZEN_S = 600.0
 """No fix is taken to be older than this."""
+PAPER_INTERVAL_S = 5.0
+"""The time between pings for which the published method tells a move from a stop."""
 CATCH_UP_M = 100.0
 FEWEST_STEPS = 8
 CAUGHT_UP_SHARE, OF_ALL_MOVES = 0.2, 0.01
@@ -59,3 +61,16 @@ def _count_freezes(vehicles: Ints, first: Ints, points: Floats, seconds: Floats)
                 moves, repeats = moves + 1, repeats + (first[i - 1] < i - 1)
                 catch_ups += first[i - 1] < i - 1 and step_m > max(CATCH_UP_M, fast_mps * (seconds[i] - seconds[i - 1]))
     return moves, repeats, catch_ups
+
+
+@compiled
+def steps_between(edges: Ints, points: Floats, seconds: Floats, least_s: float) -> Floats:
+    """Each ping's distance from the one before. Where pings come quicker, the distance that it makes in `least_s`."""
+    steps_m = np.zeros(len(seconds))
+    for k in range(len(edges) - 1):
+        j = edges[k]
+        for i in range(edges[k] + 1, edges[k + 1]):
+            while j < i - 1 and seconds[i] - seconds[j] > least_s:
+                j += 1
+            steps_m[i] = chord_m(points, i, points, j) * max(least_s / max(seconds[i] - seconds[j], 1e-3), 1.0)
+    return steps_m

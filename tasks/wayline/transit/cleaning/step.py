@@ -17,6 +17,7 @@ from wayline.transit.cleaning.pings import clean_pings, screen_pings
 from wayline.transit.cleaning.reporting import frozen_share
 from wayline.transit.ingest.open_days import open_days
 from wayline.transit.ingest.service_dates import Night, nights_around, of_other_date
+from wayline.transit.reference.coverage import Coverage
 from wayline.transit.reference.loading import reference_of
 from wayline.transit.reference.network import Network
 from wayline.transit.reference.service_date import ServiceDate
@@ -52,7 +53,7 @@ def clean(run: Run[Settings]) -> str:
     reference, settings, days = reference_of(run), run.dataset.cleaning, run.days()
     kernel = CleanKernel(
         {day: reference.on(day) for day in days},
-        nights_around(reference.schedule, run.dataset.zone, days, run.load(RAW), reference.on),
+        nights_around(reference.schedule, days, run.load(RAW), reference.on),
         cleaning.file_names(run),
         settings,
         run.dataset.matching.use_trip_ids,
@@ -76,3 +77,12 @@ def interval_s(run: Run[Settings], day: date) -> float | None:
 
 def frozen_fix_share(run: Run[Settings], day: date) -> float | None:
     return frozen_share(**run.totals("freezes", day))
+
+
+def coverage_of(run: Run[Settings], day: date) -> Coverage | None:
+    """By the timetable's clock, if the fleet's is off. Matching must have run."""
+    if (minutes := run.table("ping_minutes", day)) is None:
+        return None
+    matches = run.table("matches", day)
+    offsets_s = np.nan_to_num(keys.floats(matches["clock_s"])) if matches else np.zeros(1)
+    return Coverage.of(minutes, interval_s(run, day) or 0.0, float(np.median(offsets_s)))

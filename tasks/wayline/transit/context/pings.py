@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.geodesy import Flags, Floats, Ints, chord_m, to_space
+from wayline.geodesy import Flags, Floats, Ints, to_space
 from wayline.machine.compiled import compiled
-from wayline.transit.cleaning.reporting import incomplete, trip_gaps_s
+from wayline.transit.cleaning.reporting import PAPER_INTERVAL_S, incomplete, steps_between, trip_gaps_s
 from wayline.transit.context.traces import Followed, Traces
 from wayline.transit.matching.phases import IN_TRIP, PHASES
 from wayline.transit.reference.network import Network, look_up
@@ -63,7 +63,8 @@ def _in_trips(
     index = np.arange(len(time)) - edges[of_trip]
     known = (traces.trip >= 0)[of_trip]
 
-    moved, at_stop = _moved(edges, traces.points, settings.move_m), call >= 0
+    moved = steps_between(edges, traces.points, time / keys.MICROSECONDS, PAPER_INTERVAL_S) > settings.move_m
+    at_stop = call >= 0
     arrival, departure = _visit_times(edges, call, moved, time)
     street, is_off, near_route = _streets(traces, network, settings, of_trip)
     stop_sequence = look_up(network.patterns.stop_sequence, call, 0)
@@ -139,15 +140,6 @@ def _intersections(points: Floats, network: Network, settings: Context) -> pa.Ar
         return keys.coded(np.full(len(points), -1), ())
     distance, row = network.intersection_tree.query(points, distance_upper_bound=settings.intersection_radius_m)
     return _column(network.intersections, "intersection_id", np.where(np.isfinite(distance), row, -1))
-
-
-@compiled
-def _moved(edges: Ints, points: Floats, move_m: float) -> Flags:
-    moved = np.zeros(len(points), np.bool_)
-    for k in range(len(edges) - 1):
-        for i in range(edges[k] + 1, edges[k + 1]):
-            moved[i] = chord_m(points, i, points, i - 1) > move_m
-    return moved
 
 
 @compiled

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,16 +13,16 @@ from wayline.keyed.passes import pieces_of, reduce_files
 from wayline.keyed.shuffle import Piece
 from wayline.lake.files import Lake, number_of
 from wayline.runs.run import Run
-from wayline.transit.cleaning.step import frozen_fix_share, interval_s
+from wayline.transit.cleaning.step import coverage_of, frozen_fix_share, interval_s
 from wayline.transit.context import pings as context
 from wayline.transit.context.traces import follow_trips
 from wayline.transit.matching.assignment import MATCHES, rows_of
 from wayline.transit.reference.loading import reference_of
 from wayline.transit.reference.service_date import Reporting, ServiceDate
 from wayline.transit.settings import Context, Settings, Visits
-from wayline.transit.visits.service import cancelled_runs
+from wayline.transit.visits.service import cancelled_runs, too_thin_to_tell
 from wayline.transit.visits.stop_radius import stand_distances
-from wayline.transit.visits.symptoms import moves_off_trip, visit_symptoms
+from wayline.transit.visits.symptoms import moves_off_trip, symptoms_by_route
 from wayline.transit.visits.tables import visit_tables
 
 READ = [*context.CARRIED, "feed_route_id", "direction_id"]
@@ -62,12 +63,11 @@ class ContextKernel:
         network, own, reporting = self.dates[day].network, self.dates[day].day, self.reporting[day]
         followed = follow_trips(rows, self._matches(day), network, own, self.settings)
         pings = context.contextualize(followed, network, self.settings, reporting.interval_s, self.max_missing_s)
-        minutes = pc.unique(pa.array(keys.integers(pings["time"]) // (60 * keys.MICROSECONDS)))
-        tables = {"pings": pings, "ping_minutes": pa.table({"minute": minutes})}
+        tables = {"pings": pings}
         tables["off_trip"] = moves_off_trip(followed, self.settings.move_m)
         if self.visits is not None:
             tables |= visit_tables(followed, pings, network, own, reporting, self.visits.max_gap_s)
-            tables["symptoms"] = visit_symptoms(followed, tables["stop_visits"], network, own)
+            tables["symptoms"] = symptoms_by_route(followed, tables, network, own)
             tables["stand_distances"] = stand_distances(followed.trips, pings, network)
         return tables
 
@@ -79,8 +79,13 @@ def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
     reference, settings, days = reference_of(run), run.dataset, run.days()
     dates, reporting = {day: reference.on(day) for day in days}, {}
     for day, own in dates.items():
-        cancelled = cancelled_runs(run.read("cancelled_trips", day), own)
-        reporting[day] = Reporting(interval_s(run, day), bool(frozen_fix_share(run, day)), cancelled)
+        not_run = cancelled_runs(run.read("cancelled_trips", day), own) + [
+            row["run"] for row in run.read("runs_not_run", day)
+        ]
+        named = np.array([row["trip"] for row in run.read("named_trips", day)], np.int64)
+        freezes, usual_s = bool(frozen_fix_share(run, day)), interval_s(run, day)
+        unclear = too_thin_to_tell(own.network, named, usual_s)
+        reporting[day] = Reporting(usual_s, freezes, not_run, coverage_of(run, day), unclear)
     kernel = ContextKernel(
         run.lake,
         dates,

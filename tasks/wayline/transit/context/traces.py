@@ -64,7 +64,7 @@ def follow_trips(pings: pa.Table, matches: pa.Table, network: Network, day: Day,
     edges = keys.bounds(performed[rows])
     trips = matches.take(drive[rows[edges[:-1]]])
     # A trip of several drives ends as its last one does.
-    for name in ("under_way", "cut_short"):
+    for name in ("under_way", "cut_short", "not_after_s", "until_s"):
         trips = trips.drop_columns(name).append_column(name, matches[name].take(drive[rows[edges[1:] - 1]]))
 
     is_named = np.bincount(
@@ -103,10 +103,14 @@ def _progress(traces: Traces, speed_mps: Floats, network: Network, day: Day) -> 
     along_m = np.where(
         traces.match.offset_m <= ON_ROUTE_M, traces.match.along_m, look_up(patterns.along_m, traces.call, np.nan)
     )
+    seconds = traces.time / keys.MICROSECONDS
+    since_s, until_s = (day.origin_s + keys.floats(traces.trips[name])[of_trip] for name in ("since_s", "until_s"))
+    is_others = (seconds.round() < since_s) | (seconds.round() > until_s)
+    along_m[is_others] = np.nan
     # Some feeds fill the field with zeros.
     speed_mps = np.where((np.bincount(of_trip, speed_mps > 0, len(traces.trip)) > 0)[of_trip], speed_mps, np.nan)
     repeats = first_reports(edges, traces.points) < np.arange(len(along_m))
-    fixes = Fixes(edges, traces.time / keys.MICROSECONDS, traces.points, along_m, speed_mps, repeats)
+    fixes = Fixes(edges, seconds, traces.points, along_m, speed_mps, repeats, is_others)
     run = keys.integers(traces.trips["run"])
     is_timed = look_up(keys.integers(network.runs["headway_s"]), run, 1) == 0
     due_s = np.where(is_timed, day.origin_s + look_up(keys.integers(network.runs["start_s"]), run, 0), np.nan)

@@ -43,11 +43,12 @@ FIELDS = (
         Kind.INSTANT,
         (
             *_names("vehicle.timestamp entity.vehicle.timestamp event_timestamp location_timestamp position_timestamp"),
+            *_names("vehicle_ts vehicle_time position_ts position_time gps_ts fix_time"),
             *_names("recorded_at_time gps_timestamp timestamp timestamp_utc datetime datetime_utc event_time gps_time"),
             *_names("recorded_at reported_at report_time time time_utc local_time tmstmp ts epoch unix_time"),
         ),
         required=True,
-        fallbacks=_names("header.timestamp feed_timestamp feed.header.timestamp"),
+        fallbacks=_names("header.timestamp feed_timestamp feed.header.timestamp feed_ts snapshot_ts snapshot_time"),
     ),
     Field(
         "lat",

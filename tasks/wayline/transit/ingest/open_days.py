@@ -38,7 +38,7 @@ class ServiceHours:
         origin_s = day_origin(day, feed.timezone if feed else zone)
         spans = feed.trips_on(day)[["start_s", "end_s"]].to_numpy(np.int64) if feed else np.empty((0, 2), np.int64)
         out_s, in_s = np.sort(spans, axis=0).T + origin_s
-        return cls(out_s, in_s, int(in_s.max(initial=day_origin(day, zone) + DAY_S)))
+        return cls(out_s, in_s, int(in_s.max(initial=origin_s + DAY_S)))
 
     def in_service(self, seconds: Ints) -> Flags:
         return np.searchsorted(self.out_s, seconds, "right") > np.searchsorted(self.in_s, seconds, "right")

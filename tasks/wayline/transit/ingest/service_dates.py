@@ -44,19 +44,19 @@ def by_schedule(schedule: Schedule, zone: str, rows: pa.Table, use_trip_ids: boo
     return rows.append_column("date", assign_service_dates(schedule, zone, trip_id, *columns))
 
 
-def span_looked_at(schedule: Schedule, zone: str, day: date, first: int, last: int) -> tuple[int, int]:
+def span_looked_at(schedule: Schedule, day: date, first: int, last: int) -> tuple[int, int]:
     """From the first and last microsecond of a date's own rows, those within which its neighbours' rows matter."""
-    nights = [end * keys.MICROSECONDS for own in (day - ONE_DAY, day) for end in _night(schedule, zone, own) or ()]
+    nights = [end * keys.MICROSECONDS for own in (day - ONE_DAY, day) for end in _night(schedule, own) or ()]
     return min([first - AROUND_S * keys.MICROSECONDS, *nights]), max([last + AROUND_S * keys.MICROSECONDS, *nights])
 
 
 def nights_around(
-    schedule: Schedule, zone: str, days: Sequence[date], with_rows: Collection[date], on: Callable[[date], ServiceDate]
+    schedule: Schedule, days: Sequence[date], with_rows: Collection[date], on: Callable[[date], ServiceDate]
 ) -> dict[date, Night]:
     """By the earlier of the two dates."""
     nights = {}
     for day in {*days, *(own - ONE_DAY for own in days)}:
-        if day in with_rows and day + ONE_DAY in with_rows and (span := _night(schedule, zone, day)):
+        if day in with_rows and day + ONE_DAY in with_rows and (span := _night(schedule, day)):
             nights[day] = Night(*span, [on(day), on(day + ONE_DAY)])
     return nights
 
@@ -83,9 +83,9 @@ def of_other_date(
     return is_other
 
 
-def _night(schedule: Schedule, zone: str, day: date) -> tuple[int, int] | None:
+def _night(schedule: Schedule, day: date) -> tuple[int, int] | None:
     """The epoch seconds between which a ping may be on a trip of this date or of the next, if there are any."""
-    today, tomorrow = (service_span(schedule, zone, own) for own in (day, day + ONE_DAY))
+    today, tomorrow = (service_span(schedule, own) for own in (day, day + ONE_DAY))
     if today and tomorrow and tomorrow[0] - today[1] < MARGIN_S:
         return max(tomorrow[0] - MARGIN_S, today[1] - 10 * 3600), min(today[1] + MARGIN_S, tomorrow[0] + 10 * 3600)
     return None

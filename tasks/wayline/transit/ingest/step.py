@@ -40,7 +40,7 @@ def ingest(run: Run[Settings]) -> str:
         has_trips = not schedule.feeds or schedule.require_feed(day).has_trips_on(day)
         return has_trips and not awaits_service(run, schedule, day)
 
-    looks_at = partial(service_dates.span_looked_at, schedule, zone)
+    looks_at = partial(service_dates.span_looked_at, schedule)
     layout = Layout(FIELDS, prepare=prepare, prepared_with=versions_near, looks_at=looks_at)
     if run.dataset.source.live:
         summary = live.ingest(run, layout, schedule, has_service)

@@ -16,7 +16,10 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
 from wayline.machine.compiled import compiled
-from wayline.transit.matching.options import NAMED, Options, cheapest, cost_of_no_trip, list_options
+from wayline.transit.matching.clocks import USUAL_LIMITS, Clocks, Limits, read_clocks
+from wayline.transit.matching.evidence import ADDED, EXTRA, REPLACEMENT, SCHEDULED, UNSCHEDULED
+from wayline.transit.matching.options import NAMED, Options, cheapest, cost_of_no_trip, fit_of_extra, list_options
+from wayline.transit.matching.sequence import LIMITS, handovers, in_one_piece, not_run
 from wayline.transit.matching.sightings import STALE_AFTER_S, STALE_BEFORE_S
 from wayline.transit.matching.vehicles import FITS
 from wayline.transit.reference.network import Network, look_up
@@ -28,16 +31,26 @@ SAME_BLOCK = -3.0
 COUPLED_S = 45.0
 """Two vehicles that are this close all along the way are one train, or as good as one bus."""
 OVERLAP_M = 500.0
-FEWEST_NAMED, FEWEST_UNNAMED = 3, 8
-"""The drives that it takes to judge the clock."""
-FLEET_LATE_S, HOUR_S = 1200.0, 3600.0
+RIVAL_FREE, RIVAL_INFERRED = 3.0, 1.0
+"""An inferred trip is in doubt if one that nobody drove, or another inferred one, costs less than this much more."""
 MATCHES = pa.schema(
     {
         **dict.fromkeys(
-            ("vehicle_id", "trip_id_performed", "trip_id", "route_id", "trip_source", "relationship"), pa.string()
+            (
+                "vehicle_id",
+                "trip_id_performed",
+                "trip_id",
+                "trip_id_scheduled",
+                "route_id",
+                "trip_source",
+                "relationship",
+            ),
+            pa.string(),
         ),
         **dict.fromkeys(("trip", "run", "party"), pa.int64()),
         **dict.fromkeys(("under_way", "joins_late", "cut_short"), pa.bool_()),
+        **dict.fromkeys((*LIMITS, "clock_s", "rival_s"), pa.float64()),
+        "replaces": pa.int64(),
         "drive": pa.int32(),
     }
 )
@@ -47,12 +60,18 @@ MATCHES = pa.schema(
 class Matches:
     trips: pa.Table
     """vehicle_id and drive, for the drives that are trips, with their trip performed: see `_table`."""
-    clock_s: float | None
-    """How late the whole fleet seems; None if too few trips tell."""
+    clocks: Clocks
+    not_run: Ints
+    """The runs that their block's vehicle had no time for."""
 
 
 def match_drives(
-    drives: pa.Table, fits: pa.Table | None, network: Network, day: Day, cancelled: Collection[int] = ()
+    drives: pa.Table,
+    fits: pa.Table | None,
+    network: Network,
+    day: Day,
+    cancelled: Collection[int] = (),
+    limits: Limits = USUAL_LIMITS,
 ) -> Matches:
     """Both tables have vehicle_id and drive, and may come in any order."""
     fits = FITS.empty_table() if fits is None else fits
@@ -60,11 +79,13 @@ def match_drives(
     fits = fits.set_column(fits.column_names.index("drive"), "drive", pa.array(rows_of(drives, fits)))
     fits = fits.sort_by([("drive", "ascending"), ("pattern", "ascending")])
     options = list_options(drives, fits, network, day)
-    clock_s = _clock_s(options, drives, fits, network, day)
-    if clock_s and abs(clock_s) > FLEET_LATE_S:
-        options = list_options(drives, fits, network, day, clock_s)
+    clocks = read_clocks(options, drives, fits, network, day, limits)
+    if clocks.shift_s.any():
+        options = list_options(drives, fits, network, day, clocks.shift_s)
     is_laps = keys.integers(network.runs["headway_s"]) > 0
-    is_extra = keys.flags(drives["extra"])[options.drive] & ~is_laps[options.run]
+    said = keys.integers(drives["relationship"])[options.drive]
+    is_extra = np.isin(said, EXTRA) & ~is_laps[options.run]
+    is_extra |= (said == REPLACEMENT) & (keys.integers(drives["trip"])[options.drive] >= 0) & ~options.named
     delay_s = np.median(options.delays_s, axis=1)
     usable = (
         (options.named | ~np.isin(options.run, list(cancelled)))
@@ -84,7 +105,13 @@ def match_drives(
     no_trip += look_up(kept_block, cheapest(options, len(drives), options.cost + kept_block), 0) / 2
     options = options._replace(cost=options.cost + kept_block)
     run, leader = _assign(options, vehicle, keys.flags(drives["goes_on"]), no_trip, fits, is_laps)
-    return Matches(_table(drives, fits, run, leader, network), clock_s)
+    trips, fit = _table(drives, fits, run, leader, network)
+    trips = keys.with_columns(trips, clock_s=clocks.off_s, rival_s=_rivals_s(options, run, is_laps))
+    rows = in_one_piece(trips, drives, np.flatnonzero((fit >= 0) | keys.flags(drives["unknown"])))
+    trips, drives = trips.take(rows), drives.take(rows)
+    fits = fits.take(pa.array(fit[rows], mask=fit[rows] < 0))
+    trips = keys.with_columns(trips, **handovers(trips, drives, fits, network))
+    return Matches(trips.select(MATCHES.names).cast(MATCHES), clocks, not_run(trips, drives, network, day))
 
 
 def rows_of(drives: pa.Table, rows: pa.Table) -> Ints:
@@ -101,28 +128,18 @@ def rows_of(drives: pa.Table, rows: pa.Table) -> Ints:
     return table[vehicle, number.clip(-1, width - 1)]
 
 
-def _clock_s(options: Options, drives: pa.Table, fits: pa.Table, network: Network, day: Day) -> float | None:
-    """The median delay of the trips that the feed names. Without those, an hour if that fits far better."""
-    timetabled = keys.integers(network.runs["headway_s"])[options.run] == 0
-    trusted = options.named & timetabled & (keys.floats(fits["named_share"])[options.fit] > 0.5)
-    best = cheapest(options, len(drives), np.where(trusted, options.timing, np.inf))
-    best = best[(best >= 0) & look_up(trusted, best, False) & ~keys.flags(drives["extra"])]
-    if len(best) >= FEWEST_NAMED:
-        # Of the drives under one id, the one nearest its time is the trip itself.
-        best = best[np.argsort(options.timing[best], kind="stable")]
-        best = best[np.unique(options.run[best], return_index=True)[1]]
-        return float(np.median(options.delays_s[best]))
-    judged = np.unique(keys.integers(fits["drive"]))
-    if len(judged) < FEWEST_UNNAMED or (len(timetabled) and not timetabled.any()):
-        return None
-
-    def misfit(shifted: Options) -> float:
-        return float(
-            look_up(shifted.timing, cheapest(shifted, len(drives), shifted.timing), np.inf)[judged].clip(max=5).mean()
-        )
-
-    least, shift_s = min((misfit(list_options(drives, fits, network, day, s)), s) for s in (-HOUR_S, HOUR_S))
-    return shift_s if least < misfit(options) / 2 - 0.25 else 0.0
+def _rivals_s(options: Options, run: Ints, is_laps: Flags) -> Floats:
+    """For each drive whose run is in doubt, how much later it would be on the next likeliest. Otherwise NaN."""
+    is_own, own = options.run == run[options.drive], np.full(len(run), -1)
+    own[options.drive[is_own]] = np.flatnonzero(is_own)
+    margin = np.full(len(is_laps), RIVAL_FREE)
+    margin[options.run[is_own]] = RIVAL_INFERRED
+    margin[options.run[is_own & options.named]] = -np.inf
+    chosen = own[options.drive]
+    is_rival = (chosen >= 0) & ~is_own & ~options.named[chosen] & ~is_laps[options.run]
+    rivals = options.where(is_rival & (options.cost - options.cost[chosen] < margin[options.run]))
+    rival_s = look_up(np.median(rivals.delays_s, axis=1), cheapest(rivals, len(run)), np.nan)
+    return rival_s - look_up(np.median(options.delays_s, axis=1), own, np.nan)
 
 
 @compiled
@@ -207,22 +224,24 @@ def _companions(options: Options, best: Ints, vehicle: Ints, ends_m: Floats) -> 
     return leader, is_second_lap
 
 
-def _table(drives: pa.Table, fits: pa.Table, run: Ints, leader: Ints, network: Network) -> pa.Table:
-    """trip_id_performed, trip_id, route_id, trip_source, relationship, and the `trip` and `run` in the network or -1.
+def _table(drives: pa.Table, fits: pa.Table, run: Ints, leader: Ints, network: Network) -> tuple[pa.Table, Ints]:
+    """What each drive would be as a trip, and its fit or -1. An extra trip borrows the stops of a scheduled one.
 
     Drives have the same `party` if they are one trip to its riders. `joins_late` and `cut_short` say that the vehicle
     was seen not to drive that end of it.
     """
-    of_fit, claims = keys.integers(fits["drive"]), keys.floats(fits["named_share"]) > 0.5
-    trip, claimed = look_up(network.run_trip, run, -1), np.full(len(drives), -1)
-    claimed[of_fit[claims]] = keys.integers(fits["named_trip"])[claims]
-    is_extra, is_unknown = keys.flags(drives["extra"]) & (run < 0) & (claimed >= 0), keys.flags(drives["unknown"])
-    trip, fit = np.where(is_extra, claimed, trip), np.full(len(drives), -1)
-    own = np.flatnonzero(keys.integers(fits["pattern"]) == look_up(network.trip_pattern, trip, -1)[of_fit])
+    of_fit, pattern = keys.integers(fits["drive"]), keys.integers(fits["pattern"])
+    trip, fit = look_up(network.run_trip, run, -1), np.where(run < 0, fit_of_extra(drives, fits, network), -1)
+    is_extra, is_unknown = fit >= 0, keys.flags(drives["unknown"])
+    own = np.flatnonzero(pattern == look_up(network.trip_pattern, trip, -1)[of_fit])
     fit[of_fit[own]] = own
     named_trip, stated_s = (look_up(keys.integers(fits[name]), fit, -1) for name in ("named_trip", "named_start_s"))
+    is_borrowed = is_extra & (look_up(keys.floats(fits["named_share"]), fit, 0) <= 0.5)
+    borrowed = look_up(network.pattern_trip[pattern], fit, -1)
+    trip = np.select([is_borrowed, is_extra], [borrowed, named_trip], trip)
 
-    is_lap = is_extra | (look_up(keys.integers(network.runs["headway_s"]), run, 0) > 0)
+    keeps_headway = look_up(keys.integers(network.runs["headway_s"]), run, 0) > 0
+    is_lap = is_extra | keeps_headway
     start_s = np.where(
         look_up(keys.flags(network.trips["frequency_based"]), trip, False),
         look_up(keys.integers(network.runs["start_s"]), run, -1),
@@ -230,26 +249,38 @@ def _table(drives: pa.Table, fits: pa.Table, run: Ints, leader: Ints, network: N
     )
     lap_s = _lap_starts(drives, trip, np.where(named_trip == trip, stated_s, -1), leader)
     start_s = np.where(is_lap, lap_s, start_s)
-    scheduled = network.trips.take(pa.array(trip, mask=trip < 0))
-    trip_id = pc.coalesce(scheduled["trip_id"], drives["feed_trip_id"])
+    said, said_trip = keys.integers(drives["relationship"]), keys.integers(drives["trip"])
+    meant = np.where(is_borrowed, said_trip, trip)
+    scheduled = network.trips["trip_id"].take(pa.array(meant, mask=meant < 0))
+    trip_id = pc.coalesce(scheduled, drives["feed_trip_id"])
+    route = network.trips["route_id"].take(pa.array(trip, mask=trip < 0))
     feed_route = pc.if_else(pa.array(is_unknown), drives["feed_route_id"], None)
-    relationship = np.select([is_extra | (is_unknown & keys.flags(drives["extra"])), is_unknown], [1, 2], 0)
+    relationship = np.select(
+        [keeps_headway, run >= 0, said == REPLACEMENT, said == SCHEDULED],
+        [UNSCHEDULED, SCHEDULED, ADDED, UNSCHEDULED],
+        said,
+    )
     columns = {
         **{name: drives[name] for name in ("vehicle_id", "drive", "under_way")},
         "trip_id_performed": _performed_ids(
-            trip_id, drives["vehicle_id"], pa.array(start_s, mask=~is_lap & (start_s < 0)), feed_route
+            pc.coalesce(trip_id, "added"),
+            drives["vehicle_id"],
+            pa.array(start_s, mask=~is_lap & (start_s < 0)),
+            feed_route,
         ),
         "trip_id": trip_id,
-        "route_id": pc.coalesce(scheduled["route_id"], feed_route, UNKNOWN_ROUTE),
-        "trip_source": keys.labels((trip != named_trip).astype(int), ("feed", "inferred")),
-        "relationship": keys.labels(relationship, ("Scheduled", "Added", "Unscheduled")),
+        "trip_id_scheduled": scheduled,
+        "route_id": pc.coalesce(route, feed_route, UNKNOWN_ROUTE),
+        "trip_source": keys.labels(((trip != named_trip) & ~is_extra).astype(int), ("feed", "inferred")),
+        "relationship": keys.labels(relationship, ("Scheduled", "Added", "Unscheduled", "Duplicated")),
         "trip": trip,
         "run": run,
+        "replaces": np.where((said == REPLACEMENT) & is_extra, said_trip, -1),
         "party": np.where(is_lap | (run < 0), len(network.runs) + leader, run),
         "joins_late": look_up(keys.floats(fits["missed_start_m"]), fit, 0) > 0,
         "cut_short": look_up(keys.floats(fits["missed_end_m"]), fit, 0) > 0,
     }
-    return pa.table(columns, schema=MATCHES).filter((trip >= 0) | is_unknown)
+    return pa.table(columns), fit
 
 
 def _lap_starts(drives: pa.Table, trip: Ints, stated_s: Ints, leader: Ints) -> Ints:

@@ -12,7 +12,16 @@ import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints, chord_m
 from wayline.machine.compiled import compiled, compiled_lean
-from wayline.transit.matching.sightings import STALE_AFTER_S, STEP_M, Hints, Service, Sightings, Waypoints, sightings_of
+from wayline.transit.matching.sightings import (
+    SILENCE_S,
+    STALE_AFTER_S,
+    STEP_M,
+    Hints,
+    Service,
+    Sightings,
+    Waypoints,
+    sightings_of,
+)
 from wayline.transit.reference.paths import ON_ROUTE_M, Paths
 
 # What a metre scores on the pattern of the feed's trip id, of a stale one, on its route, and elsewhere.
@@ -58,6 +67,14 @@ class Fit(NamedTuple):
     """What it left out of the pattern, while in sight."""
     followed_m: float
     """The part from `from_m` to `to_m` in which it was never seen elsewhere."""
+    came_s: float
+    from_s: float
+    """When it came to its first waypoint, and when it left."""
+    second_s: float
+    second_m: float
+    penultimate_s: float
+    penultimate_m: float
+    to_s: float
 
 
 _FIELDS = len(Fit._fields)
@@ -127,8 +144,8 @@ def _best_chains(
     total, ended = 0.0, -1
     for k in range(begin, begin + len(seen.start) - 1):
         low, high = seen.start[k - begin], seen.start[k - begin + 1]
-        # A trip id on a lone ping between two silences is all that is known, and nothing speaks against it.
-        is_lone = way.unseen_before[k] and way.unseen_before[k + 1] and way.left_s[k] - way.arrived_s[k] < FIX_AGE_S
+        # A trip id on a lone ping between two long gaps is all that is known, and nothing speaks against it.
+        is_lone = way.left_s[k] - way.arrived_s[k] < FIX_AGE_S and _is_apart(k, way) and _is_apart(k + 1, way)
         for s in range(low, high):
             p = seen.pattern[s]
             is_named = hints.pattern[k] == p and hints.trusted[k]
@@ -204,6 +221,8 @@ def _continued(
         elapsed_s = way.arrived_s[k] - way.arrived_s[j]
         if j == k or advance_m < -BACK_M or advance_m > STEP_M + service.top_mps[p] * (elapsed_s + FIX_AGE_S):
             continue
+        if trip >= 0 and hints.trip[j] != trip and hints.pattern[j] == p and hints.trusted[j] and _is_apart(j + 1, way):
+            continue  # Another trip of the pattern after a long gap is another lap.
         if score[before] + weight * max(advance_m, 0.0) <= best:
             continue
         travelled_m = way.travelled_m[k] - way.travelled_m[j]
@@ -219,6 +238,12 @@ def _continued(
         if score[before] + gain > best and not is_lost and elapsed_s <= due_s + STALE_AFTER_S:
             best, source = score[before] + gain, before
     return best, source
+
+
+@compiled_lean
+def _is_apart(k: int, way: Waypoints) -> bool:
+    """Whether a long time went by unheard before the waypoint, however usual that is for the feed."""
+    return bool(way.unseen_before[k] or way.arrived_s[k] - way.left_s[k - 1] >= SILENCE_S)
 
 
 @compiled_lean
@@ -281,10 +306,14 @@ def _describe(
     from_m, to_m = seen.along_m[head], seen.along_m[end]
     out[0], out[1], out[2], out[3], out[4] = drive, seen.pattern[end], explained_m, from_m, to_m
     out[5], out[6] = _missed_start_m(head, seen, way, service), _missed_end_m(end, seen, way, service)
-    out[7] = 0.0
+    out[7], second, penultimate = 0.0, end, link[end] if link[end] >= 0 else end
     while link[s] >= 0:
         out[7] += (seen.along_m[s] - seen.along_m[link[s]]) * (seen.waypoint[s] - seen.waypoint[link[s]] <= 2)
-        s = link[s]
+        second, s = s, link[s]
+    out[8], out[9] = way.arrived_s[seen.waypoint[head]], way.left_s[seen.waypoint[head]]
+    out[10], out[11] = way.arrived_s[seen.waypoint[second]], seen.along_m[second]
+    out[12], out[13] = way.left_s[seen.waypoint[penultimate]], seen.along_m[penultimate]
+    out[14] = way.arrived_s[seen.waypoint[end]]
     s = end
     for i in range(SAMPLES - 1, -1, -1):
         wanted_m = from_m + (to_m - from_m) * (i + 0.5) / SAMPLES

@@ -13,8 +13,21 @@ from wayline.geodesy import Flags, Floats, Ints
 from wayline.transit.reference.network import Network, look_up
 from wayline.transit.reference.service_date import Day
 
+SCHEDULED, ADDED, UNSCHEDULED, DUPLICATED, REPLACEMENT = range(5)
+EXTRA = (ADDED, UNSCHEDULED, DUPLICATED)
+"""Such a trip runs besides the timetable."""
 # GTFS-Realtime's schedule_relationship, by name and by number.
-EXTRA = ("ADDED", "UNSCHEDULED", "DUPLICATED", "NEW", "1", "2", "6", "8")
+RELATIONSHIPS = {"ADDED": ADDED, "NEW": ADDED, "UNSCHEDULED": UNSCHEDULED, "DUPLICATED": DUPLICATED}
+RELATIONSHIPS |= {
+    "REPLACEMENT": REPLACEMENT,
+    "1": ADDED,
+    "8": ADDED,
+    "2": UNSCHEDULED,
+    "6": DUPLICATED,
+    "5": REPLACEMENT,
+}
+PLACEHOLDER = r"(?i)^([^\pL1-9]*|-1|9{3,}|x{2,}|unknown|undefined|unassigned|no.?trip)$"
+"""What feeds write for no trip."""
 CANCELLED = ("CANCELED", "CANCELLED", "DELETED", "3", "7")
 
 
@@ -32,29 +45,38 @@ class Evidence:
     """As in `Network.trip_block`."""
     unknown: Flags
     """Whether the ping names a trip that the GTFS lacks."""
-    extra: Flags
-    """Whether it says that its trip runs besides the timetable."""
+    relationship: Ints
     cancelled: Flags
+
+    @property
+    def extra(self) -> Flags:
+        return (self.relationship >= min(EXTRA)) & (self.relationship <= max(EXTRA))
 
 
 def read_evidence(pings: pa.Table, points: Floats, network: Network, day: Day, use_trip_ids: bool) -> Evidence:
+    ranks = {name: keys.ranks(pings[name]) for name in ("trip_id", "route_id", "block_id", "schedule_relationship")}
+
     def among(column: str, values: keys.Column) -> Ints:
-        rank, distinct = keys.ranks(pings[column])
+        rank, distinct = ranks[column]
         return look_up(keys.integers(pc.index_in(distinct, value_set=values, skip_nulls=True)), rank, -1)
 
-    named = keys.flags(pings["trip_id"].is_valid()) & use_trip_ids
-    trip = np.where(named, among("trip_id", network.trips["given_id"]), -1)
-    trip = _nearest_namesakes(trip, points, network)
-    route, block = (among(name, keys.ranks(network.trips[name])[1]) for name in ("route_id", "block_id"))
+    blocks, trip = keys.ranks(network.trips["block_id"])[1], among("trip_id", network.trips["given_id"])
+    route, block = among("route_id", keys.ranks(network.trips["route_id"])[1]), among("block_id", blocks)
+    # Some feeds give the block in place of the trip.
+    as_block, (rank, ids) = np.where(trip < 0, among("trip_id", blocks), -1), ranks["trip_id"]
+    is_id = look_up(~keys.flags(pc.match_substring_regex(ids, PLACEHOLDER)), rank, False) & (as_block < 0)
+    trip = _nearest_namesakes(np.where(use_trip_ids, trip, -1), points, network)
+    rank, words = ranks["schedule_relationship"]
+    words = pc.utf8_upper(words).to_pylist()
+    relationship = look_up(np.array([RELATIONSHIPS.get(word, SCHEDULED) for word in words], int), rank, SCHEDULED)
+    cancelled = look_up(np.array([word in CANCELLED for word in words], bool), rank, False)
     direction, start_s = keys.integers(pings["direction_id"]), keys.integers(pings["start_time"])
-    direction = np.where(np.isin(direction, (0, 1)), direction, -1)
-    if len(rows := np.flatnonzero(~named & (route >= 0) & (start_s >= 0))):
+    direction, is_id = np.where(np.isin(direction, (0, 1)), direction, -1), is_id & use_trip_ids
+    is_open = (trip < 0) & ~(is_id & (relationship != SCHEDULED))
+    if len(rows := np.flatnonzero(is_open & (route >= 0) & (start_s >= 0))):
         trip[rows] = _described(route[rows], direction[rows], start_s[rows], network, day)
-
-    rank, words = keys.ranks(pings["schedule_relationship"])
-    words = pc.utf8_upper(words)
-    extra, cancelled = (look_up(keys.flags(pc.is_in(words, pa.array(own))), rank, False) for own in (EXTRA, CANCELLED))
-    return Evidence(trip, route, direction, start_s, block, named & (trip < 0), extra, cancelled)
+    block = np.where(block >= 0, block, as_block)
+    return Evidence(trip, route, direction, start_s, block, is_id & (trip < 0), relationship, cancelled)
 
 
 def _described(route: Ints, direction: Ints, start_s: Ints, network: Network, day: Day) -> Ints:

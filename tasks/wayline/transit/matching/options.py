@@ -11,6 +11,7 @@ import pyarrow as pa
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
 from wayline.transit.matching.drives import SAMPLES
+from wayline.transit.matching.evidence import SCHEDULED
 from wayline.transit.reference.network import Network, look_up
 from wayline.transit.reference.service_date import Day
 from wayline.transit.reference.timetable import ranges
@@ -22,7 +23,7 @@ EARLIEST_S, LATEST_S = 1800, 3600
 """No run is inferred beyond these."""
 SAMPLE_WEIGHTS = np.linspace(2, 1, SAMPLES) / (1.5 * SAMPLES)
 """Delay builds up along a trip, so its start tells more."""
-NAMED, NAMED_OTHER_START, NAMED_BLOCK, OTHER_ROUTE = -7.0, -4.0, -3.0, 3.0
+NAMED, NAMED_OTHER_START, NAMED_BLOCK, OTHER_ROUTE = -7.0, -4.0, -6.0, 3.0
 UNNAMED = 1.5
 """Of any other trip than the one named, in a feed that usually names them."""
 UNEXPLAINED_M = 300.0
@@ -33,6 +34,8 @@ NO_TRIP, NO_TRIP_THOUGH_DRIVEN = 3.0, 3.0
 """Of leaving a drive without a trip, and what is added if it covers a whole pattern."""
 MANOEUVRE_M, MANOEUVRE_SHARE = 1000.0, 0.25
 """Less than both can be driven about a terminal, without running the trip."""
+FOLLOWED_SHARES = 0.3, 0.7
+"""Of a pattern, for an extra trip to get times on it: if the feed calls it extra, and if only its id is unknown."""
 _APART = 10**8
 
 
@@ -54,10 +57,12 @@ class Options(NamedTuple):
         return Options(*(column[chosen] for column in columns))
 
 
-def list_options(drives: pa.Table, fits: pa.Table, network: Network, day: Day, clock_s: float = 0.0) -> Options:
-    """`fits["drive"]` is a row of `drives`. The whole fleet is taken to be `clock_s` late."""
+def list_options(
+    drives: pa.Table, fits: pa.Table, network: Network, day: Day, clock_s: Floats | float = 0.0
+) -> Options:
+    """`fits["drive"]` is a row of `drives`. `clock_s` is how late each drive's clock is, or all."""
     drive, pattern, named_trip = (keys.integers(fits[name]) for name in ("drive", "pattern", "named_trip"))
-    seconds = _samples(fits, "seconds") - clock_s
+    seconds = _samples(fits, "seconds") - np.broadcast_to(clock_s, len(drives))[drive, None]
     call, share = _between_calls(pattern, _samples(fits, "along"), network)
     fit, run = _pairs(fits, seconds, call, share, network, day)
 
@@ -99,6 +104,26 @@ def cost_of_no_trip(drives: pa.Table, fits: pa.Table, network: Network) -> Float
     most = np.zeros(len(drives))
     np.maximum.at(most, keys.integers(fits["drive"]), np.minimum(covered, 1))
     return NO_TRIP + NO_TRIP_THOUGH_DRIVEN * most
+
+
+def fit_of_extra(drives: pa.Table, fits: pa.Table, network: Network) -> Ints:
+    """For a drive that is said to be a trip of its own: the fit of the pattern that it followed, or else -1."""
+    drive, pattern = keys.integers(fits["drive"]), keys.integers(fits["pattern"])
+    is_said = keys.integers(drives["relationship"])[drive] != SCHEDULED
+    missed_m = keys.floats(fits["missed_start_m"]) + keys.floats(fits["missed_end_m"])
+    span_m = keys.floats(fits["to_m"]) - keys.floats(fits["from_m"])
+    is_sound = keys.floats(fits["followed_m"]) >= np.where(is_said, *FOLLOWED_SHARES) * (span_m + missed_m)
+    is_sound &= span_m >= np.minimum(MANOEUVRE_M, MANOEUVRE_SHARE * _lengths_m(fits, network))
+    is_named = is_said & (keys.floats(fits["named_share"]) > 0.5)
+    route = keys.integers(drives["route"])[drive]
+    cost = _unexplained(fits) + _against_fits(fits, network)[0] + NAMED * is_named
+    cost += OTHER_ROUTE * ((route >= 0) & (route != network.trip_route[network.pattern_trip[pattern]]))
+    # Of patterns that differ only in their stops, the most usual.
+    order = np.lexsort((-np.bincount(network.trip_pattern)[pattern], cost.round(1), drive))
+    order = order[(is_named | (is_sound & (is_said | keys.flags(drives["own_id"])[drive])))[order]]
+    heads, best = order[keys.bounds(drive[order])[:-1]], np.full(len(drives), -1)
+    best[drive[heads]] = heads
+    return best
 
 
 def cheapest(options: Options, drives: int, cost: Floats | None = None) -> Ints:

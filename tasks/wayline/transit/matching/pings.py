@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from wayline import keys
 from wayline.geodesy import Ints
+from wayline.transit.cleaning.reporting import PAPER_INTERVAL_S, steps_between
 from wayline.transit.matching.vehicles import cut_days
 from wayline.transit.reference.network import Network, look_up
 from wayline.transit.reference.service_date import Day
@@ -30,8 +31,8 @@ def drive_tables(
     by_vehicle, number = keys.order_by(vehicle[row], row), np.empty(len(row), np.int32)
     number[by_vehicle] = np.arange(len(row)) - np.searchsorted(vehicle[row][by_vehicle], vehicle[row][by_vehicle])
     drive = look_up(np.where(stays, number, -1).astype(np.int32), days.drive, -1)
-    step_m = np.linalg.norm(np.diff(days.points, axis=0, prepend=days.points[:1]), axis=1).astype(np.float32)
-    step_m[keys.bounds(vehicle)[:-1]] = 0
+    seconds = keys.integers(pings["time"]) / keys.MICROSECONDS
+    step_m = steps_between(keys.bounds(vehicle), days.points, seconds, PAPER_INTERVAL_S).astype(np.float32)
     found = {"drive": drive, "phase": days.phase.astype(np.int8), "step_m": step_m}
     found["named"] = days.evidence.trip.astype(np.int32)
 
@@ -43,7 +44,9 @@ def drive_tables(
     drives = keys.with_columns(
         days.drives.drop_columns("row"),
         vehicle_id=heads["vehicle_id"],
-        feed_trip_id=heads["trip_id"],
+        feed_trip_id=_first_given(
+            pings["trip_id"], np.where(days.moving & days.evidence.unknown, days.drive, -1), len(row)
+        ),
         feed_route_id=_first_given(pings["route_id"], days.drive, len(row)),
         drive=number,
         under_way=days.under_way(vehicle, day, as_of_s, max_missing_s),

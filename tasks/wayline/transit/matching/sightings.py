@@ -55,7 +55,7 @@ class Hints(NamedTuple):
     route: Ints
     direction: Ints
     closed: Flags
-    """Whether the vehicle says that it is on no scheduled trip."""
+    """Whether the vehicle says that its trip is cancelled."""
 
 
 class Service(NamedTuple):
@@ -111,7 +111,7 @@ def waypoints(vehicles: Ints, points: Floats, seconds: Floats) -> Waypoints:
 
 def hints_at(way: Waypoints, evidence: Evidence, network: Network) -> Hints:
     first, last = way.first[:-1], way.first[1:] - 1
-    trip, closed = evidence.trip[first], evidence.unknown | evidence.cancelled
+    trip = evidence.trip[first]
     edges = keys.bounds(network.run_trip)
     due_out = look_up(keys.floats(network.runs["start_s"])[edges[:-1]], trip, np.nan)
     due_in = look_up(keys.floats(network.runs["end_s"])[edges[1:] - 1], trip, np.nan)
@@ -123,7 +123,7 @@ def hints_at(way: Waypoints, evidence: Evidence, network: Network) -> Hints:
         trusted=is_due | (evidence.extra[first] & (trip >= 0)),
         route=np.where(trip >= 0, look_up(network.trip_route, trip, -1), evidence.route[first]),
         direction=evidence.direction[first],
-        closed=closed[first] & closed[last],
+        closed=evidence.cancelled[first] & evidence.cancelled[last],
     )
 
 

@@ -5,15 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
+from wayline.datasets.settings import Check
 from wayline.keyed.passes import pieces_of, reduce_in_place
 from wayline.keyed.shuffle import Piece
 from wayline.lake.files import Lake
 from wayline.runs.run import Note, Run
 from wayline.transit.ingest.open_days import open_days
 from wayline.transit.matching.assignment import match_drives
+from wayline.transit.matching.clocks import NO_LIMITS, USUAL_LIMITS, Limits
 from wayline.transit.matching.pings import READ, drive_tables
 from wayline.transit.reference.loading import reference_of
 from wayline.transit.reference.service_date import ServiceDate
@@ -53,9 +56,20 @@ def match_trips(run: Run[Settings]) -> str:
     for day, own in dates.items():
         if drives := run.table("drives", day):
             cancelled = cancelled_runs(run.read("cancelled_trips", day), own)
-            found = match_drives(drives, run.table("drive_fits", day), own.network, own.day, cancelled)
+            found = match_drives(
+                drives, run.table("drive_fits", day), own.network, own.day, cancelled, _limits(settings)
+            )
             run.write("matches", day, found.trips)
-            clocks[day], ids = found.clock_s, found.trips["trip_id_performed"].to_pylist()
+            run.write("runs_not_run", day, pa.table({"run": found.not_run}))
+            clocks[day], ids = found.clocks.fleet_s, found.trips["trip_id_performed"].to_pylist()
             sources.update(dict(zip(ids, found.trips["trip_source"].to_pylist(), strict=True)).values())
     run.save(CLOCKS, clocks)
     return f"{sources['feed']:,} trips as the feed names them, {sources['inferred']:,} inferred"
+
+
+def _limits(settings: Settings) -> Limits:
+    """A dataset that widens the check fleet_clock, or turns it off, says that its delays are real."""
+    own = settings.quality.checks.get("fleet_clock") or Check()
+    usual = NO_LIMITS if own.severity == "off" else USUAL_LIMITS
+    given = zip((own.min_value, own.max_value), usual, strict=True)
+    return Limits(*(limit if value is None or np.isinf(limit) else value for value, limit in given))

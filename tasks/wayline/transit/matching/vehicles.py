@@ -8,15 +8,19 @@ import pyarrow as pa
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, to_space
+from wayline.transit.cleaning.reporting import steps_between
 from wayline.transit.matching.drives import SAMPLES, Drives, Fit, find_drives
 from wayline.transit.matching.evidence import Evidence, read_evidence
 from wayline.transit.matching.phases import STAND_M, UNKNOWN, idle_phases, windows
 from wayline.transit.matching.sightings import Waypoints, hints_at, service_on, waypoints
+from wayline.transit.reference.modes import BUS, MODES
 from wayline.transit.reference.network import Network, look_up
 from wayline.transit.reference.service_date import Day
 from wayline.transit.reference.timetable import ranges
 
 MOST_OF_A_PATTERN = 0.7
+STILL_MPS, LONGEST_STILL_S = 0.5, 900.0
+"""A vehicle stood between two pings if it made less speed. With more time, it may have been round and back."""
 _FIT_COLUMNS = (*Fit._fields, *(f"{what}_{i}" for what in ("seconds", "along") for i in range(SAMPLES)))
 FITS = pa.schema(
     {"vehicle_id": pa.string()}
@@ -27,7 +31,7 @@ FITS = pa.schema(
 
 @dataclass(frozen=True)
 class VehicleDays:
-    """For pings in order of vehicle and time. Pings that name a trip which the GTFS lacks make a drive of their own."""
+    """For pings in order of vehicle and time. An unknown trip that follows no pattern is a drive too."""
 
     drive: Ints
     """Each ping's row in `drives`, or -1."""
@@ -38,7 +42,7 @@ class VehicleDays:
     shared: tuple[Ints, Ints]
     """Pings, and drives other than their own that they can tell about."""
     drives: pa.Table
-    """row (its first ping), from_s, to_s, goes_on, unknown, and what the feed mostly said: block, route, extra."""
+    """row (its first ping), and the columns of the table `drives` that need no text."""
     fits: pa.Table
     """The fields of `Fit`, the samples, and the trip of that pattern that the feed mostly named: see `_claims`."""
     evidence: Evidence
@@ -82,22 +86,27 @@ def cut_days(pings: pa.Table, network: Network, day: Day, use_trip_ids: bool = T
     if not len(network.trips):
         phase[:] = UNKNOWN
 
-    is_inside = moving.copy()
-    is_inside[np.r_[leaves, arrives]] = False
-    others = np.flatnonzero(evidence.unknown & ~evidence.cancelled & ~is_inside)
+    own_id, steps_m = _mostly(said, "unknown", len(low)) > 0, steps_between(vehicles, points, seconds, 0.0)
+    others = _off_all_patterns(pings, evidence, vehicles, moving, steps_m)
+    others = others[~np.isin(others, ranges(leaves + 1, (arrives - leaves - 1).clip(min=0) * ~own_id))]
     piece, heads, tails = _pieces(pings, others, vehicles)
     owner[others], moving[others] = len(low) + piece, True
+    firsts, lasts, free_s = np.r_[leaves, heads], np.r_[arrives, tails], _free_s(steps_m, seconds, vehicles)
+
     rows, of_drive = ranges(low, high - low), np.repeat(np.arange(len(low)), high - low)
     is_shared = owner[rows] != of_drive
     drives = {
-        "row": np.r_[leaves, heads],
-        "from_s": seconds[np.r_[leaves, heads]],
-        "to_s": seconds[np.r_[arrives, tails]],
+        "row": firsts,
+        "from_s": seconds[firsts],
+        "to_s": seconds[lasts],
+        "free_from_s": free_s[firsts],
+        "free_to_s": free_s[lasts],
+        "first_named": evidence.trip[firsts],
         "goes_on": np.r_[found.goes_on, np.zeros(len(heads), bool)],
         "unknown": np.arange(len(low) + len(heads)) >= len(low),
-        "block": np.r_[_mostly(said, "block", len(low)), np.full(len(heads), -1)],
-        "route": np.r_[_mostly(said, "route", len(low)), np.full(len(heads), -1)],
-        "extra": np.r_[_mostly(said, "extra", len(low)) > 0, evidence.extra[heads]],
+        "own_id": np.r_[own_id, np.ones(len(heads), bool)],
+        **{name: np.r_[_mostly(said, name, len(low)), np.full(len(heads), -1)] for name in ("block", "route", "trip")},
+        "relationship": np.r_[_mostly(said, "relationship", len(low)).clip(min=0), evidence.relationship[heads]],
     }
     return VehicleDays(
         owner, phase, moving, (rows[is_shared], of_drive[is_shared]), pa.table(drives), fits, evidence, points
@@ -111,6 +120,23 @@ def _likely_trips(fits: pa.Table, network: Network) -> Ints:
         keys.floats(fits["followed_m"]) > MOST_OF_A_PATTERN * length_m
     )
     return np.unique(keys.integers(fits["drive"])[is_likely])
+
+
+def _free_s(steps_m: Floats, seconds: Floats, vehicles: Ints) -> Floats:
+    """Up to each ping, the time in which its vehicle may have been driving. A leap counts as a drive."""
+    gaps_s = np.diff(seconds, prepend=seconds[:1])
+    gaps_s[vehicles[:-1]] = 0
+    has_stood = (steps_m < np.maximum(STILL_MPS * gaps_s, STAND_M / 5)) & (gaps_s <= LONGEST_STILL_S)
+    total_s = np.cumsum(np.where(has_stood, 0, np.maximum(gaps_s, steps_m / MODES[BUS].cruise_mps)).round())
+    return total_s - total_s[vehicles[:-1]][keys.run_numbers(vehicles)]
+
+
+def _off_all_patterns(pings: pa.Table, evidence: Evidence, vehicles: Ints, in_drive: Flags, steps_m: Floats) -> Ints:
+    """The pings of those trips that the GTFS lacks and that are not, for most of their way, drives."""
+    rows = np.flatnonzero(evidence.unknown & ~evidence.cancelled)
+    piece = _pieces(pings, rows, vehicles)[0]
+    explained_m, total_m = (np.bincount(piece, steps_m[rows] * own) for own in (in_drive[rows], 1))
+    return rows[(2 * explained_m <= total_m)[piece]]
 
 
 def _pieces(pings: pa.Table, rows: Ints, vehicles: Ints) -> tuple[Ints, Ints, Ints]:
@@ -138,12 +164,13 @@ def _said(found: Drives, way: Waypoints, evidence: Evidence) -> pd.DataFrame:
     counts = np.maximum(found.last - found.first, 1)
     k, drive = ranges(found.last - counts + 1, counts), np.repeat(np.arange(len(counts)), counts)
     metres = np.where(found.first[drive] < k, way.travelled_m[k] - way.travelled_m[k - 1], 0) + 1
-    names = ("trip", "start_s", "block", "route", "extra")
+    names = ("trip", "start_s", "block", "route", "relationship", "unknown")
     values = [drive, *(getattr(evidence, name)[way.first[k]].astype(np.int64) for name in names)]
     edges = keys.bounds(*values)
     share = np.bincount(keys.run_numbers(edges), metres / np.bincount(drive, metres)[drive], len(edges) - 1)
     return pd.DataFrame(
-        {name: own[edges[:-1]] for name, own in zip(("drive", *names), values, strict=True)} | {"share": share}
+        {name: own[edges[:-1]] for name, own in zip(("drive", *names), values, strict=True)}
+        | {"share": share.astype(float)}
     )
 
 

@@ -20,6 +20,7 @@ from wayline.errors import InputError
 from wayline.geodesy import to_space
 from wayline.gtfs.combining import number_networks
 from wayline.gtfs.feed import Feed, feed_sha256, is_saved, load_feed, open_feed, save_feed
+from wayline.gtfs.network import STOPS, TRANSFERS
 from wayline.gtfs.schedule import Schedule
 from wayline.gtfs.service_day import day_origin
 from wayline.gtfs.text_tables import FAULTS
@@ -166,9 +167,11 @@ def _prepare(
     if not lake.exists(f"{folder}/layers.json"):
         network, tables = build_network(feed, context.cell_m), {}
         if feed:
-            tables["stops"] = pa.Table.from_pandas(feed.stops, preserve_index=False)
+            tables["stops"] = pa.Table.from_pandas(feed.stops, STOPS, preserve_index=False)
             tables["route_shapes"] = route_shapes(feed, network)
             tables["segments"] = segments(network)
+        if feed and len(feed.transfers):
+            tables["transfers"] = pa.Table.from_pandas(feed.transfers, TRANSFERS, preserve_index=False)
         if feed and len(feed.faults):
             tables["schedule_faults"] = pa.Table.from_pandas(feed.faults, FAULTS, preserve_index=False)
         if settings.streets:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from wayline.lake.files import Lake
+from wayline.transit.reference.coverage import Coverage
 from wayline.transit.reference.network import Network, open_network
 
 
@@ -36,5 +37,8 @@ class Reporting:
     """The usual time between a vehicle's pings."""
     freezes: bool = False
     """Whether it repeats old fixes under new times."""
-    cancelled: Collection[int] = ()
-    """The rows of `Network.runs` that it calls cancelled."""
+    not_run: Collection[int] = ()
+    """The rows of `Network.runs` that it calls cancelled, or shows not to have run."""
+    coverage: Coverage | None = None
+    unclear: Collection[int] = ()
+    """The runs that it names, with too few pings to show whether they were driven."""

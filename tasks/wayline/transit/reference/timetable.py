@@ -25,7 +25,8 @@ class Timetable(NamedTuple):
     arrival_s: Ints
     departure_s: Ints
     timepoint: Flags
-    for_passengers: Flags
+    pickup_type: Ints
+    drop_off_type: Ints
 
 
 def build_timetable(feed: Feed | None, along_m: Floats, first_call: Ints) -> tuple[Timetable, pa.Table]:
@@ -35,7 +36,7 @@ def build_timetable(feed: Feed | None, along_m: Floats, first_call: Ints) -> tup
     """
     if feed is None:
         none = np.empty(0, np.int64)
-        return Timetable(offsets([]), none, none, none > 0, none > 0), RUNS.empty_table()
+        return Timetable(offsets([]), none, none, none > 0, none, none), RUNS.empty_table()
     ids = pd.Index(feed.trips["trip_id"])
     trip = ids.get_indexer(feed.stop_times["trip_id"])
     times, start = feed.stop_times.iloc[np.argsort(trip, kind="stable")], offsets(np.bincount(trip, minlength=len(ids)))
@@ -44,8 +45,8 @@ def build_timetable(feed: Feed | None, along_m: Floats, first_call: Ints) -> tup
         leg_mm = 1000 * np.diff(along_m[ranges(first_call, np.diff(start))], prepend=0).clip(min=0)
         arrival[blank] = departure[blank] = interpolate(np.where(blank, np.nan, arrival), departure, leg_mm.astype(int))
     leaves = np.repeat(departure[start[:-1]], np.diff(start))
-    flags = (times[name].to_numpy(bool) for name in ("timepoint", "for_passengers"))
-    timetable = Timetable(start, arrival - leaves, departure - leaves, *flags)
+    rules = (times[name].to_numpy() for name in ("timepoint", "pickup_type", "drop_off_type"))
+    timetable = Timetable(start, arrival - leaves, departure - leaves, *rules)
 
     once = np.flatnonzero(~feed.trips["frequency_based"].to_numpy(bool))
     parts = [np.stack([once, departure[start[once]], 0 * once])]

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 from bokeh.models import Range1d, TabPanel, Tabs
 from bokeh.palettes import Plasma256
 from bokeh.transform import linear_cmap, log_cmap
 
-from wayline.reports import charts
-from wayline.reports.day import SHARE, Day, Figure, Picture, in_layer, quantity
+from wayline.reports import charts, findings
+from wayline.reports.comparison import compare
+from wayline.reports.day import Day, Figure, Picture, in_layer, quantity
 from wayline.reports.maps import Map
+from wayline.reports.span import Span
+from wayline.transit.report import feed, measures
+from wayline.transit.report.measures import DELAY, ON_TIME, SPEED
 
 MAX_SEGMENTS = 6000
 MAX_STREETS = 8000
@@ -20,6 +25,7 @@ MAX_PATTERNS = 6
 MAX_TRIPS = 200
 MAX_ROUTES = 15
 MAX_STOP_NAMES = 20
+NO_TIMES = "There are no speeds or punctuality, since no trip was timed at GTFS stops."
 DELAY_MINUTES = (-10, 20)
 PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
 PUNCTUALITY = {"early": charts.SKY, "on_time": charts.GREEN, "late": charts.RED}
@@ -29,22 +35,22 @@ SHARES = "sum(visits)::int AS visits, " + ", ".join(f"(sum({n}) / sum(visits))::
 
 
 def figures(day: Day) -> list[Figure]:
-    [row] = day.rows(f"""
-        SELECT (SELECT count(*) FROM trips_performed WHERE {OWN}) AS trips,
-               (SELECT (sum(on_time) / sum(visits))::float8 FROM on_time_performance WHERE {OWN}) AS on_time,
-               (SELECT 3.6::float8 * sum(distance) / sum(running_s) FROM stop_visits
-                WHERE {OWN} AND running_s > 0) AS speed""")
-    return [
-        Figure("Trips", row["trips"]),
-        Figure("On time", row["on_time"], SHARE),
-        Figure("Speed between stops", row["speed"], "km/h"),
-    ]
+    [row], span = day.rows(f"SELECT count(*) AS trips FROM trips_performed WHERE {OWN}"), _alone(day)
+    return [Figure("Trips", row["trips"]), *measures.headline(span, measures.service(span), (ON_TIME, SPEED))]
+
+
+def _alone(day: Day) -> Span:
+    return Span(**vars(day), now={day.date: ""}, before={}, periods=())
 
 
 def pictures(day: Day) -> Iterator[Picture]:
-    yield from _speeds(day) or _pings(day)
+    daily = measures.service(span := _alone(day))
+    has_speeds = len(daily) and findings.overall(daily, [SPEED])
+    yield from (has_speeds and _speeds(day)) or _pings(day, measures.NO_SPEED if daily["driven"].sum() else NO_TIMES)
     yield from _time_distance(day)
-    yield from _punctuality(day)
+    yield from _punctuality(day, daily)
+    for finding in feed.quality(span):
+        yield Picture("What the feed shows", finding.text)
 
 
 def _speeds(day: Day) -> list[Picture]:
@@ -79,8 +85,8 @@ def _speeds(day: Day) -> list[Picture]:
     return [Picture("Segment speeds", note, view.plot)]
 
 
-def _pings(day: Day) -> list[Picture]:
-    """In place of speeds, where no trip is timed at its stops."""
+def _pings(day: Day, cause: str) -> list[Picture]:
+    """In place of speeds."""
     rows = day.rows(f"""
         SELECT round(lon * 1000) / 1000 AS lon, round(lat * 1000) / 1000 AS lat, count(*) AS pings
         FROM pings WHERE {OWN} GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {MAX_CELLS}""")[::-1]
@@ -92,7 +98,7 @@ def _pings(day: Day) -> list[Picture]:
     drawn = view.plot.scatter("x", "y", source=charts.source(rows, x=x, y=y), color=colours, size=4)
     view.colour_bar(colours, "Pings")
     charts.hover(view.plot, drawn, ("Pings", "@pings"))
-    note = "Pings in cells of about 100 m. There are no speeds or punctuality, since no trip was timed at GTFS stops."
+    note = f"Pings in cells of about 100 m. {cause}"
     return [Picture("Where the vehicles were", note, view.plot)]
 
 
@@ -118,7 +124,7 @@ def _time_distance(day: Day) -> Iterator[Picture]:
                route_name(%(dataset)s, %(date)s, route_id)
         FROM (SELECT route_id, direction_id, shape_id, array_agg(trip_id_performed ORDER BY first_ping_time) AS trips,
                      -sum(count(*)) OVER (PARTITION BY route_id) AS total
-              FROM trips_performed WHERE {OWN} AND trip_id_scheduled IS NOT NULL GROUP BY 1, 2, 3) AS shapes
+              FROM trips_performed WHERE {OWN} AND shape_id IS NOT NULL GROUP BY 1, 2, 3) AS shapes
         ORDER BY total, route_id, direction_id, cardinality(trips) DESC, shape_id LIMIT {MAX_PATTERNS}""")
     tabs = []
     for pattern in patterns:
@@ -144,7 +150,8 @@ def time_distance(day: Day, trips: list[str]) -> Any:
         return line(*(charts.clock(f"{kind}_{end}_time") for end in ("arrival", "departure")))
 
     rows = day.rows(
-        f"""SELECT trip_id_scheduled AS trip, vehicle_id AS vehicle, trip_id_performed AS performed,
+        f"""SELECT coalesce(trip_id_scheduled, trip_id_performed) AS trip, vehicle_id AS vehicle,
+                   trip_id_performed AS performed,
                    {times("actual")} AS actual,
                    {times("schedule")} AS due, {line("along_m", "along_m")} AS along
             FROM stop_visits WHERE {OWN} AND trip_id_performed = ANY(%(trips)s)
@@ -182,7 +189,7 @@ def _name_stops(day: Day, plot: Any, trip: str) -> None:
     plot.text(0, "y", "name", source=charts.source(named), x_range_name="edge", **look, **backing)
 
 
-def _punctuality(day: Day) -> Iterator[Picture]:
+def _punctuality(day: Day, daily: pd.DataFrame) -> Iterator[Picture]:
     hours = day.rows(f"SELECT hour, {SHARES} FROM on_time_performance WHERE {OWN} GROUP BY 1")
     if not hours:
         return
@@ -197,17 +204,11 @@ def _punctuality(day: Day) -> Iterator[Picture]:
     note = f"On time is from {window['early_s']:g} s early to {window['late_s']:g} s late, at {where}."
     yield Picture("Punctuality by hour", note, plot, list(zip(labels, colours, strict=True)), wide=False)
     yield _delays(day)
-    routes = day.rows(f"""
-        SELECT route_id, {SHARES}, max(route_name) AS route_name,
-               sum(mean_delay_s * visits) / sum(visits)::float8 AS delay
-        FROM on_time_performance WHERE {OWN} GROUP BY 1 ORDER BY 4, 1""")
-    table = [["Route", "Visits", *labels, "Mean delay"]]
-    for row in routes[:MAX_ROUTES]:
-        own = [quantity(row[name], SHARE) for name in PUNCTUALITY]
-        table.append([row["route_name"], quantity(row["visits"]), *own, f"{row['delay']:,.0f} s"])
-    yield Picture(
-        "Punctuality by route", f"{len(table) - 1} of {len(routes):,}, the least punctual first.", table=table
-    )
+    names, changes = measures.names_of(_alone(day), "route", daily), compare(daily, "route_id", (ON_TIME, DELAY))
+    routes = sorted((own for own in changes if own.measure is ON_TIME and own.count), key=measures.at_best)
+    rows = {own.key: [names[own.key], quantity(own.count)] for own in routes[:MAX_ROUTES]}
+    note = f"{len(rows)} of {len(routes):,}. Here {measures.WORST_FIRST}{measures.BOUNDS_NOTE}"
+    yield Picture("Punctuality by route", note, table=findings.table(changes, ["Route", "Visits"], rows))
 
 
 def _delays(day: Day) -> Picture:

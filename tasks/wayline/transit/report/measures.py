@@ -1,11 +1,14 @@
 """The measures of service, and the daily sums from which they are made."""
 
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from wayline.reports.comparison import Measure
-from wayline.reports.day import SHARE
+from wayline.reports import findings
+from wayline.reports.comparison import Change, Measure
+from wayline.reports.day import SHARE, Figure
 from wayline.reports.span import Span
 
 LONGEST_HEADWAY_S = 1800
@@ -13,46 +16,129 @@ LONGEST_HEADWAY_S = 1800
 _OWN = "dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))"
 NOW, BOTH = (f"{_OWN} AND service_date = ANY(%({dates})s)" for dates in ("dates", "both"))
 """SQL for the chosen routes on the dates of the range, and on those that it is compared with too."""
-IS_HEADWAY = f"headway_s IS NOT NULL AND NOT spans_unseen AND scheduled_headway_s <= {LONGEST_HEADWAY_S}"
+IS_GAP = (
+    f"headway_s IS NOT NULL AND scheduled_headway_s <= {LONGEST_HEADWAY_S} AND due_wait_s <= {LONGEST_HEADWAY_S / 2}"
+)
+UNSEEN_DEVIATIONS = 2
+"""The mean delay of unseen visits is taken to lie within so many standard deviations of that of the others."""
+WORST_FIRST = "the least punctual come first, each taken at its best."
+BOUNDS_NOTE = " In brackets are the bounds that uncertain times and unseen trips leave a figure."
+NO_SPEED = "The pings are too far apart to tell driving from standing at stops."
+NO_DELAYS = "The feed's clock disagrees with the timetable."
+
+
+def _if_known(sums: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    """Dates that an earlier release published lack what the bounds need."""
+    return low.where(sums["unbounded"] == 0), high.where(sums["unbounded"] == 0)
+
+
+def _on_time_bounds(sums: Any) -> tuple[Any, Any]:
+    due = sums["visits"] + sums["unseen"]
+    return _if_known(sums, sums["surely"] / due, (sums["possibly"] + sums["unseen"]) / due)
+
+
+def _delay_bounds(sums: Any) -> tuple[Any, Any]:
+    visits, mean_s = sums["visits"], sums["delay"] / sums["visits"]
+    deviation_s = (sums["delay_squares"] / visits - mean_s**2).clip(lower=0) ** 0.5
+    open_s = UNSEEN_DEVIATIONS * deviation_s * sums["unseen"] / (visits + sums["unseen"])
+    return _if_known(sums, sums["delay_low"] / visits - open_s, sums["delay_high"] / visits + open_s)
+
+
+def _delivered_bounds(sums: Any) -> tuple[Any, Any]:
+    return _if_known(sums, sums["observed"] / sums["scheduled"], 1 - sums["not_run"] / sums["scheduled"])
 
 
 def _excess_wait(sums: Any) -> Any:
-    return sums["headway_squares"] / (2 * sums["headway"]) - sums["due_squares"] / (2 * sums["due"])
+    return sums["waited"] / sums["headway"] - sums["due_waited"] / sums["due"]
+
+
+def _excess_wait_bounds(sums: Any) -> tuple[Any, Any]:
+    due_s = sums["all_due_waited"] / sums["all_due"]
+    return _if_known(sums, sums["waited_low"] / sums["gaps"] - due_s, sums["waited_high"] / sums["gaps"] - due_s)
 
 
 def _speed(sums: Any) -> Any:
-    return 3.6 * sums["metres"] / sums["running"]
+    return (3.6 * sums["metres"] / sums["running"]).where(2 * sums["runs"] >= sums["driven"])
 
 
-ON_TIME = Measure("On time", SHARE, "on_time", "visits", 0.01, "higher")
-DELAY = Measure("Mean delay", "s", "delay", "visits", 15, "nearer zero")
-DELIVERED = Measure("Trips delivered", SHARE, "observed", "scheduled", 0.01, "higher")
-EXCESS_WAIT = Measure("Excess wait", "s", _excess_wait, "headways", 10, "lower")
-SPEED = Measure("Speed between stops", "km/h", _speed, "runs", 0.3, "higher")
+def _speed_bounds(sums: Any) -> tuple[Any, Any]:
+    return _if_known(sums, *(3.6 * sums["metres"] / (sums["running"] + side * sums["guessed"]) for side in (1, -1)))
+
+
+ON_TIME = Measure("On time", SHARE, "on_time", "visits", 0.01, "higher", _on_time_bounds)
+DELAY = Measure("Mean delay", "s", "delay", "visits", 15, "nearer zero", _delay_bounds)
+DELIVERED = Measure("Trips delivered", SHARE, "observed", "scheduled", 0.01, "higher", _delivered_bounds)
+EXCESS_WAIT = Measure("Excess wait", "s", _excess_wait, "headways", 10, "lower", _excess_wait_bounds)
+SPEED = Measure("Speed between stops", "km/h", _speed, "runs", 0.3, "higher", _speed_bounds)
 OF_SERVICE = (ON_TIME, DELAY, DELIVERED, EXCESS_WAIT, SPEED)
 
+
+def _summed(condition: str, **terms: str) -> str:
+    return ", ".join(f"(sum({term}) FILTER (WHERE {condition}))::float8 AS {name}" for name, term in terms.items())
+
+
+def delay_sums(condition: str) -> str:
+    """SQL for the sums of `ON_TIME` and `DELAY` over measured_visits, but for `unseen`."""
+    counts = {name: f"(punctuality = '{name}')::int" for name in ("early", "on_time")}
+    counts |= {"visits": "1", "surely": "surely_on_time::int", "possibly": "possibly_on_time::int"}
+    delays = {"delay": "delay_s", "delay_squares": "delay_s::float8 ^ 2", "delay_low": "delay_low_s"}
+    sums = _summed(f"{condition} AND delay_s IS NOT NULL", **counts, **delays, delay_high="delay_high_s")
+    return f"{sums}, {_summed('NOT has_bounds', unbounded='1')}"
+
+
+SPEED_SUMS = f"""{_summed("running_s > 0", runs="1", running="running_s", metres="distance", guessed="guessed_s")},
+    {_summed("has_bounds AND distance IS NOT NULL", driven="1")}"""
+_WAITS = {
+    "waited": "headway_s::float8 ^ 2 / 2",
+    "headway": "headway_s",
+    "due_waited": "due_s * due_wait_s",
+    "due": "due_s",
+}
+_GAPS = {"gaps": "headway_s", "all_due_waited": "due_s * due_wait_s", "all_due": "due_s"}
+_AT_STOPS = f"{BOTH} AND (route_id, stop_id) NOT IN (SELECT * FROM unnest(%(on_routes)s::text[], %(at_stops)s::text[]))"
 VISITS = f"""
-    SELECT service_date AS date, route_id, period, count(delay_s) FILTER (WHERE judged) AS visits,
-           count(*) FILTER (WHERE judged AND punctuality = 'early') AS early,
-           count(*) FILTER (WHERE judged AND punctuality = 'on_time') AS on_time,
-           sum(delay_s) FILTER (WHERE judged) AS delay,
-           count(*) FILTER (WHERE running_s > 0) AS runs, sum(running_s) AS running,
-           sum(distance) FILTER (WHERE running_s > 0) AS metres,
-           count(*) FILTER (WHERE is_headway) AS headways, count(*) FILTER (WHERE is_headway AND bunched) AS bunched,
-           sum(headway_s) FILTER (WHERE is_headway) AS headway,
-           sum(headway_s::bigint * headway_s) FILTER (WHERE is_headway) AS headway_squares,
-           sum(scheduled_headway_s) FILTER (WHERE is_headway) AS due,
-           sum(scheduled_headway_s::bigint * scheduled_headway_s) FILTER (WHERE is_headway) AS due_squares
-    FROM (SELECT *, {IS_HEADWAY} AS is_headway FROM measured_visits WHERE {BOTH}) AS v GROUP BY 1, 2, 3"""
+    SELECT service_date AS date, route_id, period, {delay_sums("judged")}, {SPEED_SUMS},
+           {_summed(f"{IS_GAP} AND NOT left_out", headways="1", **_WAITS)},
+           {_summed(IS_GAP, waited_low="waited_low_s2", waited_high="waited_high_s2", **_GAPS)}
+    FROM measured_visits WHERE {_AT_STOPS} GROUP BY 1, 2, 3"""
+UNSEEN = f"""
+    SELECT service_date AS date, route_id, period, count(*) AS unseen FROM wayline_internal.open_visits
+    WHERE {_AT_STOPS} AND judged GROUP BY 1, 2, 3"""
 TRIPS = f"""
     SELECT service_date AS date, route_id, period, sum(scheduled) AS scheduled, sum(observed) AS observed,
-           sum(partly) AS partly
+           sum(partly) AS partly, sum(not_run) AS not_run, count(*) - count(not_run) AS unbounded
     FROM service_delivered WHERE {BOTH} GROUP BY 1, 2, 3"""
 
 
-def service(span: Span) -> pd.DataFrame:
-    """By date, route and period."""
-    return pd.concat([span.frame(VISITS), span.frame(TRIPS)], ignore_index=True).fillna(0)
+def service(span: Span, left_out: Collection[tuple[str, str]] = ()) -> pd.DataFrame:
+    """By date, route and period, without these stops of these routes."""
+    stops = {"on_routes": [route for route, _ in left_out], "at_stops": [stop for _, stop in left_out]}
+    return summed_up(*(span.frame(query, **stops) for query in (VISITS, UNSEEN, TRIPS)))
+
+
+def summed_up(*frames: pd.DataFrame) -> pd.DataFrame:
+    """One below the other, with 0 for the sums that a row lacks."""
+    columns = list(dict.fromkeys(name for frame in frames for name in frame))
+    whole = [frame.reindex(columns=columns, fill_value=0.0) for frame in frames]
+    return pd.concat([frame for frame in whole if len(frame)] or whole[:1], ignore_index=True)
+
+
+def headline(span: Span, daily: pd.DataFrame, wanted: Sequence[Measure] = OF_SERVICE) -> Iterator[Figure]:
+    """A measure that is withheld gives its cause, and one that does not apply is left out."""
+    [row] = span.rows(f"SELECT count(clock_offset_s) > 0 AS is_off FROM trips_performed WHERE {NOW}")
+    causes = dict.fromkeys((ON_TIME, DELAY), NO_DELAYS * row["is_off"])
+    causes[SPEED] = NO_SPEED * bool(daily.loc[daily["is_now"].astype(bool), "driven"].sum())
+    known = {change.measure: change for change in findings.overall(daily, wanted)} if len(daily) else {}
+    for measure in wanted:
+        if measure in known:
+            yield findings.as_figure(known[measure])
+        elif causes.get(measure):
+            yield Figure(measure.name, None, measure.unit, cause=causes[measure])
+
+
+def at_best(change: Change) -> float:
+    """For a measure of which more is better."""
+    return float(np.fmax(change.now, change.high))
 
 
 def names_of(span: Span, what: str, daily: pd.DataFrame) -> dict[str, str]:

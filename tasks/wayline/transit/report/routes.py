@@ -1,7 +1,8 @@
 """One route over the dates: its delay from stop to stop, and one day of it in time and distance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 
 from bokeh.models import Range1d
 from bokeh.models import Span as Rule
@@ -15,14 +16,15 @@ MIN_VISITS = 5
 ROW_PX = 15
 MAX_NAMED = 45
 MAX_LETTERS = 26
-OF_ROUTE = "dataset = %(dataset)s AND route_id = %(route)s"
+OF_ROUTE = """dataset = %(dataset)s AND route_id = ANY(%(ids)s)
+    AND (service_date, route_id) IN (SELECT * FROM unnest(%(on)s::date[], %(ids)s::text[]))"""
 # In each direction, the path that most trips took, and the date that had the most of them.
 USUAL = f"""
     SELECT DISTINCT ON (direction_id) * FROM (
         SELECT direction_id, shape_id, service_date, array_agg(trip_id_performed ORDER BY first_ping_time) AS trips,
                mode() WITHIN GROUP (ORDER BY trip_end_stop_id) AS last_stop,
                sum(count(*)) OVER (PARTITION BY direction_id, shape_id) AS total
-        FROM trips_performed WHERE {OF_ROUTE} AND service_date = ANY(%(dates)s) AND trip_id_scheduled IS NOT NULL
+        FROM trips_performed WHERE {OF_ROUTE} AND service_date = ANY(%(dates)s) AND shape_id IS NOT NULL
         GROUP BY 1, 2, 3) AS days
     ORDER BY direction_id, total DESC, shape_id, cardinality(trips) DESC, service_date DESC"""
 DELAYS = f"""
@@ -44,11 +46,13 @@ DELAYS = f"""
     WHERE {OF_ROUTE} AND service_date = %(date)s AND visits >= {MIN_VISITS} ORDER BY trip_stop_sequence"""
 
 
-def pictures(span: Span, route: str, name: str) -> Iterator[Picture]:
+def pictures(span: Span, ids: Mapping[date, str], name: str) -> Iterator[Picture]:
+    """`ids` has the route's id on each date."""
+    route = {"on": list(ids), "ids": list(ids.values())}
     query = "SELECT stop_name(%(dataset)s, %(service_date)s, %(last_stop)s)"
-    usual = [way | span.rows(query, **way)[0] for way in span.rows(USUAL, route=route)]
+    usual = [way | span.rows(query, **way)[0] for way in span.rows(USUAL, **route)]
     for way in usual:
-        own = {"route": route, "direction": way["direction_id"], "trips": way["trips"]}
+        own = route | {"direction": way["direction_id"], "trips": way["trips"]}
         if len(stops := span.on(way["service_date"]).rows(DELAYS, **own)) > 1:
             title = f"{name} to {way['stop_name']}: delay at each stop"
             yield replace(_delays(stops, title, bool(span.before)), topic=name)

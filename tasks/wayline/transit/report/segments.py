@@ -12,7 +12,7 @@ from wayline.reports.comparison import MIN_OBSERVATIONS, Change, Measure, compar
 from wayline.reports.day import Picture, Row, in_layer, quantity
 from wayline.reports.span import Finding, Span
 from wayline.transit.report.day import MAX_SEGMENTS, PALETTE, street_map
-from wayline.transit.report.measures import BOTH, SPEED
+from wayline.transit.report.measures import BOTH
 
 CLEAR_RUN = 0.15
 """The percentile of a segment's running times that stands for a run without delay."""
@@ -23,16 +23,23 @@ MAX_NAMES = 300
 FRAMED = 60
 """The map opens on as many of the segments that lost the most."""
 STREET_DEGREES = 0.0004
-RUNNING = Measure("Mean running time", "s", "running", "runs", 5, "lower")
+
+
+def _running_bounds(sums: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    return (sums["running"] - sums["guessed"]) / sums["runs"], (sums["running"] + sums["guessed"]) / sums["runs"]
+
+
+RUNNING = Measure("Mean running time", "s", "running", "runs", 5, "lower", _running_bounds)
 # The clear run comes from both ranges, or a segment that was slow throughout one would seem to lose nothing.
 DAILY = f"""
     WITH runs AS MATERIALIZED (
-        SELECT service_date, segment_id, running_s, distance FROM stop_visits WHERE {BOTH} AND running_s > 0
+        SELECT service_date, segment_id, running_s, distance, guessed_s FROM measured_visits
+        WHERE {BOTH} AND running_s > 0
     ), clear AS MATERIALIZED (
         SELECT segment_id, percentile_cont({CLEAR_RUN}) WITHIN GROUP (ORDER BY running_s) AS clear_s FROM runs
         GROUP BY 1)
     SELECT service_date AS date, segment_id, count(*) AS runs, sum(running_s) AS running, sum(distance) AS metres,
-           sum(greatest(running_s - clear_s, 0)) / 3600 AS lost
+           sum(greatest(running_s - clear_s, 0)) / 3600 AS lost, sum(guessed_s) AS guessed
     FROM runs JOIN clear USING (segment_id) GROUP BY 1, 2"""
 ROUTES = f"""
     SELECT segment_id, array_agg(route_id) AS routes
@@ -59,7 +66,7 @@ def over_dates(span: Span, route_names: Mapping[str, str]) -> Iterator[Finding |
     if not daily["is_now"].any():
         return
     sums = daily[daily["is_now"]].groupby("segment_id").sum(numeric_only=True).sort_values("lost", ascending=False)
-    sums["speed"] = SPEED.of(sums)
+    sums["speed"] = 3.6 * sums["metres"] / sums["running"]
     changes = sorted(compare(daily, "segment_id", [RUNNING]), key=_time_added, reverse=True)
     changed = [change.key for change in changes if change.is_change or change.is_possible]
     slowest = (

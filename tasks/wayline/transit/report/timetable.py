@@ -15,7 +15,9 @@ LARGEST = f"""
                count(*) FILTER (WHERE gap <= -{NOTABLE_S}) OVER own AS long,
                row_number() OVER (own ORDER BY abs(gap) >= {NOTABLE_S} DESC NULLS LAST, abs(gap) * trips DESC, route_id,
                                   direction_id, pattern_id, day_type, period, to_sequence) AS rank
-        FROM running_times, LATERAL (SELECT proposed_running_s - scheduled_s AS gap) AS g
+        FROM running_times, LATERAL (
+            SELECT (proposed_running_s - scheduled_s) * (scheduled_s NOT BETWEEN p50_low_s AND p50_high_s)::int
+                   AS gap) AS g
         WHERE dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))
           AND day_type = ANY(%(day_types)s) AND proposed_running_s IS NOT NULL
         WINDOW own AS (PARTITION BY span)) AS ranked
@@ -45,7 +47,9 @@ def over_dates(span: Span, names: Mapping[str, str]) -> Iterator[Finding | Pictu
     largest = span.rows(LARGEST, day_types=list(set(span.now.values())))
     for kind, (where, rule) in SPANS.items():
         if not (rows := [row for row in largest if row["span"] == kind]):
-            yield Finding(f"No route has the 10 trips in one period, timed {where}, that a proposed time needs.")
+            yield Finding(
+                f"No running time {where} is proposed: that needs 10 trips in one period, timed closely enough."
+            )
             continue
         if rows[0]["timetabled"]:
             yield _finding(rows, where, names)
@@ -63,7 +67,8 @@ def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
     total, short, long = (rows[0][name] for name in ("timetabled", "short", "long"))
     if not short + long:
         return Finding(
-            f"All {total:,} scheduled times {where} are within {NOTABLE_S // 60} minutes of their proposals."
+            f"All {total:,} scheduled times {where} are within {NOTABLE_S // 60} minutes of their proposals,"
+            " or within the bounds of the times taken."
         )
     cases = []
     for row in rows[: min(MAX_CASES, short + long)]:

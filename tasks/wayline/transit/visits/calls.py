@@ -1,6 +1,5 @@
 """Measures count service, not rows: one visit for each scheduled trip and stop, and the time between such visits."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,11 @@ import numpy as np
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
 from wayline.transit.reference.network import Network
-from wayline.transit.reference.paths import offsets
+from wayline.transit.reference.service_date import Day, Reporting
 from wayline.transit.reference.timetable import ranges
+
+NOT_AVAILABLE = 1
+OF_THE_TIMETABLE = ("scheduled_gap_s", "scheduled_wait_s")
 
 
 @dataclass(frozen=True)
@@ -50,58 +52,74 @@ def is_passenger_call(network: Network, trip: Ints, index: Ints) -> Flags:
     again = (call < last) & (patterns.stop[call] == patterns.stop[np.minimum(call + 1, last)])
     ends_twice = patterns.stop[last - 1] == patterns.stop[last]
     is_repeat = np.where(ends_twice & (call >= last - 1), call == last, again)
-    return network.timetable.for_passengers[network.timetable.start[trip] + index] & ~is_repeat
+    timetable, row = network.timetable, network.timetable.start[trip] + index
+    return (
+        (timetable.pickup_type[row] != NOT_AVAILABLE) | (timetable.drop_off_type[row] != NOT_AVAILABLE)
+    ) & ~is_repeat
 
 
-def headways(
-    network: Network, services: Collection[str], cancelled: Collection[int], visits: Visits, counted: Flags
-) -> tuple[Floats, Floats, Flags]:
-    """The time since the previous departure of the route and direction from the stop, and the same by the timetable.
+def calls_of(network: Network, runs: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each scheduled call of these runs: its run, its place in the trip, and when it is due out."""
+    timetable, counts = network.timetable, np.diff(network.timetable.start)[network.run_trip[runs]]
+    run, index = np.repeat(runs, counts), ranges(0 * counts, counts)
+    due_s = timetable.departure_s[timetable.start[network.run_trip[run]] + index]
+    return run, index, keys.integers(network.runs["start_s"])[run] + due_s
 
-    The third marks a headway during which a scheduled vehicle went unseen, so that it may really be two. One that is
-    known to have been cancelled, or to have skipped the stop, leaves no such doubt.
+
+def headways(network: Network, day: Day, reporting: Reporting, visits: Visits, counted: Flags) -> dict[str, Floats]:
+    """The columns of stop_visits that say how long after the previous vehicle of its route and direction each left.
+
+    Riders take whichever comes, so the n-th departure is held against the n-th of the same trips in the timetable.
     """
-    actual, scheduled = np.full((2, len(counted)), np.nan)
-    unseen, place = np.zeros(len(counted), bool), _places(network, visits.trip, visits.index)
+    found = {name: np.full(len(counted), np.nan) for name in ("headway_s", "scheduled_headway_s", *OF_THE_TIMETABLE)}
+    found |= {name: np.zeros(len(counted)) for name in ("unseen_trips", "untimed_trips")}
+    place = _places(network, visits.trip, visits.index)
     timed = np.flatnonzero(counted & ~np.isnan(visits.left_s) & (place >= 0))
-    today = network.runs_of(services)
+    visit = timed[keys.order_by(place[timed], visits.left_s[timed].astype(np.int64))]
+    later = np.flatnonzero(np.diff(place[visit]) == 0) + 1
+    found["headway_s"][visit[later]] = visits.left_s[visit[later]] - visits.left_s[visit[later - 1]]
+    today = network.runs_of(day.services)
     today = today[np.isin(network.trip_route[network.run_trip[today]], network.trip_route[np.unique(visits.trip)])]
     runs = np.union1d(today, visits.run[visits.run >= 0])
     if not (len(timed) and len(runs)):
-        return actual, scheduled, unseen
+        return found
 
-    counts = np.diff(network.timetable.start)[network.run_trip[runs]]
-    run, index = np.repeat(runs, counts), ranges(0 * counts, counts)
-    trip = network.run_trip[run]
+    # The scheduled calls, in order of place and time.
+    run, index, due_s = calls_of(network, runs)
+    trip, has_run = network.run_trip[run], visits.run >= 0
     due_place = np.where(is_passenger_call(network, trip, index), _places(network, trip, index), -1)
-    due_s = (
-        keys.integers(network.runs["start_s"])[run]
-        + network.timetable.departure_s[network.timetable.start[trip] + index]
-    )
-    order = keys.order_by(due_place, due_s)
-    follows = np.diff(due_place[order], prepend=-2) == 0
-    promised = keys.floats(network.runs["headway_s"])[run[order]]
-    due_gap_s = np.where(promised > 0, promised, np.where(follows, np.diff(due_s[order], prepend=0), np.nan))
+    order, call = keys.order_by(due_place, due_s), np.zeros(len(counted), np.int64)
+    call[has_run] = np.argsort(order)[np.searchsorted(run, visits.run[has_run]) + visits.index[has_run]]
+    run, due_place, due_s = run[order], due_place[order], due_s[order]
+    promised, follows = keys.floats(network.runs["headway_s"])[run], np.diff(due_place, prepend=-2) == 0
+    due_gap_s = np.where(promised > 0, promised, np.where(follows, np.diff(due_s, prepend=0), np.nan))
+    is_open = ~np.isin(run, list(reporting.not_run))
+    is_open[call[has_run & counted & (visits.skipped | ~np.isnan(visits.left_s))]] = False
+    is_excused = np.isin(run, np.r_[np.unique(visits.run), list(reporting.unclear)])
+    if reporting.coverage:
+        is_excused |= ~reporting.coverage.covers(day.origin_s + due_s)
 
-    # Each visit's place among the scheduled calls; for a trip without one, that of the next call due.
-    rank, has_run = np.empty(len(counted), np.int64), visits.run >= 0
-    rank[has_run] = np.argsort(order)[
-        offsets(counts)[np.searchsorted(runs, visits.run[has_run])] + visits.index[has_run]
-    ]
-    scale = due_place[order] * 1e7 + due_s[order]
-    rank[~has_run] = np.searchsorted(scale, place[~has_run] * 1e7 + np.nan_to_num(visits.left_s[~has_run])).clip(
-        max=len(scale) - 1
-    )
-    settled = np.isin(run[order], list(cancelled))
-    settled[rank[has_run & counted & (visits.skipped | ~np.isnan(visits.left_s))]] = True
-    missed = np.cumsum(~settled)
+    call = _paired(call[visit], has_run[visit], place[visit], visits.left_s[visit], due_place, due_s)
+    found["scheduled_headway_s"][visit] = np.where(due_place[call] == place[visit], due_gap_s[call], np.nan)
 
-    visit = timed[keys.order_by(place[timed], visits.left_s[timed].astype(np.int64), rank[timed])]
-    follows = np.diff(place[visit], prepend=-1) == 0
-    actual[visit] = np.where(follows, np.diff(visits.left_s[visit], prepend=0), np.nan)
-    scheduled[visit] = np.where(due_place[order][rank[visit]] == place[visit], due_gap_s[rank[visit]], np.nan)
-    unseen[visit] = follows & (np.diff(missed[rank[visit]], prepend=0) != 0)
-    return actual, scheduled, unseen
+    def between(values: Floats | Flags) -> Floats:
+        total = np.cumsum(np.nan_to_num(values))
+        return total[call[later]] - total[call[later - 1]]
+
+    found["unseen_trips"][visit[later]] = between(is_open & ~is_excused)
+    found["untimed_trips"][visit[later]] = between(is_open & is_excused)
+    found["scheduled_gap_s"][visit[later]] = gap_s = between(due_gap_s)
+    found["scheduled_wait_s"][visit[later]] = between(due_gap_s**2) / np.maximum(2 * gap_s, 1)
+    return found
+
+
+def _paired(call: Ints, has_run: Flags, place: Ints, left_s: Floats, due_place: Ints, due_s: Ints) -> Ints:
+    """For departures in order, their calls in order. An extra trip stands beside the next call that is due."""
+    last = np.searchsorted(due_place, place, "right") - 1
+    paired = np.minimum(np.searchsorted(due_place * 1e7 + due_s, place * 1e7 + left_s), last).clip(min=0)
+    paired[has_run] = np.sort(call[has_run])
+    following = np.minimum.accumulate(np.where(has_run, paired, len(due_s))[::-1])[::-1]
+    return np.maximum.accumulate(np.minimum(paired, following))
 
 
 def _places(network: Network, trip: Ints, index: Ints) -> Ints:

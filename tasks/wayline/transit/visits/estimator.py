@@ -15,7 +15,7 @@ from wayline.transit.visits.progress import STILL_MPS, Fixes, Progress
 from wayline.transit.visits.stop_profiles import SCATTER, ZONE, StopProfiles, learn, signals_until
 from wayline.transit.visits.track import BASELINE_S, Track, age_fixes, track_of, usual_speeds
 
-OBSERVED, INFERRED, GAP, DETOUR, UNSEEN, MISPLACED = range(6)
+OBSERVED, INFERRED, IMPOSSIBLE, GAP, DETOUR, UNSEEN, MISPLACED = range(7)
 DETOUR_S = 20.0
 """A vehicle seen off its route for this long has left it."""
 SIGN_ODDS = 6.0
@@ -71,14 +71,14 @@ class _Trip(NamedTuple):
     dwell_s: Floats
 
 
-def estimate(progress: Progress, pattern: Ints, patterns: Patterns, feed: Feed) -> Times:
+def estimate(progress: Progress, pattern: Ints, patterns: Patterns, feed: Feed) -> tuple[Times, Track]:
     """`pattern` is -1 for a trip without a schedule."""
     start = np.r_[0, np.append(np.diff(patterns.start), 0)[pattern].cumsum()]
     size = start[-1]
     times = Times(start, np.full(size, UNSEEN), *np.full((4, size), np.nan), *np.full((2, size), -1))
     track = track_of(progress, pattern, patterns, feed.interval_s * feed.freezes, feed.modes)
     _estimate(progress, track, pattern, np.argsort(pattern, kind="stable"), patterns, feed, times)
-    return times
+    return times, track
 
 
 @compiled

@@ -35,6 +35,8 @@ class Fixes(NamedTuple):
     """As reported, or NaN."""
     repeats: Flags
     """Whether the position is exactly that of the ping before."""
+    is_others: Flags
+    """Whether the vehicle was then on its trip before or after. `along_m` is NaN there too."""
 
 
 class Progress(NamedTuple):
@@ -136,6 +138,8 @@ def _is_before_turn(
         abs(patterns.along_m[call] - fixes.along_m[inner]),
     )
     if here_m <= mode.terminal_m or inner != row - step or not fixes.edges[k] <= row + step < fixes.edges[k + 1]:
+        return 0
+    if fixes.is_others[row + step]:  # Matching has settled it.
         return 0
     outer_m = chord_m(fixes.points, row + step, patterns.points, call)
     outer_s, inner_s = (

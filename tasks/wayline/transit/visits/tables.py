@@ -1,41 +1,35 @@
 """A date's stop visits and trips performed, in the columns of TIDES, for whole routes at a time."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, to_degrees
+from wayline.gtfs.route_types import in_words
 from wayline.transit.context.traces import Followed, Traces
 from wayline.transit.reference.modes import BUS, MODES, TRAIN, TRAM, Mode
 from wayline.transit.reference.network import Network, look_up
 from wayline.transit.reference.service_date import Day, Reporting
 from wayline.transit.reference.timetable import ranges
 from wayline.transit.visits.calls import Visits, first_of_each, headways, is_passenger_call
-from wayline.transit.visits.estimator import DETOUR, GAP, INFERRED, MISPLACED, OBSERVED, UNSEEN, Feed, Times, estimate
+from wayline.transit.visits.estimator import (
+    DETOUR,
+    GAP,
+    IMPOSSIBLE,
+    INFERRED,
+    MISPLACED,
+    UNSEEN,
+    Feed,
+    Times,
+    estimate,
+)
+from wayline.transit.visits.laws import ROUNDING_S, limits_mps, obey_laws
+from wayline.transit.visits.resolution import what_pings_show
 
-# The half-width of the 90% interval: so many times the draws' mean deviation, plus a share of the time between pings
-# and of an observed stand, since part of that may have been a wait at the lights.
-SPREADS, OF_INTERVAL, LONGEST_IN_DOORS, OF_STAND = 2.2, 0.2, 3, 0.06
-FIX_AGE = 1.5
-"""In a feed that freezes, how many intervals a fix's time may be off."""
 SHORTEST_GAP_S = 300.0
-ROUTE_TYPES = {
-    0: "Tram / Streetcar / Light rail",
-    1: "Subway / Metro",
-    2: "Rail",
-    3: "Bus",
-    4: "Ferry",
-    5: "Cable tram",
-    6: "Aerial lift",
-    7: "Funicular",
-    11: "Trolleybus",
-    12: "Monorail",
-    700: "Bus Service",
-}
-BASIC_TYPES = {1: 2, 2: 3, 3: 2, 4: 1, 5: 1, 6: 1, 7: 3, 8: 11, 9: 0, 10: 4, 12: 4, 13: 6, 14: 7}
-"""For each hundred of the extended route types."""
-REASONS = {GAP: "gap", DETOUR: "detour", UNSEEN: "outside_trace", MISPLACED: "misplaced_stop"}
+REASONS = {IMPOSSIBLE: "impossible", GAP: "gap", DETOUR: "detour", UNSEEN: "outside_trace", MISPLACED: "misplaced_stop"}
 
 
 def longest_gap_s(interval_s: float, mode: int) -> float:
@@ -63,71 +57,78 @@ def visit_tables(
         return float(max_gap_s or longest_gap_s(interval_s, mode))
 
     feed = Feed(interval_s, (gap_s(BUS), gap_s(TRAM), gap_s(TRAIN)), reporting.freezes, modes)
-    times = estimate(followed.progress, traces.pattern, patterns, feed)
+    times, track = estimate(followed.progress, traces.pattern, patterns, feed)
     counts, of_trip = np.diff(times.start), keys.run_numbers(times.start)
     index, trip, run = ranges(0 * counts, counts), traces.trip[of_trip], keys.integers(traces.trips["run"])[of_trip]
     call, due = patterns.start[traces.pattern[of_trip]] + index, timetable.start[trip] + index
-    mode = patterns.mode[traces.pattern[of_trip]]
-    arrival, departure = _in_order(times, of_trip)
-    is_last, is_timed = index == counts[of_trip] - 1, times.status <= INFERRED
-
+    pattern, is_last = traces.pattern[of_trip], index == counts[of_trip] - 1
+    due_run_s = timetable.arrival_s[due] - timetable.departure_s[due - 1]
+    shown = what_pings_show(times, track, patterns.mode[pattern], due_run_s, feed)
+    moved_s = obey_laws(times, shown.uncertainty_s, traces, patterns.along_m[call], limits_mps(network)[pattern], day)
+    arrival, departure, is_timed = times.arrival, times.departure, times.status <= INFERRED
     nominal_s = day.origin_s + look_up(keys.floats(network.runs["start_s"]), run, np.nan)
     start_s = np.where(look_up(keys.integers(network.runs["headway_s"]), run, 0) > 0, np.nan, nominal_s)
     due_in, due_out = start_s + timetable.arrival_s[due], start_s + timetable.departure_s[due]
     skipped = _skipped(traces.trips, times, of_trip)
     party = keys.integers(traces.trips["party"])[of_trip]
-    speaks = first_of_each(party, index, of_trip, arrival, departure, times.status == GAP)
+    speaks = first_of_each(party, index, of_trip, arrival, departure, times.status <= GAP)
     counted = speaks & is_passenger_call(network, trip, index)
-    spacing = headways(
-        network, day.services, reporting.cancelled, Visits(trip, run, index, departure - day.origin_s, skipped), counted
-    )
-
+    spacing = headways(network, day, reporting, Visits(trip, run, index, departure - day.origin_s, skipped), counted)
     heads, trips = (
         keys.decoded(pings.take(traces.edges[:-1])),
         network.trips.take(pa.array(traces.trip, mask=traces.trip < 0)),
     )
     roughly = np.where(np.isnan(due_out), (traces.time[traces.edges[:-1]] / keys.MICROSECONDS)[of_trip], due_out)
-    shown = np.where(is_timed, np.fmax(arrival, departure), roughly)
+    roughly = np.where(is_timed, np.fmax(arrival, departure), roughly)
     lon, lat = to_degrees(patterns.points[call])
     by_arrival = is_last | (np.isnan(departure) & (index > 0))
+    delay_s = np.where(by_arrival, arrival - due_in, departure - due_out)
+    delay_s[~np.isnan(keys.floats(traces.trips["clock_s"]))[of_trip]] = np.nan
+    scheduled_id, has_passed = traces.trips["trip_id_scheduled"].take(of_trip), times.status <= GAP
+    is_driven = (index > 0) & has_passed & np.roll(has_passed, 1)
     visits = {
         **{name: heads[name].take(of_trip) for name in ("date", "trip_id_performed", "vehicle_id", "route_id")},
-        "trip_id_scheduled": heads["trip_id"].take(of_trip),
+        "trip_id_scheduled": scheduled_id,
         "direction_id": trips["direction_id"].take(of_trip),
         "trip_stop_sequence": index + 1,
-        "scheduled_stop_sequence": patterns.stop_sequence[call],
+        "scheduled_stop_sequence": pa.array(patterns.stop_sequence[call], mask=keys.flags(scheduled_id.is_null())),
         "stop_id": network.stops["stop_id"].take(patterns.stop[call]),
         "timepoint": timetable.timepoint[due],
         "schedule_arrival_time": _instants(due_in),
         "schedule_departure_time": _instants(due_out),
         "actual_arrival_time": _instants(arrival),
         "actual_departure_time": _instants(departure),
-        "dwell": _whole(departure - arrival),
-        "distance": _whole(np.where(index > 0, patterns.along_m[call] - patterns.along_m[call - 1], np.nan)),
+        "dwell": _whole(np.where(shown.dwell, departure - arrival, np.nan)),
+        "distance": _whole(np.where(is_driven, patterns.along_m[call] - patterns.along_m[call - 1], np.nan)),
         "schedule_relationship": keys.labels(
             np.select([is_timed, skipped], [0, 1], 2), ("Scheduled", "Skipped", "Missing")
         ),
         "method": keys.labels(np.where(is_timed, times.status, -1), ("observed", "inferred")),
         "missing_reason": keys.labels(times.status - min(REASONS), [REASONS[code] for code in sorted(REASONS)]),
-        "uncertainty_s": _whole(np.where(is_timed, _uncertainty_s(times, (index > 0) & ~is_last, mode, feed), np.nan)),
-        "delay_s": _whole(np.where(by_arrival, arrival - due_in, departure - due_out)),
-        "running_s": _whole(np.where((index > 0) & speaks, arrival - np.roll(departure, 1), np.nan)),
+        "uncertainty_s": _whole(np.where(is_timed, np.ceil(shown.uncertainty_s + moved_s), np.nan)),
+        "delay_s": _whole(delay_s),
+        "rival_delay_s": _whole(delay_s + keys.floats(traces.trips["rival_s"])[of_trip]),
+        "running_s": _whole(
+            np.where(shown.running & speaks & (moved_s <= ROUNDING_S), arrival - np.roll(departure, 1), np.nan)
+        ),
         "segment_id": network.calls["segment_id"].take(call),
-        "hour": pc.hour(_instants(shown).cast(pa.timestamp("us", day.zone))),
+        "hour": pc.hour(_instants(roughly).cast(pa.timestamp("us", day.zone))),
         "along_m": patterns.along_m[call].round(1),
         "lon": lon.round(7),
         "lat": lat.round(7),
-        "headway_s": _whole(spacing[0]),
-        "scheduled_headway_s": _whole(spacing[1]),
-        "spans_unseen": spacing[2],
+        **{name: _whole(values) for name, values in spacing.items()},
+        "spans_unseen": spacing["unseen_trips"] + spacing["untimed_trips"] > 0,
+        **{name: getattr(timetable, name)[due].astype(np.int16) for name in ("pickup_type", "drop_off_type")},
         "counted": counted,
     }
-    table, served = pa.table(visits), counted & (times.status <= GAP)
+    table, served = pa.table(visits), counted & has_passed
     stops = {"stops": counted, "served": served, "skipped": counted & skipped}
     driven = pa.table({"run": run, "party": party} | {name: flags.astype(int) for name, flags in stops.items()})
     driven = driven.group_by(["run", "party"], use_threads=False).aggregate([(name, "sum") for name in stops])
+    is_open = counted & ~skipped & np.isnan(delay_s) & (run >= 0)
     return {
         "stop_visits": table,
+        "open_calls": pa.table({"run": run[is_open], "place": index[is_open]}),
         "trips_performed": _trips(traces, heads, trips, table, times),
         "driven_runs": driven.rename_columns({f"{name}_sum": name for name in stops}),
     } | _as_stays(table, times, speaks)
@@ -142,37 +143,20 @@ def _skipped(trips: pa.Table, times: Times, of_trip: Ints) -> Flags:
     return (times.status == DETOUR) | ((times.status == UNSEEN) & at_an_end)
 
 
-def _uncertainty_s(times: Times, is_midway: Flags, mode: Ints, feed: Feed) -> Floats:
-    stood_s = np.where((times.status == OBSERVED) & is_midway, np.nan_to_num(times.departure - times.arrival), 0)
-    width_s = SPREADS * np.fmax(times.arrival_spread, times.departure_spread) + OF_STAND * stood_s
-    width_s += OF_INTERVAL * np.minimum(
-        feed.interval_s, LONGEST_IN_DOORS * np.array([own.doors_s for own in MODES])[mode]
-    )
-    return np.ceil(np.hypot(width_s, FIX_AGE * feed.interval_s * feed.freezes))
-
-
-def _in_order(times: Times, of_trip: Ints) -> tuple[Floats, Floats]:
-    """Whole seconds that never run backwards within a trip. Medians taken one by one could."""
-    events = np.stack([times.arrival, times.departure], axis=1).round()
-    lift = of_trip[:, None] * 1e10
-    ordered = np.fmax.accumulate((events + lift).ravel()).reshape(-1, 2) - lift
-    arrival, departure = np.where(np.isnan(events), np.nan, ordered).T
-    return arrival, departure
-
-
 def _trips(traces: Traces, heads: pa.Table, trips: pa.Table, visits: pa.Table, times: Times) -> pa.Table:
     unknown = traces.trip < 0
     first, last = (visits.take(pa.array(rows, mask=unknown)) for rows in (times.start[:-1], times.start[1:] - 1))
-    given = keys.integers(trips["route_type"])
-    basic = np.select([given // 100 == hundred for hundred in BASIC_TYPES], list(BASIC_TYPES.values()), given)
-    kinds = pc.index_in(np.where(np.isin(given, list(ROUTE_TYPES)), given, basic), pa.array(list(ROUTE_TYPES)))
+    spans = pd.DataFrame(
+        {"first": np.fmin(times.arrival, times.departure), "last": np.fmax(times.arrival, times.departure)}
+    )
+    spans = spans.groupby(keys.run_numbers(times.start)).agg({"first": "min", "last": "max"}).reindex(range(len(heads)))
     return pa.table(
         {
             **{name: heads[name] for name in ("date", "trip_id_performed", "vehicle_id", "route_id", "shape_id")},
             "trip_id_scheduled": first["trip_id_scheduled"],
-            "route_type": keys.labels(keys.integers(kinds), list(ROUTE_TYPES.values())),
+            "route_type": in_words(keys.integers(trips["route_type"])),
             "direction_id": trips["direction_id"],
-            "block_id": trips["block_id"],
+            "block_id": pc.if_else(pa.array(keys.integers(traces.trips["run"]) >= 0), trips["block_id"], None),
             "trip_start_stop_id": first["stop_id"],
             "trip_end_stop_id": last["stop_id"],
             "schedule_trip_start": first["schedule_departure_time"],
@@ -187,6 +171,8 @@ def _trips(traces: Traces, heads: pa.Table, trips: pa.Table, visits: pa.Table, t
             "incomplete": heads["incomplete"],
             "under_way": traces.trips["under_way"],
             "trip_source": traces.trips["trip_source"],
+            "clock_offset_s": _whole(keys.floats(traces.trips["clock_s"])),
+            **{f"{end}_time": _instants(spans[end].to_numpy()) for end in spans},
         }
     )
 
@@ -194,7 +180,7 @@ def _trips(traces: Traces, heads: pa.Table, trips: pa.Table, visits: pa.Table, t
 def _as_stays(visits: pa.Table, times: Times, speaks: Flags) -> dict[str, pa.Table]:
     """The timed visits as stays of the trip performed, and the links between them. No link spans a gap."""
     timed = np.flatnonzero((times.status <= INFERRED) & speaks)
-    breaks = np.cumsum(np.isin(times.status, (GAP, UNSEEN)) | ~speaks) + keys.run_numbers(times.start)
+    breaks = np.cumsum(np.isin(times.status, (IMPOSSIBLE, GAP, UNSEEN)) | ~speaks) + keys.run_numbers(times.start)
     linked = np.diff(breaks[timed], prepend=-1) == 0
     rows = visits.take(timed)
     name = pc.binary_join_element_wise(rows["date"].cast(pa.string()), rows["trip_id_performed"], "/")
