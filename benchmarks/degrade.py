@@ -3,6 +3,7 @@
 `degrade:wmata` takes one set, and `degrade:7` another seed.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ LEAST_COVERED, WIDEST_POINTS = 0.9, 0.1
 
 
 def measure(bench: Bench) -> None:
+    logging.disable(logging.INFO)
     seed = next((int(part) for part in bench.parts if part.isdigit()), 0)
     with connect() as database:
         for name in [name for name in transit.SETS if name in bench.parts] or transit.SETS:
@@ -28,6 +30,9 @@ def measure(bench: Bench) -> None:
 
 
 def _note(bench: Bench, name: str, trial: Trial, verdicts: Sequence[Verdict]) -> None:
+    import pickle
+
+    pickle.dump(verdicts, open(f"/tmp/w/{name}.pk", "wb"))  # TEMP
     for what, is_whole in (("headlines", True), ("figures of routes", False)):
         own = [verdict for verdict in verdicts if is_whole != bool(verdict.part)]
         counts = Counter(verdict.outcome for verdict in own)

@@ -2,6 +2,7 @@
 
 import zipfile
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,10 @@ from wayline.transit.report import measures
 
 SETS = {
     "wmata": ("positions.csv.gz", ()),
-    "ktmb": ("positions/*", ("2025-11-18", "2025-11-19")),
+    "ktmb": ("positions/*", (date(2025, 11, 18), date(2025, 11, 18))),
     "door-truth": ("positions_5s.csv.gz", ()),
 }
-"""Their files, and their dates if not all."""
+"""Their files, and their first and last date if not all."""
 COLUMNS = ["vehicle_id", "time", "lon", "lat", "speed_mps", "trip_id", "route_id", "direction_id", "start_date"]
 RUNNING_TIMES = """
     SELECT concat_ws(' ', route_id, pattern_id, day_type, period), p50_s, p50_low_s, p50_high_s FROM running_times
@@ -33,7 +34,8 @@ EVENTS = """
     FROM stop_visits WHERE dataset = %(dataset)s AND method IS NOT NULL"""
 LAWS = {
     "trips start before their vehicle's last one has ended": f"""
-        SELECT FROM (SELECT min(came) < lag(max(went)) OVER (PARTITION BY vehicle_id ORDER BY min(came), max(went)) AS early
+        SELECT FROM (SELECT min(came) < lag(max(went)) OVER (PARTITION BY vehicle_id ORDER BY min(came), max(went))
+                            AS early
                      FROM ({EVENTS}) AS e GROUP BY vehicle_id, service_date, trip_id_performed) AS trips WHERE early""",
     "ways are driven backwards in time or too fast": f"""
         SELECT FROM (SELECT along_m - lag(along_m) OVER trip AS metres, service_date, trip_id_performed,
@@ -57,10 +59,14 @@ class RealFeed:
     name: str
     data: Path
 
+    @property
+    def period(self) -> tuple[date, ...]:
+        return SETS[self.name][1]
+
     def source(self) -> Feed:
-        pattern, dates = SETS[self.name]
+        pattern = SETS[self.name][0]
         pings = Agency(self.data / "gtfs.zip").read(*sorted(self.data.glob(pattern))).to_pandas()[["date", *COLUMNS]]
-        pings = pings[pings["date"].astype(str).isin(dates)] if dates else pings
+        pings = pings[pings["date"].between(*self.period)] if self.period else pings
         return Feed(pings.drop_duplicates(key := ["vehicle_id", "time"]).sort_values(key, ignore_index=True))
 
     def write(self, source: Feed, folder: Path, name: str) -> Path:

@@ -161,7 +161,7 @@ def combined(*names: str) -> Case[Feed]:
 
 
 def cases(seed: int) -> Iterator[Case[Feed]]:
-    """Each harm alone, and then three of different sorts at a time. Those that go by trip ids come before their loss."""
+    """Each harm alone, and then three of different sorts at a time. Ids are lost after others have used them."""
     yield from (*map(combined, HARMS), MISSED_AND_UNSEEN)
     random, sorts = np.random.default_rng(seed), (LOSSES, FIXES, RATES, IDS, OTHERS)
     for _ in range(COMBINATIONS):

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -24,6 +25,10 @@ class Subject[S](Protocol):
     """A real set. `S` is its source, in whatever form its kind's harms take."""
 
     name: str
+
+    @property
+    def period(self) -> Sequence[date]:
+        """Its first and last date, or nothing for all."""
 
     def source(self) -> S: ...
 
@@ -103,7 +108,7 @@ class Trial[S]:
         self._runs += 1
         name, database = f"degraded-{self.subject.name}-{self.seed}-{self._runs}", self.pipeline.database
         try:
-            self.pipeline.steps(self.subject.write(source, self.folder, name))
+            self.pipeline.steps(self.subject.write(source, self.folder, name), *self.subject.period)
         except InputError as error:
             self.broken_laws.append(f"{case}: {error}")
             return {}

@@ -7,13 +7,13 @@ SELECT dataset, service_date, max(run_id) AS run_id, route_id, direction_id, hou
        avg(delay_s)::double precision AS mean_delay_s,
        day_type, period, route_name(dataset, service_date, route_id),
        CASE WHEN bool_and(has_bounds) THEN count(*) - count(delay_s) END AS unseen,
-       CASE WHEN bool_and(has_bounds) THEN avg(surely_on_time::int)::double precision END AS on_time_low,
-       CASE WHEN bool_and(has_bounds) THEN avg(possibly_on_time::int)::double precision END AS on_time_high
+       CASE WHEN bool_and(has_bounds) THEN avg(on_time_low) END AS on_time_low,
+       CASE WHEN bool_and(has_bounds) THEN avg(on_time_high) END AS on_time_high
 FROM (SELECT dataset, service_date, route_id, direction_id, hour, day_type, period,
-             run_id, delay_s, punctuality, has_bounds, surely_on_time, possibly_on_time
+             run_id, delay_s, punctuality, has_bounds, on_time_low, on_time_high
       FROM measured_visits WHERE judged AND delay_s IS NOT NULL
       UNION ALL
-      SELECT dataset, service_date, route_id, direction_id, hour, day_type, period, NULL, NULL, NULL, true, false, true
+      SELECT dataset, service_date, route_id, direction_id, hour, day_type, period, NULL, NULL, NULL, true, 0, 1
       FROM wayline_internal.open_visits WHERE judged) AS due
 GROUP BY dataset, service_date, route_id, direction_id, hour, day_type, period HAVING count(delay_s) > 0;
 
@@ -31,5 +31,5 @@ CALL wayline_internal.describe('on_time_performance', 'Stop visits against the w
     'period: The period of the day, from the setting periods.',
     'route_name: The route''s short name, or else its long name.',
     'unseen: Visits that were due in the hour and have no delay. See unseen_visits.',
-    'on_time_low: The share on time if every visit that is unseen, or too uncertain to tell, was not.',
-    'on_time_high: The share if every such visit was.');
+    'on_time_low: The share on time if no unseen visit was, and the uncertain times err for the better.',
+    'on_time_high: The share if every unseen visit was, and they err for the worse.');

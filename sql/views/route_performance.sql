@@ -4,9 +4,9 @@ WITH timed AS (
     SELECT dataset, route_id, direction_id, day_type, period, max(run_id) AS run_id, max(service_date) AS latest,
            count(delay_s) FILTER (WHERE judged) AS visits, bool_and(has_bounds) AS has_bounds,
            (avg((punctuality = 'on_time')::int) FILTER (WHERE judged))::double precision AS on_time_share,
-           count(*) FILTER (WHERE judged AND surely_on_time) AS surely, count(*) FILTER (WHERE judged AND possibly_on_time) AS possibly,
+           sum(on_time_low) FILTER (WHERE judged) AS fewest, sum(on_time_high) FILTER (WHERE judged) AS most,
            percentile_cont(ARRAY[0.5, 0.85]) WITHIN GROUP (ORDER BY delay_s) FILTER (WHERE judged) AS delays,
-           CASE WHEN 2 * count(running_s) >= count(distance) FILTER (WHERE has_bounds)
+           CASE WHEN 2 * count(running_s) >= count(distance) FILTER (WHERE has_bounds AND counted)
                 THEN sum(distance) FILTER (WHERE running_s > 0) END AS metres,
            (sum(running_s) FILTER (WHERE running_s > 0))::double precision AS running_s, coalesce(sum(guessed_s), 0) AS guessed_s,
            count(actual) AS headways, (avg(bunched::int) FILTER (WHERE actual IS NOT NULL))::double precision AS bunched_share,
@@ -26,6 +26,7 @@ WITH timed AS (
 ), due AS (
     SELECT dataset, route_id, direction_id, day_type, period, max(run_id) AS run_id, max(service_date) AS latest,
            sum(scheduled)::bigint AS scheduled, (sum(observed) / sum(scheduled))::double precision AS delivered_share,
+           CASE WHEN count(not_run) = count(*) THEN sum(delivered_low * scheduled) / sum(scheduled) END AS delivered_low,
            CASE WHEN count(not_run) = count(*) THEN (1 - sum(not_run) / sum(scheduled))::double precision END AS delivered_high
     FROM service_delivered WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
     GROUP BY 1, 2, 3, 4, 5
@@ -33,12 +34,12 @@ WITH timed AS (
 SELECT dataset, greatest(t.run_id, d.run_id) AS run_id, route_id, route_name(dataset, greatest(t.latest, d.latest), route_id),
        nullif(way, -1)::smallint AS direction_id, day_type, period, scheduled, delivered_share, visits, on_time_share,
        delays[1] AS p50_delay_s, delays[2] AS p85_delay_s, metres / running_s AS speed_mps, headways, bunched_share, excess_wait_s,
-       CASE WHEN has_bounds AND visits > 0 THEN surely / (visits + coalesce(unseen, 0))::double precision END AS on_time_low,
+       CASE WHEN has_bounds AND visits > 0 THEN fewest / (visits + coalesce(unseen, 0))::double precision END AS on_time_low,
        CASE WHEN has_bounds AND visits > 0
-            THEN (possibly + coalesce(unseen, 0)) / (visits + coalesce(unseen, 0))::double precision END AS on_time_high,
+            THEN (most + coalesce(unseen, 0)) / (visits + coalesce(unseen, 0))::double precision END AS on_time_high,
        CASE WHEN has_bounds THEN least(low_s - due_wait_s, excess_wait_s) END AS excess_wait_low_s,
        CASE WHEN has_bounds THEN greatest(high_s - due_wait_s, excess_wait_s) END AS excess_wait_high_s,
-       CASE WHEN delivered_high IS NOT NULL THEN delivered_share END AS delivered_low, delivered_high,
+       delivered_low, delivered_high,
        CASE WHEN has_bounds THEN metres / (running_s + guessed_s) END AS speed_low_mps,
        CASE WHEN has_bounds THEN metres / (running_s - guessed_s) END AS speed_high_mps
 FROM (SELECT *, coalesce(direction_id, -1) AS way FROM timed) AS t
@@ -61,11 +62,11 @@ CALL wayline_internal.describe('route_performance', 'Each route by day type and 
     'headways: Headways measured.',
     'bunched_share: The share that are bunched.',
     'excess_wait_s: How much longer than scheduled a rider waits who comes at random.',
-    'on_time_low: The share on time if every visit that is unseen, or too uncertain to tell, was not.',
-    'on_time_high: The share if every such visit was.',
+    'on_time_low: The share on time if no unseen visit was, and the uncertain times err for the better.',
+    'on_time_high: The share if every unseen visit was, and they err for the worse.',
     'excess_wait_low_s: The same if the unseen trips ran, evenly spaced, and the times err for the worse.',
     'excess_wait_high_s: The same if they did not run, and the times err for the better.',
-    'delivered_low: The share delivered if no unseen trip ran.',
+    'delivered_low: The share that were seen to serve a quarter of their stops or more.',
     'delivered_high: The share if all ran but those known not to have.',
-    'speed_low_mps: The speed if the stands that no ping shows were not made.',
-    'speed_high_mps: The speed if they were twice as long.');
+    'speed_low_mps: The least that the speed may be, since driving is hard to tell from standing.',
+    'speed_high_mps: The most.');

@@ -26,7 +26,8 @@ WITH calls AS (
            max(length_m) AS length_m,
            percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', due_in - due)) AS scheduled_s,
            percentile_cont(ARRAY[0.5, 0.85, 0.95]) WITHIN GROUP (ORDER BY date_part('epoch', arrival - departed)) AS taken,
-           avg(sqrt(error_s ^ 2 + from_error_s ^ 2)) AS error_s,
+           avg(error_s + from_error_s) AS error_s,
+           coalesce(2 * stddev(date_part('epoch', arrival - departed)) / sqrt(count(*)), 0) AS chance_s,
            percentile_cont(0.5) WITHIN GROUP (ORDER BY dwell) FILTER (WHERE sequence < stops) AS dwell_s,
            percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', due_out - due_in)) AS due_dwell_s
     FROM timepoints p
@@ -39,7 +40,7 @@ WITH calls AS (
     GROUP BY p.dataset, route_id, direction_id, pattern, day_type, period, span, from_sequence, sequence, from_stop_id, stop_id
 ), allowed AS (
     -- Two timepoints in one place, though minutes apart: the GTFS has misplaced one, and the times on both sides are wrong.
-    SELECT *, CASE WHEN trips >= 10 AND error_s <= greatest(120, 0.05 * taken[1])
+    SELECT *, CASE WHEN trips >= 10 AND error_s <= greatest(180, 0.1 * taken[1])
                     AND (span = 'end_to_end' OR bool_or(length_m < 100 AND scheduled_s >= 120) OVER near IS NOT true)
                    THEN taken[1] + greatest(dwell_s - coalesce(due_dwell_s, 0), 0) END AS allowed_s
     FROM summed
@@ -61,7 +62,7 @@ SELECT dataset, run_id, route_id, route_name(dataset, latest, route_id), directi
        proposed_s::integer AS proposed_running_s,
        CASE WHEN span = 'end_to_end' AND proposed_s IS NOT NULL THEN greatest(60 * ceil(taken[3] / 60) - proposed_s, 0)::integer END
            AS proposed_recovery_s,
-       greatest(taken[1] - error_s, 0) AS p50_low_s, taken[1] + error_s AS p50_high_s
+       greatest(taken[1] - error_s - chance_s, 0) AS p50_low_s, taken[1] + error_s + chance_s AS p50_high_s
 FROM proposed;
 
 CALL wayline_internal.describe('running_times',
@@ -85,7 +86,7 @@ CALL wayline_internal.describe('running_times',
     'p85_s: The 85th percentile.',
     'p95_s: The 95th percentile.',
     'dwell_s: The median stand at the stop at its end; null at the terminal, and where no ping shows it.',
-    'proposed_running_s: End to end, p50_s rounded up to a minute. Between timepoints, p50_s plus the part of dwell_s that the timetable lacks, with the sum along the trip rounded to a minute. Null with under 10 trips, with wide bounds, or next to a misplaced timepoint.',
+    'proposed_running_s: End to end, p50_s rounded up to a minute. Between timepoints, p50_s plus the part of dwell_s that the timetable lacks, with the sum along the trip rounded to a minute. Null with under 10 trips, with very uncertain times, or next to a misplaced timepoint.',
     'proposed_recovery_s: End to end, the minutes beyond proposed_running_s within which 95% of trips arrived.',
-    'p50_low_s: The median, less the mean uncertainty of the running times.',
+    'p50_low_s: The median, less the mean uncertainty at both ends and what chance allows with so many trips.',
     'p50_high_s: The median, plus that.');

@@ -8,7 +8,7 @@ SELECT s.dataset, service_date, max(s.run_id) AS run_id, route_id, direction_id,
        day_type, wayline_internal.period_at(schedule_trip_start, timezone, starts, periods) AS period,
        route_name(s.dataset, service_date, route_id),
        sum(not_run::int) AS not_run,
-       CASE WHEN count(not_run) > 0 THEN avg((status = 'observed')::int)::double precision END AS delivered_low,
+       CASE WHEN count(not_run) > 0 THEN count(*) FILTER (WHERE served_share >= 0.25) / count(*)::double precision END AS delivered_low,
        avg((NOT not_run)::int)::double precision AS delivered_high
 FROM scheduled_trips s
 JOIN day_divisions USING (dataset) JOIN day_types t ON (t.dataset, t.date) = (s.dataset, service_date)
@@ -29,5 +29,5 @@ CALL wayline_internal.describe('service_delivered', 'Scheduled trips driven, whe
     'period: The period of the day, from the setting periods.',
     'route_name: The route''s short name, or else its long name.',
     'not_run: Trips that are known not to have run. See scheduled_trips.',
-    'delivered_low: The share delivered if no unseen trip ran.',
+    'delivered_low: The share that were seen to serve a quarter of their stops or more.',
     'delivered_high: The share if all ran but those known not to have.');

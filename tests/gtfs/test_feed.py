@@ -294,3 +294,15 @@ def test_any_timetable_loads_in_order_with_its_stated_times(tmp_path_factory, tr
         for row in stop_times.itertuples()
     ] == expected
     assert stop_times.groupby("trip_id")["arrival_s"].is_monotonic_increasing.all()
+
+
+def test_a_trip_that_is_partly_on_demand_is_not_broken(load):
+    header = "stop_sequence,location_id,start_pickup_drop_off_window"
+    rows = "feeder,09:00:00,09:00:00,A,1\nfeeder,,,,2,zone,09:00:00\n"
+    rows += "both,09:00:00,,A,1\nboth,,,,2,zone,09:00:00\nboth,09:30:00,,B,3\nboth,,,A,4\n"
+    feed = load(
+        trips=FILES["trips"] + "R,daily,feeder\nR,daily,both\n",
+        stop_times=FILES["stop_times"].replace("stop_sequence", header) + rows,
+    )
+    assert (len(feed.faults), feed.broken_share) == (0, 0)
+    assert list(feed.stop_times.query("trip_id in ('feeder', 'both')")["stop_id"]) == ["A", "B"]

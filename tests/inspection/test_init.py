@@ -13,6 +13,7 @@ from wayline.cli.init import init
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
 from wayline.errors import InputError, SettingsError
+from wayline.gtfs.feed import load_feed
 from wayline.inspection import sample
 from wayline.reading.formats import lines
 
@@ -58,7 +59,7 @@ def layer(geometry, *properties):
         (["wmata"], {"kind": "transit", "timezone": "America/New_York"}, ["every 30 s", "streets.zip", "100% are in"]),
         (["diaries"], {"kind": "trajectories", "timezone": "Europe/Amsterdam"}, ["331,039 points", "to 2024-07-05"]),
         (["sf-cabs"], {"timezone": "America/Los_Angeles"}, ["every 60 s", "tiles.id_column  zip"]),
-        (["mbta/positions-0.parquet"], {"kind": "trajectories"}, ["transit needs trip ids"]),
+        (["mbta/positions-0.parquet"], {"kind": "transit"}, ["have the column"]),
         (["nyc-taxi/yellow_2015-01-15_sample.csv.gz"], {"kind": "taxi"}, ["source.ignore_offset  true"]),
         (
             ["nyc-taxi/green_tripdata_2025-11.parquet", "nyc-taxi/taxi_zones.zip", "osm/manhattan.osm.pbf"],
@@ -256,3 +257,18 @@ def test_a_url_is_inspected_and_run_and_its_key_is_stored_nowhere_else(drafted, 
         pipeline.rows(f"SELECT t::text FROM {name} t WHERE run_id = %s", run_id) for name in ("runs", "run_tasks")
     ]
     assert "s3cret" not in str([said, inputs, records])
+
+
+def test_guesses_are_held_against_the_values_and_the_schedules_area(drafted):
+    gtfs = write_feed(Path("gtfs.zip"))
+    stop = load_feed(gtfs).stops.iloc[0]
+    rows = "".join(
+        f"7,1042,12.5,{stop.lon + 0.001},{stop.lat + 0.001},{1772618400 + n},{1772618390 + n}\n" for n in range(5)
+    )
+    settings, _ = drafted({"feed.csv": "bus,point,heading,a,b,polled,gps_stamp\n" + rows}, "feed.csv", gtfs)
+    assert settings["source"]["columns"] == {"lon": "a", "lat": "b", "time": "gps_stamp"}
+
+
+def test_a_bus_feed_without_a_schedule_or_trip_ids_is_transit(drafted):
+    settings, _ = drafted({"feed.csv": fixes("vehicle_id,route,vehicle_ts,lat,lon", "7,12,")})
+    assert (settings["kind"], "columns" in settings["source"]) == ("transit", False)

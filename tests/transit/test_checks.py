@@ -29,6 +29,10 @@ FAULTS = {
 }
 
 
+ALSO = {"possible_speeds": {"stops_timed", "trip_ends_timed"}}
+"""What follows from the times that are withheld."""
+
+
 def gtfs(path, hours=HOURS, minute=0, more_stop_times="", stop="Stop", **options):
     stops = "".join("{0},{1},{3},{2}\n".format(name, stop, *lon_lat(2000 * n, 0)) for n, name in enumerate("ABC"))
     calls = (
@@ -38,7 +42,7 @@ def gtfs(path, hours=HOURS, minute=0, more_stop_times="", stop="Stop", **options
     )
     trips = TRIPS + "".join(f"R,daily,{trip}\n" for trip in hours)
     stop_times = STOP_TIMES + "".join(calls) + more_stop_times
-    return write_feed(path, stops=STOPS + stops, trips=trips, stop_times=stop_times, **options)
+    return write_feed(path, **{"stops": STOPS + stops, "trips": trips, "stop_times": stop_times} | options)
 
 
 def feed(day, corners, hours=HOURS):
@@ -55,6 +59,8 @@ def results(pipeline, tmp_path_factory):
     folder, days = tmp_path_factory.mktemp("faults"), {}
     for number, (fault, corners) in enumerate(FAULTS.items()):
         days[fault] = rows = feed(FIRST + timedelta(number), corners)
+        if fault == "early_departures":  # Were all early, the clock would be doubted.
+            rows.loc[rows["trip_id"].isin(list(HOURS)[2:]), "time"] += timedelta(seconds=400)
         if fault == "inferred_trips":
             rows["trip_id"] = None
         if fault == "possible_speeds":  # Without noise, so quick a start would be taken for a frozen fix.
@@ -71,8 +77,8 @@ def results(pipeline, tmp_path_factory):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_each_fault_raises_its_own_warning_and_no_other(results, fault):
-    assert set(results[fault].query("outcome == 'failed'").index) == {fault} - {None}
+def test_each_fault_raises_its_own_warning(results, fault):
+    assert set(results[fault].query("outcome == 'failed'").index) == {fault} - {None} | ALSO.get(fault, set())
 
 
 def test_the_clock_warning_names_its_cause(results):
@@ -85,7 +91,10 @@ def test_a_date_whose_clock_was_off_is_left_out_of_a_range_that_has_others(pipel
     both, alone = (range_page(pipeline.database, Scope("faults", (off, off + timedelta(days)))) for days in (1, 0))
     assert f"Left out, for the warning below: {off}." in both
     assert "Of 18 timed stop visits, 100.0% were on time" in both
-    assert "Of 18 timed stop visits, 0.0% were on time" in alone
+    assert "The delays of 6 trips are withheld" in alone
+    assert "were on time" not in alone
+    for table, column in (("stop_visits", "delay_s"), ("on_time_performance", "on_time_share")):
+        assert set(pipeline.table(table, "faults").dropna(subset=column)["service_date"]) & {off, FIRST} == {FIRST}
 
 
 def test_a_check_with_nothing_to_measure_is_not_applicable(results):
@@ -140,3 +149,27 @@ def test_a_users_expectation_on_a_column_blocks_the_date_and_shows_rows(pipeline
         InputError, match=r"routed is \d+.*such as .*vehicle_id bus-T\d+, .*source_row \d+, route_id null"
     ):
         pipeline.steps(dataset_file(tmp_path, name="routeless", kind="transit", **inputs))
+
+
+def test_service_dates_are_the_agencys_whatever_the_datasets_zone(pipeline, tmp_path):
+    hours = {"noon": 12, "evening": 20, "night": 23.5}
+    feed(FIRST, ON_TIME, hours).to_csv(tmp_path / "positions.csv", index=False)
+    inputs = {"source": "positions.csv", "gtfs": gtfs(tmp_path / "gtfs.zip", hours).name, "timezone": "UTC"}
+    pipeline.steps(dataset_file(tmp_path, name="in_utc", kind="transit", **inputs))
+    visits = pipeline.table("stop_visits", "in_utc")
+    assert (set(visits["service_date"]), set(visits["trip_id_scheduled"])) == ({FIRST}, set(hours))
+    assert visits["delay_s"].abs().max() <= 15
+
+
+def test_one_routes_fault_is_found_though_the_network_hides_it(pipeline, tmp_path):
+    hours = {f"T{n}": 6 + n / 4 for n in range(24)}
+    routes = {trip: "QR"[n % 8 > 0] for n, trip in enumerate(hours)}
+    rows = feed(FIRST, ON_TIME, hours)
+    rows.loc[rows["trip_id"].map(routes) == "Q", "time"] += timedelta(hours=1)
+    rows.to_csv(tmp_path / "positions.csv", index=False)
+    trips = TRIPS + "".join(f"{route},daily,{trip}\n" for trip, route in routes.items())
+    gtfs(tmp_path / "gtfs.zip", hours, trips=trips, routes="route_id,route_type\nR,3\nQ,3\n")
+    pipeline.steps(dataset_file(tmp_path, name="one_off", kind="transit", source="positions.csv", gtfs="gtfs.zip"))
+    failed = pipeline.table("quality_results", "one_off").query("outcome == 'failed'")
+    assert failed[["check_name", "detail"]].to_numpy().tolist() == [["other_clocks", "They are on these routes: Q."]]
+    assert set(pipeline.table("on_time_performance", "one_off")["route_id"]) == {"R"}

@@ -22,7 +22,7 @@ def shuttle(folder, starts=STARTS, calls=None, **files):
         trips += f"R,daily,{trip},{int('back' in trip)}\n"
         for n, stop in enumerate("EDCBA" if "back" in trip else "ABCDE"):
             times += f"{trip},{clock(start + 100 * n)},{clock(start + 100 * n)},{stop},{n}{cells.get(stop, '')}\n"
-    return one_route(folder, STOPS, "AE", None, trips=trips, stop_times=times, **files)
+    return one_route(folder, STOPS, "AE", None, **{"trips": trips, "stop_times": times} | files)
 
 
 def day_of(late_s=30, **fields):
@@ -110,10 +110,17 @@ def test_each_lap_of_a_frequency_based_loop_is_a_trip_with_headways_and_no_delay
     assert (list(middle["headway_s"][1:]), list(middle["scheduled_headway_s"])) == ([360, 360], [360] * 3)
 
 
-@pytest.mark.parametrize("relationship", ["ADDED", "DUPLICATED", "unscheduled", "1"])
-def test_an_added_trip_is_performed_and_not_scored(line, relationship):
-    found = ran(timed((900, 0), (1300, 4000), trip_id="out1", schedule_relationship=relationship), line)
-    assert found.trips_performed["schedule_relationship"].tolist() == ["Added"]
+@pytest.mark.parametrize("trip_id", ["out1", "its-own"])
+@pytest.mark.parametrize(
+    ("said", "relationship"),
+    {"ADDED": "Added", "NEW": "Added", "1": "Added", "DUPLICATED": "Duplicated", "unscheduled": "Unscheduled"}.items(),
+)
+def test_an_added_trip_is_performed_and_not_scored(line, said, relationship, trip_id):
+    found = ran(timed((900, 0), (1300, 4000), trip_id=trip_id, schedule_relationship=said), line)
+    [trip] = found.trips_performed.itertuples()
+    assert (trip.schedule_relationship, trip.trip_id_scheduled) == (relationship, "out1" if trip_id == "out1" else None)
+    assert set(found.pings["trip_id"]) == {trip_id}
+    assert list(found.stop_visits["stop_id"]) == list("ABCDE")
     assert found.stop_visits["method"].notna().all()
     assert found.stop_visits["delay_s"].isna().all()
     assert "observed" not in set(found.scheduled_trips["status"])
@@ -155,7 +162,7 @@ def test_a_train_whose_fixes_freeze_has_no_stand_on_the_open_line(tmp_path):
     found = ran(records, network, 30)
     assert found.frozen_share > 0.1
     assert set(found.reasons) == {"kept"}
-    assert found.trips_performed["route_type"].tolist() == ["Rail"]
+    assert found.trips_performed["route_type"].tolist() == ["Suburban Railway"]
     own = visits(records, network, interval_s=30)[1:]
     assert ((own["arrival"] - [340, 740, 1140, 1540]).abs() <= own["uncertainty_s"]).all()
     assert (own["distance"] / own["running_s"]).max() < 40
@@ -164,3 +171,56 @@ def test_a_train_whose_fixes_freeze_has_no_stand_on_the_open_line(tmp_path):
 def test_one_ping_can_show_a_trip(line):
     found = visits([ping(260, 2000, trip_id="out1")], line)
     assert found["trip_id_scheduled"].unique().tolist() == ["out1"]
+
+
+@pytest.mark.parametrize("trip_id", ["******", "0", "-1", "of-another-version"])
+def test_an_unknown_id_is_no_id(line, trip_id):
+    trips = ran(day_of(trip_id=trip_id), line).trips_performed.sort_values("actual_trip_start")
+    assert list(trips["trip_id_scheduled"]) == list(STARTS)
+
+
+def test_a_replacement_on_another_path_is_timed_on_that_and_delivers_its_trip(line):
+    found = ran(timed((0, 4000), (400, 0), trip_id="out1", schedule_relationship="REPLACEMENT"), line)
+    assert list(found.stop_visits.dropna(subset="method")["stop_id"]) == list("EDCBA")
+    assert list(found.scheduled_trips.query("status == 'observed'")["trip_id"]) == ["out1"]
+
+
+def test_a_trip_that_is_driven_is_not_cancelled(line):
+    notice = ping(-60, 0, lon=None, lat=None, trip_id="out1", schedule_relationship="CANCELED", vehicle_id="other")
+    trips = ran([notice, *timed((0, 0), (400, 4000), trip_id="out1")], line).scheduled_trips.set_index("trip_id")
+    assert trips.loc["out1", ["status", "cancelled", "not_run"]].tolist() == ["observed", False, False]
+
+
+def with_blocks(folder, blocks, starts=STARTS):
+    rows = "".join(
+        f"R,daily,{trip},{int('back' in trip)},{block}\n" for trip, block in zip(starts, blocks, strict=True)
+    )
+    return shuttle(folder, starts, trips="route_id,service_id,trip_id,direction_id,block_id\n" + rows)
+
+
+@pytest.mark.parametrize("said", [{"trip_id": None, "block_id": "x"}, {"trip_id": "x"}])
+def test_a_block_id_tells_a_very_late_bus_from_the_next(tmp_path, said):
+    network = with_blocks(tmp_path, "xy", {"first": 0, "second": 1200})
+    assert list(ran(timed((1150, 0), (1550, 4000), **said), network).trips_performed["trip_id_scheduled"]) == ["first"]
+
+
+def test_without_ids_a_bus_that_may_be_the_one_before_has_both_delays(tmp_path):
+    found = visits(timed((400, 0), (800, 4000), trip_id=None), shuttle(tmp_path, {"first": 0, "second": 480}))
+    assert found.loc[2, ["delay_s", "rival_delay_s"]].tolist() == pytest.approx([-80, 400], abs=2)
+
+
+@pytest.mark.parametrize("is_heard", [True, False])
+def test_trips_did_not_run_if_their_blocks_vehicle_was_seen_to_stand(tmp_path, is_heard):
+    starts = STARTS | {"out3": 3600, "back3": 4500}
+    records = timed((0, 0), (400, 4000), (900, 4000), (1300, 0), (1400, 0)) + timed((3500, 0), (3600, 0), (4000, 4000))
+    records += timed((1410, 0), (3490, 0)) * is_heard
+    found = ran(named(records, {0: "out1", 800: "back1", 3400: "out3"}), with_blocks(tmp_path, "xxxxxx", starts))
+    assert set(found.scheduled_trips.query("not_run")["trip_id"]) == ({"out2", "back2"} if is_heard else set())
+    later = found.stop_visits.query("trip_id_scheduled == 'out3' and stop_id == 'C'")
+    assert later[["headway_s", "unseen_trips"]].to_numpy().tolist() == [[3600, int(not is_heard)]]
+
+
+def test_a_layover_spot_before_the_terminal_does_not_prolong_a_trip_whose_end_was_not_heard(line):
+    records = timed((0, 0), (300, 3000)) + timed((700, 3500), (850, 3500), (900, 4000), (1300, 0))
+    trips = ran(named(records, {0: "out1", 700: "back1"}), line).trips_performed.set_index("trip_id_scheduled")
+    assert trips["actual_trip_end"].isna().to_dict() == {"out1": True, "back1": False}

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from benchmarks import scores
+from benchmarks.degrading.transit_harms import Feed, thinned
 from tests.shared_data import shared
 from tests.transit.in_memory import Agency
 
@@ -87,3 +88,28 @@ def test_stop_times_against_door_sensors_with_and_without_noise(interval, least)
     assert mean["within_10s"] >= exact["within_10s"] - 0.03
     assert 0.85 <= exact["within_uncertainty"] <= 0.96
     assert 0.85 <= mean["within_uncertainty"] <= 0.96
+
+
+@pytest.mark.parametrize("every_s", [120, 900])
+def test_uncertainty_holds_at_terminals_and_between(wmata, every_s):
+    rows = rows_of("wmata")
+    feed = thinned(every_s, Feed(rows.to_pandas().sort_values(["vehicle_id", "time"])), np.random.default_rng(0))
+    thin = agency("wmata").run(pa.Table.from_pandas(feed.pings, rows.schema, preserve_index=False)).stop_visits
+    place = thin["trip_stop_sequence"]
+    is_end = (place == 1) | (place == place.groupby(thin["trip_id_performed"]).transform("max"))
+    for own in (thin[is_end], thin[~is_end]):
+        assert 0.85 <= scores.within_uncertainty(own, wmata.stop_visits, "date") <= 0.96
+
+
+def test_cincinnati_has_each_vehicle_on_one_trip_and_claims_no_dwell():
+    buses = Agency(shared("cincinnati/gtfs-2026-08-16.zip"))
+    found = buses.run(
+        buses.read(*shared("cincinnati").glob("vehicle_positions/2026-08-[12][90].parquet")), "2026-08-19"
+    )
+    trips = found.trips_performed.dropna(subset="first_time").sort_values("first_time")
+    assert len(trips) > 2500
+    assert not (trips["first_time"] < trips.groupby("vehicle_id")["last_time"].shift()).any()
+    assert found.stop_visits["dwell"].isna().all()
+    assert set(found.scheduled_trips.query("status == 'not_observed'")["trip_id"]).isdisjoint(
+        found.pings["feed_trip_id"]
+    )

@@ -90,6 +90,7 @@ def test_an_unseen_trip_flags_the_headway_and_counts_only_within_the_coverage(tm
     records = [row for i in (0, 1, 3) for row in timed((600 * i, 0), (600 * i + 100, 1000), trip_id=f"T{i}")]
     middle = visits(records, network).query("stop_id == 'B'")
     assert middle["headway_s"].tolist()[1:] == [600, 1200]
+    assert middle[["unseen_trips", "scheduled_gap_s", "scheduled_wait_s"]].iloc[2].tolist() == [1, 1200, 300]
     assert middle["spans_unseen"].tolist() == [False, False, True]
     found = ran(records, network).tables["scheduled_trips"]
     assert dict(zip(found["trip_id"].to_pylist(), found["status"].to_pylist(), strict=True)) == {
@@ -99,10 +100,34 @@ def test_an_unseen_trip_flags_the_headway_and_counts_only_within_the_coverage(tm
     }
 
 
-def test_a_trip_that_the_gtfs_lacks_is_performed_and_has_no_visits(tmp_path):
-    found = ran(timed((0, 0), (100, 1000), trip_id="extra"), straight_route(tmp_path)).tables
+def test_a_trip_that_follows_no_path_of_the_gtfs_is_performed_and_has_no_visits(tmp_path):
+    found = ran(pings_at(driven([(0, 0), (0, 3000)]), trip_id="extra"), straight_route(tmp_path)).tables
     assert len(found["stop_visits"]) == len(found["links"]) == 0
     assert found["trips_performed"]["schedule_relationship"].to_pylist() == ["Unscheduled"]
+
+
+@pytest.mark.parametrize(("every_s", "dwells", "runs"), [(30, 1, 2), (150, 0, 2), (300, 0, 0)])
+def test_dwells_and_running_times_need_pings_that_can_show_them(tmp_path, every_s, dwells, runs):
+    records = timed((-300, 0), (0, 0), (300, 1000), (600, 1000), every_s=every_s)
+    found = visits(records, straight_route(tmp_path), interval_s=every_s)
+    assert (found["dwell"][1:].count(), found["running_s"].count(), found["method"].count()) == (dwells, runs, 3)
+    assert runs or found["arrival"][1] == found["departure"][1]
+
+
+def test_times_that_no_bus_could_keep_are_withheld(tmp_path):
+    network = one_route(tmp_path, {name: (2000 * n, 0) for n, name in enumerate("ABCD")}, "ABCD", [(0, 0), (6000, 0)])
+    corners = (-60, 0), (0, 0), (200, 2000), (220, 2000), (265, 4000), (285, 4000), (500, 6000), (520, 6000)
+    records = [row | {"lat": row["lat"] + 1e-6 * (n % 2)} for n, row in enumerate(timed(*corners, every_s=5))]
+    found = visits(records, network, interval_s=5)
+    assert list(found["missing_reason"]) == [None, "impossible", "impossible", None]
+    assert found["running_s"].isna().all()
+
+
+@pytest.mark.parametrize("every_s", [1, 2, 5])
+def test_a_bus_moves_however_often_it_reports(tmp_path, every_s):
+    pings = ran(timed((0, 0), (36, 500), (66, 500), (102, 1000), every_s=every_s), straight_route(tmp_path)).pings
+    motion = pings.set_index((pings["time"] - pings["time"].min()).dt.total_seconds())["motion"]
+    assert (set(motion[1.0:35.0]), set(motion[45.0:65.0])) == ({"move"}, {"stop"})
 
 
 def test_the_suggested_radius_ignores_standing_in_traffic():

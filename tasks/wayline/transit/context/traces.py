@@ -12,11 +12,13 @@ from wayline.geodesy import Flags, Floats, Ints, chord_m, to_space
 from wayline.machine.compiled import compiled
 from wayline.transit.matching.assignment import rows_of
 from wayline.transit.matching.phases import DEAD_RUN, LAYOVER
+from wayline.transit.matching.sightings import SILENCE_S
+from wayline.transit.reference.modes import MODES
 from wayline.transit.reference.network import Network, Patterns, look_up
 from wayline.transit.reference.paths import ON_ROUTE_M, Match, match
 from wayline.transit.reference.service_date import Day
 from wayline.transit.settings import Context
-from wayline.transit.visits.progress import Fixes, Progress, follow
+from wayline.transit.visits.progress import BAY_M, Fixes, Progress, follow
 
 REACH_M = 150.0
 # A stop within the radius, but this many radii away along the path, belongs to another pass: the way back, say.
@@ -84,7 +86,9 @@ def follow_trips(pings: pa.Table, matches: pa.Table, network: Network, day: Day,
     call = _calls(edges, pattern, network.patterns, points, found.along_m, settings.stop_radius_m)
     traces = Traces(rows, edges, trips, trip, pattern, path, time[rows], points, found, call)
 
-    progress = _progress(traces, keys.floats(pings["speed_mps"])[rows], network, day)
+    progress = _progress(
+        traces, keys.floats(pings["speed_mps"])[rows], keys.integers(pings["named"])[rows], network, day
+    )
     of_trip = keys.run_numbers(edges)
     is_late = (seconds > progress.own_s[of_trip, 1]) & ~keys.flags(trips["under_way"])[of_trip]
     inside = is_own[rows] & ~(seconds < progress.own_s[of_trip, 0]) & ~is_late
@@ -97,7 +101,7 @@ def follow_trips(pings: pa.Table, matches: pa.Table, network: Network, day: Day,
     return Followed(pings, _only(traces, inside), progress, np.flatnonzero(is_own), phase[is_own])
 
 
-def _progress(traces: Traces, speed_mps: Floats, network: Network, day: Day) -> Progress:
+def _progress(traces: Traces, speed_mps: Floats, named: Ints, network: Network, day: Day) -> Progress:
     """A vehicle at one of its stops is on its route, even where the shape misses the stop."""
     patterns, edges, of_trip = network.patterns, traces.edges, keys.run_numbers(traces.edges)
     along_m = np.where(
@@ -107,6 +111,8 @@ def _progress(traces: Traces, speed_mps: Floats, network: Network, day: Day) -> 
     since_s, until_s = (day.origin_s + keys.floats(traces.trips[name])[of_trip] for name in ("since_s", "until_s"))
     is_others = (seconds.round() < since_s) | (seconds.round() > until_s)
     along_m[is_others] = np.nan
+    is_others |= _after_the_end(traces, along_m, named, network)
+    along_m[is_others] = np.nan
     # Some feeds fill the field with zeros.
     speed_mps = np.where((np.bincount(of_trip, speed_mps > 0, len(traces.trip)) > 0)[of_trip], speed_mps, np.nan)
     repeats = first_reports(edges, traces.points) < np.arange(len(along_m))
@@ -115,6 +121,20 @@ def _progress(traces: Traces, speed_mps: Floats, network: Network, day: Day) -> 
     is_timed = look_up(keys.integers(network.runs["headway_s"]), run, 1) == 0
     due_s = np.where(is_timed, day.origin_s + look_up(keys.integers(network.runs["start_s"]), run, 0), np.nan)
     return follow(fixes, traces.pattern, patterns, due_s, look_up(network.pace_mps, traces.pattern, 1))
+
+
+def _after_the_end(traces: Traces, along_m: Floats, named: Ints, network: Network) -> Flags:
+    """A trip's last ping, if it names another after a gap in which this one could end, and is not at the terminal."""
+    trips = np.flatnonzero((np.diff(traces.edges) > 1) & (traces.trip >= 0))
+    last, pattern, found = traces.edges[trips + 1] - 1, traces.pattern[trips], np.zeros(len(named), bool)
+    end_m, gap_s = network.patterns.along_m[network.patterns.start[pattern + 1] - 1], np.diff(traces.time)[last - 1]
+    could_end = gap_s / keys.MICROSECONDS >= np.maximum(
+        SILENCE_S, (end_m - along_m[last - 1]) / network.pace_mps[pattern]
+    )
+    near_m = BAY_M + np.array([mode.terminal_m for mode in MODES])[network.patterns.mode[pattern]]
+    has_changed = (named[last - 1] == traces.trip[trips]) & (named[last] >= 0) & (named[last] != named[last - 1])
+    found[last] = could_end & has_changed & (along_m[last] < end_m - near_m)
+    return found
 
 
 def _only(traces: Traces, kept: Flags) -> Traces:

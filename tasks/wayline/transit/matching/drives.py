@@ -221,8 +221,8 @@ def _continued(
         elapsed_s = way.arrived_s[k] - way.arrived_s[j]
         if j == k or advance_m < -BACK_M or advance_m > STEP_M + service.top_mps[p] * (elapsed_s + FIX_AGE_S):
             continue
-        if trip >= 0 and hints.trip[j] != trip and hints.pattern[j] == p and hints.trusted[j] and _is_apart(j + 1, way):
-            continue  # Another trip of the pattern after a long gap is another lap.
+        if trip != ANY_TRIP and _has_moved_on(j, k, p, seen.along_m[before], way, hints, service):
+            continue
         if score[before] + weight * max(advance_m, 0.0) <= best:
             continue
         travelled_m = way.travelled_m[k] - way.travelled_m[j]
@@ -238,6 +238,20 @@ def _continued(
         if score[before] + gain > best and not is_lost and elapsed_s <= due_s + STALE_AFTER_S:
             best, source = score[before] + gain, before
     return best, source
+
+
+@compiled_lean
+def _has_moved_on(j: int, k: int, p: int, along_m: float, way: Waypoints, hints: Hints, service: Service) -> bool:
+    """Whether a vehicle that named a trip of p at waypoint j has ended it unheard, and is on its next one at k.
+
+    It may well be on p again: a lap further, or at a layover spot that lies before the terminal.
+    """
+    if not (hints.pattern[j] == p and hints.trusted[j] and hints.trusted[k]) or hints.trip[j] == hints.trip[k]:
+        return False
+    left_s, gap_s = (service.last_m[p] - along_m) / service.pace_mps[p], 0.0
+    for i in range(j, k):
+        gap_s = max(gap_s, way.arrived_s[i + 1] - way.left_s[i])
+    return bool(gap_s >= SILENCE_S and (hints.pattern[k] == p or gap_s >= left_s))
 
 
 @compiled_lean

@@ -39,7 +39,7 @@ class Coverage:
     def covers(self, seconds: Ints) -> Flags:
         return np.searchsorted(self.edges_s, seconds, "right") % 2 == 1
 
-    def spans(self, seconds: Ints) -> Flags:
+    def spans(self, seconds: Ints | Floats) -> Flags:
         """Whether each lies between the first ping and the last, in an outage or not."""
         return (seconds >= self.edges_s[0]) & (seconds < self.edges_s[-1])
 

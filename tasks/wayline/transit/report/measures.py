@@ -34,7 +34,7 @@ def _if_known(sums: Any, low: Any, high: Any) -> tuple[Any, Any]:
 
 def _on_time_bounds(sums: Any) -> tuple[Any, Any]:
     due = sums["visits"] + sums["unseen"]
-    return _if_known(sums, sums["surely"] / due, (sums["possibly"] + sums["unseen"]) / due)
+    return _if_known(sums, sums["fewest"] / due, (sums["most"] + sums["unseen"]) / due)
 
 
 def _delay_bounds(sums: Any) -> tuple[Any, Any]:
@@ -45,7 +45,7 @@ def _delay_bounds(sums: Any) -> tuple[Any, Any]:
 
 
 def _delivered_bounds(sums: Any) -> tuple[Any, Any]:
-    return _if_known(sums, sums["observed"] / sums["scheduled"], 1 - sums["not_run"] / sums["scheduled"])
+    return _if_known(sums, sums["surely_run"] / sums["scheduled"], 1 - sums["not_run"] / sums["scheduled"])
 
 
 def _excess_wait(sums: Any) -> Any:
@@ -80,14 +80,14 @@ def _summed(condition: str, **terms: str) -> str:
 def delay_sums(condition: str) -> str:
     """SQL for the sums of `ON_TIME` and `DELAY` over measured_visits, but for `unseen`."""
     counts = {name: f"(punctuality = '{name}')::int" for name in ("early", "on_time")}
-    counts |= {"visits": "1", "surely": "surely_on_time::int", "possibly": "possibly_on_time::int"}
+    counts |= {"visits": "1", "fewest": "on_time_low", "most": "on_time_high"}
     delays = {"delay": "delay_s", "delay_squares": "delay_s::float8 ^ 2", "delay_low": "delay_low_s"}
     sums = _summed(f"{condition} AND delay_s IS NOT NULL", **counts, **delays, delay_high="delay_high_s")
     return f"{sums}, {_summed('NOT has_bounds', unbounded='1')}"
 
 
 SPEED_SUMS = f"""{_summed("running_s > 0", runs="1", running="running_s", metres="distance", guessed="guessed_s")},
-    {_summed("has_bounds AND distance IS NOT NULL", driven="1")}"""
+    {_summed("has_bounds AND counted AND distance IS NOT NULL", driven="1")}"""
 _WAITS = {
     "waited": "headway_s::float8 ^ 2 / 2",
     "headway": "headway_s",
@@ -106,7 +106,8 @@ UNSEEN = f"""
     WHERE {_AT_STOPS} AND judged GROUP BY 1, 2, 3"""
 TRIPS = f"""
     SELECT service_date AS date, route_id, period, sum(scheduled) AS scheduled, sum(observed) AS observed,
-           sum(partly) AS partly, sum(not_run) AS not_run, count(*) - count(not_run) AS unbounded
+           sum(partly) AS partly, sum(not_run) AS not_run, sum(delivered_low * scheduled) AS surely_run,
+           count(*) - count(not_run) AS unbounded
     FROM service_delivered WHERE {BOTH} GROUP BY 1, 2, 3"""
 
 

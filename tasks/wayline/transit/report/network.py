@@ -93,7 +93,7 @@ def _summary(span: Span, sums: pd.Series, whole: list[Change]) -> Iterator[Findi
         if bounds[ON_TIME]:
             text += (
                 f" The share on time may be anything from {bounds[ON_TIME]}:"
-                f" {quantity((sums['possibly'] - sums['surely']) / visits, SHARE)} of these visits could lie on either"
+                f" {quantity(2 * (sums['most'] - sums['fewest']) / visits, SHARE)} of these visits could lie on either"
                 f" side of the window, and another {sums['unseen']:,.0f} were due and have no time."
             )
         yield Finding(text)

@@ -106,7 +106,8 @@ def service_tables(
         "blocks": len(blocks),
         "blocks_unseen": len(np.setdiff1d(blocks, block[is_seen])),
     }
-    unseen = _unseen_visits(network, day, heard.coverage, today[has_route & ~is_seen & ~not_run], open_calls)
+    is_open = has_route & ~is_seen & ~not_run & heard.coverage.spans((start + end) / 2)
+    unseen = _unseen_visits(network, day, heard.coverage, today[is_open], open_calls)
     return {
         "scheduled_trips": pa.table(scheduled),
         "unseen_visits": unseen,

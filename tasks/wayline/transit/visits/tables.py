@@ -126,6 +126,11 @@ def visit_tables(
     driven = pa.table({"run": run, "party": party} | {name: flags.astype(int) for name, flags in stops.items()})
     driven = driven.group_by(["run", "party"], use_threads=False).aggregate([(name, "sum") for name in stops])
     is_open = counted & ~skipped & np.isnan(delay_s) & (run >= 0)
+    if reporting.coverage:  # What a trip did before the feed began, or after it ended, is not unseen but outside it.
+        first_s, last_s = (traces.time[rows] / keys.MICROSECONDS for rows in (traces.edges[:-1], traces.edges[1:] - 1))
+        before, after = _beyond_trace(times, of_trip)
+        is_open &= ~(before & ~reporting.coverage.spans(first_s - gap_s(BUS))[of_trip])
+        is_open &= ~(after & ~reporting.coverage.spans(last_s + gap_s(BUS))[of_trip])
     return {
         "stop_visits": table,
         "open_calls": pa.table({"run": run[is_open], "place": index[is_open]}),
@@ -136,11 +141,16 @@ def visit_tables(
 
 def _skipped(trips: pa.Table, times: Times, of_trip: Ints) -> Flags:
     """The stops of a detour, and those before and after the part of its trip that a vehicle was seen to drive."""
+    before, after = _beyond_trace(times, of_trip)
+    at_an_end = (before & keys.flags(trips["joins_late"])[of_trip]) | (after & keys.flags(trips["cut_short"])[of_trip])
+    return (times.status == DETOUR) | at_an_end
+
+
+def _beyond_trace(times: Times, of_trip: Ints) -> tuple[Flags, Flags]:
+    """The stops before the first that a trip was seen to reach, and those after the last."""
     reached = np.cumsum(times.status <= DETOUR)
     before, total = np.r_[0, reached][times.start[:-1]][of_trip], np.r_[0, reached][times.start[1:]][of_trip]
-    at_an_end = (reached == before) & keys.flags(trips["joins_late"])[of_trip]
-    at_an_end |= (reached == total) & keys.flags(trips["cut_short"])[of_trip]
-    return (times.status == DETOUR) | ((times.status == UNSEEN) & at_an_end)
+    return (reached == before) & (times.status == UNSEEN), (reached == total) & (times.status == UNSEEN)
 
 
 def _trips(traces: Traces, heads: pa.Table, trips: pa.Table, visits: pa.Table, times: Times) -> pa.Table:
