@@ -46,3 +46,13 @@ def test_bus_and_rail_both_count_even_with_the_same_ids(tmp_path):
         ["T", "R", "T"],
         ["rail.zip:T", "rail.zip:R", "T"],
     ]
+
+
+def test_zones_that_agree_only_in_winter_are_not_one(tmp_path):
+    zones = ("America/Denver", "America/Phoenix")
+    feeds = [
+        load_feed(write_feed(tmp_path / f"{n}.zip", agency=f"agency_timezone\n{zone}\n"))
+        for n, zone in enumerate(zones)
+    ]
+    with pytest.raises(InputError, match=r"America/Denver, and 1\.zip in America/Phoenix"):
+        Schedule(feeds, [0, 1]).feed_on(date(2026, 7, 1))

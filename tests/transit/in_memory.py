@@ -29,7 +29,6 @@ from wayline.transit.reference.patterns import build_network
 from wayline.transit.reference.service_date import Day, Reporting
 from wayline.transit.settings import Cleaning, Context
 from wayline.transit.visits.service import Heard, cancelled_runs, service_tables, too_thin_to_tell
-from wayline.transit.visits.symptoms import symptoms_by_route
 from wayline.transit.visits.tables import visit_tables
 
 FOUND = ("drive", "phase", "step_m", "named")
@@ -85,7 +84,6 @@ def run_day(rows, network, day, *, interval_s=None, as_of_s=None, context=None, 
         "fits": found["drive_fits"],
         "matches": matches.trips,
     }
-    tables["symptoms"] = symptoms_by_route(followed, tables, network, day)
     if len(pings):
         replaced = keys.integers(matches.trips["replaces"])
         heard = Heard(coverage, tables["driven_runs"], named, replaced, cancelled, matches.not_run, unclear)

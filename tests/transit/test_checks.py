@@ -29,7 +29,7 @@ FAULTS = {
 }
 
 
-ALSO = {"possible_speeds": {"stops_timed", "trip_ends_timed"}}
+ALSO = {"possible_speeds": {"stops_timed"}}
 """What follows from the times that are withheld."""
 
 

@@ -65,7 +65,11 @@ def test_the_true_excess_wait_lies_within_the_bounds(pipeline, tmp_path):
         number = rows["trip_id"].str[1:].astype(int)
         parts.append(rows.assign(time=rows["time"] + pd.to_timedelta(late_s[number], "s"))[~number.isin(order[:8])])
     pd.concat(parts).to_csv(tmp_path / "positions.csv", index=False)
-    inputs = {"source": "positions.csv", "gtfs": gtfs(tmp_path / "gtfs.zip", hours).name, "periods": {"day": "03:00"}}
+    inputs = {
+        "source": "positions.csv",
+        "gtfs": gtfs(tmp_path / "gtfs.zip", hours).name,
+        "periods": {"day": "00:00-24:00"},
+    }
     pipeline.steps(dataset_file(tmp_path, name="frequent", kind="transit", **inputs))
     for day, true_s in truth.items():
         with pipeline.database.transaction():

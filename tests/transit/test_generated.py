@@ -24,6 +24,7 @@ def in_context(rows, where, settings=None):
 def beside_truth(day):
     rows, where, truth = day
     found = in_context(rows, where).to_pandas()
+    found["trip_id"] = found["trip_id"].mask(found["trip_source"] == "inferred", found["feed_trip_id"])
     return found.merge(truth.pings.to_pandas(), on=["trip_id", "time"], suffixes=("", "_true"), validate="1:1")
 
 
@@ -62,12 +63,12 @@ def test_the_trips_are_found_without_their_ids(day):
         nameless = nameless.append_column(name, pa.nulls(len(rows), pa.string()))
     ours, theirs = (run_day(own, *where).trips_performed.query("trip_id_scheduled.notna()") for own in (nameless, rows))
     assert set(ours["trip_id_performed"]) >= set(theirs.query("not incomplete")["trip_id_performed"])
-    assert len(ours) <= len(theirs) + 1  # The trip that the GTFS lacks takes the place of a scheduled one.
-    assert (set(ours["trip_source"]), set(theirs["trip_source"])) == ({"inferred"}, {"feed"})
+    assert len(ours) <= len(theirs)
+    assert (set(ours["trip_source"]), (theirs["trip_source"] == "inferred").sum()) == ({"inferred"}, 1)
 
 
 def test_a_bus_standing_at_a_stop_is_given_that_stop(day):
-    pings = beside_truth(day).query("trip_id != 'unscheduled-1'")
+    pings = beside_truth(day)
     pings["second"] = pings["time"].astype("int64") / 1e6
     pairs = pings.merge(day[2].visits.to_pandas(), on="trip_id", suffixes=("", "_true"))
     standing = pairs.query("arrival <= second <= departure")
@@ -77,7 +78,7 @@ def test_a_bus_standing_at_a_stop_is_given_that_stop(day):
 
 
 def test_streets_and_distances_are_the_true_ones(day):
-    pings = beside_truth(day).query("trip_id != 'unscheduled-1'").dropna(subset="street_name_true")
+    pings = beside_truth(day).dropna(subset="street_name_true")
     between_crossings = pings[pings["intersection_id"].isna()]
     assert len(between_crossings) > 400
     assert list(between_crossings["street_name"]) == list(between_crossings["street_name_true"])
@@ -89,7 +90,7 @@ def test_the_detour_the_silence_and_the_unknown_trip_are_marked(day):
     for marked, true in (
         (pings["street_name"] == WRONG_STREET, trips["detour"]),
         (pings["incomplete"], trips["incomplete"]),
-        (pings["motion_class"].isna(), ~trips["in_gtfs"]),
+        (pings["trip_source"] == "inferred", ~trips["in_gtfs"]),
     ):
         assert true.any()
         assert set(pings["trip_id"][marked]) == set(trips["trip_id"][true])

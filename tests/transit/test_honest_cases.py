@@ -44,14 +44,14 @@ def test_a_bus_turns_round_once_and_claims_no_dwell():
     trips, visits = found.trips_performed.set_index("trip_id_scheduled"), found.stop_visits
     assert trips.loc["2027140", "actual_trip_end"] <= trips.loc["2027114", "actual_trip_start"]
     assert visits["dwell"].isna().all()
-    assert not (visits["actual_departure_time"] > visits["actual_arrival_time"]).any()
+    assert not (visits["actual_departure_time"] > visits["actual_arrival_time"])[visits["method"] == "inferred"].any()
 
 
 def test_a_lap_is_timed_by_its_own_pings():
     visits = in_memory("loop-lap-counted-twice").stop_visits.dropna(subset="method")
     before, own = (visits.query(f"trip_id_scheduled == '{trip}'") for trip in ("1810535", "1810538"))
     assert before["actual_departure_time"].max() < own["actual_departure_time"].min()
-    assert own["actual_departure_time"].between("2026-08-19 23:00Z", "2026-08-19 23:25Z").all()
+    assert own["actual_departure_time"].dropna().between("2026-08-19 23:00Z", "2026-08-19 23:25Z").all()
     assert own["delay_s"].median() == pytest.approx(35 * 60, abs=300)
 
 

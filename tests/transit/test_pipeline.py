@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 from datetime import date
 
 import pandas as pd
@@ -69,10 +70,12 @@ def test_counts_reconcile_with_the_files_and_the_table(pipeline, truth, publishe
 
 
 def test_trips_keep_their_service_date_and_their_flags(pipeline, truth, published):
-    trips = pipeline.table("pings", NAME).groupby(["service_date", "trip_id"])
+    pings = pipeline.table("pings", NAME)
+    pings["trip_id"] = pings["trip_id"].mask(pings["trip_source"] == "inferred", pings["feed_trip_id"])
+    trips = pings.groupby(["service_date", "trip_id"])
     expected = truth.trips.set_index(["service_date", "trip_id"]).sort_index()
     assert trips["incomplete"].all().to_dict() == expected["incomplete"].to_dict()
-    assert (trips["motion_class"].count() > 0).to_dict() == expected["in_gtfs"].to_dict()
+    assert (trips["trip_source"].first() == "feed").to_dict() == expected["in_gtfs"].to_dict()
     off_route = trips["street_name"].agg(lambda names: "wrong street segment" in set(names))
     assert off_route.to_dict() == expected["detour"].to_dict()
 
@@ -258,9 +261,13 @@ def test_wmata_has_times_at_its_stops_in_valid_tides(pipeline, wmata):
         assert times.dropna().is_monotonic_increasing
     statuses = pipeline.table("scheduled_trips", "wmata")["status"].value_counts()
     assert statuses["outside_coverage"] > statuses["observed"] == 121
-    for table in ("stop_visits", "trips_performed", "vehicle_locations"):
+    for table in ("vehicle_locations", "trips_performed", "stop_visits"):
         exported = pipeline.command("export", wmata, table, "--format", "tides").stdout
         assert tides_faults(exported, shared(f"tides/{table}.schema.json")) == []
+    visited = pd.read_csv(io.StringIO(exported))
+    skipped = (pipeline.table("stop_visits", "wmata")["schedule_relationship"] == "Skipped").tolist()
+    assert (len(visited), any(skipped)) == (skipped.count(False), True)
+    assert (visited["trip_stop_sequence"] == visited.groupby("trip_id_performed").cumcount() + 1).all()
 
 
 def test_service_measures_follow_from_the_visits(pipeline, truth, published):
@@ -277,9 +284,8 @@ def test_service_measures_follow_from_the_visits(pipeline, truth, published):
     punctual, counted = pipeline.table("on_time_performance", NAME), visits[visits["timepoint"]]["delay_s"]
     assert (punctual["on_time"].sum(), punctual["visits"].sum()) == (counted.between(-60, 300).sum(), counted.count())
     delivered = pipeline.table("service_delivered", NAME)
-    unseen = pipeline.table("scheduled_trips", NAME).query("status != 'observed'")
-    assert len(unseen) == (~truth.trips["in_gtfs"]).sum() == len(DAYS)
-    assert delivered["scheduled"].sum() - delivered["observed"].sum() == unseen["in_coverage"].sum()
+    assert delivered["scheduled"].sum() == delivered["observed"].sum() == len(truth.trips)
+
     speeds = pipeline.table("segment_speeds", NAME)
     assert speeds["trips"].sum() == visits["running_s"].count()
     assert speeds["speed_mps"].between(1, 15).all()

@@ -106,7 +106,7 @@ def test_cincinnati_has_each_vehicle_on_one_trip_and_claims_no_dwell():
     found = buses.run(
         buses.read(*shared("cincinnati").glob("vehicle_positions/2026-08-[12][90].parquet")), "2026-08-19"
     )
-    trips = found.trips_performed.dropna(subset="first_time").sort_values("first_time")
+    trips = found.trips_performed.dropna(subset="first_time").sort_values(["first_time", "last_time"])
     assert len(trips) > 2500
     assert not (trips["first_time"] < trips.groupby("vehicle_id")["last_time"].shift()).any()
     assert found.stop_visits["dwell"].isna().all()

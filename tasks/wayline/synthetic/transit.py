@@ -29,7 +29,7 @@ class TransitTruth(Truth):
     """What the files hold. `faults` also has service_date.
 
     trips: service_date, trip_id, route_id, vehicle_id, incomplete, in_gtfs, detour. The trip that is not in the GTFS
-        runs in place of a scheduled one, which is therefore never observed.
+        runs in place of a scheduled one.
     visits: service_date, trip_id, stop_sequence, stop_id, served, arrival, departure, for every stop of every trip,
         pinged or not. Times are fractional epoch seconds at which the bus comes to rest and moves off; they are equal
         at a stop that it passes. A trip's first arrival and last departure are its first and last pings.

@@ -67,7 +67,7 @@ class ContextKernel:
         tables["off_trip"] = moves_off_trip(followed, self.settings.move_m)
         if self.visits is not None:
             tables |= visit_tables(followed, pings, network, own, reporting, self.visits.max_gap_s)
-            tables["symptoms"] = symptoms_by_route(followed, tables, network, own)
+            tables["symptoms"] = symptoms_by_route(followed, tables, network, own, reporting.interval_s or 0.0)
             tables["stand_distances"] = stand_distances(followed.trips, pings, network)
         return tables
 

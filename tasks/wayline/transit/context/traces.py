@@ -18,7 +18,7 @@ from wayline.transit.reference.network import Network, Patterns, look_up
 from wayline.transit.reference.paths import ON_ROUTE_M, Match, match
 from wayline.transit.reference.service_date import Day
 from wayline.transit.settings import Context
-from wayline.transit.visits.progress import BAY_M, Fixes, Progress, follow
+from wayline.transit.visits.progress import BAY_M, SPOT_M, Fixes, Progress, follow
 
 REACH_M = 150.0
 # A stop within the radius, but this many radii away along the path, belongs to another pass: the way back, say.
@@ -66,7 +66,7 @@ def follow_trips(pings: pa.Table, matches: pa.Table, network: Network, day: Day,
     edges = keys.bounds(performed[rows])
     trips = matches.take(drive[rows[edges[:-1]]])
     # A trip of several drives ends as its last one does.
-    for name in ("under_way", "cut_short", "not_after_s", "until_s"):
+    for name in ("under_way", "cut_short"):
         trips = trips.drop_columns(name).append_column(name, matches[name].take(drive[rows[edges[1:] - 1]]))
 
     is_named = np.bincount(
@@ -96,6 +96,8 @@ def follow_trips(pings: pa.Table, matches: pa.Table, network: Network, day: Day,
 
     phase = keys.integers(pings["phase"])
     waits = (seconds >= progress.waiting_s[of_trip, 0]) & (seconds <= progress.waiting_s[of_trip, 1])
+    last_stop = network.patterns.points[network.patterns.start[pattern[of_trip[is_late]] + 1] - 1]
+    waits[is_late] |= np.linalg.norm(points[is_late] - last_stop, axis=1) <= SPOT_M
     phase[rows[waits & (phase[rows] == DEAD_RUN)]] = LAYOVER
     is_own[rows[inside]] = False
     return Followed(pings, _only(traces, inside), progress, np.flatnonzero(is_own), phase[is_own])

@@ -104,7 +104,7 @@ def match_drives(
     # Being on the block picks among trips. It says less about whether a drive was a trip at all.
     no_trip += look_up(kept_block, cheapest(options, len(drives), options.cost + kept_block), 0) / 2
     options = options._replace(cost=options.cost + kept_block)
-    run, leader = _assign(options, vehicle, keys.flags(drives["goes_on"]), no_trip, fits, is_laps)
+    run, leader = _assign(options, drives, no_trip, fits, is_laps)
     trips, fit = _table(drives, fits, run, leader, network)
     trips = keys.with_columns(trips, clock_s=clocks.off_s, rival_s=_rivals_s(options, run, is_laps))
     rows = in_one_piece(trips, drives, np.flatnonzero((fit >= 0) | keys.flags(drives["unknown"])))
@@ -161,14 +161,13 @@ def _block_keeping(edges: Ints, vehicle: Ints, block: Ints, start_s: Ints, cost:
     return gain[0] + gain[1]
 
 
-def _assign(
-    options: Options, vehicle: Ints, goes_on: Flags, no_trip: Floats, fits: pa.Table, is_laps: Flags
-) -> tuple[Ints, Ints]:
+def _assign(options: Options, drives: pa.Table, no_trip: Floats, fits: pa.Table, is_laps: Flags) -> tuple[Ints, Ints]:
     """Each drive's run or -1, and the drive with which it runs that trip: itself, unless it follows another."""
+    vehicle, goes_on = keys.ranks(drives["vehicle_id"])[0], keys.flags(drives["goes_on"])
     size, own = len(vehicle), np.arange(len(vehicle))
     best = cheapest(options, size)
     ends_m = np.stack([keys.floats(fits[name])[options.fit] for name in ("from_m", "to_m")], axis=1)
-    leader, is_second_lap = _companions(options, best, vehicle, ends_m)
+    leader, is_second_lap = _companions(options, best, vehicle, keys.integers(drives["trip"]) >= 0, ends_m)
 
     # A drive that is left without a run of its own may be a second vehicle on the trip that it names, or a further lap.
     laps, named = look_up(is_laps[options.run], best, False), look_up(options.named, best, False)
@@ -194,7 +193,7 @@ def _assign(
     return run, leader
 
 
-def _companions(options: Options, best: Ints, vehicle: Ints, ends_m: Floats) -> tuple[Ints, Flags]:
+def _companions(options: Options, best: Ints, vehicle: Ints, names_any: Flags, ends_m: Floats) -> tuple[Ints, Flags]:
     """Drives that would all be one run follow the likeliest if they are coupled to it, or drive other parts of it.
 
     Also returns which drives repeat a likelier drive of the same vehicle.
@@ -217,7 +216,10 @@ def _companions(options: Options, best: Ints, vehicle: Ints, ends_m: Floats) -> 
                 np.abs(options.delays_s[party] - options.delays_s[option]).max(axis=1) <= COUPLED_S
             )
             takes_over = is_apart.all() and (is_same.any() or (options.named[option] and options.named[party[0]]))
-            if takes_over or (is_coupled & ~is_apart).any():
+            has_moved_on = (
+                drive > others[0] and options.named[party[0]] and names_any[drive] and not options.named[option]
+            )
+            if (takes_over and not has_moved_on) or (is_coupled & ~is_apart).any():
                 leader[drive] = others[0]
                 party.append(option)
             is_second_lap[drive] = is_same.any()

@@ -64,11 +64,15 @@ def handovers(trips: pa.Table, drives: pa.Table, fits: pa.Table, network: Networ
     # The time between the two is shared by what each has left to drive, and any that is over is a layover.
     spare_s = (next_s - last_s - rest_s - lead_s).clip(lower=0)
     share = (rest_s + spare_s / 2) / (rest_s + lead_s + spare_s).clip(lower=1)
-    handed_s, limits_s = (last_s + share * (next_s - last_s)).round(), np.full((4, len(trips)), np.inf)
+    # A trip whose only ping goes to its neighbours is left no time at all.
+    handed_s = (last_s + share * (next_s - last_s)).round().groupby(vehicle[follows]).cummax()
+    limits_s = np.full((4, len(trips)), np.inf)
     limits_s[:2] = -np.inf
     limits_s[:2, other] = handed_s, np.where(before["ends_short"], handed_s, np.minimum(last_s, handed_s))
     limits_s[2:, one] = handed_s, np.where(after["starts_late"], handed_s, np.maximum(next_s, handed_s))
-    return dict(zip(LIMITS, limits_s, strict=True))
+    # The drives of one trip share its limits.
+    own = pd.DataFrame(limits_s.T, columns=LIMITS).groupby(keys.ranks(trips["trip_id_performed"])[0])
+    return {name: own[name].transform("max" if name in LIMITS[:2] else "min").to_numpy() for name in LIMITS}
 
 
 def _ends(fits: pa.Table, network: Network) -> pd.DataFrame:

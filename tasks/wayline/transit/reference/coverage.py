@@ -41,7 +41,7 @@ class Coverage:
 
     def spans(self, seconds: Ints | Floats) -> Flags:
         """Whether each lies between the first ping and the last, in an outage or not."""
-        return (seconds >= self.edges_s[0]) & (seconds < self.edges_s[-1])
+        return (seconds >= self.edges_s.min(initial=np.inf)) & (seconds < self.edges_s.max(initial=-np.inf))
 
     def share(self, start_s: Floats, end_s: Floats) -> Floats:
         so_far_s = (np.diff(self.edges_s, prepend=0) * (np.arange(len(self.edges_s)) % 2)).cumsum()

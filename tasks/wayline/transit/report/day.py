@@ -36,7 +36,10 @@ SHARES = "sum(visits)::int AS visits, " + ", ".join(f"(sum({n}) / sum(visits))::
 
 def figures(day: Day) -> list[Figure]:
     [row], span = day.rows(f"SELECT count(*) AS trips FROM trips_performed WHERE {OWN}"), _alone(day)
-    return [Figure("Trips", row["trips"]), *measures.headline(span, measures.service(span), (ON_TIME, SPEED))]
+    return [
+        Figure("Trips", row["trips"]),
+        *measures.headline(span, measures.punctuality_and_speed(span), (ON_TIME, SPEED)),
+    ]
 
 
 def _alone(day: Day) -> Span:
@@ -44,7 +47,7 @@ def _alone(day: Day) -> Span:
 
 
 def pictures(day: Day) -> Iterator[Picture]:
-    daily = measures.service(span := _alone(day))
+    daily = measures.punctuality_and_speed(span := _alone(day))
     has_speeds = len(daily) and findings.overall(daily, [SPEED])
     yield from (has_speeds and _speeds(day)) or _pings(day, measures.NO_SPEED if daily["driven"].sum() else NO_TIMES)
     yield from _time_distance(day)

@@ -7,6 +7,8 @@ from wayline.reports.day import SHARE, quantity
 from wayline.reports.span import Finding, Span
 from wayline.transit.report.measures import NOW
 
+STEADY = 1.2
+"""Intervals within this ratio are given as one."""
 QUALITY = f"""
     SELECT count(*) AS days, min(interval_s) AS shortest, max(interval_s) AS longest, max(vehicles) AS vehicles,
            sum(trips_covered)::float8 / nullif(sum(trips_due), 0) AS covered, avg(routes)::float8 AS routes,
@@ -21,7 +23,8 @@ def quality(span: Span) -> Iterator[Finding]:
     [row] = span.rows(QUALITY)
     if row["covered"] is None or row["shortest"] is None:
         return
-    every = " to ".join(dict.fromkeys(findings.amount(row[end], "s") for end in ("shortest", "longest")))
+    ends = ["shortest"] * (row["longest"] > STEADY * row["shortest"]) + ["longest"]
+    every = " to ".join(findings.amount(row[end], "s") for end in ends)
     text = f"The feed has a ping every {every}, from {'up to ' * (row['days'] > 1)}{row['vehicles']:,} vehicles."
     if row["uncertainty"] is not None:
         text += f" A stop time is uncertain by {findings.amount(row['uncertainty'], 's')} on average."

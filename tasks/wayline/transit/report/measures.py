@@ -117,6 +117,14 @@ def service(span: Span, left_out: Collection[tuple[str, str]] = ()) -> pd.DataFr
     return summed_up(*(span.frame(query, **stops) for query in (VISITS, UNSEEN, TRIPS)))
 
 
+def punctuality_and_speed(span: Span) -> pd.DataFrame:
+    """By date and route. This is quicker than `service`."""
+    of_routes = "SELECT service_date AS date, route_id, {} FROM {} WHERE " + BOTH + " GROUP BY 1, 2"
+    visits = of_routes.format(f"{delay_sums('judged')}, {SPEED_SUMS}", "measured_visits")
+    unseen = of_routes.format("count(*) FILTER (WHERE judged) AS unseen", "wayline_internal.open_visits")
+    return summed_up(span.frame(visits), span.frame(unseen))
+
+
 def summed_up(*frames: pd.DataFrame) -> pd.DataFrame:
     """One below the other, with 0 for the sums that a row lacks."""
     columns = list(dict.fromkeys(name for frame in frames for name in frame))

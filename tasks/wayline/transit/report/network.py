@@ -166,9 +166,10 @@ def _bunching(span: Span, names: Mapping[str, str]) -> Iterator[Finding | Pictur
     if not (onsets := span.rows(ONSETS)):
         return
     top, share = onsets[0], span.settings["bunching_share"]
-    if top["days"] > 1 or top["trips"] > 2:
+    others = onsets[1]["trips"] if onsets[1:] else 0
+    if top["trips"] - others > 1.645 * (top["trips"] + others) ** 0.5:  # It leads by more than chance.
         yield Finding(
-            f"Bunching affected {top['total']:,} trips. It began most often at {top['stop_name']} on"
+            f"Bunching affected at least {top['total']:,} trips. It began most often at {top['stop_name']} on"
             f" {names[top['route_id']]}, with {top['trips']:,} of them."
             + " That is a terminal, so they left it bunched."
             * top["is_terminal"]

@@ -67,8 +67,8 @@ def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
     total, short, long = (rows[0][name] for name in ("timetabled", "short", "long"))
     if not short + long:
         return Finding(
-            f"All {total:,} scheduled times {where} are within {NOTABLE_S // 60} minutes of their proposals,"
-            " or within the bounds of the times taken."
+            f"All {total:,} scheduled times {where} that could be judged are within {NOTABLE_S // 60} minutes of their"
+            " proposals, or within the bounds of the times taken."
         )
     cases = []
     for row in rows[: min(MAX_CASES, short + long)]:

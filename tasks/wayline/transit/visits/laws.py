@@ -23,6 +23,7 @@ ROUNDING_S = 3.0
 EASED_OVER = 3.0
 """The times within so many times that much of the trip's end move a part of it."""
 OWN_PING_S = 300.0
+"""Some time of a trip lies within this long, and one interval, of its own pings."""
 
 
 def limits_mps(network: Network) -> Floats:
@@ -31,10 +32,13 @@ def limits_mps(network: Network) -> Floats:
     return np.clip(TIMES_THE_PACE * network.pace_mps, ALWAYS_POSSIBLE_MPS, top_mps)
 
 
-def obey_laws(times: Times, width_s: Floats, traces: Traces, along_m: Floats, limit_mps: Floats, day: Day) -> Floats:
+def obey_laws(
+    times: Times, width_s: Floats, traces: Traces, along_m: Floats, limit_mps: Floats, day: Day, interval_s: float
+) -> Floats:
     """Makes `times` lawful, in whole seconds. Returns how far each visit was moved."""
     turns_s = np.stack([day.origin_s + keys.floats(traces.trips[name]) for name in ("not_before_s", "not_after_s")], 1)
     heard_s = traces.time[np.stack([traces.edges[:-1], traces.edges[1:] - 1], 1)] / keys.MICROSECONDS
+    heard_s += np.array([-1, 1]) * (OWN_PING_S + interval_s)
     events = np.stack([times.arrival, times.departure], axis=1)
     lawful = events.copy()
     _obey(times.start, times.status, lawful, width_s, turns_s, heard_s, along_m, limit_mps)
@@ -70,10 +74,7 @@ def _obey(
             if _came_s(events, row) < turns_s[k, 0] or _left_s(events, row) > turns_s[k, 1]:
                 status[row] = IMPOSSIBLE
         rows = _within_reach(status, events, rows[status[rows] <= INFERRED], width_s, along_m, limit_mps, turns_s[k, 1])
-        if (
-            len(rows)
-            and max(_came_s(events, rows[0]) - heard_s[k, 1], heard_s[k, 0] - _left_s(events, rows[-1])) > OWN_PING_S
-        ):
+        if len(rows) and (_came_s(events, rows[0]) > heard_s[k, 1] or _left_s(events, rows[-1]) < heard_s[k, 0]):
             status[rows] = IMPOSSIBLE
     for row in np.flatnonzero(status == IMPOSSIBLE):
         events[row, 0] = events[row, 1] = np.nan

@@ -51,6 +51,9 @@ def what_pings_show(times: Times, track: Track, mode: Ints, due_run_s: Ints, fee
     has_dwell, has_stands = around_s + 2 * age_s <= DWELL_IN_STANDS * stand_s, around_s <= RUN_IN_STANDS * stand_s
     guessed = (times.status == INFERRED) & is_midway & ~has_stands
     times.arrival[guessed] = times.departure[guessed] = (times.arrival + times.departure)[guessed] / 2
+    seen = (times.status == OBSERVED) & is_midway & ~has_stands
+    for events, pings in ((times.arrival, times.first_ping), (times.departure, times.last_ping)):
+        events[seen] = np.where(np.isnan(events[seen]), np.nan, track.seconds[pings[seen]])
     times.arrival[is_first & ~has_dwell] = np.nan
     times.status[(times.status <= INFERRED) & np.isnan(times.arrival) & np.isnan(times.departure)] = GAP
     is_long = 2 * np.maximum(around_s, np.roll(around_s, 1)) <= due_run_s

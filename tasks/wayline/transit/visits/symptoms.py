@@ -17,7 +17,9 @@ EARLY_S = 300
 IN_TRIPS = -2
 
 
-def symptoms_by_route(followed: Followed, tables: Mapping[str, pa.Table], network: Network, day: Day) -> pa.Table:
+def symptoms_by_route(
+    followed: Followed, tables: Mapping[str, pa.Table], network: Network, day: Day, interval_s: float
+) -> pa.Table:
     """From the pings, stop visits and trips performed of `followed`. The rows of a date's parts add up."""
     traces, visits, trips = followed.trips, tables["stop_visits"], tables["trips_performed"]
     of_trip = np.repeat(np.arange(len(trips)), look_up(np.diff(network.patterns.start), traces.pattern, 0))
@@ -49,7 +51,7 @@ def symptoms_by_route(followed: Followed, tables: Mapping[str, pa.Table], networ
         "trips": traces.trip >= 0,
         "inferred": keys.flags(pc.equal(trips["trip_source"], "inferred")),
         "not_due": (run >= 0) & ~np.isin(run, network.runs_of(day.services)),
-        "borrowed": (first > last_ping + OWN_PING_S) | (final < first_ping - OWN_PING_S),
+        "borrowed": np.fmax(first - last_ping, first_ping - final) > OWN_PING_S + interval_s + 1,
         "off_clock": keys.flags(trips["clock_offset_s"].is_valid()),
     }
     of_pings = {"pings": keys.flags(near.is_valid()), "near_pings": keys.flags(near)}

@@ -64,7 +64,9 @@ def visit_tables(
     pattern, is_last = traces.pattern[of_trip], index == counts[of_trip] - 1
     due_run_s = timetable.arrival_s[due] - timetable.departure_s[due - 1]
     shown = what_pings_show(times, track, patterns.mode[pattern], due_run_s, feed)
-    moved_s = obey_laws(times, shown.uncertainty_s, traces, patterns.along_m[call], limits_mps(network)[pattern], day)
+    moved_s = obey_laws(
+        times, shown.uncertainty_s, traces, patterns.along_m[call], limits_mps(network)[pattern], day, interval_s
+    )
     arrival, departure, is_timed = times.arrival, times.departure, times.status <= INFERRED
     nominal_s = day.origin_s + look_up(keys.floats(network.runs["start_s"]), run, np.nan)
     start_s = np.where(look_up(keys.integers(network.runs["headway_s"]), run, 0) > 0, np.nan, nominal_s)
