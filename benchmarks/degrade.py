@@ -30,7 +30,6 @@ def measure(bench: Bench) -> None:
 
 
 def _note(bench: Bench, name: str, trial: Trial, verdicts: Sequence[Verdict]) -> None:
-
     for what, is_whole in (("headlines", True), ("figures of routes", False)):
         own = [verdict for verdict in verdicts if is_whole != bool(verdict.part)]
         counts = Counter(verdict.outcome for verdict in own)

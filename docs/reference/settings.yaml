@@ -65,7 +65,7 @@ Transit:
   cleaning.incomplete_trips: "`drop` rejects the pings of incomplete trips, as the paper does."
   cleaning.max_speed_mps: A ping that implies a higher speed is rejected as a jump. Without it, the limit is 50, or 100 if the GTFS has trains.
   matching.use_trip_ids: "`false` [identifies trips](transit.md#matching) by position and time alone."
-  context.move_m: A vehicle is moving if it is farther than this from its previous ping.
+  context.move_m: A vehicle is moving if it is farther than this from its previous ping, or makes more in 5 s.
   context.stop_radius_m: How close a ping must be to count as at a stop.
   context.route_buffer_m: How close it must be to count as on the route.
   context.cell_m: Routes are cut into cells of this length, and each cell gets one street.

@@ -53,7 +53,10 @@ def test_every_ping_is_in_its_true_trip_or_waits_at_a_terminal(day):
     found = in_context(*day[:2]).to_pandas()
     assert len(found) == len(day[2].pings)
     assert set(found["phase"]) <= {"in_trip", "layover"}
-    assert len(beside_truth(day)) == (found["phase"] == "in_trip").sum() > 0.8 * len(found)
+    # A trip keeps its vehicle for a minute after it arrives, unless the feed names the next one.
+    alighting = found.query("feed_trip_id == 'unscheduled-1' and trip_source == 'feed'")
+    assert len(alighting) <= 60 / PLAN.interval_s
+    assert len(beside_truth(day)) == (found["phase"] == "in_trip").sum() - len(alighting) > 0.8 * len(found)
 
 
 def test_the_trips_are_found_without_their_ids(day):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.gtfs.synthetic import FREQUENCIES, STOP_TIMES
-from tests.transit.small_town import driven, one_route, ping, pings_at, ran, timed, visits
+from tests.transit.small_town import at, driven, one_route, ping, pings_at, ran, timed, visits
 
 STOPS = dict(zip("ABCDE", ((x, 0) for x in range(0, 4001, 1000)), strict=True))
 STARTS = {"out1": 0, "back1": 900, "out2": 1800, "back2": 2700}
@@ -224,3 +224,12 @@ def test_a_layover_spot_before_the_terminal_does_not_prolong_a_trip_whose_end_wa
     records = timed((0, 0), (300, 3000)) + timed((700, 3500), (850, 3500), (900, 4000), (1300, 0))
     trips = ran(named(records, {0: "out1", 700: "back1"}), line).trips_performed.set_index("trip_id_scheduled")
     assert trips["actual_trip_end"].isna().to_dict() == {"out1": True, "back1": False}
+
+
+def test_two_dates_share_the_gap_in_which_a_vehicle_goes_from_one_to_the_other(line):
+    records = named([ping(0, 0), ping(200, 2000), ping(560, 2000), ping(760, 0)], {0: "out1", 500: "back1"})
+    ends = []
+    for trip, end in (("out1", "last_time"), ("back1", "first_time")):
+        own = [record | {"of_other_date": record["trip_id"] != trip} for record in records]
+        ends.append(ran(own, line, 200).trips_performed.set_index("trip_id_scheduled").loc[trip, end])
+    assert at(200) <= ends[0] <= ends[1] <= at(560)

@@ -513,6 +513,8 @@ drives:
     drive: *drive
     from_s: {type: double precision, required: true, unit: s, description: "When it left, in the timetable's time."}
     to_s: {type: double precision, required: true, unit: s, description: When it arrived.}
+    date_from_s: {type: double precision, required: true, unit: s, description: When this date takes its vehicle over.}
+    date_to_s: {type: double precision, required: true, unit: s, description: When it hands the vehicle on.}
     goes_on: {type: boolean, required: true, description: Whether it is the drive before under another trip id.}
     unknown: {type: boolean, required: true, description: Whether it follows no pattern.}
     own_id: {type: boolean, required: true, description: Whether it names a trip that the GTFS lacks.}

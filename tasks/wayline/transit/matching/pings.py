@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from wayline import keys
-from wayline.geodesy import Ints
+from wayline.geodesy import Flags, Floats, Ints
 from wayline.transit.cleaning.reporting import PAPER_INTERVAL_S, steps_between
 from wayline.transit.matching.vehicles import cut_days
 from wayline.transit.reference.network import Network, look_up
@@ -12,6 +12,9 @@ from wayline.transit.reference.service_date import Day
 
 COPIED = ("date", "vehicle_id", "time", "lon", "lat", "speed_mps", "direction_id", "source_file_id", "source_row")
 READ = (*COPIED, "feed_trip_id", "feed_route_id", "start_time", "schedule_relationship", "block_id")
+LONG_GAP_S = 90.0
+"""Across a shorter gap, the pings themselves keep the times of two trips apart."""
+_APART_S = 1e7
 
 
 def drive_tables(
@@ -49,6 +52,7 @@ def drive_tables(
         ),
         feed_route_id=_first_given(pings["route_id"], days.drive, len(row)),
         drive=number,
+        **_between_dates(days.drives, vehicle, is_own, seconds - day.origin_s),
         under_way=days.under_way(vehicle, day, as_of_s, max_missing_s),
     )
     fits = keys.with_columns(days.fits, vehicle_id=heads["vehicle_id"].take(of_fit), drive=number[of_fit])
@@ -58,6 +62,22 @@ def drive_tables(
         "ping_copies": keys.with_columns(pings.select(COPIED).take(copied), **of_copies),
         "drives": drives.filter(stays),
         "drive_fits": fits.filter(stays[of_fit]),
+    }
+
+
+def _between_dates(drives: pa.Table, vehicle: Ints, is_own: Flags, seconds: Floats) -> dict[str, Floats]:
+    """Where a vehicle goes from one date's trips to the next one's in a long gap, each date has half of that.
+
+    These are the last such middle before each drive, and the first after it.
+    """
+    changes = np.flatnonzero((np.diff(vehicle) == 0) & (is_own[1:] != is_own[:-1]) & (np.diff(seconds) >= LONG_GAP_S))
+    middle_s, whose = ((seconds[changes] + seconds[changes + 1]) / 2).round(), vehicle[changes]
+    own, scale = vehicle[keys.integers(drives["row"])], whose * _APART_S + middle_s
+    before = np.searchsorted(scale, own * _APART_S + keys.floats(drives["from_s"])) - 1
+    after = np.searchsorted(scale, own * _APART_S + keys.floats(drives["to_s"]))
+    return {
+        name: np.where(look_up(whose, rows, -1) == own, look_up(middle_s, rows, 0), none)
+        for name, rows, none in (("date_from_s", before, -np.inf), ("date_to_s", after, np.inf))
     }
 
 

@@ -70,9 +70,11 @@ def handovers(trips: pa.Table, drives: pa.Table, fits: pa.Table, network: Networ
     limits_s[:2] = -np.inf
     limits_s[:2, other] = handed_s, np.where(before["ends_short"], handed_s, np.minimum(last_s, handed_s))
     limits_s[2:, one] = handed_s, np.where(after["starts_late"], handed_s, np.maximum(next_s, handed_s))
+    limits_s[:2] = np.maximum(limits_s[:2], keys.floats(drives["date_from_s"]))
+    limits_s[2:] = np.minimum(limits_s[2:], keys.floats(drives["date_to_s"]))
     # The drives of one trip share its limits.
     own = pd.DataFrame(limits_s.T, columns=LIMITS).groupby(keys.ranks(trips["trip_id_performed"])[0])
-    return {name: own[name].transform("max" if name in LIMITS[:2] else "min").to_numpy() for name in LIMITS}
+    return {name: own[name].transform("first" if name in LIMITS[:2] else "last").to_numpy() for name in LIMITS}
 
 
 def _ends(fits: pa.Table, network: Network) -> pd.DataFrame:
