@@ -39,7 +39,7 @@ CALL wayline_internal.describe('trips_performed', 'Each trip as one vehicle drov
 ALTER TABLE scheduled_trips
     ADD not_run boolean;
 CALL wayline_internal.describe('scheduled_trips', 'Each trip due on the date, and each repeat of a frequency-based one.',
-    'cancelled: Whether the feed calls it cancelled, and it was not seen to run.',
+    'cancelled: Whether the feed calls it cancelled, and no vehicle drove it as a trip that runs.',
     'not_run: Whether it was cancelled, or its block''s vehicle was seen to have no time for it.');
 
 CREATE TABLE unseen_visits (
@@ -120,3 +120,7 @@ CALL wayline_internal.describe('transfers', 'The rules for changing vehicles of 
     'to_trip_id: GTFS to_trip_id.',
     'transfer_type: GTFS transfer_type.',
     'min_transfer_time: GTFS min_transfer_time, in seconds.');
+
+-- Of the visits near an edge of the on-time window, the most that may lie on the wrong side among those on one side.
+CREATE FUNCTION wayline_internal.misjudged(one_side bigint, both_sides bigint) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN greatest(one_side / 2::float8, least(one_side, both_sides / 4::float8));

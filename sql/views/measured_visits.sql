@@ -10,11 +10,7 @@ SELECT v.dataset, service_date, v.run_id, day_type,
             THEN headway_s < bunching_share * scheduled_headway_s END AS bunched,
        counted, uncertainty_s, headway_s + gap_error_s < bunching_share * scheduled_headway_s AS surely_bunched,
        unseen_trips IS NOT NULL AS has_bounds, least_s AS delay_low_s, most_s AS delay_high_s,
-       -- Of the visits that could lie on either side of the window, at most half lie on the less likely one.
-       CASE WHEN counted THEN ((delay_s >= -early_s AND delay_s <= late_s)::int + (least_s >= -early_s AND most_s <= late_s)::int) / 2::float8
-       END AS on_time_low,
-       CASE WHEN counted THEN ((delay_s >= -early_s AND delay_s <= late_s)::int + (most_s >= -early_s AND least_s <= late_s)::int) / 2::float8
-       END AS on_time_high,
+       NOT (least_s >= -early_s AND most_s <= late_s) AND most_s >= -early_s AND least_s <= late_s AS near_edge,
        CASE WHEN running_s > 0 THEN least(running_s / 2::float8, 0.15 * uncertainty_s + CASE WHEN dwell IS NULL
             THEN coalesce(date_part('epoch', actual_departure_time - actual_arrival_time), 0) ELSE 0 END) END AS guessed_s,
        coalesce(untimed_trips > 0, spans_unseen) AS left_out,
@@ -64,8 +60,7 @@ CALL wayline_internal.describe('measured_visits', 'The timed stop visits, as the
     'has_bounds: False on a date that an earlier release published.',
     'delay_low_s: The least that its delay may be, by its uncertainty and on a rival trip.',
     'delay_high_s: The most.',
-    'on_time_low: 1 if all delays between the two are on time, 0.5 if some and delay_s are, and otherwise 0.',
-    'on_time_high: 1 if delay_s is on time, 0.5 if another between the two is, and otherwise 0.',
+    'near_edge: Whether some delays between the two are on time, and some are not.',
     'guessed_s: By how much running_s may be off on the whole: a part of its uncertainty, and any stand that no ping shows.',
     'left_out: Whether another vehicle probably came within the headway, which then is none.',
     'due_s: The sum of the scheduled headways that the headway spans.',

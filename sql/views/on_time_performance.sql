@@ -7,13 +7,17 @@ SELECT dataset, service_date, max(run_id) AS run_id, route_id, direction_id, hou
        avg(delay_s)::double precision AS mean_delay_s,
        day_type, period, route_name(dataset, service_date, route_id),
        CASE WHEN bool_and(has_bounds) THEN count(*) - count(delay_s) END AS unseen,
-       CASE WHEN bool_and(has_bounds) THEN avg(on_time_low) END AS on_time_low,
-       CASE WHEN bool_and(has_bounds) THEN avg(on_time_high) END AS on_time_high
+       CASE WHEN bool_and(has_bounds) THEN (count(*) FILTER (WHERE punctuality = 'on_time')
+            - wayline_internal.misjudged(count(*) FILTER (WHERE near_edge AND punctuality = 'on_time'), count(*) FILTER (WHERE near_edge)))
+            / count(*) END AS on_time_low,
+       CASE WHEN bool_and(has_bounds) THEN (count(*) FILTER (WHERE punctuality = 'on_time' OR delay_s IS NULL)
+            + wayline_internal.misjudged(count(*) FILTER (WHERE near_edge AND punctuality <> 'on_time'), count(*) FILTER (WHERE near_edge)))
+            / count(*) END AS on_time_high
 FROM (SELECT dataset, service_date, route_id, direction_id, hour, day_type, period,
-             run_id, delay_s, punctuality, has_bounds, on_time_low, on_time_high
+             run_id, delay_s, punctuality, has_bounds, near_edge
       FROM measured_visits WHERE judged AND delay_s IS NOT NULL
       UNION ALL
-      SELECT dataset, service_date, route_id, direction_id, hour, day_type, period, NULL, NULL, NULL, true, 0, 1
+      SELECT dataset, service_date, route_id, direction_id, hour, day_type, period, NULL, NULL, NULL, true, false
       FROM wayline_internal.open_visits WHERE judged) AS due
 GROUP BY dataset, service_date, route_id, direction_id, hour, day_type, period HAVING count(delay_s) > 0;
 

@@ -1,10 +1,15 @@
 -- A session narrows it with SET wayline.first_date and wayline.last_date.
 CREATE OR REPLACE VIEW route_performance AS
-WITH timed AS (
-    SELECT dataset, route_id, direction_id, day_type, period, max(run_id) AS run_id, max(service_date) AS latest,
+WITH names AS NOT MATERIALIZED (
+    -- A new GTFS may give an id to another route.
+    SELECT DISTINCT v.dataset, date AS service_date, route_id, coalesce(route_name, route_id) AS route_name
+    FROM day_versions v JOIN route_shapes r ON (r.dataset, r.version, 'route_shapes') = (v.dataset, v.version, v.layer)
+), timed AS (
+    SELECT dataset, route_id, route_name, direction_id, day_type, period, max(run_id) AS run_id,
            count(delay_s) FILTER (WHERE judged) AS visits, bool_and(has_bounds) AS has_bounds,
            (avg((punctuality = 'on_time')::int) FILTER (WHERE judged))::double precision AS on_time_share,
-           sum(on_time_low) FILTER (WHERE judged) AS fewest, sum(on_time_high) FILTER (WHERE judged) AS most,
+           count(*) FILTER (WHERE judged AND punctuality = 'on_time') AS on_time, count(*) FILTER (WHERE judged AND near_edge) AS near,
+           count(*) FILTER (WHERE judged AND near_edge AND punctuality = 'on_time') AS just,
            percentile_cont(ARRAY[0.5, 0.85]) WITHIN GROUP (ORDER BY delay_s) FILTER (WHERE judged) AS delays,
            CASE WHEN 2 * count(running_s) >= count(distance) FILTER (WHERE has_bounds AND counted)
                 THEN sum(distance) FILTER (WHERE running_s > 0) END AS metres,
@@ -17,34 +22,38 @@ WITH timed AS (
            sum(due_s * due_wait_s) FILTER (WHERE is_gap) / nullif(sum(due_s) FILTER (WHERE is_gap), 0) AS due_wait_s
     FROM (SELECT *, headway_s IS NOT NULL AND scheduled_headway_s IS NOT NULL AS is_gap,
                  CASE WHEN NOT left_out AND scheduled_headway_s IS NOT NULL THEN headway_s::double precision END AS actual
-          FROM measured_visits WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()) AS v
-    GROUP BY 1, 2, 3, 4, 5
+          FROM measured_visits JOIN names USING (dataset, service_date, route_id)
+          WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()) AS v
+    GROUP BY 1, 2, 3, 4, 5, 6
 ), unseen AS (
-    SELECT dataset, route_id, direction_id, day_type, period, count(*) AS unseen FROM wayline_internal.open_visits
+    SELECT dataset, route_id, route_name, direction_id, day_type, period, count(*) AS unseen
+    FROM wayline_internal.open_visits JOIN names USING (dataset, service_date, route_id)
     WHERE judged AND service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
-    GROUP BY 1, 2, 3, 4, 5
+    GROUP BY 1, 2, 3, 4, 5, 6
 ), due AS (
-    SELECT dataset, route_id, direction_id, day_type, period, max(run_id) AS run_id, max(service_date) AS latest,
+    SELECT dataset, route_id, route_name, direction_id, day_type, period, max(run_id) AS run_id,
            sum(scheduled)::bigint AS scheduled, (sum(observed) / sum(scheduled))::double precision AS delivered_share,
            CASE WHEN count(not_run) = count(*) THEN sum(delivered_low * scheduled) / sum(scheduled) END AS delivered_low,
            CASE WHEN count(not_run) = count(*) THEN (1 - sum(not_run) / sum(scheduled))::double precision END AS delivered_high
     FROM service_delivered WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
-    GROUP BY 1, 2, 3, 4, 5
+    GROUP BY 1, 2, 3, 4, 5, 6
 )
-SELECT dataset, greatest(t.run_id, d.run_id) AS run_id, route_id, route_name(dataset, greatest(t.latest, d.latest), route_id),
+SELECT dataset, greatest(t.run_id, d.run_id) AS run_id, route_id, route_name,
        nullif(way, -1)::smallint AS direction_id, day_type, period, scheduled, delivered_share, visits, on_time_share,
        delays[1] AS p50_delay_s, delays[2] AS p85_delay_s, metres / running_s AS speed_mps, headways, bunched_share, excess_wait_s,
-       CASE WHEN has_bounds AND visits > 0 THEN fewest / (visits + coalesce(unseen, 0))::double precision END AS on_time_low,
        CASE WHEN has_bounds AND visits > 0
-            THEN (most + coalesce(unseen, 0)) / (visits + coalesce(unseen, 0))::double precision END AS on_time_high,
+            THEN (on_time - wayline_internal.misjudged(just, near)) / (visits + coalesce(unseen, 0))::double precision END AS on_time_low,
+       CASE WHEN has_bounds AND visits > 0
+            THEN (on_time + wayline_internal.misjudged(near - just, near) + coalesce(unseen, 0))
+                 / (visits + coalesce(unseen, 0))::double precision END AS on_time_high,
        CASE WHEN has_bounds THEN least(low_s - due_wait_s, excess_wait_s) END AS excess_wait_low_s,
        CASE WHEN has_bounds THEN greatest(high_s - due_wait_s, excess_wait_s) END AS excess_wait_high_s,
        delivered_low, delivered_high,
        CASE WHEN has_bounds THEN metres / (running_s + guessed_s) END AS speed_low_mps,
        CASE WHEN has_bounds THEN metres / (running_s - guessed_s) END AS speed_high_mps
 FROM (SELECT *, coalesce(direction_id, -1) AS way FROM timed) AS t
-LEFT JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM unseen) AS u USING (dataset, route_id, way, day_type, period)
-FULL JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM due) AS d USING (dataset, route_id, way, day_type, period);
+LEFT JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM unseen) AS u USING (dataset, route_id, route_name, way, day_type, period)
+FULL JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM due) AS d USING (dataset, route_id, route_name, way, day_type, period);
 
 CALL wayline_internal.describe('route_performance', 'Each route by day type and period, over all the chosen dates.',
     'route_id: GTFS route_id.',

@@ -1,16 +1,19 @@
 """The eight transit cases of ../shared/cases in which a thin or odd feed gave guesses as facts."""
 
 import io
+import shutil
 import zipfile
 from datetime import date
 
 import pandas as pd
 import pytest
+from psycopg import sql
 
 from benchmarks.degrading.transit import broken_laws
+from tests.driving import dataset_file
 from tests.shared_data import shared
 from tests.transit.in_memory import Agency
-from wayline.database.selection import Scope, snapshot
+from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.reports.ranges import range_page
 from wayline.transit.visits.observed import write_gtfs
@@ -107,3 +110,20 @@ def test_the_observed_gtfs_keeps_boarding_rules_stations_and_transfers(published
     ):
         ours, theirs = (set(side[name][columns].fillna("").itertuples(index=False)) for side in (files, given))
         assert ours == theirs
+
+
+def test_routes_that_swap_their_ids_stay_apart(pipeline, database, tmp_path):
+    case = shutil.copytree(shared("../cases/route-ids-renumbered"), tmp_path / "case")
+    for file in (case / "gtfs-112/routes.txt", case / "gtfs-112/trips.txt"):
+        swapped = pd.read_csv(file, dtype=str).replace({"route_id": {"71-112": "72-111", "72-112": "71-111"}})
+        swapped.to_csv(file, index=False)
+    pipeline.steps(dataset_file(case, case / "dataset.yaml", name="swapped"))
+    routes = pipeline.table("route_performance", "swapped")
+    assert len(routes[["route_id", "route_name"]].drop_duplicates()) == 4
+    for asked in ("71", "72-111"):
+        scope = Scope("swapped", (date(2026, 3, 17), date(2026, 3, 19)), routes=[asked])
+        page = range_page(database, scope, (date(2026, 3, 10), date(2026, 3, 12)))
+        assert "Of 1 route compared, 1 changed, 1 for the worse." in page
+        assert "Route 72" not in page
+    chosen = select(database, load_dataset(case / "swapped.yaml"), "headways", Scope("swapped", routes=["71"]))
+    assert database.execute(chosen.summary(sql.SQL("array_agg(DISTINCT route_name)"))).fetchall() == [(["71"],)]

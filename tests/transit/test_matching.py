@@ -233,3 +233,38 @@ def test_two_dates_share_the_gap_in_which_a_vehicle_goes_from_one_to_the_other(l
         own = [record | {"of_other_date": record["trip_id"] != trip} for record in records]
         ends.append(ran(own, line, 200).trips_performed.set_index("trip_id_scheduled").loc[trip, end])
     assert at(200) <= ends[0] <= ends[1] <= at(560)
+
+
+def fleet(folder, late_s, vehicles=20):
+    """Twenty trips a quarter of an hour apart, each as late as `late_s` says of its number."""
+    starts = {f"T{n}": 900 * n for n in range(20)}
+    records = [
+        row
+        for n, (trip, start) in enumerate(starts.items())
+        for row in timed(
+            (start + late_s(n), 0), (start + late_s(n) + 400, 4000), trip_id=trip, vehicle_id=str(n % vehicles)
+        )
+    ]
+    return ran(records, shuttle(folder, starts))
+
+
+@pytest.mark.parametrize(("first_late", "late_s", "vehicles"), [(6, 2100, 20), (9, 2700, 20), (3, 3600, 1)])
+def test_service_that_falls_far_behind_keeps_its_trips_and_their_delays(tmp_path, first_late, late_s, vehicles):
+    visits = fleet(tmp_path, lambda n: late_s * (n >= first_late), vehicles).stop_visits.query("stop_id == 'C'")
+    expected = {f"T{n}": late_s * (n >= first_late) for n in range(20)}
+    assert dict(zip(visits["trip_id_scheduled"], visits["delay_s"], strict=True)) == pytest.approx(expected, abs=5)
+
+
+def test_a_vehicle_with_another_clock_has_no_delays_and_makes_no_headways(tmp_path):
+    visits = fleet(tmp_path, lambda n: 3600 * (n % 3 == 1), 3).stop_visits.query("stop_id == 'C'")
+    assert set(visits["vehicle_id"][visits["delay_s"].isna()]) == {"1"}
+    assert set(visits.dropna(subset="headway_s")[["headway_s", "untimed_trips"]].itertuples(index=False)) == {
+        (900, 0),
+        (1800, 1),
+    }
+
+
+def test_directions_are_told_apart_without_direction_ids(tmp_path):
+    trips = "route_id,service_id,trip_id\n" + "".join(f"R,daily,{trip}\n" for trip in STARTS)
+    found = visits(day_of(), shuttle(tmp_path, trips=trips)).query("stop_id == 'C'")
+    assert found["headway_s"].dropna().tolist() == [1800, 1800]

@@ -29,6 +29,11 @@ OF_DATES = {
 """For some tables without a date, the condition for the rows that belong to some dates."""
 
 
+OF_ROUTES = """(%(routes)s::text[] IS NULL
+    OR route_id = ANY(%(routes)s) AND to_char(service_date, 'YYYY-MM-DD/') || route_id <> ALL(%(namesakes)s::text[]))"""
+"""SQL for the chosen routes, from `Scope.route_ids` and `Scope.namesakes`."""
+
+
 @dataclass(frozen=True)
 class Scope:
     """The part of a dataset that the user asks for. Whatever is empty does not narrow it."""
@@ -64,6 +69,24 @@ class Scope:
         for route_id, name in routes:
             ids.setdefault(name or route_id, []).append(route_id)
         return _known(self.routes, "route", ids | {route_id: [route_id] for route_id, _ in routes})
+
+    def namesakes(self, connection: Connection) -> list[str]:
+        """As date/id, where a version has given the id of a route that was chosen by name to another route."""
+        query = """
+            WITH named AS (
+                SELECT DISTINCT version, route_id, route_name FROM route_shapes
+                WHERE dataset = %(dataset)s AND route_id = ANY(%(ids)s))
+            SELECT DISTINCT to_char(date, 'YYYY-MM-DD/') || other.route_id
+            FROM named meant JOIN named other USING (version)
+            JOIN day_versions v ON (v.dataset, v.layer, v.version) = (%(dataset)s, 'route_shapes', meant.version)
+            WHERE lower(meant.route_name) = ANY(%(words)s)
+              AND NOT ARRAY[lower(other.route_name), lower(other.route_id)] && %(words)s::text[]"""
+        values = {"dataset": self.dataset, "ids": self.route_ids(connection), "words": self.route_words}
+        return [own for (own,) in connection.execute(query, values)] if self.routes else []
+
+    @property
+    def route_words(self) -> list[str]:
+        return [word.strip().lower() for text in self.routes for word in (text, *text.split(","))]
 
 
 @dataclass(frozen=True)
@@ -128,6 +151,12 @@ def select(connection: Connection, dataset: Dataset, name: str, scope: Scope) ->
         if "route_id" not in table.types:
             raise SettingsError(f"{name} has no route_id, so --route does not apply to it")
         conditions.append(sql.SQL("route_id = ANY({})").format(scope.route_ids(connection)))
+        if (others := scope.namesakes(connection)) and table.date_column:
+            conditions.append(sql.SQL("to_char(service_date, 'YYYY-MM-DD/') || route_id <> ALL({})").format(others))
+        elif others and "route_name" in table.types:
+            conditions.append(
+                sql.SQL("ARRAY[lower(route_name), lower(route_id)] && {}::text[]").format(scope.route_words)
+            )
     columns: dict[str, tuple[sql.Composable, str]] = {
         column: (sql.Identifier(column), kind) for column, kind in table.types.items()
     }

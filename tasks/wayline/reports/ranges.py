@@ -91,7 +91,8 @@ def _span(database: Connection, scopes: Sequence[Scope]) -> Span:
     )
     periods = list(dict.fromkeys(name for _, name in in_order))
     before = dates[1] if dates[1:] else {}
-    return Span(**vars(day), now=dates[0], before=before, periods=periods, routes=scopes[0].route_ids(database))
+    routes, namesakes = scopes[0].route_ids(database), scopes[0].namesakes(database)
+    return Span(**vars(day), now=dates[0], before=before, periods=periods, routes=routes, namesakes=namesakes)
 
 
 def _dates(span: Span, scope: Scope, entries: calendar.Entries, misleading: set[date]) -> Dates:

@@ -31,13 +31,16 @@ class Span(Day):
     periods: Sequence[str]
     """The periods of the day, from the morning on."""
     routes: Sequence[str] = ()
+    namesakes: Sequence[str] = ()
+    """See `Scope`."""
 
     @property
     def dates(self) -> list[datetime.date]:
         return list(self.now)
 
     def parameters(self) -> Row:
-        return super().parameters() | {"both": [*self.before, *self.now], "routes": list(self.routes) or None}
+        chosen = {"routes": list(self.routes) or None, "namesakes": list(self.namesakes)}
+        return super().parameters() | {"both": [*self.before, *self.now]} | chosen
 
     def frame(self, query: str, **more: Any) -> pd.DataFrame:
         """The query gives `date`, a key or two as text, and numbers. This adds each date's `day_type` and `is_now`."""

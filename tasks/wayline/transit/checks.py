@@ -192,9 +192,9 @@ def _cancelled_and_delivered(trips: pa.Table | None) -> int | None:
 def _timed_end_share(run: Run[Settings], day: date) -> float | None:
     if not (parts := run.parts("trips_performed", [day])):
         return None
-    columns = ["trip_id_scheduled", "actual_trip_end", "last_ping_time", "under_way"]
+    columns = ["shape_id", "actual_trip_end", "last_ping_time", "under_way"]
     trips = pa.concat_tables(run.lake.read(part, columns) for part in parts)
     heard_s, has_end = keys.integers(trips["last_ping_time"]) / keys.MICROSECONDS, trips["actual_trip_end"].is_valid()
     is_over = (heard_s < heard_s.max(initial=0) - 60 * LAST_MINUTES) & ~keys.flags(trips["under_way"])
-    judged = (is_over | keys.flags(has_end)) & keys.flags(trips["trip_id_scheduled"].is_valid())
+    judged = (is_over | keys.flags(has_end)) & keys.flags(trips["shape_id"].is_valid())
     return _share(int(keys.flags(has_end).sum()), int(judged.sum()))

@@ -292,7 +292,7 @@ scheduled_trips:
       max: 1
       description: The share of its passenger stops that lie on the part which was seen to be driven.
     skipped_stops: {type: integer, description: The passenger stops that its vehicle was seen to leave out.}
-    cancelled: {type: boolean, description: "Whether the feed calls it cancelled, and it was not seen to run."}
+    cancelled: {type: boolean, description: "Whether the feed calls it cancelled, and no vehicle drove it as a trip that runs."}
     not_run:
       type: boolean
       description: Whether it was cancelled, or its block's vehicle was seen to have no time for it.

@@ -86,6 +86,17 @@ class Network:
         return np.unique(self.trip_pattern, return_index=True)[1]
 
     @cached_property
+    def pattern_way(self) -> Ints:
+        """Each pattern's direction_id. Without one, 2 if it goes the way of its route's longest such, and else 3."""
+        patterns, route = self.patterns, self.trip_route[self.pattern_trip]
+        way, longest = keys.integers(self.trips["direction_id"], 2)[self.pattern_trip], dict[int, Ints]()
+        for p in sorted(np.flatnonzero(way == 2), key=lambda p: patterns.start[p] - patterns.start[p + 1]):
+            stops = patterns.stop[patterns.start[p] : patterns.start[p + 1]]
+            _, own, other = np.intersect1d(stops, longest.setdefault(route[p], stops), return_indices=True)
+            way[p] += np.sign(np.diff(other[np.argsort(own)])).sum() < 0
+        return way
+
+    @cached_property
     def length_m(self) -> Floats:
         """Each pattern's, from its first stop to its last."""
         along_m, start = self.patterns.along_m, self.patterns.start

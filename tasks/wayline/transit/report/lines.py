@@ -5,7 +5,7 @@ two ranges that use the same GTFS files.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import pandas as pd
@@ -24,6 +24,7 @@ EDITIONS = f"""
     SELECT date, string_agg(sha256, ' ' ORDER BY sha256) AS version,
            string_agg(source_file, ' and ' ORDER BY source_file) AS files
     FROM day_inputs WHERE {IN_SPAN} AND role = 'gtfs' GROUP BY 1 ORDER BY 1"""
+ROUTES = f"SELECT DISTINCT service_date AS date, route_id FROM scheduled_trips WHERE {BOTH}"
 # Stops may get new ids too, so each is also known by its place, to about 10 m.
 STOPS = f"""
     SELECT edition, route_id, stop_id, round(lon * 1e4) || ' ' || round(lat * 1e4) AS place,
@@ -46,7 +47,7 @@ class Lines:
     """date, route_id, line. A line is called after its latest id."""
     names: dict[str, str]
     route_names: dict[str, str]
-    """By route_id."""
+    """By route_id, for the ids that mean one line throughout the range."""
     not_common: list[tuple[str, str]] = field(default_factory=list)
     """The routes and stops that a line whose path changed has in only one of the two ranges."""
     findings: list[Finding] = field(default_factory=list)
@@ -56,6 +57,19 @@ class Lines:
 
     def ids(self, line: str) -> dict[date, str]:
         return dict(self.of_routes.loc[self.of_routes["line"] == line, ["date", "route_id"]].to_numpy())
+
+
+def with_whole_lines(span: Span) -> Span:
+    """Routes are chosen by the ids and names that they have in the range. This adds those that they had before."""
+    if not span.routes or span.frame(EDITIONS)["version"].nunique() < 2:
+        return span
+    every = replace(span, routes=(), namesakes=())
+    routes = follow_routes(every, every.frame(ROUTES)).of_routes
+    key = routes["date"].astype(str) + "/" + routes["route_id"]
+    is_chosen = routes["route_id"].isin(span.routes) & ~key.isin(span.namesakes) & routes["date"].isin(span.now)
+    is_meant = routes["line"].isin(routes["line"][is_chosen])
+    ids = list(routes["route_id"][is_meant].unique())
+    return replace(span, routes=ids, namesakes=list(key[routes["route_id"].isin(ids) & ~is_meant])) if ids else span
 
 
 def follow_routes(span: Span, daily: pd.DataFrame) -> Lines:
@@ -72,10 +86,11 @@ def follow_routes(span: Span, daily: pd.DataFrame) -> Lines:
     latest = routes.drop_duplicates("line", keep="last")
     own = names_of(span, "route", latest)
     names = {row.line: own[row.route_id] for row in latest.itertuples()}
+    ids = routes[routes["is_now"]].drop_duplicates(["route_id", "line"]).drop_duplicates("route_id", keep=False)
     lines = Lines(
         routes[["date", "route_id", "line"]],
         names,
-        dict(zip(routes["route_id"], routes["line"].map(names), strict=True)),
+        dict(ids.assign(line=ids["line"].map(names))[["route_id", "line"]].to_numpy()),
     )
     lines.findings += _versions(days, routes)
     if span.before:
@@ -134,10 +149,16 @@ def _compare(span: Span, lines: Lines, routes: pd.DataFrame, stops: pd.DataFrame
         is_common |= own["place"].isin(set(now["place"]) & set(before["place"]))
         counts = [rows["stop_id"].nunique() for rows in (before, now, own[is_common & own["is_now"]])]
         if min(counts[:2]) and counts[2] < SAME_PATH * max(counts) and (has_new_version or line in retimed):
-            lines.not_common += own.loc[~is_common, ["route_id", "stop_id"]].itertuples(index=False, name=None)
-            text = "{}: from {} stops to {}, and compared on the {} in common.".format(lines.names[line], *counts)
-            cases.append((counts[2] / max(counts), text))
-            lines.names[line] += " (new path, common stops)"
+            text = "{}: from {} stops to {}, ".format(lines.names[line], *counts)
+            if counts[2] < SOME_STOPS * min(counts[:2]):
+                known = lines.of_routes
+                lines.of_routes = known[(known["line"] != line) | known["date"].isin(span.now)]
+                cases.append((0, f"{text}with too few in common to compare."))
+                lines.names[line] += " (new path)"
+            else:
+                lines.not_common += own.loc[~is_common, ["route_id", "stop_id"]].itertuples(index=False, name=None)
+                cases.append((counts[2] / max(counts), f"{text}and compared on the {counts[2]} in common."))
+                lines.names[line] += " (new path, common stops)"
             retimed.discard(line)
     if cases:
         lines.findings.append(Finding("These routes take another path:", [text for _, text in sorted(cases)]))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wayline.database.selection import OF_ROUTES
 from wayline.reports import findings
 from wayline.reports.comparison import Change, Measure
 from wayline.reports.day import SHARE, Figure
@@ -13,7 +14,7 @@ from wayline.reports.span import Span
 
 LONGEST_HEADWAY_S = 1800
 """Riders of rarer services go by the timetable, so excess wait and bunching say nothing about them."""
-_OWN = "dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))"
+_OWN = f"dataset = %(dataset)s AND {OF_ROUTES}"
 NOW, BOTH = (f"{_OWN} AND service_date = ANY(%({dates})s)" for dates in ("dates", "both"))
 """SQL for the chosen routes on the dates of the range, and on those that it is compared with too."""
 IS_GAP = (
@@ -34,7 +35,11 @@ def _if_known(sums: Any, low: Any, high: Any) -> tuple[Any, Any]:
 
 def _on_time_bounds(sums: Any) -> tuple[Any, Any]:
     due = sums["visits"] + sums["unseen"]
-    return _if_known(sums, sums["fewest"] / due, (sums["most"] + sums["unseen"]) / due)
+    # As wayline_internal.misjudged in the views.
+    fewer, more = (
+        np.maximum(own / 2, np.minimum(own, sums["near"] / 4)) for own in (sums["just"], sums["near"] - sums["just"])
+    )
+    return _if_known(sums, (sums["on_time"] - fewer) / due, (sums["on_time"] + more + sums["unseen"]) / due)
 
 
 def _delay_bounds(sums: Any) -> tuple[Any, Any]:
@@ -80,7 +85,7 @@ def _summed(condition: str, **terms: str) -> str:
 def delay_sums(condition: str) -> str:
     """SQL for the sums of `ON_TIME` and `DELAY` over measured_visits, but for `unseen`."""
     counts = {name: f"(punctuality = '{name}')::int" for name in ("early", "on_time")}
-    counts |= {"visits": "1", "fewest": "on_time_low", "most": "on_time_high"}
+    counts |= {"visits": "1", "near": "near_edge::int", "just": "(near_edge AND punctuality = 'on_time')::int"}
     delays = {"delay": "delay_s", "delay_squares": "delay_s::float8 ^ 2", "delay_low": "delay_low_s"}
     sums = _summed(f"{condition} AND delay_s IS NOT NULL", **counts, **delays, delay_high="delay_high_s")
     return f"{sums}, {_summed('NOT has_bounds', unbounded='1')}"

@@ -10,7 +10,7 @@ from wayline.reports.comparison import MIN_OBSERVATIONS, Change, compare
 from wayline.reports.day import SHARE, Figure, Picture, quantity
 from wayline.reports.span import Finding, Span
 from wayline.transit.report import feed, measures, routes, segments, timetable
-from wayline.transit.report.lines import follow_routes
+from wayline.transit.report.lines import follow_routes, with_whole_lines
 from wayline.transit.report.measures import BOTH, DELAY, IS_GAP, NOW, OF_SERVICE, ON_TIME
 
 MAX_ROUTES = 200
@@ -39,7 +39,7 @@ ONSETS = f"""
 
 
 def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
-    daily = measures.service(span)
+    daily = measures.service(span := with_whole_lines(span))
     if not daily["is_now"].any():
         yield Finding("No trip was matched to a GTFS on these dates, so there is no service to measure.")
         return
@@ -93,7 +93,7 @@ def _summary(span: Span, sums: pd.Series, whole: list[Change]) -> Iterator[Findi
         if bounds[ON_TIME]:
             text += (
                 f" The share on time may be anything from {bounds[ON_TIME]}:"
-                f" {quantity(2 * (sums['most'] - sums['fewest']) / visits, SHARE)} of these visits could lie on either"
+                f" {quantity(sums['near'] / visits, SHARE)} of these visits could lie on either"
                 f" side of the window, and another {sums['unseen']:,.0f} were due and have no time."
             )
         yield Finding(text)
@@ -170,12 +170,16 @@ def _bunching(span: Span, names: Mapping[str, str]) -> Iterator[Finding | Pictur
     if top["trips"] - others > 1.645 * (top["trips"] + others) ** 0.5:  # It leads by more than chance.
         yield Finding(
             f"Bunching affected at least {top['total']:,} trips. It began most often at {top['stop_name']} on"
-            f" {names[top['route_id']]}, with {top['trips']:,} of them."
+            f" {names.get(top['route_id'], top['route_id'])}, with {top['trips']:,} of them."
             + " That is a terminal, so they left it bunched."
             * top["is_terminal"]
         )
     rows = [
-        [names[row["route_id"]], row["stop_name"] + " (terminal)" * row["is_terminal"], row["period"]]
+        [
+            names.get(row["route_id"], row["route_id"]),
+            row["stop_name"] + " (terminal)" * row["is_terminal"],
+            row["period"],
+        ]
         + [quantity(row[name]) for name in ("trips", "days")]
         for row in onsets
     ]

@@ -12,7 +12,7 @@ from wayline.reports.comparison import MIN_OBSERVATIONS, Change, Measure, compar
 from wayline.reports.day import Picture, Row, in_layer, quantity
 from wayline.reports.span import Finding, Span
 from wayline.transit.report.day import MAX_SEGMENTS, PALETTE, street_map
-from wayline.transit.report.measures import BOTH
+from wayline.transit.report.measures import BOTH, NOW
 
 CLEAR_RUN = 0.15
 """The percentile of a segment's running times that stands for a run without delay."""
@@ -43,7 +43,7 @@ DAILY = f"""
     FROM runs JOIN clear USING (segment_id) GROUP BY 1, 2"""
 ROUTES = f"""
     SELECT segment_id, array_agg(route_id) AS routes
-    FROM (SELECT DISTINCT segment_id, route_id FROM stop_visits WHERE {BOTH}) AS own GROUP BY 1"""
+    FROM (SELECT DISTINCT segment_id, route_id FROM stop_visits WHERE {NOW}) AS own GROUP BY 1"""
 PLACES = """
     SELECT segment_id, stop_name(%(dataset)s, date, from_stop_id) AS origin,
            stop_name(%(dataset)s, date, to_stop_id) AS destination,

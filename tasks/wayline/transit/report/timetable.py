@@ -19,6 +19,7 @@ LARGEST = f"""
             SELECT (proposed_running_s - scheduled_s) * (scheduled_s NOT BETWEEN p50_low_s AND p50_high_s)::int
                    AS gap) AS g
         WHERE dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))
+          AND to_char(%(date)s::date, 'YYYY-MM-DD/') || route_id <> ALL(%(namesakes)s::text[])
           AND day_type = ANY(%(day_types)s) AND proposed_running_s IS NOT NULL
         WINDOW own AS (PARTITION BY span)) AS ranked
     WHERE rank <= {MAX_ROWS} ORDER BY rank"""

@@ -125,7 +125,7 @@ def _paired(call: Ints, has_run: Flags, place: Ints, left_s: Floats, due_place: 
 def _places(network: Network, trip: Ints, index: Ints) -> Ints:
     """A code for the route, direction and stop; -1 at a trip's last stop, where nobody waits for it."""
     patterns, pattern = network.patterns, network.trip_pattern[trip]
-    line = (network.trip_route * 3 + keys.integers(network.trips["direction_id"], 2))[trip]
+    line = network.trip_route[trip] * 4 + network.pattern_way[pattern]
     stop, last = patterns.stop[patterns.start[pattern] + index], patterns.start[pattern + 1] - 1
     is_end = (patterns.start[pattern] + index >= last - 1) & (stop == patterns.stop[last])
     return np.where(is_end, -1, line * len(network.stops) + stop)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wayline.database.connection import Connection
-from wayline.database.selection import Scope
+from wayline.database.selection import OF_ROUTES, Scope
 from wayline.errors import InputError, WaylineError
 from wayline.gtfs.files import find_files
 from wayline.gtfs.route_types import ROUTE_TYPES
@@ -22,8 +22,8 @@ BUS = 3
 STATION, ENTRANCE = 1, 2
 NO_URL = "https://example.com"
 """GTFS demands an agency's address, and this one is reserved for such use."""
-OWN = """dataset = %(dataset)s AND service_date = ANY(%(dates)s)
-    AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))"""
+OWN = f"""dataset = %(dataset)s AND service_date = ANY(%(dates)s)
+    AND {OF_ROUTES}"""
 # GTFS counts from 12 hours before noon, which is not midnight on the days when the clocks change.
 ORIGIN = "((service_date + time '12:00') AT TIME ZONE %(zone)s - interval '12 hours')"
 CALLS = f"""
@@ -116,6 +116,7 @@ def write_gtfs(database: Connection, dataset: Settings, scope: Scope, stream: Bi
         "dataset": dataset.name,
         "zone": dataset.zone,
         "routes": scope.route_ids(database) or None,
+        "namesakes": scope.namesakes(database),
         "dates": list(dates),
     }
 
@@ -162,7 +163,9 @@ def write_gtfs(database: Connection, dataset: Settings, scope: Scope, stream: Bi
                 archive.writestr(f"{name}.txt", table.to_csv(index=False, lineterminator="\n"))
     stream.write(packed.getvalue())
     filled = (calls["timepoint"] == 0).sum()
-    return f"Wrote {len(trips):,} trips with {len(calls):,} stop times, {filled:,} of them interpolated across a gap."
+    text = f"Wrote {len(trips):,} trips with {len(calls):,} stop times, {filled:,} of them interpolated across a gap."
+    off = read(f"SELECT count(clock_offset_s) FROM trips_performed WHERE {OWN}").iloc[0, 0]
+    return text + f" Left out {off:,} trips whose clock disagrees with the timetable." * bool(off)
 
 
 def _timed(calls: pd.DataFrame) -> pd.DataFrame:

@@ -75,7 +75,8 @@ def visit_tables(
     party = keys.integers(traces.trips["party"])[of_trip]
     speaks = first_of_each(party, index, of_trip, arrival, departure, times.status <= GAP)
     counted = speaks & is_passenger_call(network, trip, index)
-    spacing = headways(network, day, reporting, Visits(trip, run, index, departure - day.origin_s, skipped), counted)
+    left_s = np.where(_keeps_its_routes_clock(traces.trips)[of_trip], departure - day.origin_s, np.nan)
+    spacing = headways(network, day, reporting, Visits(trip, run, index, left_s, skipped), counted)
     heads, trips = (
         keys.decoded(pings.take(traces.edges[:-1])),
         network.trips.take(pa.array(traces.trip, mask=traces.trip < 0)),
@@ -139,6 +140,15 @@ def visit_tables(
         "trips_performed": _trips(traces, heads, trips, table, times),
         "driven_runs": driven.rename_columns({f"{name}_sum": name for name in stops}),
     } | _as_stays(table, times, speaks)
+
+
+def _keeps_its_routes_clock(trips: pa.Table) -> Flags:
+    """Times by two clocks make no headway."""
+    own = pd.DataFrame(
+        {"route": keys.ranks(trips["route_id"])[0], "clock": np.nan_to_num(keys.floats(trips["clock_s"]))}
+    )
+    usual = own.groupby("route")["clock"].transform("quantile", 0.5, interpolation="lower")
+    return np.asarray(own["clock"] == usual)
 
 
 def _skipped(trips: pa.Table, times: Times, of_trip: Ints) -> Flags:
