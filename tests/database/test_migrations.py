@@ -47,7 +47,7 @@ def test_a_changed_view_is_applied_again_under_the_users_views_and_grants(empty_
         database.execute(
             "CREATE VIEW mine AS SELECT * FROM on_time_performance; GRANT SELECT ON on_time_performance TO pg_monitor"
         )
-        file.write_text(text := file.read_text().replace("route_id)\nFROM", "route_id), 1 AS added\nFROM"))
+        file.write_text(text := file.read_text().replace("on_time_high\nFROM", "on_time_high, 1 AS added\nFROM"))
         assert "views/on_time_performance.sql" in migrate(database, folder)
         assert migrate(database, folder) == []
         query = """SELECT has_table_privilege('pg_monitor', 'on_time_performance', 'SELECT'), count(added)

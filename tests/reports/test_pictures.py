@@ -70,7 +70,14 @@ def test_transit(pipeline, reported, page, tmp_path):
     reported(dataset_file(tmp_path, truth.dataset_file, name="odd-buses", gtfs="odd.zip", source=source))
 
     titles = show(page, "odd-buses")
-    assert titles == ["Segment speeds", "Time and distance", "Punctuality by hour", "Delays", "Punctuality by route"]
+    assert titles == [
+        "Segment speeds",
+        "Time and distance",
+        "Punctuality by hour",
+        "Delays",
+        "Punctuality by route",
+        "What the feed shows",
+    ]
     speeds = pipeline.rows(
         """SELECT 3.6 * max(length_m) / avg(running_s) FROM stop_visits JOIN segments USING (dataset, segment_id)
            WHERE dataset = 'odd-buses' AND running_s > 0 GROUP BY segment_id ORDER BY 1 DESC"""

@@ -112,6 +112,7 @@ def test_the_observed_gtfs_keeps_boarding_rules_stations_and_transfers(published
         assert ours == theirs
 
 
+@pytest.mark.long
 def test_routes_that_swap_their_ids_stay_apart(pipeline, database, tmp_path):
     case = shutil.copytree(shared("../cases/route-ids-renumbered"), tmp_path / "case")
     for file in (case / "gtfs-112/routes.txt", case / "gtfs-112/trips.txt"):

@@ -167,8 +167,11 @@ def _restore_home(backup: zipfile.ZipFile, manifest: Manifest) -> None:
 
 def _make_tables(database: Connection, manifest: Manifest) -> None:
     """Those of the user's own kinds, and the partitions."""
-    for contract in (table for kind in manifest.kinds for table in kind_named(kind).tables if table.stored != "lake"):
-        create_if_absent(database, contract)
+    # A table that the backup lacks may be one that a later migration makes.
+    kept = {stored.name for stored in manifest.tables}
+    for contract in (table for kind in manifest.kinds for table in kind_named(kind).tables if table.name in kept):
+        if contract.stored != "lake":
+            create_if_absent(database, contract)
     needed: dict[str, dict[str, list[date]]] = defaultdict(dict)
     for stored in manifest.tables:
         for dataset, days in stored.dates.items():
