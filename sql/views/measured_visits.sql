@@ -18,7 +18,8 @@ SELECT v.dataset, service_date, v.run_id, day_type,
        coalesce(scheduled_wait_s, scheduled_headway_s / 2.0)::float8 AS due_wait_s,
        -- Riders wait least if all trips ran, evenly. They wait most if no unseen one did, and the untimed came at random.
        (headway_s::float8 ^ 2 - uneven_s ^ 2 + greatest(uneven_s - gap_error_s, 0) ^ 2) / (2 * trips) AS waited_low_s2,
-       headway_s::float8 ^ 2 / (untimed_trips + 2) + gap_error_s * (long_s + gap_error_s / 2) AS waited_high_s2
+       headway_s::float8 ^ 2 / (untimed_trips + 2) + gap_error_s * (long_s + gap_error_s / 2) AS waited_high_s2,
+       trips AS spanned_trips
 FROM stop_visits v
 CROSS JOIN LATERAL (
     SELECT unseen_trips + untimed_trips + 1 AS trips, sqrt(2::float8) * uncertainty_s AS gap_error_s,
@@ -66,4 +67,5 @@ CALL wayline_internal.describe('measured_visits', 'The timed stop visits, as the
     'due_s: The sum of the scheduled headways that the headway spans.',
     'due_wait_s: The mean wait that they promise.',
     'waited_low_s2: The least that riders wait in all during the headway, if one comes each second.',
-    'waited_high_s2: The most.');
+    'waited_high_s2: The most.',
+    'spanned_trips: This trip, and those that may have come unseen within its headway.');

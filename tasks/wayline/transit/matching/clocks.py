@@ -104,10 +104,10 @@ def _offset_s(trips: pd.DataFrame) -> float | None:
 
 def _whole_hours_s(trips: pd.DataFrame) -> float | None:
     """The hours by which the trips start late, if they agree. A vehicle that was once on time has a sound clock."""
-    share = MOST if trips["vehicle"].nunique() >= FEWEST_VEHICLES else 1
     hours_s = HOUR_S * round(trips["start_s"].median() / HOUR_S)
-    agree = (trips["start_s"] - hours_s).between(*ON_THE_HOUR_S)
-    return hours_s if len(trips) >= FEWEST_ON_THE_HOUR and agree.mean() >= share else None
+    agree, on_time = ((trips["start_s"] - own_s).between(*ON_THE_HOUR_S) for own_s in (hours_s, 0))
+    was_right = hours_s and on_time.any() and trips["vehicle"].nunique() < FEWEST_VEHICLES
+    return hours_s if len(trips) >= FEWEST_ON_THE_HOUR and agree.mean() >= MOST and not was_right else None
 
 
 def _hour_that_fits_s(options: Options, drives: pa.Table, fits: pa.Table, network: Network, day: Day) -> float | None:

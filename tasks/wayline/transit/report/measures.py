@@ -20,11 +20,18 @@ NOW, BOTH = (f"{_OWN} AND service_date = ANY(%({dates})s)" for dates in ("dates"
 IS_GAP = (
     f"headway_s IS NOT NULL AND scheduled_headway_s <= {LONGEST_HEADWAY_S} AND due_wait_s <= {LONGEST_HEADWAY_S / 2}"
 )
+_MAY_HIDE_GAPS = f"({IS_GAP} OR spans_unseen AND due_s < {2 * LONGEST_HEADWAY_S} * spanned_trips)"
+"""A long gap with unseen trips may hold short headways too."""
+FEWEST_FOLLOWERS = 5
+"""The trips that must follow another for an excess wait."""
+MISMATCHED_SHARE = 0.05
+"""Of the inferred trips, so many and one more may have been taken for another."""
 UNSEEN_DEVIATIONS = 2
 """The mean delay of unseen visits is taken to lie within so many standard deviations of that of the others."""
 WORST_FIRST = "the least punctual come first, each taken at its best."
 BOUNDS_NOTE = " In brackets are the bounds that uncertain times and unseen trips leave a figure."
 NO_SPEED = "The pings are too far apart to tell driving from standing at stops."
+NO_WAIT = f"Under {FEWEST_FOLLOWERS} trips were seen to follow another on a frequent route."
 NO_DELAYS = "The feed's clock disagrees with the timetable."
 
 
@@ -39,13 +46,16 @@ def _on_time_bounds(sums: Any) -> tuple[Any, Any]:
     fewer, more = (
         np.maximum(own / 2, np.minimum(own, sums["near"] / 4)) for own in (sums["just"], sums["near"] - sums["just"])
     )
-    return _if_known(sums, (sums["on_time"] - fewer) / due, (sums["on_time"] + more + sums["unseen"]) / due)
+    wrong = np.minimum(sums["inferred"], 1 + MISMATCHED_SHARE * sums["inferred"]) / sums["trips"].clip(lower=1)
+    low, high = (sums["on_time"] - fewer) / due, (sums["on_time"] + more + sums["unseen"]) / due
+    return _if_known(sums, low * (1 - wrong), high + (1 - high) * wrong)
 
 
 def _delay_bounds(sums: Any) -> tuple[Any, Any]:
     visits, mean_s = sums["visits"], sums["delay"] / sums["visits"]
     deviation_s = (sums["delay_squares"] / visits - mean_s**2).clip(lower=0) ** 0.5
     open_s = UNSEEN_DEVIATIONS * deviation_s * sums["unseen"] / (visits + sums["unseen"])
+    open_s += (deviation_s / sums["trips"] ** 0.5).where(sums["trips"] > 0, 0)  # One odd trip sways a few.
     return _if_known(sums, sums["delay_low"] / visits - open_s, sums["delay_high"] / visits + open_s)
 
 
@@ -54,7 +64,8 @@ def _delivered_bounds(sums: Any) -> tuple[Any, Any]:
 
 
 def _excess_wait(sums: Any) -> Any:
-    return sums["waited"] / sums["headway"] - sums["due_waited"] / sums["due"]
+    excess_s = sums["waited"] / sums["headway"] - sums["due_waited"] / sums["due"]
+    return excess_s.where(sums["followers"] >= FEWEST_FOLLOWERS)
 
 
 def _excess_wait_bounds(sums: Any) -> tuple[Any, Any]:
@@ -104,7 +115,9 @@ _AT_STOPS = f"{BOTH} AND (route_id, stop_id) NOT IN (SELECT * FROM unnest(%(on_r
 VISITS = f"""
     SELECT service_date AS date, route_id, period, {delay_sums("judged")}, {SPEED_SUMS},
            {_summed(f"{IS_GAP} AND NOT left_out", headways="1", **_WAITS)},
-           {_summed(IS_GAP, waited_low="waited_low_s2", waited_high="waited_high_s2", **_GAPS)}
+           greatest({", ".join(f"count(*) FILTER (WHERE {IS_GAP} AND trip_stop_sequence = {n})" for n in (1, 2, 3))})
+               AS followers,
+           {_summed(_MAY_HIDE_GAPS, waited_low="waited_low_s2", waited_high="waited_high_s2", **_GAPS)}
     FROM measured_visits WHERE {_AT_STOPS} GROUP BY 1, 2, 3"""
 UNSEEN = f"""
     SELECT service_date AS date, route_id, period, count(*) AS unseen FROM wayline_internal.open_visits
@@ -116,10 +129,17 @@ TRIPS = f"""
     FROM service_delivered WHERE {BOTH} GROUP BY 1, 2, 3"""
 
 
+PERFORMED = f"""
+    SELECT service_date AS date, route_id, count(*) AS trips,
+           count(*) FILTER (WHERE trip_source = 'inferred') AS inferred
+    FROM trips_performed WHERE {BOTH} AND shape_id IS NOT NULL GROUP BY 1, 2"""
+
+
 def service(span: Span, left_out: Collection[tuple[str, str]] = ()) -> pd.DataFrame:
     """By date, route and period, without these stops of these routes."""
     stops = {"on_routes": [route for route, _ in left_out], "at_stops": [stop for _, stop in left_out]}
-    return summed_up(*(span.frame(query, **stops) for query in (VISITS, UNSEEN, TRIPS)))
+    by_period = (span.frame(query, **stops) for query in (VISITS, UNSEEN, TRIPS))
+    return summed_up(*by_period, span.frame(PERFORMED).assign(period=""))
 
 
 def punctuality_and_speed(span: Span) -> pd.DataFrame:
@@ -127,7 +147,7 @@ def punctuality_and_speed(span: Span) -> pd.DataFrame:
     of_routes = "SELECT service_date AS date, route_id, {} FROM {} WHERE " + BOTH + " GROUP BY 1, 2"
     visits = of_routes.format(f"{delay_sums('judged')}, {SPEED_SUMS}", "measured_visits")
     unseen = of_routes.format("count(*) FILTER (WHERE judged) AS unseen", "wayline_internal.open_visits")
-    return summed_up(span.frame(visits), span.frame(unseen))
+    return summed_up(span.frame(visits), span.frame(unseen), span.frame(PERFORMED))
 
 
 def summed_up(*frames: pd.DataFrame) -> pd.DataFrame:
@@ -142,6 +162,7 @@ def headline(span: Span, daily: pd.DataFrame, wanted: Sequence[Measure] = OF_SER
     [row] = span.rows(f"SELECT count(clock_offset_s) > 0 AS is_off FROM trips_performed WHERE {NOW}")
     causes = dict.fromkeys((ON_TIME, DELAY), NO_DELAYS * row["is_off"])
     causes[SPEED] = NO_SPEED * bool(daily.loc[daily["is_now"].astype(bool), "driven"].sum())
+    causes[EXCESS_WAIT] = NO_WAIT * bool(len(daily))
     known = {change.measure: change for change in findings.overall(daily, wanted)} if len(daily) else {}
     for measure in wanted:
         if measure in known:

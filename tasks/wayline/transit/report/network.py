@@ -153,7 +153,7 @@ def _stops(span: Span) -> Iterator[Finding | Picture]:
     daily = span.frame(STOPS)
     if not daily["is_now"].any():
         return
-    daily = measures.summed_up(daily, span.frame(UNSEEN_AT_STOPS))
+    daily = measures.summed_up(daily, span.frame(UNSEEN_AT_STOPS)).assign(trips=0.0, inferred=0.0)
     names, changes = measures.names_of(span, "stop", daily), compare(daily, "stop_id", (ON_TIME, DELAY))
     order, visits = _worst_first(changes), {change.key: change.count for change in changes}
     yield from _ranked(changes, "stop", names)
