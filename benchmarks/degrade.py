@@ -41,5 +41,6 @@ def _note(bench: Bench, name: str, trial: Trial, verdicts: Sequence[Verdict]) ->
             f"{name}: {what} whose bounds cover the clean one", f"{share:.1%}", "at least 90%", share >= LEAST_COVERED
         )
     bench.note(f"{name}: laws broken", len(trial.broken_laws), "none", not trial.broken_laws)
-    for line in (*trial.broken_laws, *(verdict for verdict in verdicts if verdict.outcome == "wrong")):
+    misses = (own for own in verdicts if own.outcome == "wrong" or (own.is_covered is False and not own.part))
+    for line in (*trial.broken_laws, *misses):
         print(f"    {line}")

@@ -19,7 +19,7 @@ SELECT v.dataset, service_date, v.run_id, day_type,
        -- Riders wait least if all trips ran, evenly. They wait most if no unseen one did, and the untimed came at random.
        (headway_s::float8 ^ 2 - uneven_s ^ 2 + greatest(uneven_s - gap_error_s, 0) ^ 2) / (2 * trips) AS waited_low_s2,
        headway_s::float8 ^ 2 / (untimed_trips + 2) + gap_error_s * (long_s + gap_error_s / 2) AS waited_high_s2,
-       trips AS spanned_trips
+       trips AS spanned_trips, coalesce(route_names ->> route_id, route_id) AS route_name
 FROM stop_visits v
 CROSS JOIN LATERAL (
     SELECT unseen_trips + untimed_trips + 1 AS trips, sqrt(2::float8) * uncertainty_s AS gap_error_s,
@@ -30,7 +30,9 @@ CROSS JOIN LATERAL (
 JOIN (SELECT t.dataset, date, day_type, d.timezone, starts, periods,
              (settings #>> '{on_time,early_s}')::float8 AS early_s, (settings #>> '{on_time,late_s}')::float8 AS late_s,
              (settings #>> '{on_time,timepoints_only}')::boolean AS timepoints_only,
-             (settings ->> 'bunching_share')::numeric AS bunching_share
+             (settings ->> 'bunching_share')::numeric AS bunching_share,
+             (SELECT jsonb_object_agg(route_id, route_name) FROM route_shapes r JOIN day_versions u USING (dataset, version)
+              WHERE (u.dataset, u.date, u.layer) = (t.dataset, t.date, 'route_shapes')) AS route_names
       FROM day_types t JOIN day_divisions d USING (dataset) JOIN dataset_settings USING (dataset) OFFSET 0) AS s
     ON (s.dataset, s.date) = (v.dataset, service_date)
 WHERE actual_departure_time IS NOT NULL OR actual_arrival_time IS NOT NULL;
@@ -68,4 +70,5 @@ CALL wayline_internal.describe('measured_visits', 'The timed stop visits, as the
     'due_wait_s: The mean wait that they promise.',
     'waited_low_s2: The least that riders wait in all during the headway, if one comes each second.',
     'waited_high_s2: The most.',
-    'spanned_trips: This trip, and those that may have come unseen within its headway.');
+    'spanned_trips: This trip, and those that may have come unseen within its headway.',
+    'route_name: The route''s short name, or else its long name.');

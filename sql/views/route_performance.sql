@@ -1,10 +1,7 @@
 -- A session narrows it with SET wayline.first_date and wayline.last_date.
 CREATE OR REPLACE VIEW route_performance AS
-WITH names AS NOT MATERIALIZED (
-    -- A new GTFS may give an id to another route.
-    SELECT DISTINCT v.dataset, date AS service_date, route_id, coalesce(route_name, route_id) AS route_name
-    FROM day_versions v JOIN route_shapes r ON (r.dataset, r.version, 'route_shapes') = (v.dataset, v.version, v.layer)
-), timed AS (
+-- A new GTFS may give an id to another route, so a route is its id and its name.
+WITH timed AS (
     SELECT dataset, route_id, route_name, direction_id, day_type, period, max(run_id) AS run_id,
            count(delay_s) FILTER (WHERE judged) AS visits, bool_and(has_bounds) AS has_bounds,
            (avg((punctuality = 'on_time')::int) FILTER (WHERE judged))::double precision AS on_time_share,
@@ -22,12 +19,11 @@ WITH names AS NOT MATERIALIZED (
            sum(due_s * due_wait_s) FILTER (WHERE is_gap) / nullif(sum(due_s) FILTER (WHERE is_gap), 0) AS due_wait_s
     FROM (SELECT *, headway_s IS NOT NULL AND scheduled_headway_s IS NOT NULL AS is_gap,
                  CASE WHEN NOT left_out AND scheduled_headway_s IS NOT NULL THEN headway_s::double precision END AS actual
-          FROM measured_visits JOIN names USING (dataset, service_date, route_id)
-          WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()) AS v
+          FROM measured_visits WHERE service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()) AS v
     GROUP BY 1, 2, 3, 4, 5, 6
 ), unseen AS (
     SELECT dataset, route_id, route_name, direction_id, day_type, period, count(*) AS unseen
-    FROM wayline_internal.open_visits JOIN names USING (dataset, service_date, route_id)
+    FROM wayline_internal.open_visits
     WHERE judged AND service_date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
     GROUP BY 1, 2, 3, 4, 5, 6
 ), due AS (
@@ -52,8 +48,9 @@ SELECT dataset, greatest(t.run_id, d.run_id) AS run_id, route_id, route_name,
        CASE WHEN has_bounds THEN metres / (running_s + guessed_s) END AS speed_low_mps,
        CASE WHEN has_bounds THEN metres / (running_s - guessed_s) END AS speed_high_mps
 FROM (SELECT *, coalesce(direction_id, -1) AS way FROM timed) AS t
-LEFT JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM unseen) AS u USING (dataset, route_id, route_name, way, day_type, period)
-FULL JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM due) AS d USING (dataset, route_id, route_name, way, day_type, period);
+FULL JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM due) AS d USING (dataset, route_id, route_name, way, day_type, period)
+FULL JOIN (SELECT *, coalesce(direction_id, -1) AS way FROM unseen) AS u USING (dataset, route_id, route_name, way, day_type, period)
+WHERE coalesce(t.run_id, d.run_id) IS NOT NULL;
 
 CALL wayline_internal.describe('route_performance', 'Each route by day type and period, over all the chosen dates.',
     'route_id: GTFS route_id.',
