@@ -11,7 +11,7 @@ SELECT v.dataset, service_date, v.run_id, day_type,
        counted, uncertainty_s, headway_s + gap_error_s < bunching_share * scheduled_headway_s AS surely_bunched,
        unseen_trips IS NOT NULL AS has_bounds, least_s AS delay_low_s, most_s AS delay_high_s,
        NOT (least_s >= -early_s AND most_s <= late_s) AND most_s >= -early_s AND least_s <= late_s AS near_edge,
-       CASE WHEN running_s > 0 THEN least(running_s / 2::float8, 0.15 * uncertainty_s + CASE WHEN dwell IS NULL
+       CASE WHEN running_s > 0 THEN least(running_s / 2::float8, 0.03 * running_s + 0.15 * uncertainty_s + CASE WHEN dwell IS NULL
             THEN coalesce(date_part('epoch', actual_departure_time - actual_arrival_time), 0) ELSE 0 END) END AS guessed_s,
        coalesce(untimed_trips > 0, spans_unseen) AS left_out,
        coalesce(scheduled_gap_s, scheduled_headway_s)::float8 AS due_s,
@@ -64,7 +64,7 @@ CALL wayline_internal.describe('measured_visits', 'The timed stop visits, as the
     'delay_low_s: The least that its delay may be, by its uncertainty and on a rival trip.',
     'delay_high_s: The most.',
     'near_edge: Whether some delays between the two are on time, and some are not.',
-    'guessed_s: By how much running_s may be off on the whole: a part of its uncertainty, and any stand that no ping shows.',
+    'guessed_s: By how much running_s may be off on the whole: a part of itself and of its uncertainty, and any stand that no ping shows.',
     'left_out: Whether another vehicle probably came within the headway, which then is none.',
     'due_s: The sum of the scheduled headways that the headway spans.',
     'due_wait_s: The mean wait that they promise.',
