@@ -74,7 +74,7 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
         if own.groupby("is_now")["service_date"].nunique().tolist() == [7, 7]:
             difference, margin = regression(own)
             expected = f"{own.query('is_now')['on_time'].mean():.1%}\n{difference:+.1f} ± {margin:.1f} points"
-            assert routes["On time"][names.pop(route)].startswith(expected)
+            assert re.sub(r" \(.*\)", "", routes["On time"][names.pop(route)]).startswith(expected)
     assert "KC05_KB18" not in names
 
     for title, noun in (("Routes", "route"), ("Stops and stations", "stop")):
