@@ -177,3 +177,9 @@ def local_dates(time: Column, zone: str) -> Column:
 def with_columns(table: pa.Table, **columns: object) -> pa.Table:
     """Adds them, or puts them in the place of those that have their names."""
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+def with_fields(rows: pa.Table, fields: pa.Schema) -> pa.Table:
+    """Those that the rows lack are added as nulls."""
+    lacking = (field for field in fields if field.name not in rows.column_names)
+    return with_columns(rows, **{field.name: pa.nulls(len(rows), field.type) for field in lacking})

@@ -17,11 +17,13 @@ from wayline.geodesy import Floats, distance_m
 
 ENDS = ("origin", "destination")
 DAY_S, NIGHT_ENDS_S, NIGHT_STARTS_S = 86_400, 6 * 3600, 22 * 3600
+SILENCES = pa.schema({"basis": pa.string(), "gap_s": pa.float64(), "gap_start": keys.INSTANT, "gap_end": keys.INSTANT})
+"""What only the robust method tells of a stay."""
 
 
 def stay_tables(tiles: Tessellation | None, zone: str, day: date, rows: pa.Table) -> dict[str, pa.Table]:
     """`tiles` is None where a Spark join has found the tiles already."""
-    rows = _with_tile(rows, tiles, "lon", "lat", "tile_id")
+    rows = keys.with_fields(_with_tile(rows, tiles, "lon", "lat", "tile_id"), SILENCES)
     rows = rows.append_column("night_s", pa.array(night_s(rows["start_time"], rows["end_time"], zone)))
     counts = {"rows": [len(rows)], "outside": [rows["tile_id"].null_count]}
     used = pa.table({"tile_id": pc.unique(rows["tile_id"]).drop_null()})

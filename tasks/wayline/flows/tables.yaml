@@ -18,7 +18,7 @@ stays:
     linked:
       type: boolean
       required: true
-      description: Whether the object has a previous stay with no silence longer than stays.max_gap_minutes since.
+      description: Whether the object has a previous stay, with a possible way and no long silence since.
     provisional:
       type: boolean
       required: true
@@ -29,6 +29,17 @@ stays:
       unit: s
       description: Seconds of the stay between 22:00 and 06:00.
     geom: {type: geometry, computed: true, description: "Geometry in EPSG:4326."}
+    basis:
+      type: text
+      values: [observed, inferred]
+      description: inferred if most of its time has no recorded fixes, and otherwise observed. Only the robust method tells.
+    gap_s:
+      type: double precision
+      unit: s
+      min: 0
+      description: Seconds without recorded fixes, in silences of over 10 minutes.
+    gap_start: {type: timestamptz, description: Start of the longest silence.}
+    gap_end: {type: timestamptz, description: End of the longest silence.}
 
 moves:
   description: Travel from one tile to the next, on the date of departure.
@@ -114,7 +125,7 @@ tile_polygons:
 found_stays:
   description: Stays before they are put in tiles.
   stored: lake
-  working: [settled]
+  working: [settled, basis, gap_s, gap_start, gap_end]
   columns:
     object_id: {type: text, required: true, description: Whose stay it is.}
     start_time: {type: timestamptz, required: true, description: When it began.}

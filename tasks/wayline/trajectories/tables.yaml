@@ -21,6 +21,10 @@ points:
       max: 90
       description: Latitude in degrees, WGS 84.
     accuracy_m: {type: real, unit: m, description: "Accuracy as the source reported it, in metres."}
+    invented:
+      type: text
+      values: [visit, activity, path]
+      description: "Null for a recorded fix. From a Timeline: visit, activity, or path for a point whose time is estimated."
     source_file_id: {type: bigint, required: true, description: The input file of the row. See day_inputs.}
     source_row:
       type: bigint
@@ -50,9 +54,8 @@ object_days:
       description: The longest time without a fix, counting from and to midnight.
     distance_m:
       type: double precision
-      required: true
       unit: m
-      description: The sum of the distances between the date's fixes.
+      description: The length of the trips that start on the date.
     radius_of_gyration_m:
       type: double precision
       required: true
@@ -67,7 +70,7 @@ object_days:
     z_m: {type: double precision, required: true, unit: m, description: "The same, towards the north pole."}
 
 trips:
-  description: Travel between stays, or between a stay and the end of a trace, on the date when it starts.
+  description: Travel between stays, or to or from where the trace is lost, on the date when it starts.
   key: [object_id, start_time]
   ordered: [[start_time, end_time]]
   working: [settled]
@@ -75,7 +78,7 @@ trips:
     object_id: *object
     start_time: {type: timestamptz, required: true, description: Start of the trip.}
     end_time: {type: timestamptz, required: true, description: "End of the trip, on whatever date."}
-    mode: {type: text, values: [walk, bike, motor], description: The mode of most of its distance; null without legs.}
+    mode: {type: text, values: &modes [walk, bike, motor, air, unknown], description: The mode of most of its distance.}
     distance_m: &length {type: double precision, required: true, unit: m, min: 0, description: Length of the path.}
     gap_s:
       type: double precision
@@ -84,13 +87,22 @@ trips:
       min: 0
       description: Seconds in steps of over 10 minutes, which the path crosses in a straight line.
     points: {type: bigint, required: true, description: "Fixes in the trip, with those at its ends."}
-    from_stay: {type: boolean, required: true, description: "Whether it starts at a stay, and not where the trace does."}
-    to_stay: {type: boolean, required: true, description: "Whether it ends at a stay, and not where the trace does."}
-    origin_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the first fix.}
-    origin_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the first fix.}
-    destination_lon: {type: double precision, required: true, unit: degrees, description: Longitude of the last fix.}
-    destination_lat: {type: double precision, required: true, unit: degrees, description: Latitude of the last fix.}
+    from_stay: {type: boolean, required: true, description: "Whether it starts at a stay, and not where the trace is taken up."}
+    to_stay: {type: boolean, required: true, description: "Whether it ends at a stay, and not where the trace is lost."}
+    origin_lon: {type: double precision, required: true, unit: degrees, description: Longitude of its start.}
+    origin_lat: {type: double precision, required: true, unit: degrees, description: Latitude of its start.}
+    destination_lon: {type: double precision, required: true, unit: degrees, description: Longitude of its end.}
+    destination_lat: {type: double precision, required: true, unit: degrees, description: Latitude of its end.}
     geom: &path {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+    basis: &basis
+      type: text
+      values: [observed, inferred]
+      description: inferred if most of its time lies in silences, and otherwise observed.
+    start_error_s:
+      type: double precision
+      unit: s
+      min: 0
+      description: For a trip somewhere within a silence, how much earlier or later it may have started; otherwise 0.
 
 legs:
   description: The parts of trips that are made in one mode, on the date of their trip.
@@ -101,7 +113,11 @@ legs:
     object_id: *object
     start_time: {type: timestamptz, required: true, description: Start of the leg.}
     end_time: {type: timestamptz, required: true, description: End of the leg.}
-    mode: {type: text, required: true, values: [walk, bike, motor], description: "walk, bike or motor."}
+    mode:
+      type: text
+      required: true
+      values: *modes
+      description: walk, bike, motor, air, or unknown where the fixes cannot show it.
     submode:
       type: text
       values: [run, bus, tram, metro, train, ferry]
@@ -111,14 +127,15 @@ legs:
       required: true
       min: 0
       max: 1
-      description: How clearly the speeds show the mode, up to 1. It is a score, and no probability.
+      description: The chance that the mode is right, as calibrated on labelled travel; 0 for unknown.
     distance_m: *length
     top_speed_mps:
       type: double precision
       unit: m/s
-      description: The speed that is exceeded for a tenth of the time above walking pace; null for a walk.
+      description: The speed that is exceeded for a tenth of the time above walking pace; null unless it was seen to ride or run.
     trip_start_time: {type: timestamptz, required: true, description: The start_time of its trip.}
     geom: *path
+    basis: *basis
 
 given_stays:
   description: The cleaned rows of a source whose view is stays.

@@ -58,6 +58,7 @@ FIELDS = {
         LAT,
         LON,
         _field("accuracy_m", Kind.NUMBER, "accuracy horizontal_accuracy"),
+        _field("invented", Kind.TEXT, ""),
     ),
     "stays": (
         OBJECT,

@@ -95,6 +95,8 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
             for axis, values in (("lon", lon), ("lat", lat))
         },
         "geom": _lines(places[is_new], trip_of[leg_of][is_new]),
+        "basis": pa.repeat("observed", len(own)),
+        "start_error_s": np.zeros(len(own)),
         "journey": own,
     }
     submode = np.where((mode == WALK) & (leg["top_mps"] > 0), "run", np.array(None))
@@ -113,6 +115,7 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
         "top_speed_mps": pa.array(leg["top_mps"].round(2), mask=leg["top_mps"] <= 0),
         "trip_start_time": keys.instants(time[start][trip_of]),
         "geom": _lines(places, leg_of),
+        "basis": pa.repeat("observed", len(found)),
         "journey": journey,
     }
     return Travel(pa.table(trips).filter(is_trip), pa.table(legs).filter(is_leg & is_trip[trip_of]))
