@@ -89,6 +89,9 @@ Trajectories:
   modes.run_mps: The top speed of a [leg](trajectories.md#legs) on foot.
   modes.bike_mps: The top speed of a leg by bicycle.
   modes.ways: GTFS feeds and OpenStreetMap files, from which motor legs get their submodes.
+  matrix.by: Whether [`od_matrix`](matrix.md) divides the day by `period` or by `hour`. By default by hour if `time_slots.window` is at most `1h` and `periods` is not set.
+  matrix.weights: A table of `object_id` and `weight`, which [expands](matrix.md#weights) the matrix.
+  matrix.population: A table of `tile_id` and `population`, which expands it by where people live.
   privacy.pseudonyms: Whether ids are [replaced](../tasks/privacy.md#pseudonyms) as the files are read.
   privacy.min_objects: Another place to write `min_objects`. If both are there, the greater holds.
   privacy.grid_m: The width of a cell in [`shared_trips`](../tasks/privacy.md#trips-to-share).

@@ -95,7 +95,9 @@ def test_the_measures_of_a_known_sequence():
     assert visits.frequency().to_pandas()[["visits", "rank"]].to_numpy().tolist() == [[4, 1], [3, 2], [1, 3]]
     found = visits.measures().to_pandas().iloc[0, 3:].tolist()
     assert found == pytest.approx([695.97, 494.87, np.log2(3), 1.4056, 24 / 16], rel=1e-4)
-    assert list(visits.tours().to_pandas()["stops"]) == [1, 1, 1]
+    assert visits.tours().count() == 0  # One night makes no home.
+    rows.loc[0, "start_time"] -= pd.Timedelta(days=2)
+    assert list(wt.Stays.from_points(rows).visits().tours().to_pandas()["stops"]) == [1, 1, 1]
 
 
 def test_geodataframes_go_in_and_come_out():

@@ -28,10 +28,14 @@ class Format(enum.StrEnum):
     XLSX = "xlsx"
     GPKG = "gpkg"
     GTFS = "gtfs"
+    OMX = "omx"
+    SQUARE = "square"
 
 
-ENDINGS = {f".{form}": form for form in Format if form not in {Format.TIDES, Format.GTFS}} | {".zip": Format.GTFS}
-TEXT = {Format.CSV, Format.TIDES, Format.GEOJSON}
+ENDINGS = {f".{form}": form for form in Format if form not in {Format.TIDES, Format.GTFS, Format.SQUARE}}
+ENDINGS |= {".zip": Format.GTFS}
+TEXT = {Format.CSV, Format.TIDES, Format.GEOJSON, Format.SQUARE}
+MATRICES = {Format.OMX, Format.SQUARE}
 
 
 def export(
@@ -47,9 +51,18 @@ def export(
     columns: Annotated[
         list[str] | None, typer.Option("--columns", metavar="A,B", help="Only these columns, in this order.")
     ] = None,
+    periods: Annotated[
+        list[str] | None, typer.Option("--period", metavar="PERIOD", help="Only this period, such as am_peak.")
+    ] = None,
+    purposes: Annotated[
+        list[str] | None, typer.Option("--purpose", metavar="PURPOSE", help="Only this purpose, such as home_work.")
+    ] = None,
+    modes: Annotated[
+        list[str] | None, typer.Option("--mode", metavar="MODE", help="Only this mode, such as walk.")
+    ] = None,
 ) -> None:
     """Write a published table, to standard output unless -o names a file. Times are in the dataset's zone."""
-    from wayline.database import exports, workbooks
+    from wayline.database import exports, matrices, workbooks
 
     period, dataset = options.period(day, first, last), load_dataset(file)
     form, write_gtfs = form or _format_of(output), kind_named(dataset.kind).write_gtfs
@@ -59,7 +72,11 @@ def export(
         raise SettingsError(f"TIDES has no table {table!r}. Use one of: {', '.join(exports.TIDES_TABLES)}.")
     if form == Format.GTFS and not (write_gtfs and table == "stop_visits"):
         raise SettingsError("a .zip is a GTFS, which only the table stop_visits of a transit dataset gives")
-    if form in {Format.TIDES, Format.GTFS} and columns:
+    if form == Format.GTFS and (periods or purposes or modes):
+        raise SettingsError("--period, --purpose and --mode do not apply to a GTFS")
+    if form in MATRICES and table != matrices.TABLE:
+        raise SettingsError(f"only {matrices.TABLE} can be written in the format {form}")
+    if form in {Format.TIDES, Format.GTFS, *MATRICES} and columns:
         raise SettingsError(f"{form.upper()} has columns of its own, so --columns does not apply to it")
     write = {
         Format.CSV: exports.write_csv,
@@ -68,12 +85,16 @@ def export(
         Format.GEOJSON: exports.write_geojson,
         Format.GPKG: exports.write_geopackage,
         Format.XLSX: workbooks.write_workbook,
+        Format.OMX: matrices.write_omx,
+        Format.SQUARE: matrices.write_square,
     }
     with open_database() as database:
         dataset = for_reading(database, dataset)
         scope = Scope(dataset.name, period, day_types or (), routes or (), dataset)
         with snapshot(database, scope):
             selection = select(database, dataset, table, scope)
+            for column, asked in (("period", periods), ("purpose", purposes), ("mode", modes)):
+                selection = selection.only(database, column, asked) if asked else selection
             if columns:
                 is_map = form in {Format.GEOJSON, Format.GPKG} and "geom" in selection.columns
                 selection = selection.narrowed(columns + ["geom"] * is_map)

@@ -12,8 +12,13 @@ from wayline.machine.home import shipped
 
 LIVE_TIMES = {"live_requests": "request_time", "live_plans": "end_time", "live_batches": "batch_time"}
 """What places a row of streaming dispatch in time. live_assignments go with their requests."""
-OVER_DATES = tuple(f"wayline_internal.found_{name}" for name in ("places", "visits", "measures", "tours"))
+OF_OBJECTS = tuple(
+    f"wayline_internal.found_{name}"
+    for name in ("objects", "places", "visits", "measures", "tours", "tracking", "trips", "motifs")
+)
 """What is found from all of an object's stays."""
+OVER_DATES = (*OF_OBJECTS, "wayline_internal.given_weights", "wayline_internal.given_populations")
+"""The tables that publishing keeps up to date for all of a dataset's dates at once."""
 RESTORES = "wayline_internal.restores"
 """It is about the database, and holds no dataset's rows."""
 

@@ -20,7 +20,9 @@ SHARED = """
     runs run_days quality_results reports day_inputs rejects stays moves tiles day_tiles
     od_flow_parts tile_flow_parts motif_parts"""
 """Row security leaves a reader only their rows of transit."""
-PROTECTED = "od_flows tile_flows mode_flows modal_split motif_ranks skipped_moves uniqueness shared_trips"
+PROTECTED = """
+    od_flows od_matrix tile_flows mode_flows modal_split motif_ranks daily_motif_ranks skipped_moves uniqueness
+    shared_trips"""
 """These withhold from a reader what fewer than 5 people make."""
 TOTALS = """
     published_days day_tables day_versions day_types day_divisions row_counts thresholds tile_polygons

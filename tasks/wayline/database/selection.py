@@ -97,6 +97,7 @@ class Selection:
     rows: sql.Composable
     """FROM and WHERE."""
     order: sql.Composable
+    dataset: str = ""
 
     def query(self, expressions: Mapping[str, sql.Composable]) -> sql.Composed:
         return sql.SQL("SELECT {} {} ORDER BY {}").format(
@@ -110,6 +111,16 @@ class Selection:
         chosen = _known(names, f"column of {self.table} called", {name: [name] for name in self.columns})
         return replace(self, columns={name: self.columns[name] for name in chosen or self.columns})
 
+    def only(self, connection: Connection, column: str, asked: Sequence[str]) -> "Selection":
+        """The rows that have one of these values. One that no row has is an error."""
+        if column not in self.columns:
+            raise SettingsError(f"{self.table} has no {column}, so --{column} does not apply to it")
+        value = sql.SQL("({})::text").format(self.columns[column][0])
+        [(found,)] = connection.execute(self.summary(sql.SQL("array_agg(DISTINCT {})").format(value)))
+        known = {own: [own] for own in found or () if own is not None}
+        wanted = _known(asked, f"row of {self.table} with the {column}", known) if known else []
+        return replace(self, rows=self.rows + sql.SQL(" AND {} = ANY({})").format(value, wanted))
+
 
 @contextmanager
 def snapshot(connection: Connection, scope: Scope) -> Iterator[None]:
@@ -120,7 +131,7 @@ def snapshot(connection: Connection, scope: Scope) -> Iterator[None]:
         connection.execute(query, [str(day) for day in scope.bounds])
         if file := scope.following:
             query = "SELECT set_config('timezone', %s, true), set_config('wayline.divisions', %s, true)"
-            connection.execute(query, [file.zone, file.model_dump_json(include=divisions.SETTINGS)])
+            connection.execute(query, [file.zone, file.model_dump_json(include={*divisions.SETTINGS, "matrix"})])
         yield
 
 
@@ -164,7 +175,7 @@ def select(connection: Connection, dataset: Dataset, name: str, scope: Scope) ->
         for own in dataset.source.keep_columns:
             columns[f"source_{own}" if own in columns else own] = sql.SQL("extra::jsonb ->> {}").format(own), "text"
     rows = sql.SQL("FROM {} WHERE {}").format(sql.Identifier(name), sql.SQL(" AND ").join(conditions))
-    return Selection(name, columns, rows, sql.SQL(", ").join(_order(table)))
+    return Selection(name, columns, rows, sql.SQL(", ").join(_order(table)), dataset.name)
 
 
 def nothing_published(connection: Connection, scope: Scope) -> str:

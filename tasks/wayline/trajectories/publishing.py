@@ -28,6 +28,6 @@ def publish(run: Run[Settings], first: Callable[[Connection], None] = lambda dat
             raise InputError("another run has published dates since this one found its stays. Run it again.")
         first(run.database)
         rows = publishing.replace_days(run, days)
-        refresh_places(run.database, run.dataset, run.id)
+        refresh_places(run.database, run.dataset, run.id, is_mending=not own)
     publishing.drop_unused_layers(run)
     return publishing.summary(run, len(days), rows)

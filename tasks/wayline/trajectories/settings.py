@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from wayline.datasets.source import Source
-from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section
+from wayline.datasets.values import PATH_ALONE, Location, Locations, NotNegative, Positive, Section
 from wayline.flows.settings import MAX_MIN_OBJECTS, Tiled
 
 
@@ -68,12 +68,25 @@ class Places(Section):
     radius_m: Positive = 100.0
 
 
+class Matrix(Section):
+    by: Literal["period", "hour"] | None = None
+    weights: Location | None = None
+    population: Location | None = None
+
+    @model_validator(mode="after")
+    def _one_expansion(self) -> Self:
+        if self.weights and self.population:
+            raise ValueError("give either `weights` or `population`")
+        return self
+
+
 class Settings(Tiled):
     source: Annotated[Traces, PATH_ALONE]
     cleaning: Cleaning = Cleaning()
     stays: Stays = Stays()
     places: Places = Places()
     modes: Modes = Modes()
+    matrix: Matrix = Matrix()
     privacy: Privacy = Privacy()
     publish_points: bool = True
 
@@ -83,6 +96,15 @@ class Settings(Tiled):
         if self.privacy.min_objects > self.min_objects:
             return self.model_copy(update={"min_objects": self.privacy.min_objects})
         return self
+
+    @model_validator(mode="after")
+    def _whole_matrix(self) -> Self:
+        """`by` is settled here, since the settings that a run stores do not tell which ones the file gave."""
+        if self.matrix.population and not self.moves_come_from_stays:
+            raise ValueError("matrix.population needs homes, which moves do not show. Use matrix.weights")
+        is_hourly = (self.time_slots.window_s or math.inf) <= 3600 and "periods" not in self.model_fields_set
+        by = self.matrix.by or ("hour" if is_hourly else "period")
+        return self.model_copy(update={"matrix": self.matrix.model_copy(update={"by": by})})
 
     @property
     def moves_come_from_stays(self) -> bool:
@@ -98,4 +120,5 @@ class Settings(Tiled):
         return super().shared_settings() | own | {"source.view": self.source.view}
 
     def own_code(self) -> list[Path]:
-        return [*super().own_code(), *map(self.resolve, self.modes.ways)]
+        files = filter(None, [*self.modes.ways, self.matrix.weights, self.matrix.population])
+        return [*super().own_code(), *map(self.resolve, files)]

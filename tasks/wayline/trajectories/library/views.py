@@ -21,6 +21,8 @@ from wayline.trajectories.library.spaces import Point, PointType, Tile
 from wayline.trajectories.library.timing import Timing, division
 from wayline.trajectories.library.travel import Legs, Trips, Visits
 from wayline.trajectories.places import disclosure
+from wayline.trajectories.places.daily_motifs import daily_motifs
+from wayline.trajectories.places.diary import TRIPS, keep_diary
 from wayline.trajectories.places.metrics import Convention, move_metrics, radius_of_gyration, with_duration
 from wayline.trajectories.places.visits import find_places, find_visits
 from wayline.trajectories.stays.scan import StayRule, find_stays
@@ -192,6 +194,18 @@ class Instants[S: (Point, Tile)](_View[S]):
         rows = self._rows.by_object(kernel).summed(disclosure.SHARED_KEY)
         return Table(rows.at_least("objects", min_objects), disclosure.SHARED_KEY)
 
+    def daily_motifs(self: "Instants[Point]", rule: StayRule = _ROBUST, *, place_radius_m: float = 100) -> Motifs:
+        """object_id, date, label, places and trips: the network of places on each day that was tracked well enough."""
+        self._require(Point, "daily_motifs")
+        zone = self.timezone
+
+        def kernel(points: pa.Table) -> pa.Table:
+            stays, trips = find_stays(points, rule), find_trips(points, rule, _USUAL_MODES).trips
+            place = find_places(stays, place_radius_m, zone)[1]
+            return daily_motifs(keep_diary(stays, place, trips, zone, apart_m=2 * rule.radius_m))
+
+        return Motifs(self._rows.in_blocks(kernel), ("object_id", "date"))
+
     def to_movingpandas(self: "Instants[Point]") -> Any:
         """A TrajectoryCollection with one trajectory for each object."""
         self._require(Point, "to_movingpandas")
@@ -259,6 +273,17 @@ class Stays[S: (Point, Tile)](_View[S]):
         """Each stay with its place."""
         self._require(Point, "visits")
         return Visits(self._rows.in_blocks(partial(find_visits, radius_m=radius_m, zone=self.timezone)), _BY_START)
+
+    def daily_motifs(self: "Stays[Point]", *, place_radius_m: float = 100) -> Motifs:
+        """As `Instants.daily_motifs`, with a trip for each change of place between linked stays."""
+        self._require(Point, "daily_motifs")
+        zone = self.timezone
+
+        def kernel(stays: pa.Table) -> pa.Table:
+            place = find_places(stays, place_radius_m, zone)[1]
+            return daily_motifs(keep_diary(stays, place, TRIPS.empty_table(), zone, apart_m=0))
+
+        return Motifs(self._rows.in_blocks(kernel), ("object_id", "date"))
 
     def uniqueness(self: "Stays[Tile]", known_places: int = 4) -> Table:
         """How many objects are singled out by their most visited tile, by their two most visited, and so on."""

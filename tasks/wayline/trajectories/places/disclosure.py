@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Floats
-from wayline.trajectories.places.visits import DEGREE_M
+from wayline.trajectories.places.visits import DEGREE_M, stays_around
 
 SHARED_KEY = (
     "hour",
@@ -49,14 +49,15 @@ def uniqueness(counts: pa.Table, most: int) -> pa.Table:
 
 def coarse_trips(visits: pa.Table, trips: pa.Table, zone: str, grid_m: float, home_grid_m: float) -> pa.Table:
     """`SHARED_KEY`, trips and objects, of the trips from one visit to the next."""
-    frame = visits.select(["object_id", "start_time", "end_time", "role", "lon", "lat"]).to_pandas()
-    frame["cell_m"] = np.where(frame["role"] == "home", float(home_grid_m), float(grid_m))
-    frame["lon"], frame["lat"] = cell_centres(*(frame[name].to_numpy() for name in ("lon", "lat", "cell_m")))
-    found = trips.select(["object_id", "start_time", "end_time", "mode"]).to_pandas()
+    cell_m = np.where(keys.flags(visits["likely_home"]), float(home_grid_m), float(grid_m))
+    lon, lat = cell_centres(keys.floats(visits["lon"]), keys.floats(visits["lat"]), cell_m)
+    before, after = stays_around(visits, trips)
+    is_whole = keys.flags(trips["from_stay"]) & keys.flags(trips["to_stay"]) & (before >= 0) & (after >= 0)
+    trips = trips.filter(is_whole)
+    found = trips.select(["object_id", "mode"]).to_pandas()
     found["hour"] = keys.integers(pc.hour(trips["start_time"].cast(pa.timestamp("us", zone))))
-    for end, own, theirs in (("origin", "start_time", "end_time"), ("destination", "end_time", "start_time")):
-        names = {theirs: own} | {name: f"{end}_{name}" for name in ("lon", "lat", "cell_m")}
-        found = found.merge(frame[["object_id", *names]].rename(columns=names))
+    for end, visit in (("origin", before[is_whole]), ("destination", after[is_whole])):
+        found[f"{end}_lon"], found[f"{end}_lat"], found[f"{end}_cell_m"] = lon[visit], lat[visit], cell_m[visit]
     found["mode"] = found["mode"].fillna("unknown")
     groups = found.groupby(list(SHARED_KEY), as_index=False)["object_id"]
     counted: pd.DataFrame = groups.agg(trips="size", objects="nunique")

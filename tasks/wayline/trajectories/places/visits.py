@@ -8,17 +8,21 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from wayline import keys
-from wayline.flows.spark_jobs import night_s
-from wayline.geodesy import Floats, Ints, distance_m, to_degrees, to_space
+from wayline.flows.spark_jobs import DAY_S, night_s
+from wayline.geodesy import Flags, Floats, Ints, distance_m, to_degrees, to_space
+from wayline.trajectories.places.clock import HOUR_S, by_day, clock_s
 
 DEGREE_M = 111_195
 WORK_DAYS, WORK_S = 2, 5 * 3600
 """A place of work is visited on this many dates, for this long on average."""
+HOME_NIGHTS, SMALL_HOURS_S = 2, (2 * HOUR_S, 5 * HOUR_S)
+"""A home has this many nights. A night is spent where one is in the small hours, when an evening out is over."""
 
 
 def find_places(stays: pa.Table, radius_m: float, zone: str) -> tuple[pa.Table, Ints]:
@@ -37,19 +41,52 @@ def find_places(stays: pa.Table, radius_m: float, zone: str) -> tuple[pa.Table, 
     sums = {"owner": "first", "start": "min", "lon": "mean", "lat": "mean", "days": "nunique"}
     places = rows.groupby(cluster).agg(sums | {"duration_s": "sum", "night_s": "sum"})
     places["stays"], places["lon"] = np.bincount(cluster), (places["lon"] + 540) % 360 - 180
+    places["nights"] = np.bincount(_nights(stays, owner, cluster, zone), minlength=len(places))
     places = places.sort_values(["owner", "duration_s", "start"], ascending=[True, False, True])
-    at_night, role = places[places["night_s"] > 0], pd.Series(None, places.index, object)
-    role.loc[(at_night["duration_s"] + at_night["night_s"] / 2).groupby(at_night["owner"]).idxmax()] = "home"
-    regular = places[role.isna() & (places["days"] >= WORK_DAYS) & (places["duration_s"] >= WORK_S * places["days"])]
-    role.loc[regular.groupby("owner").head(1).index] = "work"
+    role, likely_home = _roles(places)
     columns = {
         "object_id": objects.take(places["owner"].to_numpy()),
         "place": places.groupby("owner").cumcount().to_numpy() + 1,
         "role": pa.array(role, pa.string()),
         **{name: places[name].round(7).to_numpy() for name in ("lon", "lat")},
-        **{name: places[name].to_numpy() for name in ("stays", "days", "duration_s", "night_s")},
+        **{name: places[name].to_numpy() for name in ("stays", "days", "duration_s", "night_s", "nights")},
+        "likely_home": likely_home,
     }
     return pa.table(columns), places.index.get_indexer(cluster)
+
+
+def _nights(stays: pa.Table, owner: Ints, cluster: Ints, zone: str) -> Ints:
+    """For each object and night, the place where it was longest in the small hours. One sighting can decide."""
+    row, day, start, end = by_day(clock_s(stays["start_time"], zone), clock_s(stays["end_time"], zone) + 1)
+    opens, closes = (day * DAY_S + second for second in SMALL_HOURS_S)
+    spent = pd.DataFrame({"owner": owner[row], "day": day, "place": cluster[row].astype(np.int64)})
+    spent["seconds"] = np.minimum(end, closes) - np.maximum(start, opens)
+    spent = spent[spent["seconds"] > 0].groupby(["owner", "day", "place"], as_index=False, sort=False).sum()
+    return spent.sort_values("seconds", kind="stable").groupby(["owner", "day"])["place"].last().to_numpy()
+
+
+def _roles(places: pd.DataFrame) -> tuple[pd.Series, Flags]:
+    """Home and work, and each object's likeliest home, which is its home only if it has enough nights."""
+    at_night = places[(places["night_s"] > 0) | (places["nights"] > 0)]
+    at_night = at_night.assign(slept=at_night["nights"] > 0, score=at_night["duration_s"] + at_night["night_s"] / 2)
+    best = at_night.sort_values(["slept", "score"], ascending=False).drop_duplicates("owner")
+    likely_home, role = places.index.isin(best.index), pd.Series(None, places.index, object)
+    role[likely_home & (places["nights"] >= HOME_NIGHTS)] = "home"
+    regular = places[~likely_home & (places["days"] >= WORK_DAYS) & (places["duration_s"] >= WORK_S * places["days"])]
+    role.loc[regular.groupby("owner").head(1).index] = "work"
+    return role, likely_home
+
+
+def stays_around(stays: pa.Table, trips: pa.Table) -> tuple[Ints, Ints]:
+    """For each trip, the rows of its object's stays before and after it, or -1. They need not touch it."""
+    owner, objects = keys.ranks(stays["object_id"])
+    whose = keys.integers(pc.index_in(trips["object_id"], objects))
+    times = np.r_[keys.integers(stays["end_time"]), keys.integers(trips["start_time"])]
+    order = np.lexsort((times, np.r_[owner, whose]))
+    after = np.empty(len(order), np.int64)
+    after[order] = np.cumsum(order < len(stays))
+    after, owner = after[len(stays) :], np.append(owner, -2)
+    return np.where(owner[after - 1] == whose, after - 1, -1), np.where(owner[after] == whose, after, -1)
 
 
 def find_visits(stays: pa.Table, radius_m: float, zone: str) -> pa.Table:
@@ -67,6 +104,7 @@ def visits_to(stays: pa.Table, places: pa.Table, row: Ints) -> pa.Table:
         "jump_m": pa.array(distance_m(np.roll(lon, 1), np.roll(lat, 1), lon, lat), mask=is_first),
         "wait_s": pa.array(np.diff(keys.integers(stays["start_time"]), prepend=0) / keys.MICROSECONDS, mask=is_first),
         "places_so_far": pa.array(is_new.groupby(owner).cumsum(), pa.int64()),
+        "likely_home": places["likely_home"].take(row),
     }
     return keys.with_columns(visits, **added)
 
