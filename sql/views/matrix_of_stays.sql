@@ -1,34 +1,38 @@
--- Each join is a FULL one, which cannot be a nested loop: the planner knows nothing of the sizes within a LATERAL.
+-- Each join of objects is a FULL one, which cannot be a nested loop: the planner knows nothing of the sizes within a LATERAL.
 CREATE OR REPLACE VIEW wayline_internal.matrix_of_stays AS
 SELECT dataset, own.* FROM wayline_internal.matrix_clock c JOIN dataset_settings s USING (dataset), LATERAL (
     WITH parts AS MATERIALIZED (
-        SELECT *, sum(end_s - start_s) OVER (PARTITION BY period) AS period_s
-        FROM unnest(starts_s, ends_s, periods) AS part (start_s, end_s, period)
-    ), spans AS (  -- Most are whole days, so they are counted before they are cut into periods.
-        SELECT object_id, day_types[date - first_date + 1] AS day_type, from_s, until_s, count(*) AS dates
+        SELECT period, int4range(start_s, end_s) AS part, sum(end_s - start_s) OVER (PARTITION BY period)::float8 AS period_s
+        FROM unnest(starts_s, ends_s, periods) AS own (start_s, end_s, period)
+    ), tracked AS (  -- Most dates are tracked whole, and so need no cutting into periods.
+        SELECT object_id, day_types[date - first_date + 1] AS day_type, sum(until_s - from_s) / 86400::float8 AS days,
+               count(*) FILTER (WHERE until_s - from_s = 86400) AS whole_days,
+               array_agg(int4range(from_s, until_s)) FILTER (WHERE until_s - from_s < 86400) AS spans
         FROM wayline_internal.found_tracking t WHERE t.dataset = c.dataset AND date BETWEEN first_date AND last_date
-        GROUP BY 1, 2, 3, 4
+        GROUP BY 1, 2
     ), weighted AS MATERIALIZED (
-        SELECT * FROM spans FULL JOIN (SELECT object_id, weight FROM matrix_weights w WHERE w.dataset = c.dataset) AS w
+        SELECT * FROM tracked FULL JOIN (SELECT object_id, weight FROM matrix_weights w WHERE w.dataset = c.dataset) AS w
         USING (object_id)
     ), everybody AS (  -- Weights stand for a population, whichever dates are chosen. Without them, it is who was tracked.
         SELECT sum(weight) AS total, avg(weight) AS mean
         FROM (SELECT DISTINCT object_id, weight FROM weighted
-              WHERE weight > 0 AND (dates > 0 OR coalesce(settings #>> '{matrix,weights}',
-                                                          settings #>> '{matrix,population}') IS NOT NULL)) AS once
-    ), tracked AS MATERIALIZED (
-        SELECT object_id, day_type, period, weight, period_s,
-               sum(dates * (least(until_s, end_s) - greatest(from_s, start_s))::float8) / period_s AS days
-        FROM weighted JOIN parts ON from_s < end_s AND until_s > start_s WHERE weight > 0 GROUP BY 1, 2, 3, 4, 5
+              WHERE weight > 0 AND (days > 0 OR coalesce(settings #>> '{matrix,weights}',
+                                                         settings #>> '{matrix,population}') IS NOT NULL)) AS once
+    ), seen AS (  -- The weight that was tracked in each period. A person counts once at most.
+        SELECT day_type, period, weight
+        FROM (SELECT day_type, sum(weight) AS weight FROM weighted WHERE whole_days > 0 GROUP BY 1) AS whole,
+             (SELECT DISTINCT period FROM parts) AS each_period
+        UNION ALL
+        SELECT day_type, period, weight * least(days, 1) FROM (SELECT day_type, weight, spans FROM weighted WHERE whole_days = 0) AS w,
+        LATERAL (SELECT period, sum((upper(span * part) - lower(span * part)) / period_s) AS days
+                 FROM unnest(spans) AS span JOIN parts ON span && part GROUP BY 1) AS partly
     ), scales AS (  -- Who was not tracked is taken to travel as the others do. Less than one mean person is not scaled up.
-        SELECT jsonb_object_agg(day_type || '/' || period, total / greatest(seen, mean)) AS scales
-        FROM (SELECT day_type, period, sum(weight * least(days, 1)) AS seen FROM tracked GROUP BY 1, 2) AS sums, everybody
+        SELECT jsonb_object_agg(day_type || '/' || period, total / greatest(weight, mean)) AS scales
+        FROM (SELECT day_type, period, sum(weight) AS weight FROM seen GROUP BY 1, 2) AS sums, everybody
     ), sample AS (
-        SELECT object_id, day_type, weight, days, share, count(*) OVER alike AS persons, sum(share ^ 2) OVER alike AS squares
-        FROM (SELECT *, seen / sum(seen) OVER (PARTITION BY day_type) AS share
-              FROM (SELECT object_id, day_type, weight, jsonb_object_agg(period, days) AS days,
-                           sum(weight * least(days, 1) * period_s) AS seen
-                    FROM tracked GROUP BY 1, 2, 3) AS each_person) AS shares
+        SELECT *, count(*) OVER alike AS persons, sum(share ^ 2) OVER alike AS squares
+        FROM (SELECT *, weight * least(days, 1) / sum(weight * least(days, 1)) OVER (PARTITION BY day_type) AS share
+              FROM weighted WHERE weight > 0 AND days > 0) AS shares
         WINDOW alike AS (PARTITION BY day_type)
     ), made AS (
         SELECT object_id, day_types[date - first_date + 1] AS day_type, periods[part] AS period, purpose, mode, origin,
@@ -39,8 +43,11 @@ SELECT dataset, own.* FROM wayline_internal.matrix_clock c JOIN dataset_settings
         GROUP BY 1, 2, 3, 4, 5, 6, 7
     ), expanded AS MATERIALIZED (
         SELECT day_type, period, purpose, mode, origin, destination, object_id,
-               weight * trips / greatest((days -> period)::float8, 1)
-               * ((SELECT scales FROM scales) -> (day_type || '/' || period))::float8 AS trips, share, persons, squares
+               weight * trips * ((SELECT scales FROM scales) -> (day_type || '/' || period))::float8
+               / greatest(1, whole_days + CASE WHEN spans IS NULL THEN 0 ELSE (
+                   SELECT coalesce(sum((upper(span * part) - lower(span * part)) / period_s), 0)
+                   FROM unnest(spans) AS span JOIN parts p ON span && part WHERE p.period = made.period) END) AS trips,
+               share, persons, squares
         FROM made FULL JOIN sample USING (object_id, day_type)
     )
     SELECT * FROM expanded WHERE trips > 0

@@ -5,23 +5,26 @@ SELECT dataset, (SELECT max(run_id) FROM published_days p WHERE p.dataset = s.da
                    AND date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()) AS run_id, cells.*
 FROM dataset_settings s, LATERAL (
     -- Each step pools what is left in cells of too few objects: 1 modes, 2 purposes, 3 periods, 4 to 7 parent cells, 8 zones.
+    -- H3 ids all start alike, so their hash makes the sorts quicker.
     WITH RECURSIVE pooled AS (
         SELECT 0 AS step, day_type, period, purpose, mode, origin, destination, object_id, trips, share, persons, squares,
                CASE WHEN min_objects = 1 THEN 1
-                    ELSE count(*) OVER (PARTITION BY origin, destination, period, purpose, mode, day_type) END AS objects
+                    ELSE count(*) OVER (PARTITION BY hashtext(origin || destination), origin, destination, period, purpose, mode, day_type) END AS objects
         FROM (SELECT * FROM wayline_internal.matrix_of_stays m WHERE m.dataset = s.dataset
               UNION ALL SELECT * FROM wayline_internal.matrix_of_moves m WHERE m.dataset = s.dataset) AS own
         UNION ALL
         SELECT step, day_type, period, purpose, mode, origin, destination, object_id, sum(trips), min(share), min(persons),
-               min(squares), count(*) OVER (PARTITION BY origin, destination, period, purpose, mode, day_type, step)
-        FROM (SELECT step + 1 AS step, day_type, CASE WHEN step < 2 THEN period ELSE 'pooled' END AS period,
-                     CASE WHEN step < 1 THEN purpose ELSE 'pooled' END AS purpose, 'pooled' AS mode,
-                     CASE WHEN step = 7 THEN 'pooled' WHEN step < 3 OR settings #>> '{tiles,h3}' IS NULL THEN origin
-                          ELSE wayline_internal.parent_cell(origin) END AS origin,
-                     CASE WHEN step = 7 THEN 'pooled' WHEN step < 3 OR settings #>> '{tiles,h3}' IS NULL THEN destination
-                          ELSE wayline_internal.parent_cell(destination) END AS destination,
+               min(squares), count(*) OVER (PARTITION BY hashtext(origin || destination), origin, destination, period, purpose, mode, day_type, step)
+        FROM (SELECT next AS step, day_type, CASE WHEN next < 3 THEN period ELSE 'pooled' END AS period,
+                     CASE WHEN next < 2 THEN purpose ELSE 'pooled' END AS purpose, 'pooled' AS mode,
+                     CASE WHEN next < 4 THEN origin WHEN next < 8 THEN wayline_internal.parent_cell(origin)
+                          ELSE 'pooled' END AS origin,
+                     CASE WHEN next < 4 THEN destination WHEN next < 8 THEN wayline_internal.parent_cell(destination)
+                          ELSE 'pooled' END AS destination,
                      object_id, trips, share, persons, squares
-              FROM pooled WHERE objects < min_objects AND step < 8) AS coarser
+              FROM pooled, LATERAL (SELECT CASE WHEN step = 3 AND settings #>> '{tiles,h3}' IS NULL THEN 8
+                                                ELSE step + 1 END AS next) AS steps
+              WHERE objects < min_objects AND step < 8) AS coarser
         GROUP BY origin, destination, period, purpose, mode, day_type, step, object_id
     )
     SELECT day_type, period, purpose, mode, origin, destination, round(sum(trips)::numeric, 9)::float8 AS trips,

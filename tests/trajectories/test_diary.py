@@ -33,6 +33,7 @@ def results(points):
         "mobility_measures": stays.visits().measures(),
         "tours": stays.visits().tours(),
         "uniqueness": stays.tessellate(wt.H3(8)).uniqueness(),
+        "daily_motifs": points.daily_motifs(),
         "shared_trips": points.shared_trips(**GRID),
     }
 

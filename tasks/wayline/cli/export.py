@@ -32,8 +32,8 @@ class Format(enum.StrEnum):
     SQUARE = "square"
 
 
-ENDINGS = {f".{form}": form for form in Format if form not in {Format.TIDES, Format.GTFS, Format.SQUARE}}
-ENDINGS |= {".zip": Format.GTFS}
+WITHOUT_ENDING = {Format.TIDES, Format.GTFS, Format.SQUARE}
+ENDINGS = {f".{form}": form for form in Format if form not in WITHOUT_ENDING} | {".zip": Format.GTFS}
 TEXT = {Format.CSV, Format.TIDES, Format.GEOJSON, Format.SQUARE}
 MATRICES = {Format.OMX, Format.SQUARE}
 

@@ -24,6 +24,8 @@ MOST_LINKS, OTHER = 12, "other"
 """The work of finding a label doubles with each link, and larger networks hardly ever recur."""
 
 type Link = tuple[int, int]
+type Walk = tuple[str, tuple[int, ...], frozenset[Link]]
+"""Its letters, the places that they stand for, and the links that it has taken."""
 
 
 def daily_motifs(diary: Diary) -> pa.Table:
@@ -73,7 +75,7 @@ def label_of(walk: Sequence[int]) -> str:
 @lru_cache(maxsize=100_000)
 def _label(links: frozenset[Link]) -> str:
     """A search by breadth. Walks with the same ends and the same links behind them can go on in the same ways."""
-    walks = [("A", (place,), frozenset[Link]()) for place in set(chain(*links))]
+    walks: list[Walk] = [("A", (place,), frozenset()) for place in set(chain(*links))]
     seen: set[tuple[int, int, frozenset[Link]]] = set()
     shortest = ""
     while walks:
