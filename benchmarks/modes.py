@@ -49,13 +49,13 @@ def measure(bench: Bench) -> None:
         )
         bench.note(f"{name}: right, with the default limits", f"{(own['found'] == own['mode']).mean():.1%}")
         bench.note(f"{name}: in no leg", f"{own['found'].isna().mean():.1%}")
-        for seconds in (30, 120):
-            thin = fixes[
-                ~pd.DataFrame({"id": fixes["object_id"], "slot": fixes["time"].dt.floor(f"{seconds}s")}).duplicated()
-            ]
-            sparse = in_legs(fixes, wt.Instants.from_points(thin).legs().to_pandas())
+        for seconds, least in ((30, 0.7), (120, 0)):
+            share = share_right(fixes, wt.Instants.from_points(thinned(fixes, seconds)).legs().to_pandas())
             bench.note(
-                f"{name}: right, from one fix in {seconds} s", f"{(sparse['found'] == sparse['mode']).mean():.1%}"
+                f"{name}: right, from one fix in {seconds} s",
+                f"{share:.1%}",
+                "at least 70%" * bool(least),
+                share >= least,
             )
         legs = peers.run(peers.TRACKINTEL, "trackintel_modes", {"points": fixes[["object_id", "time", "lon", "lat"]]})[
             "legs"
@@ -66,6 +66,15 @@ def measure(bench: Bench) -> None:
             bench.note(f"{name}: right with walk and bike as one, {what}", f"{(guess == truth).mean():.1%}")
         table = pd.crosstab(own["mode"].rename("labelled"), own["found"].fillna("none"))
         bench.listings.append(f"{name}\n{table}")
+
+
+def thinned(fixes: pd.DataFrame, seconds: int) -> pd.DataFrame:
+    return fixes[~pd.DataFrame({"id": fixes["object_id"], "slot": fixes["time"].dt.floor(f"{seconds}s")}).duplicated()]
+
+
+def share_right(fixes: pd.DataFrame, legs: pd.DataFrame) -> float:
+    rows = in_legs(fixes, legs)
+    return (rows["found"] == rows["mode"]).mean()
 
 
 def read_labelled(folder: Path) -> pd.DataFrame:

@@ -5,9 +5,11 @@ ALTER TABLE points ADD invented text;
 CALL wayline_internal.describe('points', 'The cleaned fixes, unless publish_points is false.',
     'invented: Null for a recorded fix. From a Timeline: visit, activity, or path for a point whose time is estimated.');
 
-ALTER TABLE object_days ALTER distance_m DROP NOT NULL;
+ALTER TABLE object_days ALTER distance_m DROP NOT NULL, ADD trips bigint;
 CALL wayline_internal.describe('object_days', 'How well each object was tracked on each date, and how far it went.',
-    'distance_m: The length of the trips that start on the date.');
+    'distance_m: The length of the trips that start on the date.',
+    'radius_of_gyration_m: Root mean square distance of the date''s fixes from their centre, without stray ones.',
+    'trips: The trips that start on the date.');
 
 ALTER TABLE stays
     ADD basis text,
@@ -17,7 +19,7 @@ ALTER TABLE stays
 CALL wayline_internal.describe('stays', 'Times spent in one place, on the date when they start. For transit, stop visits.',
     'linked: Whether the object has a previous stay, with a possible way and no long silence since.',
     'basis: inferred if most of its time has no recorded fixes, and otherwise observed. Only the robust method tells.',
-    'gap_s: Seconds without recorded fixes, in silences of over 10 minutes.',
+    'gap_s: Seconds without recorded fixes, in silences of over 20 minutes.',
     'gap_start: Start of the longest silence.',
     'gap_end: End of the longest silence.');
 
@@ -26,6 +28,7 @@ ALTER TABLE trips
     ADD start_error_s double precision;
 CALL wayline_internal.describe('trips', 'Travel between stays, or to or from where the trace is lost, on the date when it starts.',
     'mode: The mode of most of its distance.',
+    'gap_s: Seconds of silence, which the path crosses in a straight line.',
     'from_stay: Whether it starts at a stay, and not where the trace is taken up.',
     'to_stay: Whether it ends at a stay, and not where the trace is lost.',
     'origin_lon: Longitude of its start.',

@@ -1,10 +1,25 @@
-# Checks on stays.
+# Checks on stays, trips and legs.
 meta: {gate: gate_results}
 expectations:
   - type: expect_column_values_to_be_between
     meta: {name: unique_stays}
     description: An object starts one stay at a time.
     kwargs: {column: repeated_stays, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: one_thing_at_a_time}
+    description: An object's stays and trips do not overlap, and neither do its legs.
+    kwargs: {column: overlaps, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: possible_legs}
+    description: No leg is faster on average than its mode allows.
+    kwargs: {column: fast_legs, max_value: 0}
+    severity: critical
+  - type: expect_column_values_to_be_between
+    meta: {name: legs_have_length}
+    description: A leg gets somewhere.
+    kwargs: {column: empty_legs, max_value: 0}
     severity: critical
   - type: expect_column_values_to_be_between
     meta: {name: possible_moves}

@@ -5,7 +5,8 @@ FROM (
     SELECT dataset, date, s.run_id, object_id, min_objects,
            CASE WHEN linked THEN 'no_tile'
                 WHEN settings #>> '{source,view}' = 'points' AND extract(epoch FROM start_time - left_time) / 60
-                     <= coalesce((settings #>> '{stays,max_gap_minutes}')::numeric, 'Infinity') THEN 'impossible'
+                     <= least(coalesce((settings #>> '{stays,max_gap_minutes}')::numeric, 'Infinity'),
+                              CASE WHEN basis IS NOT NULL THEN 720 END) THEN 'impossible'
                 ELSE 'silence' END AS reason
     FROM (SELECT *, lag(tile_id) OVER own AS left_tile, lag(end_time) OVER own AS left_time
           FROM stays WINDOW own AS (PARTITION BY dataset, object_id ORDER BY start_time, end_time)) AS s

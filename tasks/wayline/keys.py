@@ -145,6 +145,12 @@ def run_numbers(edges: Ints) -> Ints:
     return np.repeat(np.arange(len(edges) - 1), np.diff(edges))
 
 
+def ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
+    """The numbers in each of the ranges `first:stop`, one range after the other, and the range of each."""
+    which = np.repeat(np.arange(len(first)), stop - first)
+    return np.arange(len(which)) + (stop - (stop - first).cumsum())[which], which
+
+
 def labels(codes: Ints, names: pa.Array | list[str] | tuple[str, ...]) -> pa.Array:
     """The name of each code, and null for a negative one."""
     values = names if isinstance(names, pa.Array) else pa.array(names, pa.string())

@@ -16,7 +16,8 @@ from wayline import cleaning
 from wayline.errors import SettingsError
 from wayline.synthetic.city import City, crossing_positions, to_lon_lat
 from wayline.synthetic.residents import ResidentsPlan, write_residents
-from wayline.trajectories.stays.scan import StayRule, find_stays
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.stays.scan import find_stays
 
 CITY = City()
 PLAN = ResidentsPlan(date(2026, 3, 4))  # The clocks go forward on the fifth day.

@@ -18,7 +18,8 @@ from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
 from wayline.runs import ledger, locking
 from wayline.trajectories.stays import days as joining
-from wayline.trajectories.stays.scan import StayRule, find_stays
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.stays.scan import find_stays
 
 ZONE = "Europe/Amsterdam"
 DAYS = [date(2024, 10, 24) + timedelta(n) for n in range(6)]  # The clocks go back on the 27th.

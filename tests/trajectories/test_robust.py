@@ -11,8 +11,8 @@ import wayline.trajectories as wt
 from tests.shared_data import shared
 from tests.trajectories.journeys import DEGREE_M, phone, seconds_of
 from wayline import keys
-from wayline.trajectories.stays.robust_kernel import sound_fixes
 from wayline.trajectories.stays.scan import Step, scan, scan_whole
+from wayline.trajectories.stays.stray_fixes import Trace, are_sound
 
 ROBUST = wt.StayRule(method="robust")
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -43,9 +43,8 @@ def test_a_stay_starts_and_ends_where_the_walk_does(every_s):
 
 def has_a_burst(points):
     """Whether the trace has an errand of so few fixes that it looks stray itself."""
-    places, sound = np.outer(points["lat"] * DEGREE_M, [1.0, 0, 0]), np.empty(len(points), np.int64)
-    time = seconds_of(points["time"]) * 1e6
-    return sound_fixes(time, places, 0, len(points), True, 200.0, 1200e6, sound) < len(points)
+    places, time = np.outer(points["lat"] * DEGREE_M, [1.0, 0, 0]), seconds_of(points["time"]) * 1e6
+    return not are_sound(Trace(time, places, np.zeros(len(time)), 200.0, 1200e6), np.array([0, len(time)])).all()
 
 
 @seeded

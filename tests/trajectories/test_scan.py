@@ -10,9 +10,12 @@ import pytest
 
 from wayline import keys
 from wayline.geodesy import distance_m
-from wayline.trajectories.stays.scan import MINUTE_US, StayRule, Step, find_stays, scan
+from wayline.trajectories.stays.reach import MINUTE_US
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.stays.scan import Step, find_stays, scan
 
 A, B = 0.0, 0.1
+PUBLISHED = StayRule(method="published")
 SKMOB = StayRule(convention="scikit-mobility")
 
 
@@ -39,14 +42,14 @@ def spans(stays):
     ids=["ends in place", "far fix later", "three silent days", "gap then far", "two in a row", "nothing"],
 )
 def test_named_cases(fixes, expected):
-    assert spans(find_stays(trace(*fixes), StayRule())) == expected
+    assert spans(find_stays(trace(*fixes), PUBLISHED)) == expected
 
 
 def test_scikit_mobilitys_convention_ends_at_the_first_fix_outside():
     assert spans(find_stays(trace((0, A), (10, A), (20, B), (30, B), (41, A)), SKMOB)) == [(20, 41)]
 
 
-@pytest.mark.parametrize("rule", [StayRule(), SKMOB])
+@pytest.mark.parametrize("rule", [PUBLISHED, SKMOB])
 def test_a_stay_on_the_antimeridian_lies_there(rule):
     [stay] = find_stays(trace((0, 179.9999), (15, -179.9999), (30, 179.9999)), rule).to_pylist()
     assert abs(stay["lon"]) > 179.9998
@@ -95,7 +98,7 @@ def plain_stays(points, rule):
     return found
 
 
-@pytest.mark.parametrize("rule", [StayRule(), SKMOB, StayRule(60, 7, 25)])
+@pytest.mark.parametrize("rule", [PUBLISHED, SKMOB, StayRule(60, 7, 25, method="published")])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_kernel_equals_a_plain_scan(seed, rule):
     points = wandering(seed)
@@ -109,7 +112,7 @@ def test_the_kernel_equals_a_plain_scan(seed, rule):
 
 
 def as_given(points, in_tiles):
-    stays = find_stays(points, StayRule()).rename_columns({"start_time": "time"})
+    stays = find_stays(points, PUBLISHED).rename_columns({"start_time": "time"})
     tile = pc.round(pc.multiply(stays["lon"], 50)).cast("string") if in_tiles else pa.nulls(len(stays), "string")
     return stays.append_column("tile_id", tile)
 

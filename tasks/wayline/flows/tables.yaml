@@ -37,7 +37,7 @@ stays:
       type: double precision
       unit: s
       min: 0
-      description: Seconds without recorded fixes, in silences of over 10 minutes.
+      description: Seconds without recorded fixes, in silences of over 20 minutes.
     gap_start: {type: timestamptz, description: Start of the longest silence.}
     gap_end: {type: timestamptz, description: End of the longest silence.}
 

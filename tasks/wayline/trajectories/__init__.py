@@ -14,9 +14,9 @@ _MODULES = {
     "trajectories.library.session": ("spark_session",),
     "trajectories.library.spaces": ("Point", "PointType", "Projected", "Tile"),
     "trajectories.library.views": ("Instants", "MoveCounts", "Moves", "Stays"),
-    "trajectories.stays.scan": ("StayRule",),
+    "trajectories.stays.rule": ("StayRule",),
     "trajectories.library.travel": ("Legs", "Trips", "Visits"),
-    "trajectories.trips.legs": ("ModeRule",),
+    "trajectories.trips.modes": ("ModeRule",),
     "trajectories.trips.ways": ("Ways",),
 }
 
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from wayline.trajectories.library.spaces import Point, PointType, Projected, Tile
     from wayline.trajectories.library.travel import Legs, Trips, Visits
     from wayline.trajectories.library.views import Instants, MoveCounts, Moves, Stays
-    from wayline.trajectories.stays.scan import StayRule
-    from wayline.trajectories.trips.legs import ModeRule
+    from wayline.trajectories.stays.rule import StayRule
+    from wayline.trajectories.trips.modes import ModeRule
     from wayline.trajectories.trips.ways import Ways
 else:
     __all__ = sorted(name for names in _MODULES.values() for name in names)

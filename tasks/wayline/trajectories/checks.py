@@ -10,9 +10,10 @@ from wayline.flows.tiling import TILES, tessellation
 from wayline.keyed import spark
 from wayline.keyed.passes import by_date
 from wayline.pipeline.clean import clean_measures
-from wayline.quality.gate import aggregate, gate, repeated_keys
+from wayline.quality.gate import aggregate, gate
 from wayline.runs.run import Run
 from wayline.trajectories.ingest.layout import position_of
+from wayline.trajectories.laws import broken_laws
 from wayline.trajectories.settings import Settings
 from wayline.trajectories.steps import CLEANED
 
@@ -35,8 +36,8 @@ def gate_results(run: Run[Settings]) -> str:
     for day, figures in measures.items():
         figures["impossible_moves"] = run.totals("link_counts", day)["impossible"]
         figures["details"]["impossible_moves"] = "They are in skipped_moves. Check that each id is one device."
-    found = aggregate(spark.read_table(run, "stays", days), repeated_stays=repeated_keys("object_id", "start_time"))
-    summary = gate(run, {day: measures[day] | found.get(day, {"repeated_stays": None}) for day in days})
+    found = broken_laws(run, days)
+    summary = gate(run, {day: measures[day] | found[day] for day in days})
     if blocked := sorted(set(days) - set(run.days(neighbours=True))):
         for day in run.days(neighbours=True):
             run.end_day(day, "blocked", f"its stays were found together with those of {blocked[0]}, which is blocked")

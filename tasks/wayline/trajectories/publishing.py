@@ -14,6 +14,12 @@ from wayline.trajectories.stays.days import HISTORY
 
 FROM_SOURCE = sorted({*steps.ingest.writes, *steps.clean.writes} - {*steps.stays.writes})
 """The tables that a neighbouring date keeps as they are."""
+TRAVEL = """
+    UPDATE object_days d SET (trips, distance_m) = (
+        SELECT count(*), coalesce(sum(distance_m::numeric), 0) FROM trips t
+        WHERE t.dataset = %(dataset)s AND (t.date, t.object_id) = (d.date, d.object_id))
+    WHERE dataset = %(dataset)s AND date = ANY(%(dates)s) AND (distance_m IS NULL OR trips IS NOT NULL)"""
+"""A row of an earlier release has no count, and keeps its distance."""
 
 
 def publish(run: Run[Settings], first: Callable[[Connection], None] = lambda database: None) -> str:
@@ -28,6 +34,7 @@ def publish(run: Run[Settings], first: Callable[[Connection], None] = lambda dat
             raise InputError("another run has published dates since this one found its stays. Run it again.")
         first(run.database)
         rows = publishing.replace_days(run, days)
+        run.database.execute(TRAVEL, {"dataset": run.dataset.name, "dates": list(days)})
         refresh_places(run.database, run.dataset, run.id)
     publishing.drop_unused_layers(run)
     return publishing.summary(run, len(days), rows)

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section
 from wayline.flows.settings import MAX_MIN_OBJECTS, Tiled
+from wayline.trajectories.stays.rule import USUAL_GAP_MINUTES
 
 
 class Traces(Source):
@@ -29,11 +30,20 @@ class Cleaning(Section):
 
 
 class Stays(Section):
-    method: Literal["published", "robust"] = "published"
+    method: Literal["published", "robust"] = "robust"
     radius_m: Positive = 200.0
     min_minutes: NotNegative = 20.0
-    max_gap_minutes: Positive | None = 720.0
+    max_gap_minutes: Positive | None = USUAL_GAP_MINUTES["robust"]
     convention: Literal["wayline", "scikit-mobility"] = "wayline"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual(cls, given: Any) -> Any:
+        """The convention decides the default method, and the method the default gap."""
+        if not isinstance(given, dict):
+            return given
+        method = given.get("method", "robust" if given.get("convention", "wayline") == "wayline" else "published")
+        return {"method": method, "max_gap_minutes": USUAL_GAP_MINUTES.get(str(method))} | given
 
     @model_validator(mode="after")
     def _one_definition(self) -> Self:
@@ -76,6 +86,17 @@ class Settings(Tiled):
     modes: Modes = Modes()
     privacy: Privacy = Privacy()
     publish_points: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _given_stays(cls, given: Any) -> Any:
+        """Where no stays are found, the method only decides the gap across which they are linked."""
+        match given:
+            case {"source": {"view": "stays" | "moves"}} if isinstance(stays := given.get("stays", {}), dict):
+                return given | {
+                    "stays": {"max_gap_minutes": USUAL_GAP_MINUTES["published"], "method": "published"} | stays
+                }
+        return given
 
     @model_validator(mode="after")
     def _one_threshold(self) -> Self:

@@ -54,7 +54,7 @@ def stays(run: Any) -> str:
     return days.stays(run)
 
 
-@step(reads=["stays", "stay_counts", *FLOW_FIGURES], is_gate=True)
+@step(reads=["stays", "trips", "legs", "stay_counts", *FLOW_FIGURES], is_gate=True)
 def gate_results(run: Any) -> str:
     """Check the results, and the rows of every table that is to be published."""
     from wayline.trajectories import checks

@@ -60,7 +60,7 @@ object_days:
       type: double precision
       required: true
       unit: m
-      description: Root mean square distance of the date's fixes from their centre.
+      description: Root mean square distance of the date's fixes from their centre, without stray ones.
     x_m:
       type: double precision
       required: true
@@ -68,6 +68,7 @@ object_days:
       description: That centre, in metres from the centre of the Earth towards longitude 0.
     y_m: {type: double precision, required: true, unit: m, description: "The same, towards longitude 90 east."}
     z_m: {type: double precision, required: true, unit: m, description: "The same, towards the north pole."}
+    trips: {type: bigint, description: The trips that start on the date.}
 
 trips:
   description: Travel between stays, or to or from where the trace is lost, on the date when it starts.
@@ -85,7 +86,7 @@ trips:
       required: true
       unit: s
       min: 0
-      description: Seconds in steps of over 10 minutes, which the path crosses in a straight line.
+      description: Seconds of silence, which the path crosses in a straight line.
     points: {type: bigint, required: true, description: "Fixes in the trip, with those at its ends."}
     from_stay: {type: boolean, required: true, description: "Whether it starts at a stay, and not where the trace is taken up."}
     to_stay: {type: boolean, required: true, description: "Whether it ends at a stay, and not where the trace is lost."}
@@ -152,8 +153,12 @@ given_stays:
 carry:
   description: Each object's state at the end of the date, from which the scan of the next date goes on.
   stored: lake
-  # The state is that of wayline.trajectories.stays.scan_kernel, and the lists are the fixes that it has yet to judge.
-  working: [start, last, count, x, y, z, dx, dy, dz, left, left_lon, left_lat, left_tile, unseen, lons, lats, times, accuracy_ms]
+  # The state is that of the kernels in wayline.trajectories.stays, and the lists are the fixes that are yet to be judged.
+  working: [
+    start, last, count, x, y, z, dx, dy, dz, left, left_lon, left_lat, left_tile, unseen, lons, lats, times, accuracy_ms,
+    strode, best, stated, spare_before, gap, gap_start, gap_end, pace, spare, sifted,
+    ghost_x, ghost_y, ghost_z, ghost_time, trusted_from,
+  ]
   columns:
     object_id: *object
     since: {type: double precision, description: The microsecond at which a journey that is under way began.}

@@ -4,6 +4,7 @@ A `place` is the columns that hold a position: lon and lat, or tile_id.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,10 @@ from wayline.machine.threads import side_by_side
 from wayline.trajectories.cleaning.rules import TIE_BREAK, clean_points
 from wayline.trajectories.cleaning.tracking import object_days
 from wayline.trajectories.library.rows import BLOCK_ROWS
-from wayline.trajectories.stays.scan import MINUTE_US, StayRule
+from wayline.trajectories.stays.reach import MINUTE_US
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.trips.legs import find_trips
+from wayline.trajectories.trips.modes import ModeRule
 
 type Place = tuple[str, ...]
 
@@ -102,29 +106,36 @@ def cleaned(points: pa.Table, zone: str, max_speed_mps: float, max_accuracy_m: f
     return points.take(np.sort(clean_points(rows, max_speed_mps, max_accuracy_m).kept)) if len(points) else points
 
 
-def coverage(points: pa.Table, zone: str) -> pa.Table:
+def coverage(points: pa.Table, zone: str, rule: StayRule) -> pa.Table:
     """The pipeline's object_days, without the centres that it keeps for adding up."""
     if not len(points):  # For the schema.
         any_point = {"object_id": [""], "time": keys.instants(np.zeros(1, np.int64)), "lon": [1.0], "lat": [1.0]}
-        return coverage(pa.table(any_point), zone).slice(0, 0)
+        return coverage(pa.table(any_point), zone, rule).slice(0, 0)
     day, parts = keys.local_dates(points["time"], zone), []
     for own in pc.unique(day).to_pylist():
         found = object_days(points.filter(pc.equal(day, own)), own, zone).drop_columns(["x_m", "y_m", "z_m"])
         parts.append(found.add_column(1, "date", pa.repeat(own, len(found))))
-    return pa.concat_tables(parts).sort_by([("object_id", "ascending"), ("date", "ascending")])
+    days, trips, key = pa.concat_tables(parts), find_trips(points, rule, ModeRule()).trips, ["object_id", "date"]
+    trips = trips.append_column("date", keys.local_dates(trips["start_time"], zone))
+    found = days.join(trips.group_by(key).aggregate([("distance_m", "sum"), ([], "count_all")]), key)
+    found = keys.with_columns(
+        found, distance_m=pc.round(found["distance_m_sum"].fill_null(0), 1), trips=found["count_all"].fill_null(0)
+    )
+    return found.select(days.column_names).sort_by([(name, "ascending") for name in key])
 
 
 def stays_in_tiles(instants: pa.Table, rule: StayRule) -> pa.Table:
     """A run of instants in one tile, or in none, is a stay if it lasts long enough. The radius plays no part."""
-    time, trace = keys.integers(instants["time"]), np.cumsum(~links(instants, "time", "time", rule.max_gap_us))
+    max_gap_us = replace(rule, method="published").max_gap_us
+    time, trace = keys.integers(instants["time"]), np.cumsum(~links(instants, "time", "time", max_gap_us))
     edges = keys.bounds(trace, keys.ranks(instants["tile_id"])[0])
     first, last = edges[:-1], edges[1:] - 1
     if rule.convention == "scikit-mobility":
         following = np.minimum(edges[1:], len(time) - 1)
         last = np.where(trace[following] == trace[first], following, last)
-        lasting = time[last] - time[first] > rule.min_minutes * MINUTE_US
+        lasting = time[last] - time[first] > rule.min_us
     else:
-        lasting = time[last] - time[first] >= rule.min_minutes * MINUTE_US
+        lasting = time[last] - time[first] >= rule.min_us
     first, last = first[lasting], last[lasting]
     linked = np.diff(trace[first], prepend=-1) == 0
     start, end = keys.instants(time[first]), keys.instants(time[last])

@@ -15,10 +15,13 @@ from wayline.trajectories.library.results import Table
 from wayline.trajectories.library.rows import with_tiles
 from wayline.trajectories.places.metrics import with_duration
 from wayline.trajectories.places.visits import find_tours, mobility_measures, visit_frequency
+from wayline.trajectories.trips.modes import MODES
 
 
 class Trips(Table):
-    """object_id, start_time, end_time, mode, distance_m, gap_s, points, from_stay, to_stay, its two ends and geom."""
+    """object_id, start_time, end_time, mode, distance_m, gap_s, points, from_stay, to_stay, its two ends, geom,
+    basis and start_error_s.
+    """
 
     def mode_flows(self, tessellation: Tessellation, *, min_objects: int = 1) -> Table:
         """origin, destination, mode, trips and objects, of the trips from a stay in a tile to one in another."""
@@ -32,10 +35,12 @@ class Trips(Table):
 
 
 class Legs(Table):
-    """object_id, start_time, end_time, mode, submode, confidence, distance_m, top_speed_mps, trip_start_time, geom."""
+    """object_id, start_time, end_time, mode, submode, confidence, distance_m, top_speed_mps, trip_start_time, geom,
+    and basis.
+    """
 
     def modal_split(self) -> Table:
-        """mode, legs, objects, distance_m, duration_s, distance_share and duration_share."""
+        """mode, legs, objects, distance_m, duration_s, trips, and distance_share, duration_share and trip_share."""
         return Table(self._rows.by_object(_mode_sums).summed(["mode"]).together(_with_shares), ("mode",))
 
 
@@ -71,11 +76,16 @@ def _mode_flows(trips: pa.Table, tessellation: Tessellation) -> pa.Table:
 def _mode_sums(legs: pa.Table) -> pa.Table:
     sums = [([], "count_all"), ("object_id", "count_distinct"), ("distance_m", "sum"), ("duration_s", "sum")]
     found = with_duration(legs, "start_time", "end_time").group_by("mode").aggregate(sums)
-    return found.rename_columns(["mode", "legs", "objects", "distance_m", "duration_s"])
+    found = found.rename_columns(["mode", "legs", "objects", "distance_m", "duration_s"])
+    lengths = legs.drop_columns("geom").to_pandas().assign(mode=pc.index_in(legs["mode"], pa.array(MODES)))
+    lengths = lengths.groupby(["object_id", "trip_start_time", "mode"], as_index=False)["distance_m"].sum()
+    main = lengths.loc[lengths.groupby(["object_id", "trip_start_time"])["distance_m"].idxmax(), "mode"]
+    trips = np.bincount(main.to_numpy(np.int64), minlength=len(MODES))
+    return found.append_column("trips", pa.array(trips[keys.integers(pc.index_in(found["mode"], pa.array(MODES)))]))
 
 
 def _with_shares(sums: pa.Table) -> pa.Table:
-    for name in ("distance_m", "duration_s"):
+    for name, share in (("distance_m", "distance"), ("duration_s", "duration"), ("trips", "trip")):
         values = keys.floats(sums[name])
-        sums = sums.append_column(f"{name[:-2]}_share", pa.array(values / (values.sum() or np.nan)))
+        sums = sums.append_column(f"{share}_share", pa.array(values / (values.sum() or np.nan)))
     return sums.sort_by("mode")

@@ -23,13 +23,14 @@ from wayline.trajectories.library.travel import Legs, Trips, Visits
 from wayline.trajectories.places import disclosure
 from wayline.trajectories.places.metrics import Convention, move_metrics, radius_of_gyration, with_duration
 from wayline.trajectories.places.visits import find_places, find_visits
-from wayline.trajectories.stays.scan import StayRule, find_stays
-from wayline.trajectories.trips.legs import ModeRule, find_trips
+from wayline.trajectories.stays.rule import USUAL_GAP_MINUTES, StayRule
+from wayline.trajectories.stays.scan import find_stays
+from wayline.trajectories.trips.legs import find_trips
+from wayline.trajectories.trips.modes import ModeRule
 
-_DEGREES, _USUAL_RULE = PointType(), StayRule()
-_ROBUST, _USUAL_MODES = StayRule(method="robust"), ModeRule()
+_DEGREES, _USUAL_RULE, _USUAL_MODES = PointType(), StayRule(), ModeRule()
 _BY_START = ("object_id", "start_time")
-_GAP_MINUTES = _USUAL_RULE.max_gap_minutes
+_GAP_MINUTES = USUAL_GAP_MINUTES["published"]
 
 
 class WrongViewError(TypeError, AttributeError):
@@ -154,18 +155,20 @@ class Instants[S: (Point, Tile)](_View[S]):
         limits: dict[str, Any] = {"max_speed_mps": max_speed_mps, "max_accuracy_m": max_accuracy_m}
         return self._into(Instants, partial(conversions.cleaned, zone=self.timezone, **limits))
 
-    def coverage(self: "Instants[Point]") -> Table:
-        """How well each object was tracked on each local date."""
+    def coverage(self: "Instants[Point]", rule: StayRule = _USUAL_RULE) -> Table:
+        """How well each object was tracked on each local date, and the length of its trips between the rule's stays."""
         self._require(Point, "coverage")
-        return Table(self._rows.in_blocks(partial(conversions.coverage, zone=self.timezone)), ("object_id", "date"))
+        return Table(
+            self._rows.in_blocks(partial(conversions.coverage, zone=self.timezone, rule=rule)), ("object_id", "date")
+        )
 
-    def trips(self: "Instants[Point]", rule: StayRule = _ROBUST, modes: ModeRule = _USUAL_MODES) -> Trips:
+    def trips(self: "Instants[Point]", rule: StayRule = _USUAL_RULE, modes: ModeRule = _USUAL_MODES) -> Trips:
         """The travel between the rule's stays, and before the first and after the last of a trace."""
         self._require(Point, "trips")
         rows = self._rows.in_blocks(lambda points: find_trips(points, rule, modes).trips.drop_columns("journey"))
         return Trips(rows, _BY_START)
 
-    def legs(self: "Instants[Point]", rule: StayRule = _ROBUST, modes: ModeRule = _USUAL_MODES) -> Legs:
+    def legs(self: "Instants[Point]", rule: StayRule = _USUAL_RULE, modes: ModeRule = _USUAL_MODES) -> Legs:
         """The parts of those trips that are made in one mode."""
         self._require(Point, "legs")
         rows = self._rows.in_blocks(lambda points: find_trips(points, rule, modes).legs.drop_columns("journey"))
@@ -173,7 +176,7 @@ class Instants[S: (Point, Tile)](_View[S]):
 
     def shared_trips(
         self: "Instants[Point]",
-        rule: StayRule = _ROBUST,
+        rule: StayRule = _USUAL_RULE,
         modes: ModeRule = _USUAL_MODES,
         *,
         min_objects: int = 5,

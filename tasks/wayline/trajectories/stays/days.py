@@ -23,23 +23,27 @@ from pyspark.sql import functions as sf
 
 from wayline import keys
 from wayline.errors import InputError
+from wayline.flows.spark_jobs import SILENCES
 from wayline.keyed import spark
 from wayline.keyed.passes import reduce_across_days
 from wayline.pipeline.ingest import counted
 from wayline.pipeline.mixing import conversion_of
 from wayline.runs.history import History
 from wayline.runs.run import Note, Run
+from wayline.tables.conformance import ARROW_TYPES
 from wayline.trajectories import steps
 from wayline.trajectories.settings import Settings
-from wayline.trajectories.stays.scan import StayRule
+from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.tables import StaysKernel
 from wayline.trajectories.stays.timeline import Span, latest_until, timeline
 from wayline.trajectories.steps import CLEANED
-from wayline.trajectories.trips.legs import ModeRule
+from wayline.trajectories.trips.modes import ModeRule
 from wayline.trajectories.trips.ways import Ways
 
 BATCH_ROWS = 10_000_000
 """A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
+UNDER_WAY = ["since", "last", "end", "times"]
+"""The times in a carry from which a journey or a silence may have begun."""
 HISTORY: Note[str | None] = Note("history", TypeAdapter(str | None))
 """The fingerprint of the published dates that the stays were joined up with."""
 
@@ -56,7 +60,7 @@ def stays(run: Run[Settings], removed: Sequence[date] = ()) -> str:
     scanned, affected = _Scan(run, history, own, set(removed)).go()
     for day in sorted(affected):
         for table in _filed(run):
-            if kept := _still_valid(history.read(table, day), scanned):
+            if kept := _still_valid(_published(run, history, table, day), scanned):
                 run.write(table, day, kept, part="kept")
         if day not in own:
             _adopt(run, history, day, is_scanned=any(span.first == day for span in scanned))
@@ -71,7 +75,7 @@ def take_over(run: Run[Settings], days: Sequence[date]) -> None:
     run.set_neighbours(days)
     for day in days:
         for table in _filed(run):
-            if kept := history.read(table, day):
+            if kept := _published(run, history, table, day):
                 run.write(table, day, kept, part="kept")
         _adopt(run, history, day, is_scanned=False)
 
@@ -99,7 +103,9 @@ class _Scan:
             first = min(pending)
             batch = self._batch(first, pending)
             carry = self._carry(self.spans[first - 1]) if first else []
-            affected |= {span.first for span in batch if not span.unknown} | self._dates_in(carry) - self.removed
+            affected |= {span.first for span in batch if not span.unknown} | self._dates_in(
+                carry, batch[0].first
+            ) - self.removed
             self.run.set_neighbours(affected - self.own)  # First, so that a retry knows where to clear.
             self._scan(batch, carry, label=str(first))
             pending -= set(range(first, first + len(batch)))
@@ -134,11 +140,13 @@ class _Scan:
         parts = [part for span in batch if not span.unknown for part in self._input(span.first)]
         parts += self._fixes_on_the_way(carry, batch[0].first)
         columns = {"time": "timestamp", "lon": "double", "lat": "double"}
-        columns |= (
-            {"accuracy_m": "double"} if self.table == "points" else {"end_time": "timestamp", "tile_id": "string"}
-        )
+        if self.table == "points":
+            columns |= {"accuracy_m": "double", "invented": "string"}
+        else:
+            columns |= {"end_time": "timestamp", "tile_id": "string"}
         if parts:
-            frames.append(spark.read_files(lake, parts).select("object_id", *columns))
+            schema = ", ".join(f"{name} {kind}" for name, kind in ({"object_id": "string"} | columns).items())
+            frames.append(spark.session().read.schema(schema).parquet(*map(lake.for_spark, parts)))
         if carry:
             empty = (sf.lit(None).cast(kind).alias(name) for name, kind in columns.items())
             frames.append(spark.read_files(lake, carry).select("object_id", *empty))
@@ -151,7 +159,7 @@ class _Scan:
     def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:
         """The points of earlier dates that journeys have passed, or may start from. Expired ones are done without."""
         parts: list[str] = []
-        since = min(self._dates_of(carry, ["since", "last", "end"]), default=first)
+        since = min(self._dates_of(carry, UNDER_WAY), default=first)
         for day in (day for day in self.known if since <= day < first):
             with suppress(InputError):
                 parts += self._input(day)
@@ -167,9 +175,14 @@ class _Scan:
             self.run.parts("carry", [span.first]) if span in self.scanned else self.history.parts("carry", span.first)
         )
 
-    def _dates_in(self, carry: list[str]) -> set[date]:
-        """The dates under which the open runs, and the links and trips that will lead to them, are or were filed."""
-        days = self._dates_of(carry, ["start", "last", "end", "left", "since", "times"])
+    def _dates_in(self, carry: list[str], first: date) -> set[date]:
+        """The dates under which the open runs, and the links and trips that will lead to them, are or were filed.
+
+        What is inferred in a silence may start on any of its dates.
+        """
+        days = self._dates_of(carry, ["start", "left", *UNDER_WAY])
+        since = min(self._dates_of(carry, UNDER_WAY), default=first)
+        days |= {day for day in self.known if since <= day < first}
         return {latest_until(known, day) for day in days for known in (self.known, self.history.days) if known}
 
     def _dates_of(self, carry: list[str], names: list[str]) -> set[date]:
@@ -191,6 +204,9 @@ class _Scan:
         since = min(self._dates_of(parts[0], ["since"]), default=date.max)
         if any(since <= changed <= day for changed in self.own | self.removed):  # A trip may have another path.
             return False
+        since = min(self._dates_of(parts[0], UNDER_WAY), default=date.max)
+        if any(since < changed <= day for changed in self.own - set(self.history.days) | self.removed):
+            return False  # What is inferred in a silence may be filed under another date.
         new, old = (pa.concat_tables(map(self.run.lake.read, own)).sort_by("object_id") for own in parts)
         return set(old.column_names) == set(new.column_names) and bool(new.select(old.column_names).equals(old))
 
@@ -198,6 +214,14 @@ class _Scan:
 def _filed(run: Run[Settings]) -> list[str]:
     """The tables whose rows are filed under the date on which they start."""
     return [name for name in steps.stays.writes if "settled" in run.contracts[name].working]
+
+
+def _published(run: Run[Settings], history: History, table: str, day: date) -> pa.Table | None:
+    """With nulls in the columns that an earlier release did not write."""
+    if (rows := history.read(table, day)) is None:
+        return None
+    columns = {name: ARROW_TYPES[own.type] for name, own in run.contracts[table].written.items()}
+    return keys.with_fields(rows, SILENCES if table == "found_stays" else pa.schema(columns))
 
 
 def _still_valid(rows: pa.Table | None, scanned: Sequence[Span]) -> pa.Table | None:

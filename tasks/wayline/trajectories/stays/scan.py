@@ -7,7 +7,6 @@ robust method differs. A *journey* is the time between two stays, or between a s
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,46 +14,15 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.cleaning import beyond_reach
-from wayline.errors import SettingsError
+from wayline.flows.spark_jobs import SILENCES
 from wayline.geodesy import EARTH_RADIUS_M, Floats, Ints, distance_m, to_space, writable
 from wayline.trajectories.stays import robust_kernel, scan_kernel
-from wayline.trajectories.stays.scan_kernel import CARRY, JOURNEY, STATE, STAY, Fixes, Found, Rule
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.stays.scan_kernel import CARRIED, JOURNEY, JOURNEY_ENDS, STAY, STAY_GAPS, Fixes, Found, Rule
+from wayline.trajectories.stays.stray_fixes import MEMORY, STATED
 
-MINUTE_US = 60.0 * keys.MICROSECONDS
 SKMOB_EARTH_RADIUS_M = 6_371_000
-
-
-@dataclass(frozen=True)
-class StayRule:
-    """By default a stay ends at its last fix inside the radius, lasts at least `min_minutes`, and lies at the mean.
-
-    By scikit-mobility's convention it ends at the first fix outside, lasts strictly longer, and lies at the median.
-    """
-
-    radius_m: float = 200
-    min_minutes: float = 20
-    max_gap_minutes: float | None = 720
-    convention: Literal["wayline", "scikit-mobility"] = "wayline"
-    method: Literal["published", "robust"] = "published"
-
-    def __post_init__(self) -> None:
-        if self.convention not in {"wayline", "scikit-mobility"}:
-            raise SettingsError(f"convention is {self.convention!r}. Use 'wayline' or 'scikit-mobility'.")
-        if self.method not in {"published", "robust"}:
-            raise SettingsError(f"method is {self.method!r}. Use 'published' or 'robust'.")
-        if self.method == "robust" and self.convention != "wayline":
-            raise SettingsError("scikit-mobility's convention goes only with the published method")
-        if not (self.radius_m > 0 and self.min_minutes >= 0 and self.max_gap_us > 0):
-            raise SettingsError("radius_m and max_gap_minutes must be above 0, and min_minutes at least 0")
-
-    @property
-    def max_gap_us(self) -> float:
-        return np.inf if self.max_gap_minutes is None else self.max_gap_minutes * MINUTE_US
-
-    @property
-    def slack_m(self) -> float:
-        """How much of the distance between two stays can take no time. scikit-mobility's end where the next begins."""
-        return 2 * self.radius_m if self.convention == "wayline" else np.inf
+BASES = ("observed", "inferred")
 
 
 @dataclass(frozen=True)
@@ -73,14 +41,25 @@ class Scanned:
     carry: pa.Table
     """The objects' states at the end of each known `step`, from which a later scan can go on."""
     journeys: pa.Table
-    """object_id, step, start_time, end_time, from_stay and to_stay. It is empty unless they were asked for."""
+    """object_id, step, start_time, end_time, from_stay, to_stay and `JOURNEY_ENDS`, if they were asked for."""
 
 
 def find_stays(points: pa.Table, rule: StayRule) -> pa.Table:
     """`points` has object_id, time, lon and lat, in any order. A stay still open at their end is `provisional`."""
     stays = scan_whole(points, rule).stays
     found = stays.select(["object_id", "start_time", "end_time", "lon", "lat", "points", "provisional"])
-    return found.append_column("linked", pc.and_not(stays["left_time"].is_valid(), are_impossible(stays, rule)))
+    found = found.append_column("linked", pc.and_not(stays["left_time"].is_valid(), are_impossible(stays, rule)))
+    return keys.with_columns(found, **{name: stays[name] for name in SILENCES.names if name in stays.column_names})
+
+
+def accuracies_m(fixes: pa.Table) -> Floats:
+    """0 where it is not known, and `STATED` for the fixes of stated visits."""
+    accuracy_m = np.zeros(len(fixes))
+    if "accuracy_m" in fixes.column_names:
+        accuracy_m = np.nan_to_num(keys.floats(fixes["accuracy_m"]), posinf=0).clip(0)
+    if "invented" in fixes.column_names and fixes["invented"].null_count < len(fixes):
+        accuracy_m[keys.flags(pc.equal(fixes["invented"].cast(pa.string()), "visit"))] = STATED
+    return accuracy_m
 
 
 def scan_whole(points: pa.Table, rule: StayRule, with_journeys: bool = False) -> Scanned:
@@ -109,17 +88,16 @@ def scan(
     ids = [rows["object_id"], *(table["object_id"] for table in (held, carry) if table is not None)]
     rank, objects = keys.ranks(pa.chunked_array([chunk for column in ids for chunk in column.chunks], ids[0].type))
     time, lon, lat = keys.integers(rows["time"]), keys.floats(rows["lon"]), keys.floats(rows["lat"])
-    accuracy_m = np.zeros(len(rows) * robust)
-    if robust and "accuracy_m" in rows.column_names:
-        accuracy_m = np.nan_to_num(keys.floats(rows["accuracy_m"]), posinf=0).clip(0)
+    accuracy_m, state = (accuracies_m(rows), robust_kernel.STATE) if robust else (np.zeros(0), scan_kernel.STATE)
     if held is not None:  # They sort before the fresh fixes, in their own order.
         made_up = (time.min() if len(time) else 0) - len(held) + np.arange(len(held))
         time = np.r_[time, keys.integers(held["time"]) if robust else made_up]
         lon, lat = np.r_[lon, keys.floats(held["lon"])], np.r_[lat, keys.floats(held["lat"])]
         accuracy_m = np.r_[accuracy_m, keys.floats(held["accuracy_m"])] if robust else accuracy_m
-    states, carried = np.full((len(objects), len(STATE)), np.nan), rank[len(time) :]
+    states, carried = np.full((len(objects), len(state)), np.nan), rank[len(time) :]
     if carry is not None:
-        states[carried] = np.stack([keys.floats(carry[name]) for name in STATE], axis=1)
+        for column, name in enumerate(state):  # The robust method of format 2 kept less, and 0 stands for none of it.
+            states[carried, column] = keys.floats(carry[name]) if name in carry.column_names else _blank(name)
     tiles = None
     if given and "tile_id" in rows.column_names:
         left = [] if carry is None else carry["left_tile"].chunks
@@ -127,8 +105,8 @@ def scan(
         # A latitude off the globe marks the longitude as the number of a tile.
         lon, lat = np.where(code[: len(rows)] < 0, lon, code[: len(rows)]), np.where(code[: len(rows)] < 0, lat, np.inf)
         named = code[len(rows) :] >= 0
-        states[carried[named], STATE.index("left_lon")] = code[len(rows) :][named]
-        states[carried[named], STATE.index("left_lat")] = np.inf
+        states[carried[named], state.index("left_lon")] = code[len(rows) :][named]
+        states[carried[named], state.index("left_lat")] = np.inf
 
     rank, end = rank[: len(time)], keys.integers(rows["end_time"]) if given else time[:0]
     if not keys.is_ordered(rank, time, False):
@@ -143,13 +121,18 @@ def scan(
     radius_m = rule.radius_m * (EARTH_RADIUS_M / SKMOB_EARTH_RADIUS_M if skmob else 1)
     chord_m = 2 * EARTH_RADIUS_M * np.sin(min(radius_m / EARTH_RADIUS_M, np.pi) / 2)
     most = len(time) + 2 * len(states)
-    found = Found(np.empty((most, len(STAY))), np.empty((most * with_journeys, len(JOURNEY))), np.zeros(2, np.int64))
+    found = Found(
+        np.empty((most, len(STAY) + len(STAY_GAPS) * robust)),
+        np.empty((most * with_journeys, len(JOURNEY) + len(JOURNEY_ENDS) * robust)),
+        np.zeros(2, np.int64),
+        np.empty(len(time) * robust, np.int64),
+    )
     carries = (robust_kernel if robust else scan_kernel).walk(
         Fixes(edges, fresh, time.astype(float), end.astype(float), lon, lat, points, accuracy_m),
         states,
         np.array([step.end_us for step in steps], float),
         np.array([step.unknown for step in steps], bool),
-        Rule(float(chord_m), rule.min_minutes * MINUTE_US, float(rule.max_gap_us), skmob and not given, given),
+        Rule(float(chord_m), rule.min_us, float(rule.max_gap_us), skmob and not given, given),
         found,
     )
     fixes: dict[str, Floats | Ints] = {"lon": lon, "lat": lat}
@@ -157,9 +140,13 @@ def scan(
         fixes.update(time=time, accuracy_m=accuracy_m)
     return Scanned(
         _stay_table(found.stays[: found.counts[0]], objects, tiles),
-        _carry_table(carries, objects, tiles, fixes),
+        _carry_table(carries, state, found.sound, objects, tiles, fixes),
         _journey_table(found.journeys[: found.counts[1]], objects),
     )
+
+
+def _blank(name: str) -> float:
+    return np.nan if name in (*MEMORY, "gap_start", "gap_end") else 0.0
 
 
 def _held_fixes(carry: pa.Table | None, names: list[str]) -> pa.Table | None:
@@ -172,9 +159,10 @@ def _held_fixes(carry: pa.Table | None, names: list[str]) -> pa.Table | None:
 
 
 def _journey_table(found: Floats, objects: pa.Array) -> pa.Table:
-    own = dict(zip(JOURNEY, writable(found.T, np.float64), strict=True))
+    own = dict(zip((*JOURNEY, *JOURNEY_ENDS), writable(found.T, np.float64), strict=False))
     columns = {"object_id": objects.take(own["object"].astype(np.int64)), "step": own["step"].astype(np.int32)}
     columns |= {f"{name}_time": _times(own[name]) for name in ("start", "end")}
+    columns |= {name: own.get(name, np.full(len(found), np.nan)) for name in JOURNEY_ENDS}
     return pa.table(columns | {name: own[name] == 1 for name in ("from_stay", "to_stay")})
 
 
@@ -194,7 +182,7 @@ def _times(values: Floats) -> pa.Array:
 
 
 def _stay_table(found: Floats, objects: pa.Array, tiles: pa.Array | None) -> pa.Table:
-    stay = dict(zip(STAY, writable(found.T, np.float64), strict=True))
+    stay = dict(zip((*STAY, *STAY_GAPS), writable(found.T, np.float64), strict=False))
     columns = {
         "object_id": objects.take(stay["object"].astype(np.int64)),
         "step": stay["step"].astype(np.int32),
@@ -206,19 +194,28 @@ def _stay_table(found: Floats, objects: pa.Array, tiles: pa.Array | None) -> pa.
         "left_time": _times(stay["left"]),
         **_places(stay, tiles, ("left_lon", "left_lat", "left_tile")),
     }
+    if "gap_s" in stay:
+        columns |= {"basis": keys.labels(stay["is_inferred"].astype(np.int64), BASES), "gap_s": stay["gap_s"].round(3)}
+        columns |= {name: _times(stay[name]) for name in ("gap_start", "gap_end")}
     return pa.table(columns)
 
 
 def _carry_table(
-    found: Floats, objects: pa.Array, tiles: pa.Array | None, fixes: Mapping[str, Floats | Ints]
+    found: Floats,
+    state: Sequence[str],
+    sound: Ints,
+    objects: pa.Array,
+    tiles: pa.Array | None,
+    fixes: Mapping[str, Floats | Ints],
 ) -> pa.Table:
-    carry = dict(zip(CARRY, writable(found.T, np.float64), strict=True))
+    carry = dict(zip((*state, *CARRIED), writable(found.T, np.float64), strict=True))
     columns = {"object_id": objects.take(carry["object"].astype(np.int64)), "step": carry["step"].astype(np.int32)}
-    columns |= {name: pa.array(carry[name], from_pandas=True) for name in STATE}
+    columns |= {name: pa.array(carry[name], from_pandas=True) for name in state}
     columns |= _places(carry, tiles, ("left_lon", "left_lat", "left_tile"))
-    count = (carry["row"] - carry["first_row"]).astype(np.int64)
-    offsets = np.r_[0, count.cumsum()]
-    rows = np.arange(offsets[-1]) + np.repeat(carry["row"].astype(np.int64) - offsets[1:], count)
+    first, stop = (found[:, -4:][:, side::2].ravel().astype(np.int64) for side in (0, 1))
+    rows, which = keys.ranges(first, stop)
+    rows[which % 2 == 0] = sound[rows[which % 2 == 0]]
+    offsets = np.r_[0, (stop - first).cumsum()][::2]
     for name, values in fixes.items():
         columns[f"{name}s"] = pa.ListArray.from_arrays(offsets.astype(np.int32), values[rows])
     return pa.table(columns)

@@ -20,10 +20,12 @@ STATE = (
 )
 START, LAST, COUNT, X, Y, Z, DX, DY, DZ, LEFT, LEFT_LON, LEFT_LAT, UNSEEN, SINCE, END, UNTIL, SEEN, WEIGHT = range(18)
 STAY = ("object", "step", "start", "end", "lon", "lat", "points", "provisional", "left", "left_lon", "left_lat")
+STAY_GAPS = ("is_inferred", "gap_s", "gap_start", "gap_end")
 JOURNEY = ("object", "step", "start", "end", "from_stay", "to_stay")
-CARRY = (*STATE, "object", "step", "first_row", "row")
-"""The fixes between the two rows are carried along."""
-STATE_WIDTH, CARRY_WIDTH = len(STATE), len(CARRY)
+JOURNEY_ENDS = ("from_lon", "from_lat", "to_lon", "to_lat")
+"""The robust method adds `STAY_GAPS` and these. Its journeys may start and end where there is no fix."""
+CARRIED = ("object", "step", "first_sound", "sound", "first_row", "row")
+"""These follow a state that is carried. The fixes in its two ranges, of `Found.sound` and of rows, go with it."""
 FEW = 32
 
 
@@ -56,12 +58,14 @@ class Found(NamedTuple):
     stays: Floats
     journeys: Floats
     counts: Ints
+    sound: Ints
+    """The rows that the robust method keeps."""
 
 
 @compiled
 def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: Rule, found: Found) -> Floats:
-    """Fills `found`, and returns rows of `CARRY` for the end of each known step."""
-    carries, carried = np.empty((len(states) + 1, CARRY_WIDTH)), 0
+    """Fills `found`, and returns rows of the state and `CARRIED` for the end of each known step."""
+    carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), 0
     time, points, room = fixes.time, fixes.points, np.empty(len(fixes.time))
     for k in range(len(states)):
         state, i, stop = states[k], fixes.fresh[k], fixes.edges[k + 1]
@@ -71,7 +75,7 @@ def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: 
             while i < stop and time[i] < step_ends[step]:
                 if time[i] - state[LAST] > rule.max_gap_us:
                     _close(found, k, step, state, fixes, i, np.nan, rule, room)
-                    end_trace(found, k, step, state)
+                    _end_trace(found, k, step, state)
                 if rule.given:
                     state[START], state[COUNT], state[UNSEEN] = time[i], np.nan, 0
                     emit(found, k, step, state, fixes.end[i], fixes.lon[i], fixes.lat[i])
@@ -94,22 +98,23 @@ def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: 
             silence = step_ends[step] - state[LAST]
             if silence > rule.max_gap_us or silence == np.inf:
                 _close(found, k, step, state, fixes, i, np.nan, rule, room)
-                end_trace(found, k, step, state)
+                _end_trace(found, k, step, state)
             elif state[LAST] - state[START] > rule.min_us:
                 arrive(found, k, step, state)
             if not unknown[step] and not np.isnan(state[LAST]):
                 first = i - int(state[COUNT]) if rule.like_skmob else i
-                carries, carried = carry_on(carries, carried, state, k, step, first, i), carried + 1
+                carries, carried = carry_on(carries, carried, state, (k, step, 0, 0, first, i)), carried + 1
     return carries[:carried]
 
 
 @compiled
-def carry_on(carries: Floats, count: int, state: Floats, k: int, step: int, first: int, stop: int) -> Floats:
+def carry_on(carries: Floats, count: int, state: Floats, carried: tuple[int, ...]) -> Floats:
     if count == len(carries):
         carries = np.concatenate((carries, np.empty_like(carries)))
-    for column in range(STATE_WIDTH):
+    for column in range(len(state)):
         carries[count, column] = state[column]
-    carries[count, -4], carries[count, -3], carries[count, -2], carries[count, -1] = k, step, first, stop
+    for column in range(len(carried)):
+        carries[count, len(state) + column] = carried[column]
     return carries
 
 
@@ -177,18 +182,17 @@ def emit(found: Found, k: int, step: int, state: Floats, end: float, lon: float,
 @compiled_lean
 def arrive(found: Found, k: int, step: int, state: Floats) -> None:
     """The open run is sure to be a stay, so the journey to it is over, however long the stay goes on."""
-    _end_journey(found, k, step, state, state[START], True)
+    end_journey(found, k, step, state, state[START], True)
 
 
 @compiled_lean
-def end_trace(found: Found, k: int, step: int, state: Floats) -> None:
-    _end_journey(found, k, step, state, state[LAST], False)
-    for column in range(STATE_WIDTH):
-        state[column] = np.nan
+def _end_trace(found: Found, k: int, step: int, state: Floats) -> None:
+    end_journey(found, k, step, state, state[LAST], False)
+    state[:] = np.nan
 
 
 @compiled_lean
-def _end_journey(found: Found, k: int, step: int, state: Floats, end: float, to_stay: bool) -> None:
+def end_journey(found: Found, k: int, step: int, state: Floats, end: float, to_stay: bool) -> None:
     if end > state[SINCE] and len(found.journeys):
         journey = found.journeys[found.counts[1]]
         journey[0], journey[1], journey[2], journey[3] = k, step, state[SINCE], end

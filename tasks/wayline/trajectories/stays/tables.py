@@ -9,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
+from wayline.flows.spark_jobs import SILENCES
 from wayline.keyed.partitions import Outputs
 from wayline.keyed.shuffle import by_day
 from wayline.lake.files import Lake
 from wayline.trajectories.cleaning.tracking import midnight_us
-from wayline.trajectories.stays.scan import StayRule, are_impossible, scan
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.stays.scan import are_impossible, scan
 from wayline.trajectories.stays.timeline import Span
-from wayline.trajectories.trips.legs import ModeRule, travel_of
+from wayline.trajectories.trips.legs import travel_of
+from wayline.trajectories.trips.modes import ModeRule
 
 LINK_COLUMNS = {
     "object_id": "object_id",
@@ -64,15 +67,19 @@ class StaysKernel:
             linked = pc.and_not(stays["linked"], are_impossible(stays, self.rule))
             stays = stays.drop_columns("linked").append_column("linked", linked)
         stays = stays.drop_columns(["step", *(name for name in LINK_COLUMNS if name.startswith("left"))])
+        stays = keys.with_fields(stays, SILENCES)
         tables = {
             "found_stays": stays.append_column("date", self._dates(stays["start_time"])),
             "links": links.append_column("date", self._dates(links["departure_time"])),
             "carry": scanned.carry.append_column("date", firsts.take(scanned.carry["step"])).drop_columns("step"),
         }
         if len(journeys := scanned.journeys):
-            filing = {"settled": firsts.take(journeys["step"]), "date": self._dates(journeys["start_time"])}
-            for name, found in travel_of(rows, journeys, self.rule, self.modes)._asdict().items():
-                filed = {column: values.take(found["journey"]) for column, values in filing.items()}
+            trips, legs = travel_of(rows, journeys, self.rule, self.modes)
+            for name, found, start in (("trips", trips, "start_time"), ("legs", legs, "trip_start_time")):
+                filed = {
+                    "settled": firsts.take(journeys["step"].take(found["journey"])),
+                    "date": self._dates(found[start]),
+                }
                 tables[name] = keys.with_columns(found.drop_columns("journey"), **filed)
         return ((name, day, part) for name, table in tables.items() for day, part in by_day(table))
 

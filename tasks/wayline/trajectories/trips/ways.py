@@ -1,4 +1,4 @@
-"""The lines that public transport follows, by which a leg in a motor vehicle gets its submode."""
+"""The lines that public transport follows, by which a ride gets its submode, and a slow one its mode."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from wayline.errors import InputError
-from wayline.geodesy import Floats, Ints, to_space
+from wayline.geodesy import Flags, Floats, Ints, to_space
 
 NEAR_M, STOP_M, SPACING_M = 60.0, 150.0, 30.0
 ALONG_SHARE, SAMPLES = 0.8, 40
@@ -58,17 +58,21 @@ class Ways:
         owner = np.repeat(np.arange(len(routes)), list(map(len, points)))
         return cls(np.concatenate(points), owner, [own.submode for own in routes], [own.stops for own in routes])
 
-    def followed(self, path: Floats) -> str | None:
-        """The submode of the routes that a path keeps to, from a stop to a stop, if they agree on one."""
+    def followed(self, path: Floats, halts: Floats) -> dict[str, bool]:
+        """The submodes of the routes that a path keeps to from stop to stop, and whether most `halts` are at stops."""
         samples = to_space(*path[np.linspace(0, len(path) - 1, min(len(path), SAMPLES)).round().astype(int)].T)
         near = [np.unique(self.route[rows]) for rows in self._tree.query_ball_point(samples, NEAR_M)]
-        along = np.flatnonzero(np.bincount(np.concatenate(near)) >= ALONG_SHARE * len(samples))
-        found = {self.submodes[route] for route in along if self._calls_at(int(route), samples[[0, -1]])}
-        return found.pop() if len(found) == 1 else None
+        found: dict[str, bool] = {}
+        for route in np.flatnonzero(np.bincount(np.concatenate(near)) >= ALONG_SHARE * len(samples)).tolist():
+            if self._at_stops(route, samples[[0, -1]], STOP_M).all():
+                calls = 2 * self._at_stops(route, to_space(*halts.T), NEAR_M).sum() > len(halts)
+                found[self.submodes[route]] = found.get(self.submodes[route], False) or bool(calls)
+        return found
 
-    def _calls_at(self, route: int, ends: Floats) -> bool:
-        stops = self.stops[route]
-        return not len(stops) or all(np.linalg.norm(stops - end, axis=1).min() <= STOP_M for end in ends)
+    def _at_stops(self, route: int, places: Floats, within_m: float) -> Flags:
+        if not len(stops := self.stops[route]):
+            return np.ones(len(places), bool)
+        return np.linalg.norm(places[:, None] - stops, axis=2).min(axis=1) <= within_m
 
     @cached_property
     def _tree(self) -> Any:
