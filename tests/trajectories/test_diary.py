@@ -1,6 +1,6 @@
 """The DAG and the library give the same diary, and the measures have their known values."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import geopandas as gpd
 import numpy as np
@@ -97,7 +97,7 @@ def test_the_measures_of_a_known_sequence():
     found = visits.measures().to_pandas().iloc[0, 3:].tolist()
     assert found == pytest.approx([695.97, 494.87, np.log2(3), 1.4056, 24 / 16], rel=1e-4)
     assert visits.tours().count() == 0  # One night makes no home.
-    rows.loc[0, "start_time"] -= pd.Timedelta(days=2)
+    rows.loc[0, "start_time"] -= timedelta(2)
     assert list(wt.Stays.from_points(rows).visits().tours().to_pandas()["stops"]) == [1, 1, 1]
 
 

@@ -1,6 +1,6 @@
 """From fixes to the matrix, homes and daily motifs, for phones that are seldom heard from."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -52,16 +52,16 @@ def test_the_matrix_of_residents_who_are_seen_15_times_a_day(pipeline, tmp_path,
     )
     time = (fixes["time"].min() + pd.to_timedelta(turns.ravel() / 15, "D")).as_unit("us")
     asked = pd.DataFrame({"object_id": fixes["object_id"].unique().repeat(shape[1]), "time": time}).sort_values("time")
-    within = {"direction": "nearest", "tolerance": pd.Timedelta(minutes=5)}
+    within = {"direction": "nearest", "tolerance": timedelta(minutes=5)}
     seen = pd.merge_asof(asked, fixes.sort_values("time"), on="time", by="object_id", **within).dropna()
-    settings = {"kind": "trajectories", "timezone": CITY.timezone, "source": "a.csv", "stays": {"method": "robust"}}
+    settings = {"kind": "trajectories", "timezone": CITY.timezone, "source": "a.csv"}
     publish_points(pipeline.database, dataset_file(tmp_path, name=timing, **settings), seen)
     found = pipeline.table("od_matrix", timing).groupby(["origin", "destination"])["trips"].sum()
 
     stays = true_stays(CITY, PLAN)
     stays["destination"] = wt.H3(8).tile_ids(stays["lon"].to_numpy(), stays["lat"].to_numpy()).to_pylist()
     stays["origin"] = stays.groupby("object_id")["destination"].shift()
-    trips = stays[stays["start"] - stays["end"].shift() < pd.Timedelta(hours=1)]
+    trips = stays[stays["start"] - stays["end"].shift() < timedelta(hours=1)]
     true = trips.groupby(["origin", "destination"]).size() / PLAN.days
     both = pd.concat([found, true], axis=1).fillna(0)
     print(timing, both.corr().iloc[0, 1], found.sum() / true.sum(), len(both))

@@ -197,7 +197,7 @@ class Instants[S: (Point, Tile)](_View[S]):
         rows = self._rows.by_object(kernel).summed(disclosure.SHARED_KEY)
         return Table(rows.at_least("objects", min_objects), disclosure.SHARED_KEY)
 
-    def daily_motifs(self: "Instants[Point]", rule: StayRule = _ROBUST, *, place_radius_m: float = 100) -> Motifs:
+    def daily_motifs(self: "Instants[Point]", rule: StayRule = _USUAL_RULE, *, place_radius_m: float = 100) -> Motifs:
         """object_id, date, label, places and trips: the network of places on each day that was tracked well enough."""
         self._require(Point, "daily_motifs")
         zone = self.timezone
