@@ -37,6 +37,9 @@ TABLES = [
     "merged_stays",
     "trips",
     "legs",
+    "od_matrix",
+    "tracked_days",
+    "daily_motifs",
 ]
 
 

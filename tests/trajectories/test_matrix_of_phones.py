@@ -64,6 +64,5 @@ def test_the_matrix_of_residents_who_are_seen_15_times_a_day(pipeline, tmp_path,
     trips = stays[stays["start"] - stays["end"].shift() < timedelta(hours=1)]
     true = trips.groupby(["origin", "destination"]).size() / PLAN.days
     both = pd.concat([found, true], axis=1).fillna(0)
-    print(timing, both.corr().iloc[0, 1], found.sum() / true.sum(), len(both))
     assert both.corr().iloc[0, 1] >= 0.9
     assert found.sum() == pytest.approx(true.sum(), rel=0.15)
