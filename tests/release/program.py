@@ -1,4 +1,4 @@
-"""A user's program, written against the first release. It runs unchanged on each version, and saves what it gets.
+"""A user's program, written against the first release. It runs on each version, and saves what it gets.
 
 usage: program.py write|read|rerun DATA RESULTS
 """
@@ -12,6 +12,7 @@ from datetime import date
 from pathlib import Path
 
 import typer.main
+import yaml
 
 import wayline.trajectories as wt
 from wayline.database.catalog import dataset_tables
@@ -29,6 +30,8 @@ try:
     app = build(COMMANDS)
 except ImportError:  # The first release.
     from wayline.cli.app import app
+PUBLISHED = {"method": "published"} if "method" in inspect.signature(wt.StayRule).parameters else {}
+"""The upgrade step in CHANGELOG.md for whoever keeps the first release's stays."""
 WAYLINE = typer.main.get_command(app)
 
 
@@ -39,7 +42,6 @@ def command(*arguments):
 
 def write_inputs(data):
     """The taxis use the policy that the release's docs give as their example."""
-    import yaml
     from wayline.home import checkout
 
     from wayline.synthetic.city import City
@@ -77,7 +79,7 @@ def export_everything(data, results, database):
 def use_library(data, results):
     zone = "America/New_York"
     points = wt.Instants.from_points(str(data / "phones"), timezone=zone, drop_invalid=True)
-    stays = points.stays(wt.StayRule(radius_m=100, min_minutes=20))
+    stays = points.stays(wt.StayRule(radius_m=100, min_minutes=20, **PUBLISHED))
     moves = stays.tessellate(wt.H3(9)).merge().moves()
     week = wt.Category.from_spans("week", "weekday", {"weekend": ["sat", "sun"], "weekday": "default"})
     districts = wt.Polygons.read(data / "districts.geojson", "id")
@@ -151,6 +153,9 @@ def main(stage, data, results):
             read_everything(data, results, database)
         elif stage == "read":
             read_everything(data, results, database)
+            file = data / "trajectories.yaml"
+            settings = yaml.safe_load(file.read_text())
+            file.write_text(yaml.safe_dump(settings | {"stays": settings["stays"] | PUBLISHED}))
             # The phones' middle date, so that the run has to read its neighbours from the release's lake.
             command("run", data / "trajectories.yaml", "--date", MIDDLE, "--force")
             for table in ("stays", "moves", "od_flows"):

@@ -64,7 +64,10 @@ def test_cleaning_rejects_exactly_the_listed_faults(truth):
 @pytest.mark.parametrize("changes", [{}, {"interval_s": 7200, "residents": 300}, {"days": 1, "interval_s": 10}])
 def test_stay_detection_finds_the_true_stays(changes):
     plan = replace(PLAN, **changes)
-    stays, found = true_stays(CITY, plan), find_stays(true_points(CITY, plan), StayRule(100, 20)).to_pandas()
+    stays, found = (
+        true_stays(CITY, plan),
+        find_stays(true_points(CITY, plan), StayRule(100, 20, method="published")).to_pandas(),
+    )
     assert found[["object_id", "start_time", "end_time"]].to_numpy().tolist() == stays.iloc[:, :3].to_numpy().tolist()
     assert metres(found.lon, found.lat, stays.lon, stays.lat).max() < 4 * plan.noise_m
     assert (stays.end - stays.start).min() >= timedelta(minutes=35)

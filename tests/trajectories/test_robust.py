@@ -70,7 +70,7 @@ def test_a_poor_fix_neither_ends_a_stay_nor_moves_it():
     points.loc[40:70, ["lat", "accuracy"]] = 52 + 700 / DEGREE_M, 900
     [lat] = stays_of(points)["lat"]
     assert abs(lat - 52) * DEGREE_M < 3
-    assert len(stays_of(points.drop(columns="accuracy"))) == 3
+    assert len(stays_of(points, wt.StayRule(method="published"))) == 3
 
 
 @seeded

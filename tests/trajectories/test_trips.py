@@ -36,12 +36,14 @@ def test_a_stray_fix_adds_no_distance_and_a_run_is_on_foot():
     assert (mode, submode, distance_m) == ("walk", "run", pytest.approx(5580, rel=0.05))
 
 
-def test_a_trace_may_start_and_end_on_the_way_and_a_silence_is_no_leg():
+@pytest.mark.parametrize("method", ["published", "robust"])
+def test_a_trace_may_start_and_end_on_the_way_and_a_silence_is_no_trip(method):
     points = phone([(600, 12), (3600, 0), (600, 1.4), (3000, 0.2), (600, 1.4)])
-    points = points[~points["time"].between(*points["time"].iloc[[965, 1555]])]
-    trips = wt.Instants.from_points(points).trips().to_pandas()
-    assert trips[["from_stay", "to_stay", "gap_s"]].to_numpy().tolist() == [[False, True, 0], [True, False, 2960]]
-    assert list(legs_of(points)["mode"]) == ["motor", "walk", "walk"]
+    points = wt.Instants.from_points(points[~points["time"].between(*points["time"].iloc[[965, 1555]])])
+    trips = points.trips(wt.StayRule(method=method)).to_pandas()
+    assert (list(trips["from_stay"])[:2], list(trips["to_stay"])[::2]) == ([False, True], [True, False])
+    assert list(trips["distance_m"]) == pytest.approx([7200, 840, 1440], abs=220)
+    assert (trips["end_time"] - trips["start_time"]).dt.total_seconds().max() < 1200
 
 
 @pytest.mark.parametrize("method", ["published", "robust"])

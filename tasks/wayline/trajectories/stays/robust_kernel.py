@@ -125,7 +125,8 @@ def _judge(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
             state[SINCE], state[PACE] = time[i], 0
         is_striding, is_stated = _is_striding(trace, sound, n, soon), trace.accuracy_m[i] == STATED
         is_still = later < count and not is_striding and _is_still(trace, sound, n, later)
-        is_off = _off_squared(state, trace.points, i) > (DOOR_SHARE * rule.radius_m + trace.accuracy_m[i]) ** 2
+        off = _off_squared(state, trace.points, i)
+        is_off = off > (DOOR_SHARE * rule.radius_m + trace.accuracy_m[i]) ** 2
         halt_us = HALT_SHARE * rule.min_us
         if is_striding and is_off:
             state[STRODE] = time[i]
@@ -137,7 +138,10 @@ def _judge(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
         if is_still:
             state[UNTIL] = time[sound[later]]
         is_on_the_way = is_striding or (is_off and state[STRODE] > state[END] > time[i] - halt_us)
-        if is_stated or state[WEIGHT] == 0 or (time[i] <= state[UNTIL] and not is_on_the_way):
+        is_there = time[i] <= state[UNTIL] or (
+            off <= (STILL_SHARE * rule.radius_m) ** 2 and state[COUNT] + 1 == state[SEEN]
+        )
+        if is_stated or state[WEIGHT] == 0 or (is_there and not is_on_the_way):
             _take(state, trace, i)
         if is_last:
             _lose(found, k, step, state, time[i], 0.0, rule)

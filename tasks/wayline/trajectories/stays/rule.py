@@ -10,6 +10,13 @@ USUAL_GAP_MINUTES = {"published": 720.0, "robust": 5760.0}
 """The robust method judges each silence by its ends, so its limit has room for a long weekend."""
 
 
+class _Usual(float):
+    """A gap that the user has not chosen, and that therefore follows the method when a rule is copied with another."""
+
+
+_ROBUST_GAP = _Usual(USUAL_GAP_MINUTES["robust"])
+
+
 @dataclass(frozen=True)
 class StayRule:
     """The method is robust, unless the convention is scikit-mobility's. `max_gap_minutes` is by default the method's.
@@ -21,7 +28,7 @@ class StayRule:
 
     radius_m: float = 200
     min_minutes: float = 20
-    max_gap_minutes: float | Literal["usual"] | None = "usual"
+    max_gap_minutes: float | None = _ROBUST_GAP
     convention: Literal["wayline", "scikit-mobility"] = "wayline"
     method: Literal["published", "robust"] | None = None
 
@@ -34,6 +41,8 @@ class StayRule:
             raise SettingsError(f"method is {self.method!r}. Use 'published' or 'robust'.")
         if self.method == "robust" and self.convention != "wayline":
             raise SettingsError("scikit-mobility's convention goes only with the published method")
+        if isinstance(self.max_gap_minutes, _Usual):
+            object.__setattr__(self, "max_gap_minutes", _Usual(USUAL_GAP_MINUTES[str(self.method)]))
         if not (self.radius_m > 0 and self.min_minutes >= 0 and self.max_gap_us > 0):
             raise SettingsError("radius_m and max_gap_minutes must be above 0, and min_minutes at least 0")
 
@@ -43,8 +52,7 @@ class StayRule:
 
     @property
     def max_gap_us(self) -> float:
-        minutes = USUAL_GAP_MINUTES[str(self.method)] if self.max_gap_minutes == "usual" else self.max_gap_minutes
-        return math.inf if minutes is None else minutes * 60e6
+        return math.inf if self.max_gap_minutes is None else self.max_gap_minutes * 60e6
 
     @property
     def slack_m(self) -> float:

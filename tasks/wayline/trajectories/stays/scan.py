@@ -162,7 +162,7 @@ def _journey_table(found: Floats, objects: pa.Array) -> pa.Table:
     own = dict(zip((*JOURNEY, *JOURNEY_ENDS), writable(found.T, np.float64), strict=False))
     columns = {"object_id": objects.take(own["object"].astype(np.int64)), "step": own["step"].astype(np.int32)}
     columns |= {f"{name}_time": _times(own[name]) for name in ("start", "end")}
-    columns |= {name: own.get(name, np.full(len(found), np.nan)) for name in JOURNEY_ENDS}
+    columns |= {name: pa.array(own.get(name, np.full(len(found), np.nan)), from_pandas=True) for name in JOURNEY_ENDS}
     return pa.table(columns | {name: own[name] == 1 for name in ("from_stay", "to_stay")})
 
 
