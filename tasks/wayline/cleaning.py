@@ -27,7 +27,7 @@ MAX_ACCELERATION, MAX_SPEED_MPS = 4.0, 350.0
 
 
 class Reason(enum.IntEnum):
-    """A row that breaks several rules is rejected for the first."""
+    """A row that breaks several rules is rejected for the first that is tried."""
 
     MALFORMED_ROW = 0
     MISSING_TIME = 1
@@ -45,9 +45,16 @@ class Reason(enum.IntEnum):
     UNKNOWN_ZONE = 13
     OFF_NETWORK = 14
     NO_ROUTE = 15
+    FILTERED = 16
+    OTHER_DEVICE = 17
+    SUPERSEDED = 18
 
 
 REASON_NAMES = tuple(reason.name.lower() for reason in Reason)
+HARMLESS = tuple(
+    REASON_NAMES[own] for own in (Reason.DUPLICATE, Reason.FILTERED, Reason.OTHER_DEVICE, Reason.SUPERSEDED)
+)
+"""Rows that are not needed, which says nothing about the quality of the source."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +96,12 @@ def screen(
     preference: Sequence[str],
     max_speed_mps: float | None,
     frozen_s: float = 0.0,
+    certain: Flags | None = None,
 ) -> Screened:
     """Reject duplicates and then jumps, among the rows without a fault, for each date and object.
 
     Rows marked `of_other_date` belong to a neighbouring date: they take part in choosing survivors and in nothing else.
-    A position that is repeated exactly may be an old fix, by up to `frozen_s`.
+    A position that is repeated exactly may be an old fix, by up to `frozen_s`. A `certain` row is no jump.
     """
     reason = faults.copy()
     day, objects, time = keys.integers(rows["date"]), keys.ranks(rows[object_column])[0], keys.integers(rows["time"])
@@ -112,6 +120,8 @@ def screen(
     if frozen_s:
         taken = np.maximum(seconds[first_reports(traces, points)], seconds - frozen_s)
     plausible = reachable(traces, points, seconds, taken, float(max_speed_mps))
+    if certain is not None:
+        plausible |= certain[sound]
     reason[sound[~plausible]] = Reason.JUMP
     return Screened(reason, sound[plausible])
 

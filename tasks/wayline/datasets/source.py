@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from wayline.datasets.values import Locations, Section, Texts, check_pattern, one_or_more
+from wayline.reading.projection import to_degrees
 
 
 class Period(Section):
@@ -42,6 +43,8 @@ class Source(Section):
     encoding: str | None = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
+    crs: str | None = None
+    """That of the positions. With any, they are taken as they are, however far they lie from the time zone."""
 
     @property
     def paths(self) -> list[str]:
@@ -54,6 +57,13 @@ class Source(Section):
             return None
         paths = TypeAdapter(Locations, config=Section.model_config).validate_python(value)
         return paths[0] if len(paths) == 1 else paths
+
+    @field_validator("crs")
+    @classmethod
+    def _known_crs(cls, crs: str | None) -> str | None:
+        if crs is not None:
+            to_degrees(crs)
+        return crs
 
     @field_validator("id_from_path")
     @classmethod

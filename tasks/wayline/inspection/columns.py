@@ -15,6 +15,7 @@ from wayline.inspection.schedules import Schedules
 from wayline.kinds import kind_named, kind_names
 from wayline.reading import values
 from wayline.reading.fields import ID_FIELDS, Field, Kind
+from wayline.reading.polylines import LINE
 from wayline.reading.shapes import Shape
 from wayline.reading.source import PAIR
 
@@ -22,8 +23,8 @@ type Columns = Mapping[str, pa.Array]
 
 _MOSTLY = 0.9
 _HINTS = {
-    "lat": r"lat|breite|(^|[^a-z])y($|[^a-z])",
-    "lon": r"lon|lng|l(ä|ae)nge|(^|[^a-z])x($|[^a-z])",
+    "lat": r"lat|breite|northing|(^|[^a-z])y($|[^a-z])",
+    "lon": r"lon|lng|l(ä|ae)nge|easting|(^|[^a-z])x($|[^a-z])",
     "id": r"id($|[^a-z])|user|person|name|device|tracker|tag|vehic|bus|coach|cab|taxi|truck|unit|plate|imei|fahrzeug",
     "pickup|origin|departure|start": r"pick|orig|start|from|dep|begin|^pu",
     "dropoff|destination|arrival|end": r"drop|dest|end|^to|arr|stop|^do",
@@ -47,7 +48,7 @@ def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: 
     two_places = sum(bool(re.search(_HINTS["lat"], name.lower())) for name in columns) > 1
 
     def fits(shape: Shape) -> bool:
-        return not shape.lacking(shape.bound(columns))
+        return not shape.lacking(shape.bound(columns, axes=True))
 
     def is_filled(name: str) -> bool:
         return values.is_missing(columns[name]).false_count > 0
@@ -58,6 +59,7 @@ def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: 
     sign = next(filter(is_filled, of_transit), None)
     rules = [
         (POSITIONS, has_gtfs, "there is a GTFS schedule"),
+        (POINTS, not two_places and line_column(columns) is not None, "each row has a line of points"),
         (TRIPS, by_taxi and (fits(TRIPS) or two_places), "each row has a pickup and a drop-off"),
         (TRIPS, has_roads and two_places and not fits(POINTS), "each row has two places, and there are roads"),
         (MOVES, fits(MOVES) or (two_places and not fits(POINTS) and not fits(POSITIONS)), "each row has two places"),
@@ -73,12 +75,23 @@ def choose_shape(columns: Columns, kind: str | None, has_gtfs: bool, has_roads: 
     raise SettingsError(f"the kind {kind} lists no shapes, so `init` cannot draft its dataset file")
 
 
+def line_column(columns: Columns) -> str | None:
+    """The first that mostly holds polylines."""
+    starts = {name: values.as_text(column[:100]) for name, column in columns.items()}
+    lines = (name for name, text in starts.items() if 2 * pc.match_substring_regex(text, LINE).true_count > len(text))
+    return next(lines, None)
+
+
 def bound_columns(shape: Shape, columns: Columns) -> dict[str, str]:
     """By their names. One that is named like a pair of coordinates must also hold pairs."""
     bound = shape.bound(columns)
     pair = bound.get("lat") if bound.get("lat") == bound.get("lon") else None
     if pair and not pc.match_substring_regex(values.as_text(columns[pair]), PAIR).true_count:
         del bound["lat"], bound["lon"]
+    if "object_id" not in bound:  # Then a device is the likeliest object.
+        bound.pop("device", None)
+    if shape is POINTS and not {"lat", "lon"} & bound.keys() and (lines := line_column(columns)):
+        bound |= {"lat": lines, "lon": lines}
     return bound
 
 
@@ -87,7 +100,7 @@ def find_columns(
 ) -> tuple[dict[str, str], list[Field]]:
     """Guess by values and by parts of names. Returns the columns guessed, and the fields still without one."""
     bound, guessed, unfound = bound_columns(shape, columns), dict[str, str](), []
-    lacking = shape.lacking(bound)
+    lacking, named, axes = shape.lacking(bound), shape.bound(columns), shape.bound(columns, axes=True)
     wished = []  # A feed can do without either of its ids, but is better with both.
     if shape is POSITIONS and "trip_id" not in bound:
         wished = [Field("trip_id", Kind.ID)]
@@ -97,6 +110,9 @@ def find_columns(
     for field in sorted([*lacking, *wished], key=lambda field: field.kind is Kind.ID):
         free = [name for name in columns if name not in {*bound.values(), *guessed.values()}]
         fitting = [name for name in free if _fits(field, columns[name])]
+        axis = axes.get(field.name, "")
+        if field.kind is Kind.NUMBER and axis in free and axis not in named.values():  # Its unit is judged later.
+            fitting = [axis] if values.parse_numbers(columns[axis]).null_count < len(columns[axis]) else fitting
         if not fitting and field.kind is Kind.INSTANT:  # Reading joins times of day to a column of dates.
             fitting = [name for name in free if _fits(replace(field, kind=Kind.CLOCK), columns[name])]
         is_hinted = re.compile(_WISHED[field.name]).search if field in wished else partial(_is_hinted, field)

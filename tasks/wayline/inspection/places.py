@@ -13,7 +13,9 @@ from wayline.datasets.urls import public
 from wayline.inspection.columns import Shape
 from wayline.inspection.draft import Basis, Draft
 from wayline.inspection.roles import Given
-from wayline.pipeline.area import Area
+from wayline.pipeline.area import Area, misplaced_in_zone
+from wayline.pipeline.units import not_degrees
+from wayline.pipeline.zone_cities import all_cities
 from wayline.reading import values
 from wayline.reading.columns import simplify
 from wayline.reading.layers import Outline
@@ -22,10 +24,21 @@ type Layers = Sequence[tuple[Given, Outline]]
 
 # From the likeliest name for the id of a zone to the least likely. Row numbers come after all other names.
 _ID_NAMES = (r"(location|zone|tile|taz|geo|cell)id\d*", r".*(zip|postcode|code).*|id|zone", r".*id", r".*name.*", r".*")
+_REMOTE_KM = 600
 _ROW_NUMBERS = r"objectid\d*|fid|gid|ogcfid|index"
 
 
-def note_area(rows: pa.Table, shape: Shape, reference: Area | None, draft: Draft) -> tuple[float, float] | None:
+def ask_for_crs(rows: pa.Table, shape: Shape, zone: str | None, draft: Draft) -> bool:
+    """Whether the positions are not in degrees."""
+    if sign := not_degrees(rows, shape.places[0][:2], shape.time, zone or "UTC"):
+        what = "the coordinate system of the positions, such as EPSG:28992. They look like metres or kilometres"
+        draft.ask("source.crs", f"{what}: {sign}. If they really are degrees, write EPSG:4326")
+    return bool(sign)
+
+
+def note_area(
+    rows: pa.Table, shape: Shape, reference: Area | None, zone: str | None, is_track: bool, draft: Draft
+) -> tuple[float, float] | None:
     """The centre of the rows, or of `reference` if they have no coordinates or are misplaced."""
     lon, lat = (keys.floats(rows[name]) for name in shape.places[0][:2])
     given = np.isfinite(lon + lat) & ((lon != 0) | (lat != 0))
@@ -37,15 +50,23 @@ def note_area(rows: pa.Table, shape: Shape, reference: Area | None, draft: Draft
     if reference and (slip := reference.misplaced("the source", *centre)):
         draft.note("area", slip.removesuffix("."), Basis.WARNING)
         return reference.centre
+    if not reference and not is_track and (slip := _slip(*centre, zone)):
+        draft.note("area", slip.removesuffix("."), Basis.WARNING)
+        return None
     if impossible(np.array(centre[:1]), np.array(centre[1:]))[0]:
-        text = (
-            "the positions are off the globe. They must be in degrees; if they are swapped, name them in source.columns"
-        )
-        draft.note("area", text, Basis.WARNING)
+        draft.ask("source.crs", "the coordinate system of the positions, such as EPSG:28992. They are off the globe")
         return None
     if reference and not reference.is_near(*centre):
         draft.note("area", f"the {reference.what} are far from these positions", Basis.WARNING)
     return centre
+
+
+def _slip(lon: float, lat: float, zone: str | None) -> str | None:
+    """Without a time zone, it is tried with the one that the positions would have if they were swapped."""
+    cities = all_cities()
+    if zone is None and abs(lon) <= 90 and 2 * cities.nearest_km(lat, lon) < cities.nearest_km(lon, lat) > _REMOTE_KM:
+        zone = cities.zones[int(cities.km_from(lat, lon).argmin())]
+    return misplaced_in_zone("the source", lon, lat, zone or "UTC")
 
 
 def set_layer(key: str, layers: Layers, draft: Draft) -> Outline:

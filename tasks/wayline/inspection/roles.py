@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from wayline.datasets.downloads import fetch
 from wayline.datasets.urls import is_url
 from wayline.errors import InputError, SettingsError
+from wayline.reading import takeout
 from wayline.reading.layers import LAYER_SUFFIXES
 from wayline.reading.osm import is_osm
 from wayline.reading.paths import find_files
@@ -80,7 +81,9 @@ def _expand(argument: str, owner: str) -> list[Given]:
         raise SettingsError(f"init reads no S3. Give it a local sample, then put {argument} in the dataset file.")
     try:
         return [Given(str(path), path) for _, path in find_files(argument, Path.cwd())]
-    except InputError:
+    except InputError as error:
+        if takeout.NO_HISTORY in str(error):
+            raise
         raise SettingsError(f"there are no data files at {argument}. Give files, folders or URLs.") from None
 
 
@@ -95,6 +98,8 @@ def _role(path: Path) -> Role:
         if head.startswith(b"PK"):
             with zipfile.ZipFile(path) as archive:
                 names = [PurePosixPath(name.lower()) for name in archive.namelist()]
+                if any(map(takeout.is_within, archive.namelist())):
+                    return Role.TABLE
             if any(name.name == "agency.txt" for name in names):
                 return Role.GTFS
             suffixes = {entry.suffix for name in names for entry in (name, name.parent)} - {".json"}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from wayline.datasets.registry import registered
 from wayline.datasets.urls import public
 from wayline.errors import InputError, SettingsError
-from wayline.inspection import places, schedules, times
+from wayline.inspection import intervals, places, schedules, times
 from wayline.inspection.columns import (
     POINTS,
     POSITIONS,
@@ -25,15 +25,16 @@ from wayline.inspection.columns import (
     choose_shape,
     find_columns,
     id_is_in_path,
+    line_column,
 )
 from wayline.inspection.draft import Basis, Draft
 from wayline.inspection.fleet import set_scenarios
 from wayline.inspection.roles import Given, Role, Sorted
 from wayline.inspection.sample import Files, as_table, first_rows, take_sample
 from wayline.pipeline.area import Area
-from wayline.reading import values
+from wayline.reading import takeout, values
 from wayline.reading.containers import Member
-from wayline.reading.fields import Kind, ReadOptions
+from wayline.reading.fields import Kind, Polyline, ReadOptions
 from wayline.reading.layers import outlines
 from wayline.reading.path_ids import id_field
 from wayline.reading.paths import with_folder
@@ -106,6 +107,8 @@ def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
         draft.note("timezone", zone)
 
     rows = None
+    if shape is POINTS:
+        intervals.set_usual_stays(draft)
     if options := _settle_columns(shape, *first, files, schedule, draft):
         rows = _read_rows(files, shape, replace(options, encoding=plain.encoding), zone, reference, schedule, draft)
     elif not zone:
@@ -121,6 +124,9 @@ def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
 
 def _name(path: Path, root: Path) -> str:
     """With the folders that may tell whose file it is."""
+    for folder in path.absolute().parents:
+        if takeout.is_folder(folder.name) and root.is_relative_to(folder) and path.suffix == ".json":
+            root = folder.parent
     return max(path.absolute().relative_to(root).as_posix(), with_folder(path), key=len)
 
 
@@ -134,8 +140,12 @@ def _settle_columns(
             "Add a first line such as id,time,lat,lon."
         )
     guessed, unfound = find_columns(shape, columns, schedule, draft)
-    taken = [*bound_columns(shape, columns).values(), *guessed.values()]
-    options, complete = ReadOptions("UTC", guessed), True
+    bound = bound_columns(shape, columns)
+    taken, options, complete = [*bound.values(), *guessed.values()], ReadOptions("UTC", guessed), True
+    if (lines := line_column(columns)) and bound.get("lat") == lines:
+        draft.guess("source.polyline.column", lines, "it holds a line of points in each row, longitude first")
+        draft.ask("source.polyline.every_s", "the seconds from one point of a line to the next")
+        options = replace(options, polyline=Polyline(lines, 1))
     for field in unfound:
         if id_is_in_path(field, columns, taken):
             names = [path.name for _, path in files]
@@ -144,7 +154,7 @@ def _settle_columns(
             draft.guess("source.id_from_path", options.id_from_path, why)
         else:
             left = ", ".join(name for name in columns if name not in taken) or "(the file has no other)"
-            unit = ", which must be in degrees" * (field.kind is Kind.NUMBER)
+            unit = ", in degrees or in source.crs" * (field.kind is Kind.NUMBER)
             draft.ask(f"source.columns.{field.name}", f"its column{unit}: one of {left}")
             complete = False
     return options if complete else None
@@ -177,7 +187,12 @@ def _read_rows(
         draft.offer("source.id_from_path", "folder", "If each folder holds the tracks of one person or vehicle.")
     if notes.ignored_columns:
         draft.offer("source.keep_columns", list(notes.ignored_columns[:12]), "Columns that are dropped unless listed.")
-    centre = places.note_area(rows, shape, reference, draft)
+    if not notes.is_track and places.ask_for_crs(rows, shape, zone, draft):
+        centre, is_placed = reference.centre if reference else None, False
+    else:
+        centre, is_placed = places.note_area(rows, shape, reference, zone, notes.is_track, draft), True
+    if shape is POINTS:  # Whichever of day and month comes first, most reports follow one of the same day.
+        intervals.suit_stays(rows, is_placed, draft)
     if schedule:
         schedules.check_trip_ids(schedule, rows["trip_id"], draft)
     guessed = None if zone else times.guess_zone(centre, pc.max(rows[shape.time]).as_py(), draft)
@@ -189,7 +204,7 @@ def _read_rows(
     if zone and shape.kind != POINTS.kind:
         rows = times.check_offsets(sample, shape, replace(options, timezone=zone), rows, draft)
     days = times.note_dates(rows[shape.time], zone, files, draft)
-    if shape in (POINTS, POSITIONS) and (field := id_field(shape.fields)):
+    if shape in (POINTS, POSITIONS) and not options.polyline and (field := id_field(shape.fields)):
         times.note_interval(rows[field.name], rows[shape.time], draft)
     if schedule:
         schedules.check_dates(schedule, days, draft)
@@ -225,12 +240,6 @@ def _set_own_settings(
         draft.note("roads", "without an OpenStreetMap file there are flows, and no dispatch scenarios", Basis.WARNING)
         draft.offer("roads", "city.osm.pbf", "Needed for scenarios.")
         draft.offer("scenarios", [{"name": "pooled", "policy": "optimal", "taxis": 100}], "")
-    elif shape is POINTS:
-        draft.set(
-            "stays",
-            {"method": "robust", "radius_m": 200, "min_minutes": 20},
-            "A stay is this long within this distance.",
-        )
     draft.set(
         "time_slots", {"window": "1d" if shape.kind == POINTS.kind else "1h"}, "Flows are counted for each window."
     )

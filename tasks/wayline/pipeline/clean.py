@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from wayline.cleaning import HARMLESS
 from wayline.keyed.partitions import DayKernel
 from wayline.keyed.passes import reduce_files
 from wayline.pipeline.inputs import RAW, SPANS, RawPart
@@ -23,7 +24,7 @@ ADVICE = {
     "missing_vehicle": "Name the right column in source.columns, or set source.id_from_path.",
     "missing_object": "Name the right column in source.columns, or set source.id_from_path.",
     "missing_position": "Name the right columns in source.columns, or set source.decimal.",
-    "impossible_position": "Positions must be in degrees. If they are swapped, name them in source.columns.",
+    "impossible_position": "Give source.crs if they are not degrees. If swapped, name them in source.columns.",
     "low_accuracy": "Raise cleaning.max_accuracy_m.",
     "jump": "Check that each id is one object, or raise cleaning.max_speed_mps.",
     "incomplete_trip": "Raise cleaning.max_missing_s, or set cleaning.incomplete_trips to flag.",
@@ -83,10 +84,9 @@ def clean_measures(run: Run[Any]) -> dict[date, dict[str, Any]]:
         counts = [row for row in run.read("row_counts", day) if row["stage"] == "clean"]
         rejected = Counter({row["reason"] or row["outcome"]: row["rows"] for row in counts})
         read, kept = rejected.pop("read"), rejected.pop("kept")
-        # Polling a feed repeats most rows, which says nothing about their quality.
-        distinct = read - rejected["duplicate"]
+        distinct = read - sum(rejected[reason] for reason in HARMLESS)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common())
-        commonest = [reason for reason, count in rejected.most_common() if count and reason != "duplicate"]
+        commonest = [reason for reason, count in rejected.most_common() if count and reason not in HARMLESS]
         advice = _advice(run, day, commonest[0]) if commonest else ""
         measures[day] = {
             "rows_read": read,

@@ -7,10 +7,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from wayline.datasets.settings import fingerprint
+from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError
-from wayline.pipeline import changes, losses, mixing
-from wayline.pipeline.area import Area
+from wayline.pipeline import changes, losses, mixing, units
+from wayline.pipeline.area import SWAPPED, Area, misplaced_in_zone
 from wayline.pipeline.inputs import PARSED, RAW, SPANS, InputRow, RawPart, input_row
 from wayline.pipeline.raw import Layout, read_options
 from wayline.pipeline.skipped import skipped_in_folders, skipped_note
@@ -39,14 +39,15 @@ def ingest(
         found = run.dataset.inputs.source_files(run.dataset.source)
     order = SourceOrder(found, layout.fields, read_options(run.dataset))
     files = parse_source(run, layout, found, order)
-    inputs, faults = _by_date(files, layout, area)
+    inputs, faults = _by_date(files, layout, area, run.dataset)
     present = _present(files, layout)
     run.save(losses.PRESENT, present)
     asked = {*dates_between(*run.period), *changes.missed(run)} if run.period else inputs.keys() | faults.keys()
     published = losses.published_inputs(run, {*asked, *inputs, *faults}, present.dates)
     emptied = {day for day in published.keys() - inputs.keys() if present.cut(published[day], day)}
     if not (asked := asked if run.period else asked | emptied):
-        raise InputError(f"{run.dataset.source.path} has no rows")
+        wanted = " that source.where selects" * bool(read_options(run.dataset).where)
+        raise InputError(f"{run.dataset.source.path} has no rows{wanted}")
     times = {day: [time for row in rows for time in row["times"]] for day, rows in inputs.items()}
     spans = {day: layout.looks_at(day, min(found), max(found)) for day, found in times.items() if found}
     lineage = {day: _lineage(day, spans.get(day), inputs) for day in {*asked, *inputs, *faults, *emptied}}
@@ -88,13 +89,17 @@ def ingest(
     dropped = sorted({name for file in files for m in file.members for name in m["notes"]["dropped_columns"] if name})
     summary = f"{rows:,} rows on {counted(len(live), 'date')}"
     summary += _doubts([member for file in files if file.dates.intersection(live) for member in file.members])
+    if unwanted := sum(
+        m["notes"]["counts"].get("filtered", 0) for file in files for m in file.members if not m["days"]
+    ):
+        summary += f"; {counted(unwanted, 'row')} in files of which source.where selects nothing"
     summary += f"; columns not used: {', '.join(dropped)}" if dropped else ""
     skipped = [name for file in files for name in file.skipped] + skipped_in_folders(run.dataset)
     return summary + skipped_note(skipped, discreet=bool(layout.alias))
 
 
 def _by_date(
-    files: Sequence[SourceFile], layout: Layout, area: Area | None
+    files: Sequence[SourceFile], layout: Layout, area: Area | None, dataset: Dataset
 ) -> tuple[dict[date, list[RawPart]], dict[date, str]]:
     """Each date's rows in the files, and what stops a date."""
     inputs: dict[date, list[RawPart]] = defaultdict(list)
@@ -103,12 +108,27 @@ def _by_date(
         if file.error:
             faults |= dict.fromkeys(_dates_of_broken(file), file.error)
         for member in file.members:
-            misplaced = area and member["centre"] and area.misplaced(member["name"], *member["centre"])
+            misplaced = _misplaced(member, area, dataset)
             for text, (rows, *times) in member["days"].items():
                 inputs[date.fromisoformat(text)].append(_raw_part(file, member, rows, times, layout))
                 if misplaced:
                     faults[date.fromisoformat(text)] = misplaced
     return inputs, faults
+
+
+def _misplaced(member: dict[str, Any], area: Area | None, dataset: Dataset) -> str | None:
+    """What is wrong with a file's positions. A track's format leaves no doubt about them."""
+    if member["not_degrees"]:
+        return f"{member['name']}: {member['not_degrees']}. {units.ADVICE}."
+    if not member["centre"] or (not area and (dataset.source.crs or member["is_track"])):
+        return None
+    lon, lat = member["centre"]
+    found = (
+        area.misplaced(member["name"], lon, lat) if area else misplaced_in_zone(member["name"], lon, lat, dataset.zone)
+    )
+    if found and read_options(dataset).polyline:
+        return found.replace(SWAPPED, "latitude and longitude are swapped. Change source.polyline.lat_first")
+    return found
 
 
 def _present(files: Sequence[SourceFile], layout: Layout) -> losses.Present:
@@ -135,6 +155,8 @@ def _doubts(members: Sequence[dict[str, Any]]) -> str:
         f"{counted(n, 'time')} in a {hour} hour" for hour in ("repeated", "skipped") if (n := counts[f"{hour}_hour"])
     ]
     unread = [f"{n:,} {key.replace(':', ' ')}" for key, n in sorted(counts.items()) if key.startswith("unreadable:")]
+    if counts["path_within_visit"]:
+        unread.append(f"{counted(counts['path_within_visit'], 'path point')} left out within visits")
     return f"; in the files as a whole, {', '.join(hours + unread)}" if hours or unread else ""
 
 

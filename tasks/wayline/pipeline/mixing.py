@@ -22,7 +22,10 @@ from wayline.reading.fields import ID_FIELDS
 from wayline.runs.run import Note, Run
 
 READING = ("ignore_offset", "time_format", "day_first", "id_from_path")
-"""These and the columns of times and ids say how a file is read. They matter only to dates whose files are present."""
+"""These, the columns of times and ids and a polyline's seconds say how a file is read.
+
+They matter only to dates whose files are present.
+"""
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,7 @@ def _read_otherwise(run: Run[Any], files: Sequence[str], time: str) -> dict[date
 
     def reading(source: Mapping[str, Any]) -> dict[str, Any]:
         named = {f"columns.{field}": source.get("columns", {}).get(field) for field in (time, *ID_FIELDS)}
+        named["polyline.every_s"] = (source.get("polyline") or {}).get("every_s")
         return named | {key: source.get(key, Source.model_fields[key].default) for key in READING}
 
     found: dict[date, set[str]] = {}

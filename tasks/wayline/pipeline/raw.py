@@ -22,9 +22,13 @@ from wayline.errors import InputError
 from wayline.geodesy import Flags, Ints
 from wayline.lake.files import Lake
 from wayline.pipeline.stray_dates import RECORDING, real_beyond, real_dates
+from wayline.pipeline.units import not_degrees
+from wayline.reading import takeout
 from wayline.reading.clutter import kind_of
-from wayline.reading.fields import TIME_FORMAT_HINT, Field, ReadOptions
+from wayline.reading.fields import TIME_FORMAT_HINT, Field, Polyline, ReadOptions
+from wayline.reading.path_ids import id_of_lone_history
 from wayline.reading.paths import dates_beside, period_in_name
+from wayline.reading.row_filter import FILTERED
 from wayline.reading.source import Chunk, SourceOrder, read_file
 
 EPOCH = date(1970, 1, 1)
@@ -76,6 +80,8 @@ class _Member:
     notes: dict[str, Any] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     centre: list[float] | None = None
+    not_degrees: str | None = None
+    is_track: bool = False
     has_left_out: bool = False
     has_others: bool = False
 
@@ -126,7 +132,7 @@ def _parse(
         has_left_out = any(member.has_left_out for member in members.values())
         # In a file of their own, the lines that cannot be read are theirs too.
         members = {key: member for key, member in members.items() if member.has_others or not member.has_left_out}
-        if writer and any(member.rows for member in members.values()):
+        if writer and any(map(_has_rows, members.values())):
             writer.close()
             spool.seek(0)
             periods = {member.period for member in members.values() if member.period}
@@ -134,7 +140,7 @@ def _parse(
             verdicts = {
                 member.id: _verdict(member, dataset, layout.time, [*beside, *dates_beside(member.period, periods)])
                 for member in members.values()
-                if member.rows
+                if _has_rows(member)
             }
             batches = (own for own in zip(order, pa.ipc.open_stream(spool), strict=True) if own[0].id in verdicts)
             settled = (_settled(batch, member, *verdicts[member.id], layout, spans) for member, batch in batches)
@@ -148,6 +154,8 @@ def _parse(
                 "name": layout.alias(m.name) if layout.alias else m.name,
                 "id": m.id,
                 "centre": m.centre,
+                "not_degrees": m.not_degrees,
+                "is_track": m.is_track,
                 "notes": m.notes | {"counts": m.counts},
                 "days": days[m.id],
             }
@@ -158,10 +166,18 @@ def _parse(
     }
 
 
+def _has_rows(member: _Member) -> bool:
+    """A file with no dated row that the filter wants has no date on which to count its rows. Its notes count them."""
+    return any(day != UNDATED or not member.counts[FILTERED] for day, _ in member.rows)
+
+
 def read_options(dataset: Dataset) -> ReadOptions:
     names = set(ReadOptions.__dataclass_fields__) - {"timezone"}
     only_file = paths[0].partition("?")[0].rpartition("/")[2] if len(paths := dataset.source.paths) == 1 else None
-    return ReadOptions(dataset.zone, only_file=only_file, **dataset.source.model_dump(include=names))
+    settings = dataset.source.model_dump(include=names)
+    if settings.get("polyline"):
+        settings["polyline"] = Polyline(**settings["polyline"])
+    return ReadOptions(dataset.zone, only_file=only_file, **settings)
 
 
 def _new_member(file: str, chunk: Chunk, target: str, dataset: Dataset) -> _Member:
@@ -169,7 +185,9 @@ def _new_member(file: str, chunk: Chunk, target: str, dataset: Dataset) -> _Memb
     named = None if chunk.notes.is_track else period_in_name(chunk.member) or period_in_name(file)
     period = (stated.first, stated.last) if stated else named
     # 48 bits, so that the id is exact as a floating-point number too.
-    return _Member(name, int(fingerprint(target.partition("-")[0], name)[:12], 16), period)
+    return _Member(
+        name, int(fingerprint(target.partition("-")[0], name)[:12], 16), period, is_track=chunk.notes.is_track
+    )
 
 
 def are_somebodys(rows: pa.Table, time: str) -> Flags:
@@ -181,7 +199,10 @@ def _of_others(chunk: Chunk, member: _Member, layout: Layout) -> pa.Table:
     rows = pa.table(chunk.batch)
     if layout.left_out:
         ids = pc.unique(rows["object_id"]).drop_null().to_pylist()
-        if gone := [name for name in ids if layout.left_out.has_id(name, chunk.notes.is_track)]:
+        # Somebody may have been erased under the id that a file of their Takeout has by its path alone.
+        paths = (member.name, member.name.partition("/")[2]) if takeout.owner_of(member.name) else ()
+        is_theirs = any(layout.left_out.has_id(id_of_lone_history(path), False) for path in paths)
+        if gone := [name for name in ids if is_theirs or layout.left_out.has_id(name, chunk.notes.is_track)]:
             rows, member.has_left_out = rows.filter(pc.invert(pc.is_in(rows["object_id"], pa.array(gone)))), True
         member.has_others |= bool(are_somebodys(rows, layout.time).any())
     return rows
@@ -199,8 +220,11 @@ def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> p
             # A name may give calendar dates, local or in UTC, where the rows have service dates.
             for zone in [dataset.zone, "UTC"] if chunk.notes.absolute_times else [dataset.zone]:
                 inside |= _within(keys.integers(keys.local_dates(rows[layout.time], zone), UNDATED), member.period)
-    time = keys.integers(rows[layout.time], 0)
-    for code in pc.value_counts(pa.array(day * 2 + inside)).to_pylist():
+    time, codes = keys.integers(rows[layout.time], 0), day * 2 + inside
+    if FILTERED in rows.column_names:  # Those rows make no date. On one that has no others, they count as stray.
+        wanted = ~keys.flags(rows[FILTERED])
+        day, time, codes = day[wanted], time[wanted], codes[wanted]
+    for code in pc.value_counts(pa.array(codes)).to_pylist():
         member.rows[own := code["values"] // 2, bool(code["values"] % 2)] += code["counts"]
         if len(member.times[own]) < RECORDING:
             member.times[own].update(pc.unique(time[day == own])[:RECORDING].to_pylist())
@@ -209,8 +233,10 @@ def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> p
     if unreadable and not member.has_left_out and (not layout.alias or layout.alias(member.name) == member.name):
         member.notes["unreadable"] = unreadable
     member.counts.update(chunk.notes.counts)
-    if member.centre is None:
-        member.centre = _centre(*(keys.floats(rows[column][:10_000]) for column in layout.position))
+    if member.centre is None and not member.not_degrees:
+        member.centre = _centre(*map(keys.floats, rows.select(layout.position).drop_null()[:10_000].columns))
+        if not dataset.source.crs and not member.is_track:
+            member.not_degrees = not_degrees(rows, layout.position, layout.time, dataset.zone)
     return rows.append_column("inside", pa.array(inside))
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 _TOOLS_FOLDERS = ("__MACOSX", "_temporary")
 _FIXED_NAME = re.compile(
     r"(read_?me|licen[cs]e|copying|notice)(\.(txt|md|pdf))?|_success|_(common_)?metadata|thumbs\.db|desktop\.ini"
-    r"|\.ds_store|\.git(ignore|keep|attributes)?",
+    r"|\.ds_store|\.git(ignore|keep|attributes)?"
+    r"|archive_browser\.html|settings\.json|timeline edits\.json|tombstones\.csv|encrypted backups\.txt",
     re.IGNORECASE,
 )
 _DOCUMENT = re.compile(r".*(\.(md|pdf|ya?ml))", re.IGNORECASE | re.DOTALL)
@@ -28,7 +29,8 @@ def is_clutter(name: str, head: Callable[[], bytes]) -> bool:
 
 def kind_of(name: str) -> str:
     """What makes a file clutter, as a name or a glob. It has nothing of the path that a user chose."""
-    return _certain_kind(name) or _NOTICE.sub(r"\1*", _parts(name)[-1].rstrip("*"))
+    notice = _NOTICE.fullmatch(_parts(name)[-1].rstrip("*"))
+    return _certain_kind(name) or (f"{notice[1]}*" if notice else "Takeout/*")
 
 
 def _parts(name: str) -> list[str]:

@@ -32,17 +32,18 @@ class Binding:
 
 @dataclass(frozen=True)
 class Matching:
-    """A file's column names, the binding of each field found, and the positions of the kept columns."""
+    """A file's column names, the binding of each field found, and where the kept and the filter's columns are."""
 
     names: tuple[str, ...]
     bindings: dict[str, Binding]
     kept: tuple[int, ...]
+    tested: tuple[int, ...]
 
     @property
     def needed(self) -> list[int]:
         """The positions that have to be read."""
         bound = (at for b in self.bindings.values() for at in (b.column, *b.fallbacks, *b.twins, b.date))
-        return sorted({at for at in (*bound, *self.kept) if at is not None})
+        return sorted({at for at in (*bound, *self.kept, *self.tested) if at is not None})
 
 
 @lru_cache(maxsize=4096)
@@ -53,11 +54,11 @@ def simplify(name: str) -> str:
 
 def header_score(names: Sequence[str], fields: Sequence[Field], options: ReadOptions) -> tuple[int, int]:
     """How much a line looks like the header: the required fields it names, then all that it names."""
-    present = {simplify(name) for name in names}
+    present, named = {simplify(name) for name in names}, options.named_columns
     found = [
         field
         for field in fields
-        if any(simplify(name) in present for name in (options.columns.get(field.name), *_known_as(field)) if name)
+        if any(simplify(name) in present for name in (named.get(field.name), *_known_as(field)) if name)
     ]
     return sum(field.required for field in found), len(found)
 
@@ -85,6 +86,8 @@ def match_columns(names: Sequence[str], fields: Sequence[Field], options: ReadOp
         return found
 
     chosen = {field: named_by(f"source.columns.{field}", name) for field, name in options.columns.items()}
+    if options.polyline:
+        chosen |= dict.fromkeys(("lon", "lat"), named_by("source.polyline.column", options.polyline.column))
     taken = {found[0] for found in chosen.values()}
 
     def free(candidates: Sequence[str]) -> list[list[int]]:
@@ -122,12 +125,14 @@ def match_columns(names: Sequence[str], fields: Sequence[Field], options: ReadOp
     if missing:
         example = ", ".join(f"{name}: <column>" for name in missing)
         by_path = " If only the path has the id, set source.id_from_path." * any(n in ID_FIELDS for n in missing)
+        projected = " For x and y that are not degrees, set source.crs." * ("lon" in missing and not options.crs)
         raise InputError(
             f"{label}: no column was recognised as {', '.join(missing)}. Its columns are {_listed(names)}. "
-            f"Say which to use with source.columns: {{{example}}}, or add a header line if there is none.{by_path}"
+            f"Say which to use with source.columns: {{{example}}}, or add a header line if there is none."
+            f"{by_path}{projected}"
         )
     kept = tuple(named_by("source.keep_columns", name)[0] for name in options.keep_columns)
-    return Matching(tuple(names), bindings, kept)
+    return Matching(tuple(names), bindings, kept, tuple(named_by("source.where", name)[0] for name in options.where))
 
 
 def _known_as(field: Field) -> tuple[str, ...]:

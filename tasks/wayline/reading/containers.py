@@ -19,7 +19,7 @@ from typing import IO, Any, Self
 import pyarrow as pa
 
 from wayline.errors import InputError
-from wayline.reading import limits
+from wayline.reading import limits, takeout
 from wayline.reading.clutter import is_clutter
 
 _HEAD_BYTES = 1 << 16
@@ -175,15 +175,21 @@ def _unwrap(member: Member, depth: int, sizes: _Sizes, skipped: list[str]) -> It
         yield member
         return
 
-    empty = True
+    empty, is_takeout = True, False
     for entry, stream in entries:
         name = "/".join(filter(None, (member.name, entry.removeprefix("./"))))
         plain = _guarded(stream, _label(member.file, name), sizes.add_unpacked)
-        if is_clutter(entry, plain.peek):
+        is_takeout |= (in_takeout := takeout.is_within(entry))
+        if is_clutter(entry, plain.peek) or (in_takeout and not takeout.is_history(entry, plain.peek)):
             skipped.append(f"{member.file}/{name}")
         else:
             empty = False
             yield from _unwrap(Member(member.file, name, plain), depth + 1, sizes, skipped)
+    if empty and is_takeout:
+        raise InputError(
+            f"{member.label} is a Google Takeout without location history. If it is one of several parts, leave it "
+            f"out of source.path. Otherwise, {takeout.NO_HISTORY}."
+        )
     if empty:
         raise InputError(f"{member.label} is an archive with no data files in it. Check source.path.")
 

@@ -59,6 +59,15 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Polyline:
+    """A column that holds a line of points in each row, and the seconds from one point to the next."""
+
+    column: str
+    every_s: float
+    lat_first: bool = False
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """The dataset's time zone and its `source.<name>` settings. None means: work it out from the file."""
 
@@ -72,8 +81,18 @@ class ReadOptions:
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    crs: str | None = None
+    where: Mapping[str, Sequence[str | bool | None]] = field(default_factory=dict)
+    polyline: Polyline | None = None
     only_file: str | None = None
     """The last part of `source.path`, if there is just one. A file of that name is the whole source."""
+
+    @property
+    def named_columns(self) -> Mapping[str, str]:
+        """The column that a setting gives to each field."""
+        return (
+            {**self.columns, **dict.fromkeys(("lon", "lat"), self.polyline.column)} if self.polyline else self.columns
+        )
 
     def __post_init__(self) -> None:
         try:
@@ -95,7 +114,7 @@ class ReadOptions:
 
 
 def batch_schema(fields: Sequence[Field], keep_columns: Sequence[str] = ()) -> pa.Schema:
-    """The schema of every batch that `read_file` yields for these fields."""
+    """The schema of every batch that `read_file` yields for these fields. A row filter adds a column."""
     return pa.schema(
         [
             *((wanted.name, ARROW_TYPES[wanted.kind]) for wanted in fields),

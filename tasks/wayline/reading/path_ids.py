@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from wayline.errors import InputError
+from wayline.reading import takeout
 from wayline.reading.containers import Member
 from wayline.reading.fields import ID_FIELDS, Field, ReadOptions
 from wayline.reading.paths import with_folder, without_dated_folders
 
 _ENDINGS = re.compile(r"(\.[A-Za-z][A-Za-z0-9]*)?(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
+_MONTH_OF_HISTORY = re.compile(r"(?i)Semantic Location History/.*")
 
 
 def id_field(fields: Sequence[Field]) -> Field | None:
@@ -33,6 +35,20 @@ def id_of_track(member: Member, options: ReadOptions) -> str:
     return path + (_ENDINGS.sub("", name, count=1) or name)
 
 
+def id_of_history(member: Member) -> str:
+    """A Takeout is one person. Elsewhere the id is the file's path, and monthly files go with their Records.json."""
+    path = str(_path(member))
+    return takeout.owner_of(path) or id_of_lone_history(_MONTH_OF_HISTORY.sub("Records", path))
+
+
+def id_of_lone_history(path: str) -> str:
+    return re.sub(r"(?i)(?<=.)(\.json)?(\.gz)?$", "", path, count=1)
+
+
+def _path(member: Member) -> PurePosixPath:
+    return PurePosixPath(member.file, member.name.replace("\\", "/").lstrip("/"))
+
+
 def names_in_path(path: str) -> list[str]:
     """Those of its folders and archives, and that of the file, without their endings."""
     *folders, name = path.strip("/").split("/")
@@ -45,7 +61,9 @@ def names_in_path(path: str) -> list[str]:
 
 def id_in_path(member: Member, rule: str) -> str:
     """`rule` is `file`, `folder`, or a regular expression with one group."""
-    path = PurePosixPath(member.file, member.name.replace("\\", "/").lstrip("/"))
+    path = _path(member)
+    if rule in {"file", "folder"} and (owner := takeout.owner_of(str(path), rule)):
+        return owner
     if rule == "file":
         found = _ENDINGS.sub("", path.name, count=1)
     elif rule == "folder":

@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from wayline.errors import InputError
+from wayline.reading import takeout
 from wayline.reading.clutter import is_clutter
 
 _HEAD_BYTES = 1 << 16
@@ -33,8 +34,11 @@ def find_files(pattern: str, base: Path) -> list[tuple[str, Path]]:
     Relative patterns start at `base`. Names are relative to the folder, or to the glob's fixed part.
     """
     target = base / Path(pattern).expanduser()
-    if files := _sorted_out(pattern, base)[0]:
+    files, skipped = _sorted_out(pattern, base)
+    if files:
         return files
+    if any(name.endswith(takeout.INDEX) for name in skipped):
+        raise InputError(f"{target} is a Google Takeout without location history. {takeout.NO_HISTORY}.")
     if not target.exists() and not glob.has_magic(pattern):
         raise InputError(f"{target} does not exist. Check source.path; a relative one starts at {base}.")
     raise InputError(f"No data files were found at {target}. Check source.path; a relative one starts at {base}.")
@@ -58,7 +62,15 @@ def _sorted_out(pattern: str, base: Path) -> tuple[list[tuple[str, Path]], list[
         hits = {root / hit for hit in glob.iglob(rest, root_dir=root, recursive=True)}  # noqa: PTH207
         found = [path for hit in hits for path in (_files_under(hit) if hit.is_dir() else [hit])]
     named = {path.relative_to(root).as_posix(): path for path in found}
+    if takeout.is_folder(own := root.resolve().name):  # Its name has to show that these files are one person's.
+        within = {f"{own}/{name}": path for name, path in named.items()}
+        if any(
+            name == f"{own}/{takeout.INDEX}" or takeout.is_history(name, partial(_head, within[name]))
+            for name in within
+        ):
+            named = within
     skipped = {name for name, path in named.items() if is_clutter(name, partial(_head, path))}
+    skipped |= takeout.other_files(named, lambda name: _head(named[name]))
     return sorted(item for item in named.items() if item[0] not in skipped), sorted(skipped)
 
 
@@ -78,6 +90,8 @@ def with_folder(path: Path) -> str:
 
 def naming_its_owner(name: str, path: Path, by_folder: bool = False) -> str:
     """A file's name within the source, with the folder above it too if that gives the id, as it does in GeoLife."""
+    if by_folder and takeout.is_folder(top := name.partition("/")[0]) and takeout.owner_of(name):
+        return with_folder(path.absolute().parents[name.count("/") - 1]) + name.removeprefix(top)
     return max(name, with_folder(path), key=len) if by_folder or path.suffix.lower() == ".plt" else name
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from wayline.reading.columns import match_columns
 from wayline.reading.fields import Field, ReadOptions
+from wayline.reading.projection import with_axes
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,10 @@ class Shape:
     time: str
     places: Sequence[tuple[str, str, str | None]] = (("lon", "lat", None),)
 
-    def bound(self, columns: Collection[str]) -> dict[str, str]:
-        """The column that each field gets by its name alone."""
+    def bound(self, columns: Collection[str], axes: bool = False) -> dict[str, str]:
+        """The column that each field gets by its name alone. With `axes`, names such as x and y count too."""
         optional = [replace(field, required=False) for field in self.fields]
+        optional = with_axes(optional, first=False) if axes else optional
         matching = match_columns(list(columns), optional, ReadOptions("UTC"), "")
         return {name: matching.names[binding.column] for name, binding in matching.bindings.items()}
 

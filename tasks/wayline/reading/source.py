@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline.errors import InputError
-from wayline.reading import values
+from wayline.reading import polylines, projection, row_filter, values
 from wayline.reading.columns import Binding
 from wayline.reading.containers import Member, members
 from wayline.reading.fields import ARROW_TYPES, ID_FIELDS, Field, Kind, ReadOptions, batch_schema
@@ -42,8 +42,9 @@ class Notes:
     """What was done to one chunk.
 
     `columns` maps each field found to its column. `counts` has only what occurred: `unreadable:<field>`,
-    `fallback:<field>`, `repeated_hour`, `skipped_hour`. `absolute_times` is whether any time was an epoch
-    or was known to be in UTC or at an offset from it. `unreadable` gives each field's first such value and its row.
+    `fallback:<field>`, `repeated_hour`, `skipped_hour`, `path_within_visit`, `filtered`.
+    `absolute_times` is whether any time was an epoch or was known to be in UTC or at an offset from it.
+    `unreadable` gives each field's first such value and its row.
     """
 
     columns: dict[str, str]
@@ -118,12 +119,20 @@ def read_file(
     name = name or (str(path) if isinstance(path, Path) else "the data")
     order = DayOrder(options.day_first, (among or SourceOrder([(name, path)], fields, options)).proofs)
     for _, pieces in groupby(raw_rows(path, name, fields, options, skipped, without), lambda piece: piece[0].name):
-        repeated = RepeatedHour(fields, arrival_s)
+        repeated, count = RepeatedHour(fields, arrival_s), 0
         for member, raw in pieces:
             chunk = convert(member, raw, fields, options, order)
-            yield replace(chunk, batch=repeated.hold(chunk.batch, chunk.later), later={})
+            batch = _numbered(chunk.batch, count) if options.polyline and not raw.is_track else chunk.batch
+            count += len(batch)
+            yield replace(chunk, batch=repeated.hold(batch, chunk.later), later={})
         if (rows := repeated.settled()) is not None:
             yield Chunk(chunk.member, rows, replace(chunk.notes, counts={}), {})
+
+
+def _numbered(points: pa.RecordBatch, before: int) -> pa.RecordBatch:
+    """The points of polylines are numbered through their file, as a track's are, so that each has its own row."""
+    numbers = pa.arange(before + 1, before + 1 + len(points))
+    return points.set_column(points.schema.get_field_index("source_row"), "source_row", numbers)
 
 
 def raw_rows(
@@ -137,6 +146,8 @@ def raw_rows(
     """The file's values as they are written."""
     if options.id_from_path:
         fields = [field for field in fields if field.name not in ID_FIELDS]
+    if options.crs:
+        fields = projection.with_axes(fields, first=projection.is_projected(options.crs))
     for member in members(path, name, skipped):
         if without and without(f"{name}/{member.name}"):
             continue
@@ -191,10 +202,11 @@ class _Conversion:
 
     def __init__(self, raw: RawRows, options: ReadOptions, order: DayOrder, member: Member) -> None:
         self._raw, self._options, self._order, self._member = raw, options, order, member
-        self._counts: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter(raw.counts)
         self._columns: dict[str, str] = {}
         self._unreadable: dict[str, str] = {}
-        self._used = set(raw.matching.kept)
+        self._used = {*raw.matching.kept, *raw.matching.tested}
+        self._polyline = None if raw.is_track else options.polyline
         self._absolute = False
         self._later: dict[str, np.ndarray] = {}
         self._malformed = pa.array(raw.malformed, pa.bool_())
@@ -208,9 +220,27 @@ class _Conversion:
             *(values.as_text(raw.columns[at]) for at in raw.matching.kept),
         ]
         batch = pa.RecordBatch.from_arrays(arrays, schema=batch_schema(fields, self._options.keep_columns))
+        if self._options.where:
+            batch = row_filter.blanked(batch, self._filtered())
+        if self._polyline:
+            lines = values.as_text(raw.columns[raw.matching.bindings["lon"].column])
+            if self._options.where:
+                lines = only(lines, pc.invert(batch[row_filter.FILTERED]))
+            batch, self._later = polylines.as_points(batch, lines, self._polyline), {}
+        if self._options.crs and not raw.is_track:
+            batch = projection.in_degrees(batch, self._options.crs, self._member.label)
         ignored = tuple(name for at, name in enumerate(raw.matching.names) if name and at not in self._used)
         notes = Notes(self._columns, ignored, dict(+self._counts), self._absolute, raw.is_track, self._unreadable)
         return Chunk(self._member.name, batch, notes, self._later)
+
+    def _filtered(self) -> pa.Array:
+        """A malformed row has no values to be judged by."""
+        wanted = pa.repeat(True, len(self._malformed))
+        for at, allowed in zip(self._raw.matching.tested, self._options.where.values(), strict=True):
+            wanted = pc.and_(wanted, row_filter.has_one_of(self._raw.columns[at], allowed))
+        filtered = pc.invert(pc.or_(wanted, pa.array(self._raw.malformed, pa.bool_())))
+        self._counts["filtered"] += filtered.true_count
+        return filtered
 
     def _field(self, field: Field) -> pa.Array:
         raw, names = self._raw, self._raw.matching.names
@@ -223,6 +253,8 @@ class _Conversion:
         column = raw.columns[binding.column]
         self._columns[field.name] = names[binding.column]
         self._used.update((binding.column, *binding.fallbacks))
+        if self._polyline and field.name in {"lat", "lon"}:
+            return pa.nulls(len(column), pa.float64())
         for twin in binding.twins:
             if not values.parse_ids(column).equals(values.parse_ids(raw.columns[twin])):
                 raise InputError(

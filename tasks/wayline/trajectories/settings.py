@@ -1,18 +1,46 @@
 """Settings of a trajectories dataset."""
 
 import math
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from wayline.datasets.source import Source
-from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section
+from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section, one_or_more
 from wayline.flows.settings import MAX_MIN_OBJECTS, Tiled
+
+
+class Lines(Section):
+    """A column that holds a line of points in each row."""
+
+    column: str
+    every_s: Annotated[float, Field(gt=0, le=86_400)]
+    lat_first: bool = False
 
 
 class Traces(Source):
     view: Literal["points", "stays", "moves"] = "points"
+    where: dict[str, Annotated[list[StrictBool | str | None], Field(min_length=1)]] = {}
+    polyline: Lines | None = None
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _as_lists(cls, where: Any) -> Any:
+        """YAML makes a date of 2026-02-16, which a file has as text."""
+        if not isinstance(where, dict):
+            return where
+        return {
+            column: [str(value) if isinstance(value, date) else value for value in one_or_more(values)]
+            for column, values in where.items()
+        }
+
+    @model_validator(mode="after")
+    def _lines_of_points(self) -> Self:
+        if self.polyline and (self.view != "points" or self.columns.keys() & {"lon", "lat"}):
+            raise ValueError("polyline is for the view points, and goes in place of columns for lon and lat")
+        return self
 
     @field_validator("live")
     @classmethod

@@ -22,7 +22,7 @@ def fixes(content, name="anna/Timeline.json", **options):
     return sorted((row["object_id"], f"{row['time']:%H:%M}", row["lat"], row["lon"], row["accuracy_m"]) for row in rows)
 
 
-def test_android_has_paths_raw_signals_and_visits_where_those_are_silent():
+def test_android_has_raw_signals_and_visits_and_no_path_within_a_visit():
     path = {"timelinePath": [{"point": "52.1°, -5.2°", "time": "2026-03-02T08:02:00.000+01:00"}]}
     visit = {"visit": {"hierarchyLevel": 0, "topCandidate": {"placeLocation": {"latLng": "52.3°, -5.4°"}}}}
     position = {"LatLng": "52.5°, -5.6°", "accuracyMeters": 12, "timestamp": "2026-03-02T09:00:00.000+01:00"}
@@ -31,7 +31,8 @@ def test_android_has_paths_raw_signals_and_visits_where_those_are_silent():
     )
     assert {row[0] for row in found} == {"anna/Timeline"}
     assert [row[1:] for row in found] == [
-        ("07:02", 52.1, -5.2, None),
+        ("07:00", 52.3, -5.4, None),
+        ("08:00", 52.3, -5.4, None),
         ("08:00", 52.5, -5.6, 12),
         ("09:00", 52.3, -5.4, None),
         ("09:30", 52.3, -5.4, None),

@@ -55,7 +55,8 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
     blocks = _lines(member, options) if _is_lines(head, score) else _documents(member, options, score)
     required = {field.name for field in fields if field.required}
     # JSON leaves out a key that has no value, so no record need have an optional one.
-    optional = [*options.keep_columns, *(name for field, name in options.columns.items() if field not in required)]
+    named = [name for field, name in options.columns.items() if field not in required]
+    optional = [*options.keep_columns, *options.where, *named]
     seen: dict[str, None] = {}
     for block in blocks:
         seen |= dict.fromkeys(block.names)

@@ -1,6 +1,6 @@
 """What every format hands over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ class RawRows:
     """Unconverted values of the columns in `matching.needed`, by position. Malformed rows are all null.
 
     `comma_likely` says that the file's dialect goes with decimal commas. `is_track` says that the file is
-    one recording, so that a date in its name is only its start.
+    one recording, so that a date in its name is only its start. `counts` are of what the format left out.
     """
 
     matching: Matching
@@ -22,3 +22,4 @@ class RawRows:
     malformed: np.ndarray
     comma_likely: bool = False
     is_track: bool = False
+    counts: dict[str, int] = field(default_factory=dict)

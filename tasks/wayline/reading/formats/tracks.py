@@ -136,7 +136,7 @@ def track_rows(
     if field := id_field(fields):
         columns = columns | {field.name: pa.repeat(owner, len(source_row))}
     # The layout is fixed, so `columns` is for the tables that may lie beside these files.
-    matching = match_columns(list(columns), fields, replace(options, columns={}), member.label)
+    matching = match_columns(list(columns), fields, replace(options, columns={}, polyline=None), member.label)
     arrays = dict(enumerate(columns.values()))
     # Values that the format allows but this file never sets are not worth reporting as ignored.
     names = [

@@ -6,13 +6,15 @@ from functools import partial
 
 import pyarrow as pa
 
+from wayline import keys
 from wayline.cleaning import with_row_ids
 from wayline.pipeline import clean as cleaning
 from wayline.pipeline.rejects import reject_tables
 from wayline.runs.run import Run
+from wayline.trajectories.cleaning.invented import known_values
 from wayline.trajectories.cleaning.rules import clean_points, clean_spans
 from wayline.trajectories.cleaning.tracking import object_days
-from wayline.trajectories.ingest.layout import FIELDS, PLACES
+from wayline.trajectories.ingest.layout import DEVICE, FIELDS, PLACES
 from wayline.trajectories.settings import Cleaning, Settings
 from wayline.trajectories.steps import CLEANED
 
@@ -20,8 +22,9 @@ from wayline.trajectories.steps import CLEANED
 def _tables(
     view: str, settings: Cleaning, zone: str, files: Mapping[int, str], day: date, rows: pa.Table
 ) -> dict[str, pa.Table]:
-    columns = ["date", *(field.name for field in FIELDS[view])]
+    columns = ["date", *(field.name for field in FIELDS[view] if field not in DEVICE)]
     if view == "points":
+        rows = keys.with_columns(rows, invented=known_values(rows["invented"]))
         screened = clean_points(rows, settings.max_speed_mps, settings.max_accuracy_m)
         points = rows.select([*columns, "source_file_id", "source_row", "extra"]).take(screened.kept)
         tables = {"points": points, "object_days": object_days(points, day, zone)} if len(points) else {}

@@ -51,6 +51,9 @@ TIMES = (
     "gps_time time time_utc local_time base_date_time ts t epoch unix_time"
 )
 
+DEVICE = (_field("device", Kind.ID, "device_id device_tag"), _field("form_factor", Kind.TEXT, ""))
+"""These tell apart the devices of one object. Only cleaning uses them."""
+
 FIELDS = {
     "points": (
         OBJECT,
@@ -59,6 +62,7 @@ FIELDS = {
         LON,
         _field("accuracy_m", Kind.NUMBER, "accuracy horizontal_accuracy"),
         _field("invented", Kind.TEXT, ""),
+        *DEVICE,
     ),
     "stays": (
         OBJECT,

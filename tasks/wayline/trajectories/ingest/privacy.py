@@ -1,4 +1,4 @@
-"""What ingest does to ids: it replaces them with pseudonyms, and leaves out the people who have been erased."""
+"""What ingest does to ids: it hides them behind pseudonyms or numbers, and leaves out the people who are erased."""
 
 import io
 import secrets
@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Self
+
+import pyarrow as pa
 
 from wayline.database.connection import lock
 from wayline.datasets.downloads import discard_copy, is_copy
@@ -23,7 +25,7 @@ from wayline.reading.path_ids import id_in_path, names_in_path
 from wayline.runs.erasures import HOME_FOLDER, KEY_RECORD, Erased
 from wayline.runs.run import Run
 from wayline.runtime.installs import locked
-from wayline.trajectories.ingest.pseudonyms import checked_key, pseudonym, with_pseudonyms
+from wayline.trajectories.ingest.pseudonyms import checked_key, pseudonym, with_device_numbers, with_pseudonyms
 from wayline.trajectories.settings import Settings
 
 
@@ -67,12 +69,17 @@ def guarded(run: Run[Settings], layout: Layout) -> Layout:
         left_out = LeftOut(cache(partial(_is_erased, erased, key)), partial(_is_named_after, erased, run.dataset))
         layout = replace(layout, left_out=left_out, alias=cache(erased.alias), prepared_with=lambda days: state)
     if not key:
-        return layout
+        return replace(layout, prepare=partial(_hidden, None))
 
     def alias(name: str) -> str:
         return f"file-{pseudonym(key, f'file {name}')}"
 
-    return replace(layout, prepare=partial(with_pseudonyms, key), alias=alias, prepared_with=lambda days: state)
+    return replace(layout, prepare=partial(_hidden, key), alias=alias, prepared_with=lambda days: state)
+
+
+def _hidden(key: bytes | None, rows: pa.Table) -> pa.Table:
+    rows = with_device_numbers(key or b"", rows)
+    return with_pseudonyms(key, rows) if key else rows
 
 
 @contextmanager

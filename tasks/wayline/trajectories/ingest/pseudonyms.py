@@ -28,6 +28,15 @@ def pseudonym(key: bytes, name: str) -> str:
     return hmac.digest(key, name.encode(), "sha256").hex()[:LENGTH].translate(str.maketrans("0123456789", "ghjkmnpqrs"))
 
 
+def with_device_numbers(key: bytes, rows: pa.Table) -> pa.Table:
+    """A number that is the same in every file tells devices apart as well as their ids do."""
+    if "device" not in rows.column_names:
+        return rows
+    rank, names = keys.ranks(rows["device"])
+    numbers = [int.from_bytes(hmac.digest(key, f"device {name}".encode(), "sha256")[:3]) for name in names.to_pylist()]
+    return keys.with_columns(rows, device=keys.labels(rank, pa.array(numbers, pa.int32())))
+
+
 def with_pseudonyms(key: bytes, rows: pa.Table) -> pa.Table:
     rank, names = keys.ranks(rows["object_id"])
     hidden = keys.labels(rank, pa.array(map(partial(pseudonym, key), names.to_pylist()), pa.string()))

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
+from wayline.cleaning import impossible
 from wayline.errors import InputError, SettingsError
 from wayline.flows.slots import check_zone
 from wayline.machine.threads import side_by_side
@@ -19,7 +20,9 @@ from wayline.reading import values
 from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
 from wayline.reading.paths import find_files, naming_its_owner
 from wayline.reading.source import SourceOrder, read_file
-from wayline.trajectories.ingest.layout import FIELDS
+from wayline.trajectories.cleaning import invented
+from wayline.trajectories.cleaning.devices import of_other_devices
+from wayline.trajectories.ingest.layout import DEVICE, FIELDS
 from wayline.trajectories.library import interchange
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, repeats
 from wayline.trajectories.library.files import open_files
@@ -27,6 +30,7 @@ from wayline.trajectories.library.rows import InMemory, Rows
 from wayline.trajectories.library.spaces import PointType
 
 _USUAL_NAMES = {field.name: field.aliases for fields in FIELDS.values() for field in fields}
+_OF_A_FIX = [field for field in FIELDS["points"] if not field.required]
 
 
 class Options(TypedDict, total=False):
@@ -61,7 +65,7 @@ class Layout:
         fields = [Field(name, kind, _USUAL_NAMES.get(name, ()), required=True) for name, kind in kinds.items()]
         optional = [Field("points", Kind.INTEGER), Field("linked", Kind.FLAG)]
         if self.point_type and self.times == ("time",):
-            return [*fields, Field("accuracy_m", Kind.NUMBER, _USUAL_NAMES["accuracy_m"])]
+            return fields + _OF_A_FIX
         return fields if self.max_gap_us is None else fields + optional
 
 
@@ -121,10 +125,13 @@ def _from_pandas(column: Any) -> keys.Column:
 
 def _match(present: list[str], fields: list[Field], columns: Mapping[str, str]) -> dict[str, str]:
     spelled = {str(name).lower(): name for name in present} | {name: name for name in present}
-    names = {}
+    names: dict[str, str] = {}
     for field in fields:
         wanted = [columns[field.name]] if field.name in columns else [field.name, *field.aliases]
-        if found := [spelled[name] for name in wanted if name in spelled]:
+        found = [spelled[name] for name in wanted if name in spelled]
+        if field in DEVICE and field.name not in columns:  # Where a device is the object, it has no others.
+            found = [name for name in found if name not in names.values()]
+        if found:
             names[field.name] = found[0]
         elif field.required or field.name in columns:
             raise InputError(
@@ -144,8 +151,8 @@ def _read(pattern: str, fields: list[Field], columns: Mapping[str, str], timezon
                 raise _needs_zone(f"{path} has")
             batches.append(chunk.batch)
     rows = pa.Table.from_batches(batches, batch_schema(fields))
-    is_unstated = "accuracy_m" in rows.column_names and rows["accuracy_m"].null_count == len(rows)
-    return rows.drop_columns("accuracy_m") if is_unstated else rows
+    optional = (field.name for field in _OF_A_FIX if field in fields)
+    return rows.drop_columns([name for name in optional if rows[name].null_count == len(rows)])
 
 
 def _within(limited: tuple[keys.Column, float]) -> keys.Column:
@@ -176,8 +183,22 @@ class _Check:
             problems[f"a {lon} or {lat} that is missing or not on the Earth"] = pc.invert(on_earth.fill_null(False))
         for end in later:
             problems[f"{end} before {start}"] = pc.less(rows[end], rows[start])
-        rows = in_order(self._without(rows, problems, given), start, distinct=not later)
+        rows = self._without(rows, problems, given)
+        rows = in_order(rows, start) if later else self._one_trace(rows)
         return rows if layout.max_gap_us is None else self._linked(rows, layout.max_gap_us)
+
+    def _one_trace(self, fixes: pa.Table) -> pa.Table:
+        """One fix for each object and time, in order: of the carried device, and recorded rather than invented."""
+        names = [name for name in fixes.column_names if name not in {field.name for field in DEVICE}]
+        if not len(fixes) or not {"device", "invented"} & set(fixes.column_names):
+            return in_order(fixes.select(names), "time", distinct=True)
+        dated = fixes.append_column("date", keys.local_dates(fixes["time"], self.timezone or "UTC"))
+        kept, rank = np.ones(len(fixes), bool), invented.ranks(fixes)
+        sound = ~impossible(keys.floats(fixes["lon"]), keys.floats(fixes["lat"]))
+        kept[of_other_devices(dated, np.flatnonzero(sound))] = False
+        kept[invented.superseded(dated, rank, np.flatnonzero(kept & sound))] = False
+        ranked = fixes.select(names).add_column(2, "rank", pa.array(rank))  # Ties go by the columns, in their order.
+        return in_order(ranked.filter(kept), "time", distinct=True).drop_columns("rank")
 
     def _converted(self, given: pa.Table) -> pa.Table:
         layout, point_type = self.layout, self.layout.point_type
@@ -195,6 +216,9 @@ class _Check:
                 columns |= {name: pa.array(axis, pa.float64()) for name, axis in zip(ours, degrees, strict=True)}
         if "accuracy_m" in given.column_names:
             columns["accuracy_m"] = values.parse_numbers(given["accuracy_m"])
+        if "invented" in given.column_names:
+            columns["invented"] = invented.known_values(values.parse_text(given["invented"]))
+        columns |= {own.name: values.parse_ids(given[own.name]) for own in DEVICE if own.name in given.column_names}
         if layout.max_gap_us is not None:
             optional = (("points", values.parse_integers, pa.int64()), ("linked", values.parse_flags, pa.bool_()))
             for name, parse, kind in optional:

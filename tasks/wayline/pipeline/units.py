@@ -1,0 +1,86 @@
+"""Notices positions that are not in degrees, such as metres in a national grid or kilometres on a local plan."""
+
+import numpy as np
+import pyarrow as pa
+
+from wayline import keys
+from wayline.cleaning import MAX_SPEED_MPS
+from wayline.geodesy import Floats, distance_m
+from wayline.pipeline.zone_cities import Cities, all_cities, cities_of
+from wayline.reading.fields import ID_FIELDS
+
+ADVICE = (
+    "They look like metres or kilometres. Give their coordinate system as source.crs, or EPSG:4326 if they really "
+    "are degrees"
+)
+ROWS = 100_000
+FEWEST = 5
+"""Fewer different positions, or steps between them, show nothing."""
+LONG_STEP_M, FAST_MPS = 50_000, 100
+"""Few steps on the ground are longer or faster."""
+IN_ZONE_KM, IN_CITY_KM = 500, 50
+_PLACES_TRIED = 200
+
+
+def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str) -> str | None:
+    """What shows it, if the first of a file's rows do."""
+    rows = rows.select([name for name in (*position, time, *ID_FIELDS) if name in rows.column_names])
+    rows = rows.filter(rows[position[0]].is_valid())[:ROWS]
+    x, y = (keys.floats(rows[name]) for name in position)
+    given = np.isfinite(x + y) & ((x != 0) | (y != 0))
+    x, y = x[given], y[given]
+    on_globe = (np.abs(x) <= 180) & (np.abs(y) <= 90)
+    if len(x) < FEWEST or (on_globe.all() and max(np.ptp(x), np.ptp(y)) < 1):
+        return None
+    # A value that stands for "no fix" counts once.
+    distinct = np.unique(x + 1j * y, return_index=True)[1]
+    if len(distinct) >= FEWEST and on_globe[distinct].mean() < 0.5:
+        x, y, on_globe = y, x, (np.abs(x) <= 90) & (np.abs(y) <= 180)  # They may be degrees that are swapped.
+        if on_globe[distinct].mean() < 0.9:
+            return "most of its positions are off the globe"
+    x, y, rows = x[on_globe], y[on_globe], rows.filter(given).filter(on_globe)
+    if len(x) < FEWEST or max(np.ptp(np.quantile(axis, [0.05, 0.95])) for axis in (x, y)) < 1:
+        return None
+    step_m, speed_mps = _steps(rows, x, y, time)
+    speed = np.median(speed_mps) if len(speed_mps) >= FEWEST else 0
+    if speed > MAX_SPEED_MPS and _is_scattered(x, y):
+        return f"as degrees, its positions would typically move at {speed * 3.6:,.0f} km/h"
+    is_restless = len(step_m) >= FEWEST and (np.quantile(step_m, 0.75) > LONG_STEP_M or speed > FAST_MPS)
+    if is_restless and _is_near_origin(x) and _is_near_origin(y) and _is_nowhere(x, y, zone):
+        return "as degrees, its positions would leap about near latitude 0, longitude 0, away from the time zone's city"
+    return None
+
+
+def _steps(rows: pa.Table, lon: Floats, lat: Floats, time: str) -> tuple[Floats, Floats]:
+    """The length and speed of each object's steps. Where objects make none, the lengths from row to row."""
+    seconds = keys.integers(rows[time], 0) / keys.MICROSECONDS
+    ids = next((rows[name] for name in ID_FIELDS if name in rows.column_names), pa.nulls(len(rows), pa.string()))
+    owner = keys.ranks(ids)[0]
+    order = np.lexsort((seconds, owner))
+    a, b = order[:-1], order[1:]
+    step_m = distance_m(lon[a], lat[a], lon[b], lat[b])
+    own = (owner[a] == owner[b]) & (owner[a] >= 0) & (seconds[a] > 0) & (seconds[b] > seconds[a]) & (step_m > 0)
+    if own.sum() < FEWEST:
+        return step_m[step_m > 0], np.empty(0)
+    return step_m[own], step_m[own] / (seconds[b] - seconds[a])[own]
+
+
+def _is_scattered(lon: Floats, lat: Floats) -> bool:
+    """Two devices under one id also seem to move fast, but then one place has many of the fixes."""
+    counts = np.unique(np.round(lon) + 1j * np.round(lat), return_counts=True)[1]
+    return bool(counts.max() < len(lon) / 4)
+
+
+def _is_near_origin(axis: Floats) -> bool:
+    """A local plan has its origin within or beside what it shows."""
+    return bool(np.abs(axis).min() <= 2 * np.ptp(axis))
+
+
+def _is_nowhere(lon: Floats, lat: Floats, zone: str) -> bool:
+    """Whoever travels the world is often in their own time zone, or else in large cities."""
+    every = max(len(lon) // _PLACES_TRIED, 1)
+
+    def share_near(cities: Cities, km: float) -> float:
+        return float(np.mean([cities.nearest_km(*own) <= km for own in zip(lon[::every], lat[::every], strict=True)]))
+
+    return share_near(cities_of(zone), IN_ZONE_KM) < 0.2 and share_near(all_cities(), IN_CITY_KM) < 0.2
