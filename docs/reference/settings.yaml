@@ -23,6 +23,9 @@ Every kind:
   source.encoding: A code page such as `windows-1250`, where it is not [detected](input-files.md#encodings).
   source.delimiter: One character, or `tab`. Without it, it is detected.
   source.decimal: The decimal mark. Without it, it is detected.
+  source.crs: >-
+    The [coordinate system](input-files.md#coordinates) of x and y, such as `EPSG:28992`. `EPSG:4326` says that
+    [doubtful degrees](datasets.md#misplaced-files) are right.
   quality.checks.NAME.min_value: "[Overrides](../tasks/quality.md#overrides) the lower limit of a check."
   quality.checks.NAME.max_value: Overrides its upper limit.
   quality.checks.NAME.mostly: Overrides the share of rows that must pass it.
@@ -78,6 +81,10 @@ Transit:
 
 Trajectories:
   source.view: Set it if your rows [are already](trajectories.md) stays or trips.
+  source.where: "A [row filter](input-files.md#the-row-filter), as `{column: value}` or `{column: [values]}`."
+  source.polyline.column: A column that holds a [line of points](input-files.md#polylines) in each row.
+  source.polyline.every_s: The time from one of its points to the next.
+  source.polyline.lat_first: Whether its points have the latitude first.
   cleaning.max_speed_mps: A fix that implies a higher speed is rejected as a jump. Lower it for objects that do not fly.
   cleaning.max_accuracy_m: Fixes that report a worse accuracy are rejected.
   stays.method: "[`robust`](trajectories.md#robust-stays) passes over stray fixes, and suits phones better. `init` writes it."

@@ -15,6 +15,7 @@ from wayline.datasets.files import load_dataset
 from wayline.errors import InputError, SettingsError
 from wayline.lake.files import Lake
 from wayline.pipeline.area import misplaced_in_zone
+from wayline.pipeline.clean import clean_measures
 from wayline.pipeline.raw import Layout, parse_file, read_options
 from wayline.pipeline.units import not_degrees
 from wayline.reading.source import read_file
@@ -88,6 +89,7 @@ def two_devices():
         (wander(3600, 200, 1000), "off the globe"),
         (wander(1, 1, 60), "km/h"),
         (wander(60, 0.08, 8), "leap"),
+        (wander(10, 0.01, 0.5), "leap"),
         (wander(6 * 3600, 4, 30), "leap"),
         (wander(6 * 3600, 20, 80, count=3), "leap"),
         (wander(60, 0.005, 3, (4, 50)), None),
@@ -96,7 +98,20 @@ def two_devices():
         (wander(15, 0.001, 1, (37, -122)), None),
         (two_devices(), None),
     ],
-    ids=["grid", "site", "hall", "km", "sparse km", "few", "cars", "lorries", "ships", "swapped", "two devices"],
+    ids=[
+        "grid",
+        "site",
+        "hall",
+        "km",
+        "campus",
+        "sparse km",
+        "few",
+        "cars",
+        "lorries",
+        "ships",
+        "swapped",
+        "two devices",
+    ],
 )
 def test_metres_are_told_from_degrees(rows, words):
     found = not_degrees(pa.table(rows), ("lon", "lat"), "time", "Europe/Amsterdam")
@@ -214,8 +229,8 @@ def test_a_run_counts_what_it_does_not_need_and_stops_at_swapped_coordinates(pip
     rows += [f"bo,phone-2,{START + 60 * n},6,53,no" for n in range(30)]
     text = "\n".join(["user_id,device_id,time,lon,lat,consent", *rows])
     own = dataset(tmp_path, text, where={"consent": "yes"})
-    run_id = pipeline.steps(own.file, until="gate_clean")
-    assert pipeline.latest("positions").days == {"2026-03-10": "running"}
+    run_id = pipeline.steps(own.file, until="clean")
+    assert [figures["reject_share"] for figures in ledger.ask(run_id, clean_measures).values()] == [0]
     rejects = pd.DataFrame(ledger.ask(run_id, lambda run: run.read("rejects", run.days()[0])))
     assert rejects["reason"].value_counts().to_dict() == {"filtered": 30, "other_device": 20}
     assert rejects.query("reason == 'filtered'")[["object_id", "lon", "lat"]].isna().all(axis=None)

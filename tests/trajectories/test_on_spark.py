@@ -116,3 +116,14 @@ def test_files_that_cannot_be_used_are_refused_before_any_job_runs(spark, tmp_pa
     for taken in (tmp_path, tmp_path / "a.parquet"):
         with pytest.raises(SettingsError, match="is in use"):
             wt.Instants.from_points(tmp_path / "a.parquet", spark=spark).write_parquet(taken)
+
+
+def test_devices_and_invented_fixes_are_as_in_memory(spark):
+    points = wanderers()
+    row = np.arange(len(points))
+    points = points.append_column("device_id", pa.array(row % 2))
+    points = points.append_column("invented", pa.array(np.where(row % 5, None, "visit"), pa.string()))
+    there, here = (wt.Instants.from_points(data).clean().to_arrow() for data in (spark.createDataFrame(points), points))
+    assert here.column_names == ["object_id", "time", "lon", "lat", "invented"]
+    assert 0 < len(here) < 0.7 * len(points)
+    assert there == here

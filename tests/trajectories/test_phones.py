@@ -205,3 +205,10 @@ def test_a_takeout_without_history_says_where_that_is(tmp_path, place):
 def test_a_folder_of_tables_may_be_called_takeout(tmp_path):
     takeout(tmp_path, {"Drive/ann.csv": OTHERS["Drive/ann.csv"]})
     assert len(points(tmp_path)) == len(points(tmp_path / "Takeout")) == 1
+
+
+def test_devices_can_be_kept_together(tmp_path):
+    both = pd.concat([device("phone", (8, 18), [0, 9]), device("tablet", (8.05, 18), [0])])
+    both.to_csv(tmp_path / "a.csv", index=False)
+    for data in (both, tmp_path / "a.csv"):
+        assert len(points(data, columns={"object_id": "user_id", "device": "user_id"})) == len(both) > len(points(data))

@@ -101,5 +101,9 @@ def note_interval(ids: pa.ChunkedArray, times: pa.ChunkedArray, draft: Draft) ->
     time = keys.integers(times, 0)
     order = keys.order_by(rank, time)
     gaps = np.diff(time[order])[(np.diff(rank[order]) == 0) & (time[order][:-1] > 0)] / keys.MICROSECONDS
-    every = f", typically reporting every {np.median(gaps[gaps > 0]):,.4g} s" if (gaps > 0).any() else ""
+    every = f", typically reporting every {_duration(np.median(gaps[gaps > 0]))}" if (gaps > 0).any() else ""
     draft.note("ids", f"{len(names):,}{every}")
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:,.4g} s" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"

@@ -30,7 +30,7 @@ def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str)
     given = np.isfinite(x + y) & ((x != 0) | (y != 0))
     x, y = x[given], y[given]
     on_globe = (np.abs(x) <= 180) & (np.abs(y) <= 90)
-    if len(x) < FEWEST or (on_globe.all() and max(np.ptp(x), np.ptp(y)) < 1):
+    if len(x) < FEWEST or (on_globe.all() and _is_one_town(x, y)):
         return None
     # A value that stands for "no fix" counts once.
     distinct = np.unique(x + 1j * y, return_index=True)[1]
@@ -39,16 +39,22 @@ def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str)
         if on_globe[distinct].mean() < 0.9:
             return "most of its positions are off the globe"
     x, y, rows = x[on_globe], y[on_globe], rows.filter(given).filter(on_globe)
-    if len(x) < FEWEST or max(np.ptp(np.quantile(axis, [0.05, 0.95])) for axis in (x, y)) < 1:
+    if len(x) < FEWEST or _is_one_town(*(np.quantile(axis, [0.05, 0.95]) for axis in (x, y))):
         return None
     step_m, speed_mps = _steps(rows, x, y, time)
     speed = np.median(speed_mps) if len(speed_mps) >= FEWEST else 0
     if speed > MAX_SPEED_MPS and _is_scattered(x, y):
         return f"as degrees, its positions would typically move at {speed * 3.6:,.0f} km/h"
-    is_restless = len(step_m) >= FEWEST and (np.quantile(step_m, 0.75) > LONG_STEP_M or speed > FAST_MPS)
+    is_restless = len(step_m) >= FEWEST and np.quantile(step_m, 0.75) > LONG_STEP_M
+    is_restless |= len(speed_mps) >= FEWEST and np.quantile(speed_mps, 0.9) > FAST_MPS
     if is_restless and _is_near_origin(x) and _is_near_origin(y) and _is_nowhere(x, y, zone):
         return "as degrees, its positions would leap about near latitude 0, longitude 0, away from the time zone's city"
     return None
+
+
+def _is_one_town(lon: Floats, lat: Floats) -> bool:
+    """Within a degree, and not in the open sea around latitude 0, longitude 0."""
+    return bool(max(np.ptp(lon), np.ptp(lat)) < 1 and max(np.abs(lon).max(), np.abs(lat).max()) > 2)
 
 
 def _steps(rows: pa.Table, lon: Floats, lat: Floats, time: str) -> tuple[Floats, Floats]:
