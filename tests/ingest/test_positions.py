@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 import yaml
 
-from tests.driving import dataset_file
+from tests.driving import dataset_file, perform_named
 from tests.shared_data import shared
 from wayline.cli.init import init
 from wayline.datasets.files import load_dataset
@@ -223,17 +223,21 @@ def test_init_suits_the_stays_to_how_often_a_source_reports(tmp_path):
     assert drafted(tmp_path, shared("sao-paulo/points.csv.gz"))["stays"]["min_minutes"] == 20
 
 
-def test_a_run_counts_what_it_does_not_need_and_stops_at_swapped_coordinates(pipeline, tmp_path):
+def test_a_run_counts_what_it_does_not_need_and_stops_at_swapped_coordinates(database, tmp_path):
+    def perform(own, *steps):
+        perform_named(run_id := ledger.begin(own, None, "test"), "trajectories", "load_tiles", "ingest", *steps)
+        return run_id
+
     rows = [f"ann,phone-1,{START + 600 * n},{5 + n / 100},52,yes" for n in range(5)]
     rows += [f"ann,tablet-1,{START + 60 * n},5,52,yes" for n in range(20)]
     rows += [f"bo,phone-2,{START + 60 * n},6,53,no" for n in range(30)]
     text = "\n".join(["user_id,device_id,time,lon,lat,consent", *rows])
     own = dataset(tmp_path, text, where={"consent": "yes"})
-    run_id = pipeline.steps(own.file, until="clean")
+    run_id = perform(own, "clean")
     assert [figures["reject_share"] for figures in ledger.ask(run_id, clean_measures).values()] == [0]
     rejects = pd.DataFrame(ledger.ask(run_id, lambda run: run.read("rejects", run.days()[0])))
     assert rejects["reason"].value_counts().to_dict() == {"filtered": 30, "other_device": 20}
     assert rejects.query("reason == 'filtered'")[["object_id", "lon", "lat"]].isna().all(axis=None)
     with pytest.raises(InputError, match=r"a\.csv.*Europe/Amsterdam.*swapped.*source\.crs"):
-        pipeline.steps(dataset(tmp_path, text.replace("lon,lat", "lat,lon")).file, until="ingest")
-    pipeline.steps(dataset(tmp_path, text.replace("lon,lat", "lat,lon"), crs="EPSG:4326").file, until="ingest")
+        perform(dataset(tmp_path, text.replace("lon,lat", "lat,lon")))
+    perform(dataset(tmp_path, text.replace("lon,lat", "lat,lon"), crs="EPSG:4326"))

@@ -34,7 +34,7 @@ def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str)
         return None
     # A value that stands for "no fix" counts once.
     distinct = np.unique(x + 1j * y, return_index=True)[1]
-    if len(distinct) >= FEWEST and on_globe[distinct].mean() < 0.5:
+    if on_globe[distinct].mean() < 0.5 and len(distinct) >= FEWEST and np.ptp(x) and np.ptp(y):
         x, y, on_globe = y, x, (np.abs(x) <= 90) & (np.abs(y) <= 180)  # They may be degrees that are swapped.
         if on_globe[distinct].mean() < 0.9:
             return "most of its positions are off the globe"
@@ -45,9 +45,9 @@ def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str)
     speed = np.median(speed_mps) if len(speed_mps) >= FEWEST else 0
     if speed > MAX_SPEED_MPS and _is_scattered(x, y):
         return f"as degrees, its positions would typically move at {speed * 3.6:,.0f} km/h"
-    is_restless = len(step_m) >= FEWEST and np.quantile(step_m, 0.75) > LONG_STEP_M
-    is_restless |= len(speed_mps) >= FEWEST and np.quantile(speed_mps, 0.9) > FAST_MPS
-    if is_restless and _is_near_origin(x) and _is_near_origin(y) and _is_nowhere(x, y, zone):
+    is_far = len(step_m) >= FEWEST and np.quantile(step_m, 0.75) > LONG_STEP_M
+    is_fast = len(speed_mps) >= FEWEST and np.quantile(speed_mps, 0.9) > FAST_MPS
+    if (is_far or is_fast) and _is_near_origin(x) and _is_near_origin(y) and _is_nowhere(x, y, zone):
         return "as degrees, its positions would leap about near latitude 0, longitude 0, away from the time zone's city"
     return None
 
