@@ -7,7 +7,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from benchmarks.degrading import transit, transit_harms
+from benchmarks.degrading import phone_harms, phones, transit, transit_harms
 from benchmarks.degrading.trial import Trial, Verdict
 from benchmarks.harness import Bench
 from tests.driving import Pipeline
@@ -19,19 +19,25 @@ LEAST_COVERED, WIDEST_POINTS = 0.9, 0.1
 def measure(bench: Bench) -> None:
     logging.disable(logging.INFO)
     seed = next((int(part) for part in bench.parts if part.isdigit()), 0)
+    names = [name for name in (*transit.SETS, *phones.SETS) if name in bench.parts] or [*transit.SETS, *phones.SETS]
     with connect() as database:
-        for name in [name for name in transit.SETS if name in bench.parts] or transit.SETS:
+        for name in (name for name in names if name in transit.SETS):
             trial = Trial(transit.RealFeed(name, bench.shared(name)), Pipeline(database, {}), bench.folder, seed)
             _note(bench, name, trial, [own for case in transit_harms.cases(seed) for own in trial.verdicts(case)])
             if name == "wmata":
                 own = trial.clean["", "On time"]
                 text, width = f"{own}, within {own.low:.1%} to {own.high:.1%}", own.high - own.low
                 bench.note("wmata, unharmed: on time", text, "at most 10 points apart", width <= WIDEST_POINTS)
+        for name in (name for name in names if name in phones.SETS):
+            trial = Trial(phones.RealPhones(name, bench.shared(name)), Pipeline(database, {}), bench.folder, seed)
+            _note(bench, name, trial, [own for case in phone_harms.cases() for own in trial.verdicts(case)])
 
 
 def _note(bench: Bench, name: str, trial: Trial, verdicts: Sequence[Verdict]) -> None:
     for what, is_whole in (("headlines", True), ("figures of routes", False)):
         own = [verdict for verdict in verdicts if is_whole != bool(verdict.part)]
+        if not own:
+            continue
         counts = Counter(verdict.outcome for verdict in own)
         text = ", ".join(f"{counts[outcome]} {outcome}" for outcome in ("close", "covered", "withheld", "wrong"))
         bench.note(f"{name}: {what}", text, "none wrong" * is_whole, not (is_whole and counts["wrong"]))

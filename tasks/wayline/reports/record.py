@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from wayline.cleaning import HARMLESS
 from wayline.database.connection import Connection, lock_days
 from wayline.kinds import kind_named
 from wayline.reports import causes
@@ -163,7 +164,7 @@ def _of_role(role: str, files: list[Row], is_private: bool) -> Row:
 
 def _row_figures(counts: list[Row]) -> list[Figure]:
     rows = Counter({row["reason"] or row["outcome"]: row["rows"] for row in counts if row["stage"] == "clean"})
-    if not (distinct := rows["read"] - rows["duplicate"]):
+    if not (distinct := rows["read"] - sum(rows[reason] for reason in HARMLESS)):
         return []
     rejected = Figure("Rejected, duplicates aside", 1 - rows["kept"] / distinct, SHARE)
     return [Figure("Rows read", rows["read"]), Figure("Rows kept", rows["kept"]), rejected]

@@ -7,22 +7,20 @@ import shapely
 
 from wayline.flows import report as flows
 from wayline.reports import charts
-from wayline.reports.day import OBJECTS, ON_DATES, OWN, SHARE, Day, Figure, Picture, Row, quantity
+from wayline.reports.day import OBJECTS, OWN, SHARE, Day, Figure, Picture, Row, quantity
 from wayline.reports.maps import Map
 from wayline.reports.withheld import ENOUGH, in_place_of, withheld
+from wayline.trajectories.report import travel
 
-COLOURS = {"stay": charts.GREY, "walk": charts.GREEN, "bike": charts.ORANGE, "motor": charts.BLUE}
+COLOURS = {"stay": charts.GREY} | travel.COLOURS
 DAY_MS = 86_400_000
-SPLIT = f"""
-    SELECT mode, count(*) AS legs, sum(distance_m) / 1000 AS km,
-           sum(date_part('epoch', end_time - start_time)) / 3600 AS hours
-    FROM legs WHERE {ON_DATES} GROUP BY 1 {ENOUGH} ORDER BY array_position(ARRAY['walk', 'bike', 'motor'], mode)"""
 DIARY = f"""
-    SELECT what, submode, {charts.clock("start_time")} AS start, {charts.clock("end_time")} AS end, distance_m,
+    SELECT what, submode, basis, {charts.clock("start_time")} AS start, {charts.clock("end_time")} AS end, distance_m,
            ST_AsBinary(ST_Simplify(geom, 0.0001, true)) AS shape
-    FROM (SELECT dataset, date, object_id, mode AS what, submode, start_time, end_time, distance_m, geom FROM legs
+    FROM (SELECT dataset, date, object_id, mode AS what, submode, basis, start_time, end_time, distance_m, geom
+          FROM legs
           UNION ALL
-          SELECT dataset, date, object_id, 'stay', NULL, start_time, end_time, NULL, geom FROM stays) AS parts
+          SELECT dataset, date, object_id, 'stay', NULL, basis, start_time, end_time, NULL, geom FROM stays) AS parts
     WHERE dataset = %(dataset)s AND date <= %(date)s AND object_id = %(who)s
       AND (start_time AT TIME ZONE %(zone)s)::date <= %(date)s AND end_time AT TIME ZONE %(zone)s > %(date)s
     ORDER BY start_time"""
@@ -50,39 +48,9 @@ def pictures(day: Day) -> Iterator[Picture]:
         if parts := day.rows(DIARY, who=day.person):
             yield from _diary(f"{day.date:%A} {day.date}", parts)
         return
-    yield from modal_split(day)
+    yield from travel.modal_split(day)
     yield from _coverage(day)
     yield from flows.pictures(day)
-
-
-def modal_split(day: Day) -> Iterator[Picture]:
-    hidden = withheld(day, "legs", f"FROM legs WHERE {ON_DATES}", "mode")
-    if not (rows := day.rows(SPLIT)):
-        yield from in_place_of("Modal split", hidden)
-        return
-    titles = {"legs": "Legs", "hours": "Time", "km": "Distance"}
-    totals = {name: sum(row[name] for row in rows) or 1 for name in titles}
-    plot, bars = charts.chart("Share in %", height=170, y_range=[*titles.values()], x_range=(0, 100)), []
-    for name, title in titles.items():
-        left = 0.0
-        for row in rows:
-            share = 100 * row[name] / totals[name]
-            bars.append(
-                {"y": title, "left": left, "right": (left := left + share), "share": share, "mode": row["mode"]}
-            )
-    data = charts.source(bars, colour=[COLOURS[bar["mode"]] for bar in bars])
-    charts.hover(
-        plot,
-        plot.hbar("y", 0.7, "right", left="left", color="colour", source=data),
-        ("Mode", "@mode"),
-        ("Share", "@share{0.0}%"),
-    )
-    table = [
-        ["Mode", "Legs", "Kilometres", "Hours"],
-        *([row["mode"], *(quantity(row[name]) for name in ("legs", "km", "hours"))] for row in rows),
-    ]
-    note = f"Modes are told from speeds. Travel in the hours without a fix is missing.{hidden}"
-    yield Picture("Modal split", note, plot, [(row["mode"], COLOURS[row["mode"]]) for row in rows], table, wide=False)
 
 
 def _coverage(day: Day) -> Iterator[Picture]:
@@ -105,6 +73,7 @@ def _diary(title: str, parts: list[Row]) -> Iterator[Picture]:
     for part in parts:
         stays += part["what"] == "stay"
         part |= {"start": max(part["start"], 0), "end": min(part["end"], DAY_MS), "colour": COLOURS[part["what"]]}
+        part["alpha"] = 0.45 if part["basis"] == "inferred" else 1
         part["title"] = f"stay {stays}" if part["what"] == "stay" else part["submode"] or part["what"]
         part["time"] = " to ".join(
             "{:02.0f}:{:02.0f}".format(*divmod(part[end] // 60_000, 60)) for end in ("start", "end")
@@ -115,13 +84,22 @@ def _diary(title: str, parts: list[Row]) -> Iterator[Picture]:
     )
     plot = charts.over_time("", height=110, y_range=(0, 1))
     plot.yaxis.visible = plot.ygrid.visible = False
-    charts.hover(plot, plot.quad("start", "end", 0.9, 0.1, color="colour", source=charts.source(parts)), *facts)
+    charts.hover(
+        plot, plot.quad("start", "end", 0.9, 0.1, color="colour", alpha="alpha", source=charts.source(parts)), *facts
+    )
     rows = [
-        [part["time"], part["title"], quantity(part["distance_m"] / 1000, "km") if part["distance_m"] else ""]
+        [
+            part["time"],
+            part["title"],
+            part["basis"] or "",
+            quantity(part["distance_m"] / 1000, "km") if part["distance_m"] else "",
+        ]
         for part in parts
     ]
-    table = [["Time", "What", "Distance"], *rows]
-    yield Picture(title, "A blank is a time without fixes.", plot, legend, table, text_columns=2, topic=title)
+    table = [["Time", "What", "Basis", "Distance"], *rows]
+    yield Picture(
+        title, "A blank is unknown, and what is pale is inferred.", plot, legend, table, text_columns=3, topic=title
+    )
     if placed := [(part, shape) for part, shape in zip(parts, shapes, strict=True) if shape]:
         note = "Legs in the colours of their modes, and the stays."
         yield Picture("That day on a map", note, _map(placed, facts), legend, topic=title)

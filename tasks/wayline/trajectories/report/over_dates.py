@@ -8,7 +8,7 @@ from wayline.reports.comparison import DAYS, Measure
 from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, quantity
 from wayline.reports.span import IN_SPAN, Finding, Span
 from wayline.reports.withheld import ENOUGH, withheld
-from wayline.trajectories.report.day import modal_split
+from wayline.trajectories.report import travel
 
 WELL_TRACKED = 0.5
 OBJECTS = Measure("Objects a day", "", "objects", DAYS, 1)
@@ -28,16 +28,17 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
         sums = daily[daily["is_now"]].sum(numeric_only=True)
         yield Figure("Objects", objects[0]["objects"])
         yield from findings.headline(changes)
+        yield from travel.trips_a_day(span)
         yield Finding(
             f"Of the {sums['objects']:,.0f} days on which an object was tracked,"
             f" {quantity(sums['well_tracked'] / sums['objects'], SHARE)} have a fix in at least half of their hours."
-            " Stays and moves go unseen in the hours without one."
+            " What people did in the other hours is inferred or unknown."
         )
         yield from findings.overall_finding(span, changes, "In the tracking")
         yield from findings.trend(span, daily, COVERAGE, "The mean over the objects that have any fix on the date.")
         yield from findings.trend(span, daily, OBJECTS, "Objects with any fix on the date.")
     if hidden := withheld(span, "tracked days", f"FROM object_days WHERE {ON_DATES}", "date"):
         yield Finding(f"A date with too few objects is left out of the figures on tracking.{hidden}")
-    yield from modal_split(span)
+    yield from travel.modal_split(span)
     yield from flows.over_dates(span)
     yield from flows.motif_ranks(span)

@@ -132,7 +132,7 @@ def _judge(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
             state[STRODE] = time[i]
         if not _is_inside(state, trace, i) or (state[STRODE] == time[i] and state[END] - state[START] < halt_us):
             _close(found, k, step, state, 0.0, np.nan, rule)
-            if is_still or is_silence or is_stated or (is_last and state[PACE] == 0):
+            if is_still or is_silence or is_stated or rule.min_us == 0 or (is_last and state[PACE] == 0):
                 _open(state, trace, i)
         state[SEEN] += 1
         if is_still:
