@@ -6,7 +6,7 @@ import shapely
 
 import wayline.trajectories as wt
 from benchmarks.diaries import Score, in_span, read_fixes
-from benchmarks.modes import in_legs, read_labelled
+from benchmarks.modes import read_labelled, share_right, thinned
 from tests.shared_data import shared
 from tests.trajectories.journeys import DEGREE_M, phone, seconds_of
 from wayline.errors import InputError
@@ -78,12 +78,41 @@ def test_phones_on_real_buses_are_on_a_bus():
 def test_the_diaries_stops_and_travel():
     fixes = read_fixes(shared("diaries"))
     truth, points = fixes.pop("stop").to_numpy(), wt.Instants.from_points(fixes)
-    stays = points.stays(wt.StayRule(300, 10, method="robust")).to_pandas()
-    assert Score.of(in_span(fixes, stays, with_end=True), truth).f1 >= 0.91
+    for rule, least in ((wt.StayRule(), 0.902), (wt.StayRule(300, 20), 0.91)):
+        assert Score.of(in_span(fixes, points.stays(rule).to_pandas(), with_end=True), truth).f1 >= least
     assert in_span(fixes, points.trips().to_pandas(), with_end=True)[~truth].mean() >= 0.8
 
 
-@pytest.mark.parametrize(("name", "least"), [("diaries", 0.75), ("mobilitynet", 0.92)])
+@pytest.mark.parametrize(("name", "least"), [("diaries", 0.777), ("mobilitynet", 0.92)])
 def test_the_modes_of_real_phones(name, least):
-    rows = in_legs(fixes := read_labelled(shared(name)), legs_of(fixes))
-    assert (rows["found"] == rows["mode"]).mean() >= least
+    fixes = read_labelled(shared(name))
+    assert share_right(fixes, legs_of(fixes)) >= least
+    assert share_right(fixes, legs_of(thinned(fixes, 30))) >= 0.7
+
+
+def stop_and_go(speed, hop_m, halt_s=25, hops=8):
+    return [(1800, 0), *[(round(hop_m / speed), speed), (halt_s, 0)] * hops, (1800, 0)]
+
+
+@pytest.mark.parametrize(("hop_m", "mode"), [(350, "motor"), (1500, "bike")])
+def test_the_rhythm_of_stops_tells_a_slow_tram_from_a_cyclist(hop_m, mode):
+    assert list(legs_of(phone(stop_and_go(6.5, hop_m), 2, noise_m=2))["mode"]) == [mode]
+
+
+@pytest.mark.parametrize(
+    ("kind", "parts", "every_s", "expected"),
+    [
+        ("tram", stop_and_go(5, 600), 2, ["motor", "tram"]),
+        ("tram", [(1800, 0), (960, 5), (1800, 0)], 2, ["bike", None]),
+        ("subway", [(1800, 0), (900, 5), (1800, 0)], 900, ["motor", "metro"]),
+    ],
+)
+def test_rails_decide_the_mode_of_a_slow_ride_that_halts_or_vanishes(tmp_path, kind, parts, every_s, expected):
+    nodes = '<node id="1" lon="5" lat="52"/><node id="2" lon="5" lat="52.108"/>'
+    way = f'<way id="1"><nd ref="1"/><nd ref="2"/><tag k="railway" v="{kind}"/></way>'
+    (tmp_path / "rails.osm").write_text(f'<osm version="0.6">{nodes}{way}</osm>')
+    points = phone(parts, every_s, noise_m=2)
+    assert "motor" not in set(legs_of(points)["mode"])
+    assert legs_of(points, ways=wt.Ways.read(tmp_path / "rails.osm"))[["mode", "submode"]].to_numpy().tolist() == [
+        expected
+    ]

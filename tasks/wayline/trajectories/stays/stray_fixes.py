@@ -161,16 +161,17 @@ def _after_burst(trace: Trace, last: int, row: int, stop: int, is_over: bool, me
 def _unless_setting_off(trace: Trace, last: int, row: int, end: int, stop: int, is_over: bool) -> int:
     """When a person leaves a second device behind, it is the way back that is the jump."""
     time, points = trace.time, trace.points
-    out_m, steps, latest = np.sqrt(squared_m(points, last, row)), end - row, end
+    out_m, steps, latest = np.sqrt(squared_m(points, last, row)), 0, row
     if out_m > SETTING_OFF_JUMPS * trace.jump_m:
         return end + 1
-    for other in range(end + 1, stop):
+    for other in range(row + 1, stop):
         if time[other] - time[row] > BURST_US:
             return end + 1
-        off = squared_m(points, last, other)
-        if off > max(trace.jump_m**2, squared_m(points, latest, other)) and not _is_too_fast(trace, latest, other, 1):
+        off_m, step_m = np.sqrt(squared_m(points, last, other)), np.sqrt(squared_m(points, latest, other))
+        is_outwards = off_m > max(np.sqrt(squared_m(points, last, latest)) + trace.jump_m / 10, step_m)
+        if is_outwards and not _is_too_fast(trace, latest, other, 1):
             steps, latest = steps + 1, other
-            if steps >= SETTING_OFF_STEPS and np.sqrt(off) > out_m + trace.jump_m / 2:
+            if steps >= SETTING_OFF_STEPS and off_m > out_m + trace.jump_m / 2:
                 return row
     return end + 1 if is_over else UNDECIDED
 
