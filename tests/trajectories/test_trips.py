@@ -78,7 +78,7 @@ def test_phones_on_real_buses_are_on_a_bus():
 def test_the_diaries_stops_and_travel():
     fixes = read_fixes(shared("diaries"))
     truth, points = fixes.pop("stop").to_numpy(), wt.Instants.from_points(fixes)
-    for rule, least in ((wt.StayRule(), 0.902), (wt.StayRule(300, 20), 0.91)):
+    for rule, least in ((wt.StayRule(), 0.902), (wt.StayRule(300, 10), 0.91)):
         assert Score.of(in_span(fixes, points.stays(rule).to_pandas(), with_end=True), truth).f1 >= least
     assert in_span(fixes, points.trips().to_pandas(), with_end=True)[~truth].mean() >= 0.8
 

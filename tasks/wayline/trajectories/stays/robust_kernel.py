@@ -59,7 +59,7 @@ STILL_US, STILL_MPS, STILL_SHARE = 2 * MINUTE_US, 0.25, 0.125
 STILL_PARTS = 4
 STRIDE_US, STRIDE_STEPS = 20e6, 4
 """So many steps in about this time tell a walk from the errors of the fixes."""
-DOOR_SHARE, HALT_SHARE = 0.2, 0.25
+DOOR_SHARE, HALT_SHARE = 0.2, 0.15
 """Beyond this share of the radius from the centre, a halt of this share of the shortest stay is still on the way."""
 CUT_SHARE = 0.5
 """Of the shortest stay, this much is enough at either end of a trace."""
