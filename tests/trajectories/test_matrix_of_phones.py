@@ -17,30 +17,41 @@ from wayline.synthetic.routines import ResidentsPlan
 CITY, PLAN = City(), ResidentsPlan(date(2026, 3, 2), days=5, residents=200)
 
 
-def case(pipeline, folder):
-    file = shared(f"../cases/{folder}/dataset.yaml")
-    name = publish_points(pipeline.database, file, file.with_name("points.csv")).name
+def case(pipeline, tmp_path, folder):
+    base, name = shared(f"../cases/{folder}/dataset.yaml"), f"matrix-{folder}"
+    publish_points(pipeline.database, dataset_file(tmp_path, base, name=name), base.with_name("points.csv"))
     return lambda table: pipeline.table(table, name)
 
 
-def test_days_at_home_are_motifs_and_trips_within_a_tile_count(pipeline):
-    table = case(pipeline, "motifs-miss-home-days")
+def test_days_at_home_are_motifs_and_trips_within_a_tile_count(pipeline, tmp_path):
+    table = case(pipeline, tmp_path, "motifs-miss-home-days")
     assert table("daily_motif_ranks").set_index("label")["share"].to_dict() == {"A": 0.5, "ABA": 0.5}
     rows = table("od_matrix")
     assert [rows["trips"].sum(), rows.query("origin == destination")["trips"].sum()] == pytest.approx([4, 2])
 
 
-def test_silent_nights_make_a_home(pipeline):
-    table = case(pipeline, "long-night-no-home")
+def test_silent_nights_make_a_home(pipeline, tmp_path):
+    table = case(pipeline, tmp_path, "long-night-no-home")
     assert list(table("daily_motifs")["label"]) == ["ABA"] * 5
     assert table("places").query("role == 'home'")[["lat", "lon", "nights"]].to_numpy().tolist() == [[52.09, 5.12, 4]]
     assert set(table("od_matrix")["purpose"]) == {"home_work"}
 
 
-def test_a_drive_between_two_pings_is_spread_over_their_hours(pipeline):
-    hours = case(pipeline, "sparse-pings-hour")("od_matrix").set_index("period")["trips"]
+def test_a_drive_between_two_pings_is_spread_over_their_hours(pipeline, tmp_path):
+    hours = case(pipeline, tmp_path, "sparse-pings-hour")("od_matrix").set_index("period")["trips"]
     assert list(hours.index) == ["07", "08", "09", "16", "17", "18", "19"]
     assert (hours.sum(), hours.max() < 0.5) == (pytest.approx(2), True)
+
+
+def test_trips_that_touch_neither_stay_are_shared_and_have_their_moves(pipeline, tmp_path):
+    """The drive home is seen at 23:00 and 03:00, so it lies on the date after its move's."""
+    hours = {"02T03": 52.0, "02T07": 52.0, "02T10": 52.1, "02T14": 52.1, "02T18": 52.1, "02T23": 52.1, "03T03": 52.0}
+    rows = [f"{who},2026-03-{time}:00Z,{lat},5" for who in "abcde" for time, lat in (hours | {"03T07": 52.0}).items()]
+    (tmp_path / "a.csv").write_text("\n".join(["object_id,time,lat,lon", *rows]))
+    pipeline.steps(dataset_file(tmp_path, name="untouched", kind="trajectories", timezone="UTC", source="a.csv"))
+    assert list(pipeline.table("mode_flows", "untouched")["trips"]) == [5, 5]
+    shown = pipeline.table("shared_trips", "untouched")[["hour", "origin_cell_m", "destination_cell_m", "trips"]]
+    assert shown.to_numpy().tolist() == [[0, 500, 2000, 5], [8, 2000, 500, 5]]
 
 
 @pytest.mark.parametrize("timing", ["regular", "random"])
