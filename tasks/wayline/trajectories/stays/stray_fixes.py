@@ -13,9 +13,10 @@ from wayline.geodesy import Flags, Floats, Ints
 from wayline.machine.compiled import compiled, compiled_lean
 from wayline.trajectories.stays.reach import HOUR_US, LEAP_M, MINUTE_US, SILENCE_US, least_us, squared_m, usual_us
 
-MEMORY = ("ghost_x", "ghost_y", "ghost_z", "ghost_time", "trusted_from")
-"""The trace is trusted over a long burst once it has gone on for `TRUST_US` without a jump of its own."""
-GHOST_X, GHOST_Y, GHOST_Z, GHOST_TIME, TRUSTED_FROM = range(len(MEMORY))
+MEMORY = ("ghost_x", "ghost_y", "ghost_z", "ghost_time", "trusted_from", "step_us")
+"""The trace is trusted over a long burst once it has gone on for `TRUST_US` without a far jump of its own.
+`step_us` is the time of its latest step."""
+GHOST_X, GHOST_Y, GHOST_Z, GHOST_TIME, TRUSTED_FROM, STEP_US = range(len(MEMORY))
 TRUST_US = 10 * MINUTE_US
 STATED = -1.0
 """In place of an accuracy, it marks the fix of a visit that the source states. That is never stray."""
@@ -23,8 +24,10 @@ VAGUE_M, VAGUE_TIMES, BESIDE_US = 100.0, 4, 2 * MINUTE_US
 """A fix that is worse than this gives way to one that is so many times as good, and no farther off in time."""
 BURST_US, BURST_FIXES, GHOST_US = 5 * MINUTE_US, 3, 24 * HOUR_US
 """A burst that is scattered lasts so long, or has so few fixes. One that keeps to one place may last a day."""
-SETTING_OFF_JUMPS, SETTING_OFF_STEPS = 10, 3
-"""Fixes within so many jumps' length that go on outwards for so many steps are travel, whatever lies between them."""
+FAR_JUMPS, SETTING_OFF_STEPS = 10, 3
+"""Within so many times the radius, fixes that go on outwards for so many steps are travel, whatever lies between."""
+DENSE_US = MINUTE_US
+"""A phone that records this often would have shown the way."""
 CACHED_US = 2 * HOUR_US
 """After a flight, a phone may repeat for this long where it took off."""
 UNDECIDED = -1
@@ -75,7 +78,9 @@ def sift(trace: Trace, first: int, stop: int, is_over: bool, memory: Floats, sou
             if ghost >= 0:
                 memory[GHOST_X], memory[GHOST_Y], memory[GHOST_Z] = points[ghost, 0], points[ghost, 1], points[ghost, 2]
                 memory[GHOST_TIME], ghost = time[row], -1
-            if last < 0 or (is_jump and _is_too_fast(trace, last, row, 4)):
+            is_far = is_jump and squared_m(points, last, row) > (FAR_JUMPS * trace.jump_m) ** 2
+            memory[STEP_US] = time[row] - time[last] if last >= 0 else np.inf
+            if last < 0 or (is_far and _is_too_fast(trace, last, row, 4)):
                 memory[TRUSTED_FROM] = time[row] + TRUST_US
             sound[count], count, last, following = row, count + 1, row, row + 1
         row = following
@@ -134,20 +139,13 @@ def _after_burst(trace: Trace, last: int, row: int, stop: int, is_over: bool, me
             return row
         if end + 1 == stop:
             break
-        back, on = squared_m(points, end, end + 1), squared_m(points, last, end + 1)
-        if back > jump and on < min(back, 4 * away):
-            is_ghost = _is_ghost(trace, last, row, memory) or _is_too_fast(trace, last, row, 1)
-            if lasts_us < trace.min_us:
-                is_ghost = is_ghost or _is_too_fast(trace, end, end + 1, 1)
-            else:
-                is_ghost = is_ghost and (has_flown or time[last] >= memory[TRUSTED_FROM])
-            errand_us = max(trace.min_us, BURST_US) + 2 * usual_us(np.sqrt(away))
-            if 4 * on < min(away, back):
-                is_stray = is_ghost or time[end + 1] - time[last] < errand_us
-            else:  # The person was on the move meanwhile.
-                is_stray = is_ghost and is_one_place and lasts_us < trace.min_us
-            if is_stray:
+        if squared_m(points, end, end + 1) > jump:
+            is_trusted = has_flown or time[last] >= memory[TRUSTED_FROM]
+            if _is_stray(trace, last, row, end, away, is_one_place, is_trusted, memory):
                 return _unless_setting_off(trace, last, row, end, stop, is_over)
+            is_back = 4 * squared_m(points, last, end + 1) < away
+            if is_one_place and is_trusted and is_back and _is_too_fast(trace, end, end + 1, 4):
+                return _unless_resumed(trace, row, end, stop, is_over)
     if not is_over:
         return UNDECIDED
     return (
@@ -158,11 +156,37 @@ def _after_burst(trace: Trace, last: int, row: int, stop: int, is_over: bool, me
 
 
 @compiled_lean
+def _is_stray(
+    trace: Trace, last: int, row: int, end: int, away: float, is_one_place: bool, is_trusted: bool, memory: Floats
+) -> bool:
+    """Of the fixes from `row` to `end`, which the trace jumps to and from. `away` is their least squared distance."""
+    time, points, following = trace.time, trace.points, end + 1
+    back, on = squared_m(points, end, following), squared_m(points, last, following)
+    is_known, is_short = _is_ghost(trace, last, row, memory), time[end] - time[row] < trace.min_us
+    is_sudden_in, is_sudden_out = _is_too_fast(trace, last, row, 1), _is_too_fast(trace, end, following, 1)
+    is_hasty_in, is_hasty_out = _is_hasty(trace, last, row), _is_hasty(trace, end, following)
+    is_sudden_in = is_sudden_in or (is_hasty_in and is_hasty_out and _is_unseen(trace, last, row, memory))
+    if not is_short and not (is_known or (is_sudden_in and is_trusted)):
+        return False
+    if 4 * on < min(away, back):  # The trace is back where it was.
+        errand_us = max(trace.min_us, BURST_US) + 2 * usual_us(np.sqrt(away))
+        return is_known or is_hasty_in or is_hasty_out or time[following] - time[last] < errand_us
+    # Or the person has moved meanwhile.
+    if not (is_one_place and (is_known or is_sudden_in or is_sudden_out)):
+        return False
+    if is_short and on < min(back, 4 * away):
+        return True
+    is_far = min(away, back) > (FAR_JUMPS * trace.jump_m) ** 2 and not _is_too_fast(trace, last, following, 1)
+    is_leap = away > LEAP_M**2 and _is_too_fast(trace, last, row, 4)
+    return is_far and (is_leap or (is_hasty_in and is_hasty_out and (is_known or on < back or not is_short)))
+
+
+@compiled_lean
 def _unless_setting_off(trace: Trace, last: int, row: int, end: int, stop: int, is_over: bool) -> int:
     """When a person leaves a second device behind, it is the way back that is the jump."""
     time, points = trace.time, trace.points
     out_m, steps, latest = np.sqrt(squared_m(points, last, row)), 0, row
-    if out_m > SETTING_OFF_JUMPS * trace.jump_m:
+    if out_m > FAR_JUMPS * trace.jump_m:
         return end + 1
     for other in range(row + 1, stop):
         if time[other] - time[row] > BURST_US:
@@ -177,10 +201,35 @@ def _unless_setting_off(trace: Trace, last: int, row: int, end: int, stop: int, 
 
 
 @compiled_lean
+def _unless_resumed(trace: Trace, row: int, end: int, stop: int, is_over: bool) -> int:
+    """Only the way back is impossible. Then it is the burst that is stray, unless the trace soon returns to it."""
+    for other in range(end + 2, stop):
+        if trace.time[other] - trace.time[end + 1] > max(trace.min_us, BURST_US):
+            return end + 1
+        if squared_m(trace.points, end, other) <= trace.jump_m**2:
+            return row
+    return end + 1 if is_over else UNDECIDED
+
+
+@compiled_lean
+def _is_unseen(trace: Trace, last: int, row: int, memory: Floats) -> bool:
+    """Whether a phone that was recording shows none of a long way."""
+    return bool(
+        memory[STEP_US] <= DENSE_US and squared_m(trace.points, last, row) > (FAR_JUMPS * trace.jump_m / 2) ** 2
+    )
+
+
+@compiled_lean
 def _is_ghost(trace: Trace, last: int, row: int, memory: Floats) -> bool:
     point = trace.points[row]
     off = (point[0] - memory[GHOST_X]) ** 2 + (point[1] - memory[GHOST_Y]) ** 2 + (point[2] - memory[GHOST_Z]) ** 2
     return bool(off <= trace.jump_m**2 / 4 and trace.time[last] - memory[GHOST_TIME] <= GHOST_US)
+
+
+@compiled_lean
+def _is_hasty(trace: Trace, i: int, j: int) -> bool:
+    """In under half the usual time, which a whole trip seldom is."""
+    return bool(2 * (trace.time[j] - trace.time[i]) < usual_us(np.sqrt(squared_m(trace.points, i, j))))
 
 
 @compiled_lean

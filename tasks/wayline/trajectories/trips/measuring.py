@@ -1,6 +1,6 @@
 """Takes the journeys of a scan through the two kernels: to the paths of trips, and on to legs with their measures."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from wayline.geodesy import Flags, Floats, Ints, to_space, writable
 from wayline.trajectories.stays.reach import SILENCE_US
 from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.scan import accuracies_m
-from wayline.trajectories.stays.stray_fixes import Trace
+from wayline.trajectories.stays.stray_fixes import VAGUE_M, Trace
 from wayline.trajectories.trips.leg_kernel import LEG, Course, divide, rows_between
 from wayline.trajectories.trips.path_kernel import Paths, find_paths
 
@@ -64,13 +64,20 @@ def _passed(points: pa.Table, journeys: pa.Table) -> Passed:
     rows, journey = keys.ranges(first, stop)
     fixes = points.select([name for name in ("lon", "lat", "accuracy_m", "invented") if name in points.column_names])
     fixes = fixes.take(order[rows])
-    parts = [(journey, time[rows], keys.floats(fixes["lon"]), keys.floats(fixes["lat"]), accuracies_m(fixes))]
-    padded = np.r_[time, -1]
+    parts: list[tuple[Any, ...]] = [
+        (journey, time[rows], keys.floats(fixes["lon"]), keys.floats(fixes["lat"]), accuracies_m(fixes))
+    ]
+    padded, is_kept = np.r_[time, -1], np.ones(len(rows), bool)
     for name, instant, nearest in (("from", start, first), ("to", end, stop - 1)):
+        # A stay stands in at an end that has no fix, or only a vague one.
         lon, lat = (keys.floats(journeys[f"{name}_{axis}"]) for axis in ("lon", "lat"))
-        bare = np.flatnonzero(((first == stop) | (padded[nearest] != instant)) & np.isfinite(lon))
+        has_fix, has_stay = (first < stop) & (padded[nearest] == instant), np.isfinite(lon)
+        is_vague = (rows == nearest[journey]) & (has_fix & has_stay)[journey] & (parts[0][-1] > VAGUE_M)
+        has_fix[journey[is_vague]], is_kept[is_vague] = False, False
+        bare = np.flatnonzero(has_stay & ~has_fix)
         parts.append((bare, instant[bare], lon[bare], lat[bare], np.zeros(len(bare))))
+    parts[0] = tuple(values[is_kept] for values in parts[0])
     journey, time, lon, lat, accuracy_m = map(np.concatenate, zip(*parts, strict=True))
     order = keys.order_by(journey, time)
     edges = np.searchsorted(journey[order], np.arange(len(journeys) + 1))
-    return Passed(edges, time[order].astype(float), lon[order], lat[order], accuracy_m[order], order < len(rows))
+    return Passed(edges, time[order].astype(float), lon[order], lat[order], accuracy_m[order], order < is_kept.sum())

@@ -10,7 +10,7 @@ import numpy as np
 
 from wayline.geodesy import Floats, Ints
 from wayline.machine.compiled import compiled, compiled_lean
-from wayline.trajectories.stays.reach import LEAP_M, SILENCE_US, spare_us, squared_m, usual_us
+from wayline.trajectories.stays.reach import LEAP_M, SILENCE_US, least_us, spare_us, squared_m, usual_us
 from wayline.trajectories.stays.stray_fixes import MEMORY, STATED, TRUSTED_FROM, Trace, sift
 
 GROUND_MPS, AIR_MPS = 90.0, 340.0
@@ -50,8 +50,9 @@ def find_paths(trace: Trace, edges: Ints) -> Paths:
             sound[n], n = edges[k + 1] - 1, n + 1
         first = 0
         for stop in range(1, n + 1):
-            if stop == n or _is_leap(trace, sound[stop - 1], sound[stop]):
-                rows = sound[first : first + _without_lags(trace, sound[first:stop])]
+            if stop == n or _is_leap(trace, sound[:n], stop):
+                rows = sound[first:stop].copy()
+                rows = rows[: _without_lags(trace, rows)]
                 count, first = _cut(trace, rows, k, paths, count), stop
     used = paths.edges[count]
     return Paths(
@@ -69,9 +70,22 @@ def _length_m(trace: Trace, i: int, j: int) -> float:
 
 
 @compiled_lean
-def _is_leap(trace: Trace, i: int, j: int) -> bool:
-    length_m = _length_m(trace, i, j)
-    return bool(length_m > LEAP_M and 1e6 * length_m > AIR_MPS * (trace.time[j] - trace.time[i]))
+def _speed_mps(trace: Trace, rows: Ints, to: int) -> float:
+    if not 0 < to < len(rows):
+        return 0.0
+    return 1e6 * _length_m(trace, rows[to - 1], rows[to]) / (trace.time[rows[to]] - trace.time[rows[to - 1]])
+
+
+@compiled_lean
+def _is_leap(trace: Trace, rows: Ints, to: int) -> bool:
+    """Of the step to `rows[to]`. It may be faster than a whole trip if it is a part of a flight."""
+    length_m = _length_m(trace, rows[to - 1], rows[to])
+    if length_m <= LEAP_M or trace.time[rows[to]] - trace.time[rows[to - 1]] >= least_us(length_m):
+        return False
+    return (
+        _speed_mps(trace, rows, to) > AIR_MPS
+        or _speed_mps(trace, rows, to + 1) + _speed_mps(trace, rows, to - 1) < GROUND_MPS
+    )
 
 
 @compiled_lean
