@@ -19,6 +19,7 @@ RULES = {
 }
 DEFAULT = "200 m, 20 min"
 SCRIPTS = {peers.SKMOB: "skmob_measures", peers.TRACKINTEL: "trackintel_stays"}
+TRACKINTEL_DEFAULTS = {"radius_m": 100, "min_minutes": 5, "max_gap_minutes": 15}
 MARGIN = 0.01
 NO_GAP_MINUTES = 10**7
 
@@ -48,11 +49,12 @@ def measure(bench: Bench) -> None:
     truth = fixes.pop("stop").to_numpy()
     bench.note("fixes", f"{len(fixes):,} of {fixes.object_id.nunique()} ids, {truth.mean():.1%} of them stops")
     bench.note("calling every fix a stop", Score.of(np.ones_like(truth), truth))
-    points, best = wt.Instants.from_points(fixes), {}
+    points, best, usual = wt.Instants.from_points(fixes), {}, {}
 
     def note_best(what: str, stays: dict[str, pd.DataFrame], with_end: bool) -> None:
         scores = {setting: Score.of(in_span(fixes, own, with_end=with_end), truth) for setting, own in stays.items()}
         best[what] = scores[setting := max(scores, key=lambda setting: scores[setting].f1)].f1
+        usual[what] = scores[DEFAULT].f1
         bench.note(f"{what}, at the default of {DEFAULT}", scores[DEFAULT])
         bench.note(f"{what}, at its best of {setting}", scores[setting])
 
@@ -62,6 +64,13 @@ def measure(bench: Bench) -> None:
     for peer, script in SCRIPTS.items():
         variants = {name: asdict(replace(rule, max_gap_minutes=NO_GAP_MINUTES)) for name, rule in RULES.items()}
         note_best(str(peer), peers.run(peer, script, {"points": fixes}, rules=variants), with_end=False)
+    own = peers.run(peers.TRACKINTEL, SCRIPTS[peers.TRACKINTEL], {"points": fixes}, rules={"own": TRACKINTEL_DEFAULTS})
+    bench.note(
+        f"{peers.TRACKINTEL}, at its own defaults", score := Score.of(in_span(fixes, own["own"], with_end=False), truth)
+    )
+    robust, _, *others = usual.values()
+    lead = robust - max(*others, score.f1)
+    bench.note("the robust method less the best other, at the defaults", f"{lead:+.4f}", "above 0", lead > 0)
     robust, published, *others = best.values()
     bench.note("the robust method's best F1", f"{robust:.3f}", "at least 0.91", robust >= 0.91)
     for what, f1, least in (("robust", robust, 0), ("published", published, -MARGIN)):

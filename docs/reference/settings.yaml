@@ -87,15 +87,15 @@ Trajectories:
   source.polyline.lat_first: Whether its points have the latitude first.
   cleaning.max_speed_mps: A fix that implies a higher speed is rejected as a jump. Lower it for objects that do not fly.
   cleaning.max_accuracy_m: Fixes that report a worse accuracy are rejected.
-  stays.method: "[`robust`](trajectories.md#robust-stays) passes over stray fixes, and suits phones better. `init` writes it."
+  stays.method: "[`robust`](trajectories.md#robust-stays) tells silences and stray fixes from travel. `published` is the method of SENDAS, and the default with scikit-mobility's convention."
   stays.radius_m: A stay lies within this distance of its first fix, or with the robust method of its centre.
-  stays.min_minutes: A stay lasts at least this long.
-  stays.max_gap_minutes: A longer gap between fixes ends a stay, and no move or merged stay spans it. `null` removes the limit.
+  stays.min_minutes: A stay lasts at least this long, with [two exceptions](trajectories.md#robust-stays).
+  stays.max_gap_minutes: A longer gap between fixes ends a stay, and no move or merged stay spans it. The default is 720 for the published method and for given stays. `null` removes the limit.
   stays.convention: Whose [definition](library.md#stays-and-moves) of a stay to follow.
   places.radius_m: Stays this close together belong to one place.
   modes.run_mps: The top speed of a [leg](trajectories.md#legs) on foot.
   modes.bike_mps: The top speed of a leg by bicycle.
-  modes.ways: GTFS feeds and OpenStreetMap files, from which motor legs get their submodes.
+  modes.ways: GTFS feeds and OpenStreetMap files, from which rides get their submodes, and slow ones their mode.
   matrix.by: Whether [`od_matrix`](matrix.md) divides the day by `period` or by `hour`. By default by hour if `time_slots.window` is at most `1h` and `periods` is not set.
   matrix.weights: A table of `object_id` and `weight`, which [expands](matrix.md#weights) the matrix.
   matrix.population: A table of `tile_id` and `population`, which expands it by where people live.

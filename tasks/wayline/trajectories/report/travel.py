@@ -1,5 +1,6 @@
 """How much people travel and by what mode, with the bounds that their fixes leave."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from wayline.reports import charts
@@ -16,20 +17,22 @@ TRACKED = f"""
     FROM tracked_days WHERE {ON_DATES} {ENOUGH}"""
 BY_MODE = f"""
     SELECT mode, count(*) AS legs, sum(distance_m) / 1000 AS km, sum(confidence * distance_m) / 1000 AS sure_km,
+           sum(confidence * (1 - confidence) * (distance_m / 1000) ^ 2) AS variance,
            sum(date_part('epoch', end_time - start_time)) / 3600 AS hours,
            (SELECT count(*) FROM trips t WHERE {ON_DATES} AND t.mode = legs.mode) AS trips
     FROM legs WHERE {ON_DATES} GROUP BY 1 {ENOUGH} ORDER BY array_position(%(modes)s, mode)"""
 
 
 def trips_a_day(day: Day) -> Iterator[Figure]:
-    """A trip that was not seen may be none, or may stand for two."""
+    """A trip that was not seen may be none, or may stand for two. The bounds also allow for the chance in a count."""
     for row in day.rows(TRACKED):
         if row["days"] and (inferred := row["inferred"]) is not None:
             rate = row["trips"] / row["days"]
             if inferred > MOST_INFERRED:
                 yield Figure(TRIPS_A_DAY, None, cause=f"{quantity(inferred, SHARE)} of the trips lie between fixes")
             else:
-                yield Figure(TRIPS_A_DAY, rate, "", rate * (1 - inferred), rate * (1 + inferred))
+                doubt = inferred + 2 / math.sqrt(max(row["trips"], 1))
+                yield Figure(TRIPS_A_DAY, rate, "", rate * max(1 - doubt, 0), rate * (1 + doubt))
 
 
 def by_mode(day: Day) -> list[Row]:
@@ -37,12 +40,16 @@ def by_mode(day: Day) -> list[Row]:
 
 
 def distance_shares(modes: Sequence[Row]) -> Iterator[Figure]:
-    """A mode has at least the distance that its legs' confidence vouches for, and at most all that is in doubt too."""
-    whole, sure = (sum(row[name] for row in modes) for name in ("km", "sure_km"))
-    rows = {row["mode"]: row for row in modes}
+    """A mode has at least the distance that its legs' confidence vouches for, less two standard deviations of that.
+
+    It has at most what that leaves of the other modes.
+    """
+    whole = sum(row["km"] for row in modes)
+    shares = {row["mode"]: row["km"] / whole for row in modes if whole}
+    least = {row["mode"]: max(row["sure_km"] - 2 * math.sqrt(row["variance"]), 0) / whole for row in modes if whole}
     for mode in (mode for mode in COLOURS if whole and mode != "unknown"):
-        share, least = (rows[mode][name] / whole if mode in rows else 0.0 for name in ("km", "sure_km"))
-        yield Figure(mode, share, SHARE, least, least + 1 - sure / whole)
+        low = least.get(mode, 0.0)
+        yield Figure(mode, shares.get(mode, 0.0), SHARE, low, low + 1 - sum(least.values()))
 
 
 def modal_split(day: Day) -> Iterator[Picture]:

@@ -69,6 +69,8 @@ UNSEEN_US = 20 * MINUTE_US
 """A stay is not observed in a longer silence."""
 WAKE_M, WAKE_S, WALK_MPS, RIDE_MPS, FASTEST_MPS = 2000.0, 300.0, 1.2, 3.0, 30.0
 """A sleeping phone wakes within this distance of setting off, plus the way of so many seconds."""
+DOUBTFUL_SHARE = 0.25
+"""Of that way, if the phone was not seen to come to rest before it was silent for a day."""
 RECORDING_FIXES, AWAKE_US, AHEAD_US = 5, 30 * MINUTE_US, 2 * HOUR_US
 """So many fixes within the first time show a phone that is awake, and within the second one that records at all."""
 LOST_US = 12 * HOUR_US
@@ -195,7 +197,9 @@ def _cross(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
         is_leaving = not is_there or (
             speed > WALK_MPS / 2 and way_m > STILL_SHARE * rule.radius_m + trace.accuracy_m[j]
         )
-        if is_leaving and way_m <= WAKE_M + WAKE_S * speed and set_off >= max(time[i], state[START] + rule.min_us):
+        is_doubtful = took_us > 2 * LOST_US and state[END] == state[START]
+        reach_m = (WAKE_M + WAKE_S * speed) * (DOUBTFUL_SHARE if is_doubtful else 1)
+        if is_leaving and way_m <= reach_m and set_off >= max(time[i], state[START] + rule.min_us):
             state[END] = set_off
             _count_silence(state, time[i], set_off)
             _close(found, k, step, state, 0.0, np.nan, rule)

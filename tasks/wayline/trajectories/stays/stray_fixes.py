@@ -144,7 +144,7 @@ def _after_burst(trace: Trace, last: int, row: int, stop: int, is_over: bool, me
             if _is_stray(trace, last, row, end, away, is_one_place, is_trusted, memory):
                 return _unless_setting_off(trace, last, row, end, stop, is_over)
             is_back = 4 * squared_m(points, last, end + 1) < away
-            if is_one_place and is_trusted and is_back and _is_too_fast(trace, end, end + 1, 4):
+            if is_one_place and is_back and _is_too_fast(trace, end, end + 1, 4):
                 return _unless_resumed(trace, row, end, stop, is_over)
     if not is_over:
         return UNDECIDED

@@ -11,7 +11,7 @@ import numpy as np
 from wayline.geodesy import Floats, Ints
 from wayline.machine.compiled import compiled, compiled_lean
 from wayline.trajectories.stays.reach import LEAP_M, SILENCE_US, least_us, spare_us, squared_m, usual_us
-from wayline.trajectories.stays.stray_fixes import MEMORY, STATED, TRUSTED_FROM, Trace, sift
+from wayline.trajectories.stays.stray_fixes import FAR_JUMPS, MEMORY, STATED, TRUSTED_FROM, Trace, sift
 
 GROUND_MPS, AIR_MPS = 90.0, 340.0
 FLIGHT_M = 150_000.0
@@ -50,7 +50,7 @@ def find_paths(trace: Trace, edges: Ints) -> Paths:
             sound[n], n = edges[k + 1] - 1, n + 1
         first = 0
         for stop in range(1, n + 1):
-            if stop == n or _is_leap(trace, sound[:n], stop):
+            if stop == n or _is_leap(trace, sound[first:n], stop - first):
                 rows = sound[first:stop].copy()
                 rows = rows[: _without_lags(trace, rows)]
                 count, first = _cut(trace, rows, k, paths, count), stop
@@ -78,14 +78,15 @@ def _speed_mps(trace: Trace, rows: Ints, to: int) -> float:
 
 @compiled_lean
 def _is_leap(trace: Trace, rows: Ints, to: int) -> bool:
-    """Of the step to `rows[to]`. It may be faster than a whole trip if it is a part of a flight."""
-    length_m = _length_m(trace, rows[to - 1], rows[to])
-    if length_m <= LEAP_M or trace.time[rows[to]] - trace.time[rows[to - 1]] >= least_us(length_m):
+    """Of the step to `rows[to]`. A lag may explain a short one, and a flight one that is faster than a whole trip."""
+    i, j = rows[to - 1], rows[to]
+    length_m = _length_m(trace, i, j)
+    if length_m <= FAR_JUMPS * trace.jump_m or trace.time[j] - trace.time[i] >= least_us(length_m):
         return False
-    return (
-        _speed_mps(trace, rows, to) > AIR_MPS
-        or _speed_mps(trace, rows, to + 1) + _speed_mps(trace, rows, to - 1) < GROUND_MPS
-    )
+    if length_m <= LEAP_M and trace.time[j] - trace.time[rows[0]] >= least_us(_length_m(trace, rows[0], j)):
+        return False
+    beside_mps = _speed_mps(trace, rows, to - 1) + _speed_mps(trace, rows, to + 1)
+    return _speed_mps(trace, rows, to) > (AIR_MPS if beside_mps > GROUND_MPS / 2 else 0)
 
 
 @compiled_lean
