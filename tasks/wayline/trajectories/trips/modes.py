@@ -22,7 +22,7 @@ HALTS_SHOW_S = 20.0
 SPARSE_S = 150.0
 """With sparser fixes, a mode that is more likely wrong than right is unknown."""
 ON_RAILS = {"tram", "metro", "train", "ferry"}
-FIT = np.array([[0.38, 4.38, -0.59, 1.43], [5.13, 0.0, -1.74, 1.95], [2.42, 0.0, -0.33, 0.0]])
+FIT = np.array([[0.43, 4.28, -0.59, 1.42], [5.1, 0.0, -1.73, 1.93], [2.42, 0.0, -0.33, 0.0]])
 """For walk, bike and motor, the weights of the clues in the log odds of being right. `bench confidence` fits them."""
 SURE = 0.95
 """For what the labels have none of: a flight, a ride that is known by its route, and a silence at a vehicle's speed."""
