@@ -74,11 +74,17 @@ def compiled_lean[F: Callable[..., object]](function: F) -> F:
     return _compile(function, counts_references=False)
 
 
-def _compile[F: Callable[..., object]](function: F, counts_references: bool) -> F:
+def compiled_inline[F: Callable[..., object]](function: F) -> F:
+    """For a lean function that is so short that passing its arrays would cost more than its work."""
+    return _compile(function, counts_references=False, forceinline=True)
+
+
+def _compile[F: Callable[..., object]](function: F, counts_references: bool, forceinline: bool = False) -> F:
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": forceinline}
     if not IS_TRIED:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(F, numba.njit(**options)(function))
     usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=counts_references)(function))
+        return cast(F, numba.njit(**options, _nrt=counts_references)(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual

@@ -11,7 +11,7 @@ All but the second need a look ahead. Fixes that cannot be judged by the end of 
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import compiled, compiled_inline, compiled_lean
 from wayline.trajectories.stays import scan_kernel
 from wayline.trajectories.stays.reach import HOUR_US, MINUTE_US, SILENCE_US, spare_us, squared_m
 from wayline.trajectories.stays.scan_kernel import (
@@ -133,7 +133,8 @@ def _judge(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
         if is_striding and is_off:
             state[STRODE] = time[i]
         if not _is_inside(state, trace, i) or (state[STRODE] == time[i] and state[END] - state[START] < halt_us):
-            _close(found, k, step, state, 0.0, np.nan, rule)
+            if not np.isnan(state[START]):
+                _close(found, k, step, state, 0.0, np.nan, rule)
             if is_still or is_silence or is_stated or rule.min_us == 0 or (is_last and state[PACE] == 0):
                 _open(state, trace, i)
         state[SEEN] += 1
@@ -155,7 +156,7 @@ def _judge(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
     return count
 
 
-@compiled_lean
+@compiled_inline
 def _is_striding(trace: Trace, sound: Ints, n: int, soon: int) -> bool:
     """Whether dense fixes show a steady, straight movement, as their errors seldom do."""
     i, j, between = sound[n], sound[soon], sound[(n + soon) // 2]
@@ -165,7 +166,7 @@ def _is_striding(trace: Trace, sound: Ints, n: int, soon: int) -> bool:
     return bool(3 * max(squared_m(trace.points, i, between), squared_m(trace.points, between, j)) < whole)
 
 
-@compiled_lean
+@compiled_inline
 def _is_still(trace: Trace, sound: Ints, n: int, later: int) -> bool:
     i, j, time, accuracy_m = sound[n], sound[later], trace.time, trace.accuracy_m
     crawled_m = min(STILL_MPS * (time[j] - time[i]) / 1e6, trace.jump_m)
@@ -178,7 +179,7 @@ def _is_still(trace: Trace, sound: Ints, n: int, later: int) -> bool:
     return True
 
 
-@compiled_lean
+@compiled_inline
 def _cross(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: Ints, n: int, rule: Rule) -> None:
     """Account for the silence after the fix `n`, which lies in the open run."""
     time, woke = trace.time, n + 1
@@ -225,20 +226,20 @@ def _waking_mps(trace: Trace, sound: Ints, woke: int) -> float:
     return min(np.sqrt(squared_m(trace.points, j, sound[later])) / took_s, FASTEST_MPS)
 
 
-@compiled_lean
+@compiled_inline
 def _is_inside(state: Floats, trace: Trace, i: int) -> bool:
     """False with no open run, whose NaN fails the comparison."""
     return _off_squared(state, trace.points, i) <= (trace.jump_m + max(state[BEST], trace.accuracy_m[i])) ** 2
 
 
-@compiled_lean
+@compiled_inline
 def _off_squared(state: Floats, points: Floats, i: int) -> float:
     share = 1 / state[WEIGHT]
     dx, dy, dz = points[i, 0] - state[X], points[i, 1] - state[Y], points[i, 2] - state[Z]
     return (dx - share * state[DX]) ** 2 + (dy - share * state[DY]) ** 2 + (dz - share * state[DZ]) ** 2
 
 
-@compiled_lean
+@compiled_inline
 def _open(state: Floats, trace: Trace, i: int) -> None:
     state[X], state[Y], state[Z] = trace.points[i, 0], trace.points[i, 1], trace.points[i, 2]
     state[SEEN] = state[WEIGHT] = state[DX] = state[DY] = state[DZ] = state[STATED_FIXES] = state[GAP] = 0.0
@@ -246,7 +247,7 @@ def _open(state: Floats, trace: Trace, i: int) -> None:
     state[BEST], state[SPARE_BEFORE] = np.inf, state[SPARE] if state[SPARE] > 0 else 0.0
 
 
-@compiled_lean
+@compiled_inline
 def _take(state: Floats, trace: Trace, i: int) -> None:
     accuracy_m, point = trace.accuracy_m[i], trace.points[i]
     weight = (GOOD_ACCURACY_M / max(accuracy_m, GOOD_ACCURACY_M)) ** 2
@@ -257,7 +258,7 @@ def _take(state: Floats, trace: Trace, i: int) -> None:
     state[BEST], state[STATED_FIXES] = min(state[BEST], accuracy_m), state[STATED_FIXES] + (accuracy_m == STATED)
 
 
-@compiled_lean
+@compiled_inline
 def _count_silence(state: Floats, start: float, end: float) -> None:
     if end - start > UNSEEN_US:
         state[GAP] += end - start
@@ -265,7 +266,7 @@ def _count_silence(state: Floats, start: float, end: float) -> None:
             state[GAP_START], state[GAP_END] = start, end
 
 
-@compiled_lean
+@compiled_inline
 def _is_stay(state: Floats, rule: Rule, is_ending: bool) -> bool:
     """A run in which the trace begins or `is_ending` was longer than it is seen to be."""
     is_cut = is_ending or (np.isnan(state[LEFT]) and not state[SINCE] < state[START])
@@ -296,11 +297,12 @@ def _close(found: Found, k: int, step: int, state: Floats, spare_after: float, l
         stay[-3], stay[-2], stay[-1] = state[GAP] / 1e6, state[GAP_START], state[GAP_END]
     state[START] = state[END] = state[COUNT] = state[UNTIL] = state[SEEN] = state[WEIGHT] = np.nan
     state[X] = state[Y] = state[Z] = state[DX] = state[DY] = state[DZ] = np.nan
-    state[STRODE:PACE] = np.nan
+    for column in range(STRODE, PACE):
+        state[column] = np.nan
     return taken
 
 
-@compiled_lean
+@compiled_inline
 def _arrive(found: Found, k: int, step: int, state: Floats) -> None:
     count = found.counts[1]
     arrive(found, k, step, state)
@@ -317,7 +319,7 @@ def _lose(found: Found, k: int, step: int, state: Floats, time: float, spare: fl
     state[LEFT : LEFT_LAT + 1] = state[PACE:SIFTED] = np.nan
 
 
-@compiled_lean
+@compiled_inline
 def _note_ends(found: Found, count: int, state: Floats) -> None:
     """If a journey has ended since there were `count`, add what is needed where its ends have no fix."""
     if found.counts[1] > count:

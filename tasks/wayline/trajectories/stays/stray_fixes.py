@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import compiled, compiled_inline, compiled_lean
 from wayline.trajectories.stays.reach import HOUR_US, LEAP_M, MINUTE_US, SILENCE_US, least_us, squared_m, usual_us
 
 MEMORY = ("ghost_x", "ghost_y", "ghost_z", "ghost_time", "trusted_from", "step_us")
@@ -92,7 +92,7 @@ def sift(trace: Trace, first: int, stop: int, is_over: bool, memory: Floats, sou
     return count
 
 
-@compiled_lean
+@compiled_inline
 def _after_vague(trace: Trace, last: int, row: int, stop: int, is_over: bool) -> int:
     """`row` if it is the best that there is, and otherwise the next. Underground, phones repeat their last position."""
     time, accuracy_m = trace.time, trace.accuracy_m
@@ -108,7 +108,7 @@ def _after_vague(trace: Trace, last: int, row: int, stop: int, is_over: bool) ->
     return row if is_over else UNDECIDED
 
 
-@compiled_lean
+@compiled_inline
 def _after_cached(trace: Trace, last: int, row: int, stop: int, is_over: bool, memory: Floats) -> int:
     """After a silence: the row to which the trace leaps for good, if only the silence had time for that, or `row`."""
     for other in range(row, stop):
@@ -219,20 +219,20 @@ def _is_unseen(trace: Trace, last: int, row: int, memory: Floats) -> bool:
     )
 
 
-@compiled_lean
+@compiled_inline
 def _is_ghost(trace: Trace, last: int, row: int, memory: Floats) -> bool:
     point = trace.points[row]
     off = (point[0] - memory[GHOST_X]) ** 2 + (point[1] - memory[GHOST_Y]) ** 2 + (point[2] - memory[GHOST_Z]) ** 2
     return bool(off <= trace.jump_m**2 / 4 and trace.time[last] - memory[GHOST_TIME] <= GHOST_US)
 
 
-@compiled_lean
+@compiled_inline
 def _is_hasty(trace: Trace, i: int, j: int) -> bool:
     """In under half the usual time, which a whole trip seldom is."""
     return bool(2 * (trace.time[j] - trace.time[i]) < usual_us(np.sqrt(squared_m(trace.points, i, j))))
 
 
-@compiled_lean
+@compiled_inline
 def _is_too_fast(trace: Trace, i: int, j: int, times: float) -> bool:
     length_m = np.sqrt(squared_m(trace.points, i, j)) - trace.accuracy_m[i] - trace.accuracy_m[j]
     return bool(times * (trace.time[j] - trace.time[i]) < least_us(max(length_m, 0.0)))
