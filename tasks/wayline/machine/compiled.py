@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from wayline.machine.home import PACKAGE
@@ -88,3 +89,7 @@ def _compile[F: Callable[..., object]](function: F, counts_references: bool, for
         return cast(F, numba.njit(**options, _nrt=counts_references)(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
+
+
+YES, NO, ZERO = cast(bool, np.True_), cast(bool, np.False_), cast(int, np.int64(0))
+"""Numba compiles a function again for each literal that it is called with. These are none."""

@@ -11,7 +11,7 @@ All but the second need a look ahead. Fixes that cannot be judged by the end of 
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.machine.compiled import compiled, compiled_inline, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_inline, compiled_lean
 from wayline.trajectories.stays import scan_kernel
 from wayline.trajectories.stays.reach import HOUR_US, MINUTE_US, SILENCE_US, spare_us, squared_m
 from wayline.trajectories.stays.scan_kernel import (
@@ -80,8 +80,8 @@ LOST_US = 12 * HOUR_US
 @compiled
 def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: Rule, found: Found) -> Floats:
     """As `scan_kernel.walk`."""
-    carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), 0
-    time, sound, count = fixes.time, found.sound, 0
+    carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), ZERO
+    time, sound, count = fixes.time, found.sound, ZERO
     trace = Trace(time, fixes.points, fixes.accuracy_m, rule.radius_m, rule.min_us)
     for k in range(len(states)):
         state, first, i, stop, judged = states[k], fixes.edges[k], fixes.fresh[k], fixes.edges[k + 1], count

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_lean
 
 # `unseen` says that time without data has passed since the last fix. x, y and z are the run's first fix, in space,
 # and dx, dy and dz the sum of its fixes' offsets from there.
@@ -65,7 +65,7 @@ class Found(NamedTuple):
 @compiled
 def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: Rule, found: Found) -> Floats:
     """Fills `found`, and returns rows of the state and `CARRIED` for the end of each known step."""
-    carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), 0
+    carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), ZERO
     time, points, room = fixes.time, fixes.points, np.empty(len(fixes.time))
     for k in range(len(states)):
         state, i, stop = states[k], fixes.fresh[k], fixes.edges[k + 1]

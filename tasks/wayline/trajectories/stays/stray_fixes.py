@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.machine.compiled import compiled, compiled_inline, compiled_lean
+from wayline.machine.compiled import NO, YES, ZERO, compiled, compiled_inline, compiled_lean
 from wayline.trajectories.stays.reach import HOUR_US, LEAP_M, MINUTE_US, SILENCE_US, least_us, squared_m, usual_us
 
 MEMORY = ("ghost_x", "ghost_y", "ghost_z", "ghost_time", "trusted_from", "step_us")
@@ -46,9 +46,9 @@ class Trace(NamedTuple):
 @compiled
 def are_sound(trace: Trace, edges: Ints) -> Flags:
     """For whole traces, of which the kth has the rows `edges[k]:edges[k + 1]`."""
-    sound, count = np.empty(len(trace.time), np.int64), 0
+    sound, count = np.empty(len(trace.time), np.int64), ZERO
     for k in range(len(edges) - 1):
-        count = sift(trace, edges[k], edges[k + 1], True, np.full(len(MEMORY), np.nan), sound, count)
+        count = sift(trace, edges[k], edges[k + 1], YES, np.full(len(MEMORY), np.nan), sound, count)
     flags = np.zeros(len(trace.time), np.bool_)
     flags[sound[:count]] = True
     return flags
@@ -70,7 +70,7 @@ def sift(trace: Trace, first: int, stop: int, is_over: bool, memory: Floats, sou
         if following == row and last >= 0 and time[row] - time[last] > SILENCE_US:
             following = _after_cached(trace, last, row, stop, is_over, memory)
         if following == row and is_jump:
-            following = _after_burst(trace, last, row, stop, is_over, memory, False)
+            following = _after_burst(trace, last, row, stop, is_over, memory, NO)
             ghost = ghost if following == row else row
         if following == UNDECIDED:
             break
@@ -118,7 +118,7 @@ def _after_cached(trace: Trace, last: int, row: int, stop: int, is_over: bool, m
             is_leap = squared_m(trace.points, other - 1, other) > LEAP_M**2 and _is_too_fast(trace, other - 1, other, 1)
             if other == row or not is_leap or _is_too_fast(trace, last, other, 1):
                 return row
-            following = _after_burst(trace, other - 1, other, stop, is_over, memory, True)
+            following = _after_burst(trace, other - 1, other, stop, is_over, memory, YES)
             return following if following in (other, UNDECIDED) else row
     return row if is_over else UNDECIDED
 

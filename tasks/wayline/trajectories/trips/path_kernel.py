@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats, Ints
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import YES, ZERO, compiled, compiled_lean
 from wayline.trajectories.stays.reach import LEAP_M, SILENCE_US, least_us, spare_us, squared_m, usual_us
 from wayline.trajectories.stays.stray_fixes import FAR_JUMPS, MEMORY, STATED, TRUSTED_FROM, Trace, sift
 
@@ -40,12 +40,12 @@ def find_paths(trace: Trace, edges: Ints) -> Paths:
         np.empty(2 * most, np.int64),
         np.empty(2 * most),
     )
-    sound, memory, count = np.empty(most, np.int64), np.empty(len(MEMORY)), 0
+    sound, memory, count = np.empty(most, np.int64), np.empty(len(MEMORY)), ZERO
     for k in range(len(edges) - 1):
         if edges[k + 1] - edges[k] < 2:
             continue
         memory[:], memory[TRUSTED_FROM], sound[0] = np.nan, -np.inf, edges[k]
-        n = sift(trace, edges[k] + 1, edges[k + 1], True, memory, sound, 1)
+        n = sift(trace, edges[k] + 1, edges[k + 1], YES, memory, sound, ZERO + 1)
         if sound[n - 1] < edges[k + 1] - 1:
             sound[n], n = edges[k + 1] - 1, n + 1
         first = 0
