@@ -24,7 +24,7 @@ LAWS = {
                      FROM timeline WHERE dataset = %(dataset)s) AS stretches WHERE early""",
     "legs are too fast for their mode, or have no length": """
         SELECT FROM legs WHERE dataset = %(dataset)s AND NOT distance_m / date_part('epoch', end_time - start_time)
-            BETWEEN 1e-9 AND CASE mode WHEN 'walk' THEN 4 WHEN 'bike' THEN 8 WHEN 'motor' THEN 90 ELSE 340 END""",
+            BETWEEN 1e-9 AND CASE mode WHEN 'walk' THEN 4 WHEN 'bike' THEN 8 WHEN 'motor' THEN 100 ELSE 340 END""",
     "homes rest on one night": "SELECT FROM places WHERE dataset = %(dataset)s AND role = 'home' AND nights < 2",
 }
 

@@ -241,3 +241,12 @@ def test_a_run_counts_what_it_does_not_need_and_stops_at_swapped_coordinates(dat
     with pytest.raises(InputError, match=r"a\.csv.*Europe/Amsterdam.*swapped.*source\.crs"):
         perform(dataset(tmp_path, text.replace("lon,lat", "lat,lon")))
     perform(dataset(tmp_path, text.replace("lon,lat", "lat,lon"), crs="EPSG:4326"))
+
+
+def test_init_widens_the_radius_to_take_in_neighbouring_masts(tmp_path):
+    hours, random = np.arange(600), np.random.default_rng(1)
+    lat = 52 + (8000 * (hours % 24 > 12) + 1500 * (random.random(len(hours)) < 0.25)) / 111_195
+    pd.DataFrame({"id": "a", "time": START + 3600 * hours, "lon": 5.0, "lat": lat}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert drafted(tmp_path, tmp_path / "a.csv")["stays"]["radius_m"] == pytest.approx(2250, abs=50)

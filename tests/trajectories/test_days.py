@@ -185,3 +185,14 @@ def test_a_long_stay_that_ends_at_midnight_has_its_move_and_a_changed_path_its_t
         [expected] = wt.Instants.from_points(points).trips(StayRule(method=method)).to_pandas()["distance_m"]
         assert pipeline.table("trips", file.stem)[["date", "distance_m"]].to_numpy().tolist() == [[days[2], expected]]
         assert list(pipeline.table("moves", file.stem)["date"]) == [days[2]]
+
+
+def test_a_date_that_is_left_out_is_no_silence_but_one_without_rows_is(pipeline, tmp_path):
+    points = phone([(3 * 86400 + 7200, 0)], 600, start="2026-03-02 12:00")
+    points[points["time"].dt.day != 3].to_csv(tmp_path / "points.csv", index=False)
+    file = dataset_file(tmp_path, name="left-out", kind="trajectories", timezone="UTC", source="points.csv")
+    pipeline.steps(file, date(2026, 3, 5))
+    pipeline.steps(file, date(2026, 3, 2))
+    assert list(pipeline.table("stays", "left-out")["provisional"]) == [True, True]
+    pipeline.steps(file, date(2026, 3, 4))
+    assert list(pipeline.table("stays", "left-out")["gap_s"]) == [86400 + 600]

@@ -12,7 +12,8 @@ from tests.shared_data import shared
 from tests.trajectories.journeys import DEGREE_M, phone, seconds_of
 from wayline import keys
 from wayline.trajectories.stays.scan import Step, scan, scan_whole
-from wayline.trajectories.stays.stray_fixes import Trace, are_sound
+from wayline.trajectories.stays.stray_fixes import are_sound
+from wayline.trajectories.stays.trace import Trace
 
 ROBUST = wt.StayRule(method="robust")
 seeded = settings(derandomize=True, deadline=None, max_examples=150)

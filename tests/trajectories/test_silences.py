@@ -125,6 +125,45 @@ def test_a_second_device_without_a_name_is_no_travel(speed, sleeps):
     assert (len(stays), list(trips["distance_m"])) == (3, pytest.approx([900 * speed] * 2, rel=0.25))
 
 
+@pytest.mark.parametrize("sleeps", [False, True])
+@pytest.mark.parametrize("start_s", range(0, 60, 12))
+def test_a_fast_drive_out_and_back_has_its_stay_at_the_far_end(start_s, sleeps):
+    points = phone([(HOUR + start_s, 0), (400, 25), (3 * HOUR + 2 * start_s, 0), (400, -25), (HOUR, 0)], 60)
+    stays = found(without(points, HOUR + 560, 4 * HOUR + 300) if sleeps else points)[0]
+    assert list((stays["lat"] - 52) * DEGREE_M) == pytest.approx([0, 10_000, 0], abs=20)
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+@pytest.mark.parametrize("ride_s", [250, 1700])
+def test_a_metro_ride_without_fresh_fixes_is_one_trip_and_leaves_the_day_at_work(ride_s, is_frozen):
+    out = [(300, 1.4), (ride_s, 9), (40, 1.4)]
+    parts = [(HOUR, 0), *out, (8 * HOUR, 0), *((seconds, -speed) for seconds, speed in out[::-1]), (HOUR, 0)]
+    points = phone(parts, 10)
+    for down_s in (HOUR + 300, 9 * HOUR + ride_s + 380):
+        is_below = (points.index > down_s // 10) & (points.index < (down_s + ride_s) // 10)
+        points.loc[is_below, ["lon", "lat"]] = (
+            points.loc[down_s // 10, ["lon", "lat"]].to_numpy() if is_frozen else np.nan
+        )
+    stays, trips, _ = found(points.dropna())
+    assert (len(stays), list(trips["mode"])) == (3, ["motor", "motor"])
+    assert list(trips["seconds"]) == pytest.approx([ride_s + 340] * 2, abs=60)
+
+
+def test_a_noisy_phone_that_lies_still_goes_nowhere():
+    stays, trips, _ = found(phone([(12 * HOUR, 0)], 10, noise_m=60))
+    assert (len(stays), len(trips)) == (1, 0)
+
+
+def test_a_phone_that_dies_on_the_road_has_no_stay_there():
+    points = without(phone([(HOUR, 0), (600, 12), (8 * HOUR, 0)], 10), HOUR + 450, 8 * HOUR)
+    assert list((found(points)[0]["lat"] - 52) * DEGREE_M) == pytest.approx([0, 7200], abs=20)
+
+
+def test_a_long_silent_drive_takes_its_time_and_might_be_a_flight():
+    _, trips, _ = found(without(phone([(HOUR, 0), (7 * HOUR, 24), (HOUR, 0)], 60), HOUR, 8 * HOUR))
+    assert trips[["mode", "seconds"]].to_numpy().tolist() == [["unknown", pytest.approx(7 * HOUR, rel=0.05)]]
+
+
 def test_an_errand_that_hourly_fixes_see_once_is_a_stay():
     stays, trips, _ = found(moved(phone([(6 * HOUR, 0)], HOUR), 2 * HOUR, 4 * HOUR, 52.02))
     assert (len(stays), len(trips), stays["seconds"].min()) == (3, 2, 1200)

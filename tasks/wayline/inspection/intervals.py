@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+from scipy.spatial import KDTree
 
 from wayline import keys
 from wayline.cleaning import impossible
@@ -13,7 +14,9 @@ RADIUS_M, MIN_MINUTES = 200, 20
 SPARSE_S = 1800
 """Most trips are shorter, so a source that is silent this long whenever an object moves does not see its travel."""
 SPARSE_GAP_MINUTES = 720
-_RULE = {"method": "robust", "radius_m": RADIUS_M}
+MAST_REPORTS, MAST_REACH, WIDEST_SPACING_M = 10, 1.5, 2000.0
+"""A mast's position recurs at least so often. The radius is then so many times the masts' spacing, up to this one."""
+_RULE: dict[str, str | int] = {"method": "robust", "radius_m": RADIUS_M}
 
 
 def set_usual_stays(draft: Draft) -> None:
@@ -29,7 +32,24 @@ def suit_stays(points: pa.Table, in_degrees: bool, draft: Draft) -> None:
         f"{gap_s / 3600:,.1f} hours apart. So each report counts as a stay, and two that are up to "
         f"{SPARSE_GAP_MINUTES // 60} hours apart make a move"
     )
-    draft.guess("stays", _RULE | {"min_minutes": 0, "max_gap_minutes": SPARSE_GAP_MINUTES}, why)
+    rule = _RULE | {"min_minutes": 0, "max_gap_minutes": SPARSE_GAP_MINUTES}
+    if in_degrees and (spacing_m := _mast_spacing_m(points)) * MAST_REACH > RADIUS_M:
+        rule["radius_m"] = int(round(spacing_m * MAST_REACH, -2))
+        why += (
+            f". Its positions recur {spacing_m:,.0f} m apart, as those of masts do. A phone that lies still changes "
+            "between neighbouring masts, so the radius takes them in, and shorter trips go unseen"
+        )
+    draft.guess("stays", rule, why)
+
+
+def _mast_spacing_m(points: pa.Table) -> float:
+    """The usual distance from a report's position to the nearest other, if positions recur exactly. Otherwise 0."""
+    places = points.select(["lon", "lat"]).drop_null().group_by(["lon", "lat"]).aggregate([([], "count_all")])
+    if not 1 < len(places) <= len(points) / MAST_REPORTS:
+        return 0
+    space = to_space(keys.floats(places["lon"]), keys.floats(places["lat"]))
+    nearest_m = KDTree(space).query(space, 2)[0][:, 1]
+    return min(float(np.median(np.repeat(nearest_m, keys.integers(places["count_all"])))), WIDEST_SPACING_M)
 
 
 def _gap_on_moving_s(points: pa.Table, in_degrees: bool) -> float:

@@ -11,7 +11,7 @@ from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError
 from wayline.pipeline import changes, losses, mixing, units
 from wayline.pipeline.area import SWAPPED, Area, misplaced_in_zone
-from wayline.pipeline.inputs import PARSED, RAW, SPANS, InputRow, RawPart, input_row
+from wayline.pipeline.inputs import DATES, PARSED, RAW, SPANS, InputRow, RawPart, input_row
 from wayline.pipeline.raw import Layout, read_options
 from wayline.pipeline.skipped import skipped_in_folders, skipped_note
 from wayline.pipeline.source_files import SourceFile, parse_expired, parse_source
@@ -82,6 +82,7 @@ def ingest(
     near = sorted({day + timedelta(shift) for day in days for shift in NEAR_DAYS} & inputs.keys())
     parse_expired(run, layout, [file for file in files if file.dates.intersection(near)], order)
     run.save(RAW, {day: inputs[day] for day in near})
+    run.save(DATES, sorted(inputs))
     run.save(SPANS, {day: spans[day] for day in days if day in spans})
     run.save(PARSED, [path for file in files for path in (file.raw, file.manifest)])
     live = run.days()

@@ -38,6 +38,8 @@ RAW = Note("raw", TypeAdapter(dict[date, list[RawPart]]))
 """For the run's dates and those near them."""
 SPANS = Note("spans", TypeAdapter(dict[date, tuple[int, int]]))
 """The microseconds within which the rows of its neighbours matter to a date."""
+DATES = Note("dates", TypeAdapter(list[date]))
+"""All on which the source has rows."""
 PARSED = Note("parsed", TypeAdapter(list[str]))
 """The lake's files for the source as it is now."""
 LATE_INPUTS = Note("late_inputs", TypeAdapter(list[InputRow]))

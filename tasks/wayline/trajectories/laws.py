@@ -17,8 +17,6 @@ from wayline.trajectories.trips.modes import ModeRule
 
 def broken_laws(run: Run[Settings], days: Sequence[date]) -> dict[date, dict[str, Any]]:
     """In one Spark job. The legs that an earlier release found on a neighbouring date have no basis, and are let be."""
-    limits = ModeRule(run.dataset.modes.run_mps, run.dataset.modes.bike_mps).limits_mps
-    limit_mps = sf.create_map(*(sf.lit(value) for pair in limits.items() for value in pair))[sf.col("mode")]
     spans, parts = ["date", "object_id", "start_time", "end_time"], []
     for table in ("stays", "trips", "legs"):
         if (frame := spark.read_table(run, table, days)) is not None:
@@ -28,6 +26,10 @@ def broken_laws(run: Run[Settings], days: Sequence[date]) -> dict[date, dict[str
                 else frame[spans]
             )
             parts.append(own.withColumn("part", sf.lit(table)))
+    if not parts:
+        return {day: dict.fromkeys(("repeated_stays", "overlaps", "fast_legs", "empty_legs")) for day in days}
+    limits = ModeRule(run.dataset.modes.run_mps, run.dataset.modes.bike_mps).limits_mps
+    limit_mps = sf.create_map(*(sf.lit(value) for pair in limits.items() for value in pair))[sf.col("mode")]
     rows = sf.col("part")
     figures = {
         "repeated_stays": sf.count_if(rows == "stays")
@@ -36,7 +38,7 @@ def broken_laws(run: Run[Settings], days: Sequence[date]) -> dict[date, dict[str
         "fast_legs": sf.count_if(sf.col("distance_m") > limit_mps * sf.col("duration_s") + 1e-6),
         "empty_legs": sf.count_if(sf.col("distance_m") <= 0),
     }
-    found = aggregate(_in_turn(parts) if parts else None, **figures)
+    found = aggregate(_in_turn(parts), **figures)
     return {day: found.get(day, dict.fromkeys(figures)) for day in days}
 
 

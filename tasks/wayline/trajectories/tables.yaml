@@ -157,7 +157,7 @@ carry:
   working: [
     start, last, count, x, y, z, dx, dy, dz, left, left_lon, left_lat, left_tile, unseen, lons, lats, times, accuracy_ms,
     strode, best, stated, spare_before, gap, gap_start, gap_end, pace, spare, sifted,
-    ghost_x, ghost_y, ghost_z, ghost_time, trusted_from, step_us,
+    ghost_x, ghost_y, ghost_z, ghost_time, trusted_from, step_x, step_y, step_z, step_us, jitter,
   ]
   columns:
     object_id: *object

@@ -10,7 +10,8 @@ from wayline import keys
 from wayline.geodesy import to_space
 from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.scan import accuracies_m
-from wayline.trajectories.stays.stray_fixes import Trace, are_sound
+from wayline.trajectories.stays.stray_fixes import are_sound
+from wayline.trajectories.stays.trace import Trace
 
 HOUR_S = 3600
 RULE = StayRule()

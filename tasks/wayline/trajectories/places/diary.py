@@ -106,6 +106,7 @@ def _lost_within(stays: pa.Table, start: Ints, end: Ints, travel: pd.DataFrame, 
     """The untracked part of each stay, which for most is empty."""
     silent_from, silent_until = clock_s(stays["gap_start"], zone), clock_s(stays["gap_end"], zone)
     is_asleep: Flags = travel["seen_arriving"].to_numpy() & (silent_from - start <= SOON_S)
+    is_asleep &= silent_until - silent_from < DAY_S  # Batteries also die on arrival.
     is_asleep |= travel["seen_leaving"].to_numpy() & (end - silent_until <= SOON_S)
     is_lost = (daytime_s(silent_from, silent_until) >= LONG_SILENCE_S) & ~is_asleep
     # Only the longest silence is on record. If the others are long on average too, nothing of the stay is tracked.

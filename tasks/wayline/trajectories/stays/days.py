@@ -27,6 +27,7 @@ from wayline.flows.spark_jobs import SILENCES
 from wayline.keyed import spark
 from wayline.keyed.passes import reduce_across_days
 from wayline.pipeline.ingest import counted
+from wayline.pipeline.inputs import DATES
 from wayline.pipeline.mixing import conversion_of
 from wayline.runs.history import History
 from wayline.runs.run import Note, Run
@@ -42,6 +43,7 @@ from wayline.trajectories.trips.ways import Ways
 
 BATCH_ROWS = 10_000_000
 """A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
+WITH_ROWS = "_dates_with_rows.json"
 UNDER_WAY = ["since", "last", "end", "times"]
 """The times in a carry from which a journey or a silence may have begun."""
 HISTORY: Note[str | None] = Note("history", TypeAdapter(str | None))
@@ -91,7 +93,7 @@ class _Scan:
         # A stay that is given may end any time after it starts.
         self.reach_us = self.rule.max_gap_us if self.table == "points" else np.inf
         self.known = sorted(own | set(history.days) - removed)
-        self.spans = timeline(self.known)
+        self.spans = timeline(self.known, _dates_with_rows(run, removed))
         self.scanned: list[Span] = []
 
     def go(self) -> tuple[list[Span], set[date]]:
@@ -209,6 +211,15 @@ class _Scan:
             return False  # What is inferred in a silence may be filed under another date.
         new, old = (pa.concat_tables(map(self.run.lake.read, own)).sort_by("object_id") for own in parts)
         return set(old.column_names) == set(new.column_names) and bool(new.select(old.column_names).equals(old))
+
+
+def _dates_with_rows(run: Run[Settings], removed: set[date]) -> set[date]:
+    """Those that the source has ever had. The lake keeps them, since a removal reads no source."""
+    stored = set(map(date.fromisoformat, run.lake.read_json(WITH_ROWS))) if run.lake.exists(WITH_ROWS) else set()
+    days = stored | removed | set(run.load(DATES) if run.has(DATES) else ())
+    if days != stored:
+        run.lake.write_json(WITH_ROWS, sorted(map(str, days)))
+    return days
 
 
 def _filed(run: Run[Settings]) -> list[str]:

@@ -10,11 +10,12 @@ All but the second need a look ahead. Fixes that cannot be judged by the end of 
 
 import numpy as np
 
-from wayline.geodesy import Flags, Floats, Ints
+from wayline.geodesy import Floats, Ints
 from wayline.machine.compiled import ZERO, compiled, compiled_inline, compiled_lean
 from wayline.trajectories.stays import scan_kernel
 from wayline.trajectories.stays.reach import HOUR_US, MINUTE_US, SILENCE_US, spare_us, squared_m
 from wayline.trajectories.stays.scan_kernel import (
+    BLIND,
     CARRIED,
     COUNT,
     DX,
@@ -42,7 +43,8 @@ from wayline.trajectories.stays.scan_kernel import (
     emit_at_mean,
     end_journey,
 )
-from wayline.trajectories.stays.stray_fixes import MEMORY, STATED, Trace, sift
+from wayline.trajectories.stays.stray_fixes import sift
+from wayline.trajectories.stays.trace import MEMORY, STATED, Trace
 
 # Of the open run: when the object last strode away from its door, its best accuracy, its stated fixes, the spare time
 # before it, and its silences, with the longest.
@@ -78,7 +80,7 @@ LOST_US = 12 * HOUR_US
 
 
 @compiled
-def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: Rule, found: Found) -> Floats:
+def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Ints, rule: Rule, found: Found) -> Floats:
     """As `scan_kernel.walk`."""
     carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), ZERO
     time, sound, count = fixes.time, found.sound, ZERO
@@ -96,7 +98,7 @@ def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: 
                     state[LAST], state[UNSEEN] = time[i], 0
                     i += 1
                 has_more, silence = i < stop and time[i] < step_ends[step], step_ends[step] - state[LAST]
-                is_over = has_more or silence > rule.max_gap_us or silence == np.inf
+                is_over = has_more or silence > rule.max_gap_us or silence == np.inf or unknown[step] == BLIND
                 count = sift(trace, first, i, is_over, state[SIFTING:], sound, count)
                 first = i if is_over else sound[count - 1] + 1 if count > judged else first
                 judged += _judge(found, k, step, state, trace, sound[judged:count], is_over, rule)
@@ -200,6 +202,7 @@ def _cross(found: Found, k: int, step: int, state: Floats, trace: Trace, sound: 
         )
         is_doubtful = took_us > 2 * LOST_US and state[END] == state[START]
         reach_m = (WAKE_M + WAKE_S * speed) * (DOUBTFUL_SHARE if is_doubtful else 1)
+        is_leaving = is_leaving and (is_at_rest or speed > WALK_MPS / 2)  # Else it rode on to where it wakes.
         if is_leaving and way_m <= reach_m and set_off >= max(time[i], state[START] + rule.min_us):
             state[END] = set_off
             _count_silence(state, time[i], set_off)

@@ -18,8 +18,18 @@ from wayline.flows.spark_jobs import SILENCES
 from wayline.geodesy import EARTH_RADIUS_M, Floats, Ints, distance_m, to_space, writable
 from wayline.trajectories.stays import robust_kernel, scan_kernel
 from wayline.trajectories.stays.rule import StayRule
-from wayline.trajectories.stays.scan_kernel import CARRIED, JOURNEY, JOURNEY_ENDS, STAY, STAY_GAPS, Fixes, Found, Rule
-from wayline.trajectories.stays.stray_fixes import MEMORY, STATED
+from wayline.trajectories.stays.scan_kernel import (
+    BLIND,
+    CARRIED,
+    JOURNEY,
+    JOURNEY_ENDS,
+    STAY,
+    STAY_GAPS,
+    Fixes,
+    Found,
+    Rule,
+)
+from wayline.trajectories.stays.trace import MEMORY, STATED
 
 SKMOB_EARTH_RADIUS_M = 6_371_000
 BASES = ("observed", "inferred")
@@ -31,6 +41,8 @@ class Step:
 
     end_us: float
     unknown: bool = False
+    is_blind: bool = False
+    """Whether there are fixes in it all the same, so that the robust method must not take it for a silence."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +143,7 @@ def scan(
         Fixes(edges, fresh, time.astype(float), end.astype(float), lon, lat, points, accuracy_m),
         states,
         np.array([step.end_us for step in steps], float),
-        np.array([step.unknown for step in steps], bool),
+        np.array([BLIND if step.is_blind else step.unknown for step in steps], np.int64),
         Rule(float(chord_m), rule.min_us, float(rule.max_gap_us), skmob and not given, given),
         found,
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayline.geodesy import Flags, Floats, Ints
+from wayline.geodesy import Floats, Ints
 from wayline.machine.compiled import ZERO, compiled, compiled_lean
 
 # `unseen` says that time without data has passed since the last fix. x, y and z are the run's first fix, in space,
@@ -26,6 +26,8 @@ JOURNEY_ENDS = ("from_lon", "from_lat", "to_lon", "to_lat")
 """The robust method adds `STAY_GAPS` and these. Its journeys may start and end where there is no fix."""
 CARRIED = ("object", "step", "first_sound", "sound", "first_row", "row")
 """These follow a state that is carried. The fixes in its two ranges, of `Found.sound` and of rows, go with it."""
+BLIND = 2
+"""A step is known (0), has no fixes (1), or has fixes that the scan is not given."""
 FEW = 32
 
 
@@ -63,7 +65,7 @@ class Found(NamedTuple):
 
 
 @compiled
-def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Flags, rule: Rule, found: Found) -> Floats:
+def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Ints, rule: Rule, found: Found) -> Floats:
     """Fills `found`, and returns rows of the state and `CARRIED` for the end of each known step."""
     carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), ZERO
     time, points, room = fixes.time, fixes.points, np.empty(len(fixes.time))

@@ -1,16 +1,17 @@
 """Takes the journeys of a scan through the two kernels: to the paths of trips, and on to legs with their measures."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from wayline import keys
-from wayline.geodesy import Flags, Floats, Ints, to_space, writable
+from wayline.geodesy import Flags, Floats, Ints, distance_m, to_space, writable
 from wayline.trajectories.stays.reach import SILENCE_US
 from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.scan import accuracies_m
-from wayline.trajectories.stays.stray_fixes import VAGUE_M, Trace
+from wayline.trajectories.stays.stray_fixes import VAGUE_M
+from wayline.trajectories.stays.trace import Trace
 from wayline.trajectories.trips.leg_kernel import LEG, Course, divide, rows_between
 from wayline.trajectories.trips.path_kernel import Paths, find_paths
 
@@ -40,7 +41,7 @@ class Measured(NamedTuple):
 
 def measure(points: pa.Table, journeys: pa.Table, rule: StayRule, bike_mps: float) -> Measured:
     """`points` hold the fixes of the journeys, in any order."""
-    passed = _passed(points, journeys)
+    passed = _passed(points, journeys, rule.radius_m)
     space = to_space(passed.lon, passed.lat)
     paths = find_paths(Trace(passed.time, space, passed.accuracy_m, float(rule.radius_m), rule.min_us), passed.edges)
     row, seconds, known_s = paths.row, paths.time / keys.MICROSECONDS, passed.time[paths.row] / keys.MICROSECONDS
@@ -54,30 +55,47 @@ def measure(points: pa.Table, journeys: pa.Table, rule: StayRule, bike_mps: floa
     return Measured(passed, paths, legs, drawing, leg_of, speeds)
 
 
-def _passed(points: pa.Table, journeys: pa.Table) -> Passed:
+def _passed(points: pa.Table, journeys: pa.Table, radius_m: float) -> Passed:
+    """A journey's stay stands in at an end that has no fix, or only one that is vague or elsewhere."""
+    passed = _fixes_of(points, journeys)
+    for name, column in (("from", "start_time"), ("to", "end_time")):
+        stay = pa.table(
+            {
+                "journey": np.arange(len(journeys)),
+                "time": keys.integers(journeys[column]),
+                "lon": keys.floats(journeys[f"{name}_lon"]),
+                "lat": keys.floats(journeys[f"{name}_lat"]),
+                "accuracy_m": np.zeros(len(journeys)),
+                "is_fix": np.zeros(len(journeys), bool),
+            }
+        )
+        journey, is_needed = keys.integers(passed["journey"]), keys.flags(journeys[f"{name}_lon"].is_valid())
+        rows = np.flatnonzero(
+            (keys.integers(passed["time"]) == keys.integers(stay["time"])[journey]) & is_needed[journey]
+        )
+        fix, own = passed.take(rows), stay.take(journey[rows])
+        off_m = distance_m(*(keys.floats(side[axis]) for side in (fix, own) for axis in ("lon", "lat")))
+        is_good = (keys.floats(fix["accuracy_m"]) <= VAGUE_M) & (off_m <= 2 * radius_m)
+        is_kept = np.ones(len(passed), bool)
+        is_needed[journey[rows[is_good]]], is_kept[rows[~is_good]] = False, False
+        passed = pa.concat_tables([passed.filter(is_kept), stay.filter(is_needed)])
+    passed = passed.take(keys.order_by(keys.integers(passed["journey"]), keys.integers(passed["time"])))
+    edges = np.searchsorted(keys.integers(passed["journey"]), np.arange(len(journeys) + 1))
+    lon, lat, accuracy_m = (keys.floats(passed[name]) for name in ("lon", "lat", "accuracy_m"))
+    return Passed(
+        edges, keys.integers(passed["time"]).astype(float), lon, lat, accuracy_m, keys.flags(passed["is_fix"])
+    )
+
+
+def _fixes_of(points: pa.Table, journeys: pa.Table) -> pa.Table:
     rank, objects = keys.ranks(pa.chunked_array([*points["object_id"].chunks, *journeys["object_id"].chunks], "string"))
     owner, rank, time = rank[len(points) :], rank[: len(points)], keys.integers(points["time"])
     order = np.arange(len(time)) if keys.is_ordered(rank, time, False) else keys.order_by(rank, time)
-    start, end = (keys.integers(journeys[name]) for name in ("start_time", "end_time"))
+    spans = (keys.integers(journeys[name]) for name in ("start_time", "end_time"))
     edges, time = np.searchsorted(rank[order], np.arange(len(objects) + 1)), time[order]
-    first, stop = rows_between(*(writable(values, np.int64) for values in (edges, time, owner, start, end)))
-    rows, journey = keys.ranges(first, stop)
+    rows, journey = keys.ranges(*rows_between(*(writable(values, np.int64) for values in (edges, time, owner, *spans))))
     fixes = points.select([name for name in ("lon", "lat", "accuracy_m", "invented") if name in points.column_names])
     fixes = fixes.take(order[rows])
-    parts: list[tuple[Any, ...]] = [
-        (journey, time[rows], keys.floats(fixes["lon"]), keys.floats(fixes["lat"]), accuracies_m(fixes))
-    ]
-    padded, is_kept = np.r_[time, -1], np.ones(len(rows), bool)
-    for name, instant, nearest in (("from", start, first), ("to", end, stop - 1)):
-        # A stay stands in at an end that has no fix, or only a vague one.
-        lon, lat = (keys.floats(journeys[f"{name}_{axis}"]) for axis in ("lon", "lat"))
-        has_fix, has_stay = (first < stop) & (padded[nearest] == instant), np.isfinite(lon)
-        is_vague = (rows == nearest[journey]) & (has_fix & has_stay)[journey] & (parts[0][-1] > VAGUE_M)
-        has_fix[journey[is_vague]], is_kept[is_vague] = False, False
-        bare = np.flatnonzero(has_stay & ~has_fix)
-        parts.append((bare, instant[bare], lon[bare], lat[bare], np.zeros(len(bare))))
-    parts[0] = tuple(values[is_kept] for values in parts[0])
-    journey, time, lon, lat, accuracy_m = map(np.concatenate, zip(*parts, strict=True))
-    order = keys.order_by(journey, time)
-    edges = np.searchsorted(journey[order], np.arange(len(journeys) + 1))
-    return Passed(edges, time[order].astype(float), lon[order], lat[order], accuracy_m[order], order < is_kept.sum())
+    places = {axis: keys.floats(fixes[axis]) for axis in ("lon", "lat")}
+    rest = {"accuracy_m": accuracies_m(fixes), "is_fix": np.ones(len(rows), bool)}
+    return pa.table({"journey": journey, "time": time[rows]} | places | rest)

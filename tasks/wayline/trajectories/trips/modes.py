@@ -21,11 +21,14 @@ HALTS_SHOW_S = 20.0
 """Sparser fixes miss halts."""
 SPARSE_S = 150.0
 """With sparser fixes, a mode that is more likely wrong than right is unknown."""
+BEELINE_SHARE = 0.7
+"""In a straight line, a cyclist averages less than this share of the top speed. A far longer way may hide a flight."""
 ON_RAILS = {"tram", "metro", "train", "ferry"}
 FIT = np.array([[0.43, 4.28, -0.59, 1.42], [5.1, 0.0, -1.73, 1.93], [2.42, 0.0, -0.33, 0.0]])
 """For walk, bike and motor, the weights of the clues in the log odds of being right. `bench confidence` fits them."""
-SURE = 0.95
-"""For what the labels have none of: a flight, a ride that is known by its route, and a silence at a vehicle's speed."""
+SURE, LIKELY = 0.95, 0.7
+"""For what the labels have none of: a flight, a ride that is known by its route, and a silence at a vehicle's speed.
+The second is for a speed that a fast cyclist has too, or for a flight the fastest trains."""
 
 type Legs = Mapping[str, Floats]
 """Those of `measuring.Measured`."""
@@ -56,9 +59,12 @@ def modes_of(
     mode, clues = by_speeds(legs, rule)
     confidence = 1 / (1 + np.exp(-(FIT[mode] * clues).sum(axis=1)))
     is_silent, known_mps = legs["gait"] == SILENT, legs["distance_m"] / legs["known_s"]
-    mode[is_silent], confidence[is_silent] = np.where(known_mps > rule.bike_mps, MOTOR, UNKNOWN)[is_silent], SURE
+    is_unseen = is_silent | ((mode == BIKE) & (legs["step_s"] > SPARSE_S))
+    is_ride = is_unseen & (known_mps > BEELINE_SHARE * rule.bike_mps) & (legs["distance_m"] < 2 * FLIGHT_M)
+    mode[is_silent] = UNKNOWN
+    mode[is_ride], confidence[is_ride] = MOTOR, np.where(known_mps > rule.bike_mps, SURE, LIKELY)[is_ride]
     is_flight = (legs["distance_m"] > FLIGHT_M) & (known_mps > np.where(is_silent, TUNNEL_MPS, GROUND_MPS))
-    mode[is_flight], confidence[is_flight] = AIR, SURE
+    mode[is_flight], confidence[is_flight] = AIR, np.where(known_mps > GROUND_MPS, SURE, LIKELY)[is_flight]
     submode = np.where((mode == WALK) & (legs["gait"] > ON_FOOT), "run", np.array(None))
     if rule.ways:
         for number in np.flatnonzero(((mode == MOTOR) | (known_mps > WALK_MPS)) & (mode != AIR)).tolist():

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats, Ints
-from wayline.machine.compiled import YES, ZERO, compiled, compiled_lean
+from wayline.machine.compiled import NO, YES, ZERO, compiled, compiled_lean
 from wayline.trajectories.stays.reach import LEAP_M, SILENCE_US, least_us, spare_us, squared_m, usual_us
-from wayline.trajectories.stays.stray_fixes import FAR_JUMPS, MEMORY, STATED, TRUSTED_FROM, Trace, sift
+from wayline.trajectories.stays.stray_fixes import sift
+from wayline.trajectories.stays.trace import FAR_JUMPS, MEMORY, STATED, TRUSTED_FROM, Trace
 
-GROUND_MPS, AIR_MPS = 90.0, 340.0
+ROAD_MPS, GROUND_MPS, AIR_MPS = 25.0, 100.0, 340.0
 FLIGHT_M = 150_000.0
 """Only a journey that gets this far may be faster than anything on the ground."""
 
@@ -108,30 +109,32 @@ def _without_lags(trace: Trace, rows: Ints) -> int:
 
 @compiled_lean
 def _cut(trace: Trace, rows: Ints, journey: int, paths: Paths, count: int) -> int:
-    """The way across spare time leads into the fixes after it. Failing those, it goes on from the fixes before it."""
+    """The way across spare time belongs to the fixes after it, or else to those before it, if it is in their direction.
+
+    Otherwise it is a trip of its own.
+    """
     time, first, has_way_in = trace.time, 0, False
     for last in range(len(rows)):
         is_end = last + 1 == len(rows)
         if not (is_end or _is_spare(trace, rows[last], rows[last + 1], len(rows) == 2)):
             continue
-        has_way_out = False
+        before, start, end, has_way_out = rows[first - 1], rows[first], rows[last], False
+        if has_way_in and (last == first or _length_m(trace, before, end) < _length_m(trace, start, end)):
+            error_us = np.floor((time[start] - time[before] - _way_us(trace, before, start)) / 2e6) * 1e6
+            at = _add(paths, paths.edges[count], before, time[before] + error_us)
+            at = _add(paths, at, start, time[start] - error_us)
+            count, has_way_in = _end_path(trace, paths, count, at, journey, error_us), False
         if last > first:
             at = paths.edges[count]
             if has_way_in:
-                at = _add(paths, at, rows[first - 1], time[rows[first]] - _way_us(trace, rows[first - 1], rows[first]))
+                at = _add(paths, at, before, time[start] - _way_us(trace, before, start))
             for row in rows[first : last + 1]:
                 at = _add(paths, at, row, time[row])
-            has_way_out = not is_end and (
-                last + 2 == len(rows) or _is_spare(trace, rows[last + 1], rows[last + 2], False)
-            )
+            if not is_end and (last + 2 == len(rows) or _is_spare(trace, rows[last + 1], rows[last + 2], NO)):
+                has_way_out = _length_m(trace, start, rows[last + 1]) > _length_m(trace, start, end)
             if has_way_out:
-                at = _add(paths, at, rows[last + 1], time[rows[last]] + _way_us(trace, rows[last], rows[last + 1]))
+                at = _add(paths, at, rows[last + 1], time[end] + _way_us(trace, end, rows[last + 1]))
             count = _end_path(trace, paths, count, at, journey, 0.0)
-        elif has_way_in:
-            i, j = rows[first - 1], rows[first]
-            error_us = np.floor((time[j] - time[i] - _way_us(trace, i, j)) / 2e6) * 1e6
-            at = _add(paths, _add(paths, paths.edges[count], i, time[i] + error_us), j, time[j] - error_us)
-            count = _end_path(trace, paths, count, at, journey, error_us)
         first, has_way_in = last + 1, not has_way_out
     return count
 
@@ -148,7 +151,10 @@ def _is_spare(trace: Trace, i: int, j: int, is_all: bool) -> bool:
 
 @compiled_lean
 def _way_us(trace: Trace, i: int, j: int) -> float:
-    return np.ceil(max(usual_us(_length_m(trace, i, j)), 1.0) / 1e6) * 1e6
+    """The usual time, or that by road if the silence is long enough for it."""
+    length_m = _length_m(trace, i, j)
+    way_us = np.ceil(max(usual_us(length_m) / 1e6, length_m / ROAD_MPS, 1.0)) * 1e6
+    return min(way_us, trace.time[j] - trace.time[i])
 
 
 @compiled_lean
