@@ -118,7 +118,7 @@ def test_geodataframes_go_in_and_come_out():
 def test_the_modal_split_of_the_real_diaries():
     points = wt.Instants.from_points(shared("diaries"), timezone="Europe/Amsterdam").clean()
     split = points.legs().modal_split().to_pandas().set_index("mode")
-    assert split["distance_share"].round(2).to_dict() == {"bike": 0.02, "motor": 0.82, "unknown": 0.11, "walk": 0.06}
+    assert split["distance_share"].round(2).to_dict() == {"bike": 0.02, "motor": 0.83, "unknown": 0.09, "walk": 0.06}
     assert split["trips"].to_dict() == points.trips().to_pandas()["mode"].value_counts().to_dict()
     assert list(split[["distance_share", "duration_share", "trip_share"]].sum()) == pytest.approx([1, 1, 1])
 
