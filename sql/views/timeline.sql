@@ -8,7 +8,8 @@ WITH known AS NOT MATERIALIZED (
 )
 SELECT dataset, date, run_id, object_id, start_time, end_time, state, basis, geom::geometry(Geometry, 4326) FROM known
 UNION ALL
-SELECT dataset, (end_time AT TIME ZONE timezone)::date, k.run_id, object_id, end_time, next_time, 'unknown', NULL, NULL
+SELECT dataset, (end_time AT TIME ZONE timezone)::date, k.run_id, object_id, end_time, next_time, 'unknown', NULL,
+       NULL::geometry(Geometry, 4326)
 FROM known k JOIN dataset_settings USING (dataset) WHERE next_time > end_time;
 
 CALL wayline_internal.describe('timeline', 'Each object''s time from its first stay or trip to its last, without a hole.',

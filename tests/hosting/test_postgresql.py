@@ -135,7 +135,7 @@ def test_more_dates_than_locks_are_published_read_restored_and_removed(server, t
     monkeypatch.setenv(addresses.LAKE, str(tmp_path / "lake"))
     days, urls = [DAY + timedelta(days) for days in range(900)], [server.url(*[new_owner(server)] * 2) for _ in "ab"]
     point = {"object_id": "a", "time": datetime.now(UTC), "lon": 5.0, "lat": 52.0, "source_file_id": 1, "source_row": 2}
-    rows = pa.RecordBatch.from_pylist([point | {"accuracy_m": 5.0, "extra": "{}"}])
+    rows = pa.RecordBatch.from_pylist([point | {"accuracy_m": 5.0, "extra": "{}", "invented": "path"}])
     totals = "SELECT count(*), count(DISTINCT date) FROM points"
     with connect(urls[0]) as database, connect(urls[1]) as other:
         migrate(database)

@@ -54,6 +54,11 @@ def parse_dataset(values: Mapping[str, Any], path: Path, fetching: Fetching = Fe
         raise SettingsError(f"{path}: " + "\n  ".join(problems)) from None
 
 
+def parse_stored(values: dict[str, Any], path: Path) -> Dataset:
+    """From the settings of a run, which may be of an earlier release."""
+    return parse_dataset(kind_named(values["kind"]).settings.as_stored(values), path)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)

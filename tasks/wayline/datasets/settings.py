@@ -101,6 +101,11 @@ class Dataset(Section):
         """The user's files, other than data, that decide the results."""
         return [*map(self.resolve, self.quality.suites), *filter(None, [users_file(self.kind)])]
 
+    @classmethod
+    def as_stored(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A run's settings, with what an earlier release left unsaid because it had no choice."""
+        return values
+
     def shared_settings(self) -> dict[str, Any]:
         """The settings that all published dates must have in common, by name and as JSON."""
         return {"timezone": self.zone}

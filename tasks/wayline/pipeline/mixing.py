@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from wayline.datasets.files import parse_dataset
+from wayline.datasets.files import parse_stored
 from wayline.datasets.source import Source
 from wayline.errors import SettingsError
 from wayline.pipeline.inputs import InputRow, RawPart
@@ -124,7 +124,7 @@ def _outdated(run: Run[Any]) -> defaultdict[date, set[str]]:
                 f"{run.dataset.name} is the name of a {settings['kind']} dataset. Give this one another name."
             )
         known = {key: value for key, value in settings.items() if key in own}
-        theirs = parse_dataset(own | known, run.dataset.file).shared_settings()
+        theirs = parse_stored(own | known, run.dataset.file).shared_settings()
         for name in (name for name in shared if json.dumps(shared[name]) != json.dumps(theirs[name])):
             for day in days:
                 found[day].add(name)

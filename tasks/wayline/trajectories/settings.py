@@ -155,6 +155,11 @@ class Settings(Tiled):
         by = self.matrix.by or ("hour" if is_hourly else "period")
         return self.model_copy(update={"matrix": self.matrix.model_copy(update={"by": by})})
 
+    @classmethod
+    def as_stored(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 had only the published method."""
+        return values | {"stays": {"method": "published"} | values["stays"]}
+
     @property
     def moves_come_from_stays(self) -> bool:
         return self.source.view != "moves"

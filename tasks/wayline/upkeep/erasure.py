@@ -16,7 +16,7 @@ from psycopg.types.json import Json
 
 from wayline.database.connection import Connection, lock
 from wayline.database.own_tables import OVER_DATES, own_tables
-from wayline.datasets.files import parse_dataset
+from wayline.datasets.files import parse_stored
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.kinds import People, kind_named
@@ -59,7 +59,7 @@ class Erasure:
         query = "SELECT settings, dataset_file FROM runs WHERE dataset = %s ORDER BY started_at DESC LIMIT 1"
         if not (last := database.execute(query, [name]).fetchone()):
             return None
-        if not kind_named((dataset := parse_dataset(last[0], Path(last[1]))).kind).people:
+        if not kind_named((dataset := parse_stored(last[0], Path(last[1]))).kind).people:
             return None
         nobody, ids = cls(database, dataset, []), set[str]()
         for table in nobody._tables():

@@ -7,7 +7,7 @@ from typing import Any
 
 from wayline.database.connection import Connection, connect
 from wayline.database.own_tables import with_trial
-from wayline.datasets.files import parse_dataset
+from wayline.datasets.files import parse_stored
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.reports.steps import report
@@ -48,7 +48,7 @@ def as_published(database: Connection, dataset: Dataset) -> Dataset:
     """With the settings that its dates were published with, if it has any."""
     query = "SELECT r.settings FROM dataset_settings s JOIN runs r USING (run_id) WHERE s.dataset = %s"
     found = database.execute(query, [dataset.name]).fetchone()
-    return parse_dataset(found[0], dataset.file) if found else dataset
+    return parse_stored(found[0], dataset.file) if found else dataset
 
 
 def mended(database: Connection, dataset: Dataset, task: str, work: Callable[[Run[Any]], str]) -> list[date]:
