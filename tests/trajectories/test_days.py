@@ -172,7 +172,7 @@ def test_runs_take_turns_and_a_dead_one_loses_its_turn(database, tmp_path):
     assert locking.take_turn(second)
 
 
-@pytest.mark.parametrize("method", ["published", "robust"])
+@pytest.mark.parametrize("method", [pytest.param("published", marks=pytest.mark.long), "robust"])
 def test_a_long_stay_that_ends_at_midnight_has_its_move_and_a_changed_path_its_trip(pipeline, tmp_path, method):
     points = phone([(2 * 86400 + 64200, 0), (1500, 12), (7200, 0)], 60)
     settings = {"kind": "trajectories", "timezone": "UTC", "source": "points.csv", "stays": {"method": method}}

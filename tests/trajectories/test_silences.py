@@ -149,6 +149,13 @@ def test_a_metro_ride_without_fresh_fixes_is_one_trip_and_leaves_the_day_at_work
     assert list(trips["seconds"]) == pytest.approx([ride_s + 340] * 2, abs=60)
 
 
+def test_a_short_drive_between_two_fixes_leaves_the_day_at_work():
+    points = phone([(HOUR + 20, 0), (70, 8), (8 * HOUR, 0), (70, -8), (HOUR, 0)], 10)
+    seconds = seconds_of(points["time"])
+    points = points[(seconds % 120 == 0) | np.isin(seconds, np.array([20, 90, 8 * HOUR + 90, 8 * HOUR + 160]) + HOUR)]
+    assert len(found(points)[0]) == 3
+
+
 def test_a_noisy_phone_that_lies_still_goes_nowhere():
     stays, trips, _ = found(phone([(12 * HOUR, 0)], 10, noise_m=60))
     assert (len(stays), len(trips)) == (1, 0)

@@ -96,7 +96,8 @@ def _is_long_and_stray(trace: Trace, last: int, row: int, end: int, away: float,
     is_hasty = _is_hasty(trace, last, row, 2.0) and _is_hasty(trace, end, following, 2.0)
     if SLOWER_TIMES * memory[STEP_US] <= step_us and step_us <= SILENCE_US:
         is_unseen = is_hasty and _is_hasty(trace, last, row, 4.0) and not _is_in_pace(trace, last, row, memory)
-        is_proven = is_proven or is_unseen or _is_ghost(trace, last, row, memory)
+        is_far = away > (FAR_JUMPS * trace.jump_m) ** 2
+        is_proven = is_proven or (is_unseen and is_far) or _is_ghost(trace, last, row, memory)
     if 4 * squared_m(trace.points, last, following) < min(away, squared_m(trace.points, end, following)):
         return is_proven
     is_leap = away > LEAP_M**2 and is_too_fast(trace, last, row, 4.0)
