@@ -102,7 +102,6 @@ def test_an_unchanged_date_and_a_mistyped_one_do_not_take_the_place_of_others(pi
     assert re.search(rf'latest with data for <a href="{DAG}/{DAY}"', api.get("/wayline/").text)
 
 
-@pytest.mark.long
 def test_a_run_that_cannot_start_or_is_marked_failed_says_so(api, file):
     taxis = "/api/v2/dags/taxi_formed/dagRuns"
     trigger(api, "backwards", **{"from": "2026-03-05", "to": DAY})

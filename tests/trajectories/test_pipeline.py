@@ -134,6 +134,7 @@ def test_bad_tiles_name_their_cause_and_publish_nothing(pipeline, truth, tiles, 
     assert pipeline.table("published_days", "untiled").empty
 
 
+@pytest.mark.long
 def test_diaries(pipeline):
     shared("diaries")
     pipeline.steps(ROOT / "tests/real_sets/diaries.yaml")
