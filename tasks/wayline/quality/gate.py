@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as sf
 
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
@@ -75,10 +74,6 @@ def aggregate(frame: DataFrame | None, **figures: Any) -> dict[date, dict[str, A
         return {}
     rows = frame.groupBy("date").agg(*(column.alias(name) for name, column in figures.items())).collect()
     return {row["date"]: {name: row[name] for name in figures} for row in rows}
-
-
-def repeated_keys(*key: str) -> Any:
-    return sf.count("*") - sf.count_distinct(sf.struct(*key))
 
 
 def _check_measures(run: Run[Any], validator: Validator, suite: Suite, measures: Measures) -> Iterator[Result]:

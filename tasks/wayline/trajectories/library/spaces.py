@@ -7,6 +7,7 @@ import pyproj
 
 from wayline.errors import SettingsError
 from wayline.geodesy import Floats
+from wayline.reading.projection import to_degrees
 
 
 @final
@@ -49,9 +50,7 @@ class Projected(PointType):
         return self._transformer().transform(values[0], values[1])
 
     def _transformer(self) -> pyproj.Transformer:
-        # Datum grids fetched on demand would make the result depend on the network.
-        pyproj.network.set_network_enabled(False)
         try:
-            return pyproj.Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
-        except pyproj.exceptions.ProjError:
+            return to_degrees(self.crs)
+        except ValueError:
             raise SettingsError(f"the CRS {self.crs!r} is unknown. Use a code such as EPSG:28992.") from None

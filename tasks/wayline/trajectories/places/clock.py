@@ -32,8 +32,7 @@ def by_day(start: Ints, end: Ints, day_starts_s: int = 0) -> tuple[Ints, Ints, I
     """Cuts spans where days start. For each piece: the row of its span, its day, its start and its end."""
     first, last = (start - day_starts_s) // DAY_S, (end - 1 - day_starts_s) // DAY_S
     count = np.where(end > start, np.minimum(last - first + 1, MOST_DAYS), 0)
-    row = np.repeat(np.arange(len(start)), count)
-    day = first[row] + np.arange(len(row)) - (np.cumsum(count) - count)[row]
+    day, row = keys.ranges(first, first + count)
     opens = day * DAY_S + day_starts_s
     return row, day, np.maximum(start[row], opens), np.minimum(end[row], opens + DAY_S)
 

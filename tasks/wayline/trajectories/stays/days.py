@@ -161,11 +161,15 @@ class _Scan:
     def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:
         """The points of earlier dates that journeys have passed, or may start from. Expired ones are done without."""
         parts: list[str] = []
-        since = min(self._dates_of(carry, UNDER_WAY), default=first)
-        for day in (day for day in self.known if since <= day < first):
+        for day in self._dates_on_the_way(carry, first):
             with suppress(InputError):
                 parts += self._input(day)
         return parts
+
+    def _dates_on_the_way(self, carry: list[str], first: date) -> list[date]:
+        """The known dates before `first` over which a journey or a silence of the carry may have lasted."""
+        since = min(self._dates_of(carry, UNDER_WAY), default=first)
+        return [day for day in self.known if since <= day < first]
 
     def _input(self, day: date) -> list[str]:
         return self.run.parts(self.table, [day]) if day in self.own else self.history.parts(self.table, day)
@@ -182,9 +186,7 @@ class _Scan:
 
         What is inferred in a silence may start on any of its dates.
         """
-        days = self._dates_of(carry, ["start", "left", *UNDER_WAY])
-        since = min(self._dates_of(carry, UNDER_WAY), default=first)
-        days |= {day for day in self.known if since <= day < first}
+        days = self._dates_of(carry, ["start", "left", *UNDER_WAY]).union(self._dates_on_the_way(carry, first))
         return {latest_until(known, day) for day in days for known in (self.known, self.history.days) if known}
 
     def _dates_of(self, carry: list[str], names: list[str]) -> set[date]:
