@@ -163,7 +163,7 @@ def note_longest_tasks(bench: Bench, dataset: str, what: str = "longest tasks") 
         bench.note(what, ", ".join(f"{task} {seconds:,.0f} s" for task, seconds in database.execute(query, [dataset])))
 
 
-def _processes() -> set[psutil.Process]:
+def processes_of_wayline() -> set[psutil.Process]:
     """Those of `wayline up` are not this one's children."""
     names = (postgres.NAME, spark.NAME, *airflow.COMMANDS)
     leaders = [psutil.Process(), *filter(None, map(processes.running, names))]
@@ -178,7 +178,7 @@ def peak_memory() -> Iterator[list[int]]:
     def sample() -> None:
         while True:
             total, started = 0, time.perf_counter()
-            for process in _processes():
+            for process in processes_of_wayline():
                 with suppress(psutil.Error):
                     total += process.memory_full_info().pss
             peak[0] = max(peak[0], total)

@@ -8,13 +8,13 @@ expectations:
     severity: critical
   - type: expect_column_values_to_be_between
     meta: {name: on_network}
-    description: The share of trips that are off the roads or have no route.
-    kwargs: {column: unroutable_share, max_value: 0.95}
+    description: The share of trips that no scenario is offered, for lack of a place on the roads or of a route.
+    kwargs: {column: unroutable_share, max_value: 0.5}
     severity: critical
   - type: expect_column_values_to_be_between
     meta: {name: usual_on_network}
-    description: The share of trips that are off the roads or have no route.
-    kwargs: {column: unroutable_share, max_value: 0.2}
+    description: The share of trips that no scenario is offered, for lack of a place on the roads or of a route.
+    kwargs: {column: unroutable_share, max_value: 0.1}
     severity: warning
   - type: expect_column_values_to_be_between
     meta: {name: travel_time_error}

@@ -55,6 +55,8 @@ HARMLESS = tuple(
     REASON_NAMES[own] for own in (Reason.DUPLICATE, Reason.FILTERED, Reason.OTHER_DEVICE, Reason.SUPERSEDED)
 )
 """Rows that are not needed, which says nothing about the quality of the source."""
+UNROUTABLE = tuple(REASON_NAMES[own] for own in (Reason.OFF_NETWORK, Reason.NO_ROUTE))
+"""Rows that cleaning keeps, and a later stage rejects."""
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
-from multiprocessing.connection import Connection
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 MAX_PROCESSES = 8
@@ -27,34 +27,17 @@ def in_processes[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterat
         yield from pool.map(function, items)
 
 
-class Assistant[T, R]:
-    """A process for jobs of a few milliseconds. A pool's threads would wait longer than that for the lock."""
-
-    def __init__(self, prepare: Callable[[], Callable[[T], R]]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        context.Process(target=_assist, args=(prepare, theirs), daemon=True).start()
-        theirs.close()
-
-    def ask(self, job: T) -> None:
-        self._pipe.send(job)
-
-    def answer(self) -> R:
-        answer: R | Exception = self._pipe.recv()
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+def in_parts(function: Callable[..., np.ndarray], columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """The function of whole columns, computed on the cores in parts of at most so many rows."""
+    if len(columns[0]) <= rows:
+        return function(*columns)
+    count = cores() * -(-len(columns[0]) // (cores() * rows))
+    parts = list(zip(*(np.array_split(column, count) for column in columns), strict=True))
+    return np.concatenate(list(in_processes(partial(_applied, function), parts)))
 
 
-def _assist[T, R](prepare: Callable[[], Callable[[T], R]], pipe: Connection) -> None:
-    work = prepare()
-    with suppress(EOFError, ConnectionError):
-        while True:
-            job = pipe.recv()
-            try:
-                pipe.send(work(job))
-            except Exception as error:
-                pipe.send(error)
+def _applied(function: Callable[..., np.ndarray], arguments: Sequence[np.ndarray]) -> np.ndarray:
+    return function(*arguments)
 
 
 def _watch_parent() -> None:

@@ -39,17 +39,19 @@ def is_osm(path: Path) -> bool:
 
 def read_streets(path: Path) -> list[Street]:
     """Read the ways that road vehicles can use, in EPSG:4326."""
-    return [street for way in _ways(path, ["highway"]) if _carries_vehicles(way.tags) for street in _stretches(way)]
+    return [
+        street for way in located_ways(path, ["highway"]) if _carries_vehicles(way.tags) for street in _stretches(way)
+    ]
 
 
 def read_tagged(path: Path, labels: Mapping[str, Mapping[str, str]]) -> Iterator[tuple[str, shapely.LineString]]:
     """The lines of the ways with certain tags. `labels` has the label of each key and value."""
-    for way in _ways(path, list(labels)):
+    for way in located_ways(path, list(labels)):
         for label in filter(None, (values.get(way.tags.get(key) or "") for key, values in labels.items())):
             yield from ((label, stretch.geometry) for stretch in _stretches(way))
 
 
-def _ways(path: Path, keys: list[str]) -> Iterator[Way]:
+def located_ways(path: Path | osmium.io.File, keys: list[str]) -> Iterator[Way]:
     """Each is valid only until the next."""
     try:
         # Nodes get a pass of their own because Overpass can write them after the ways.

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from wayline.cleaning import HARMLESS
+from wayline.cleaning import HARMLESS, UNROUTABLE
 from wayline.database.connection import Connection, lock_days
 from wayline.kinds import kind_named
 from wayline.reports import causes
@@ -166,8 +166,9 @@ def _row_figures(counts: list[Row]) -> list[Figure]:
     rows = Counter({row["reason"] or row["outcome"]: row["rows"] for row in counts if row["stage"] == "clean"})
     if not (distinct := rows["read"] - sum(rows[reason] for reason in HARMLESS)):
         return []
-    rejected = Figure("Rejected, duplicates aside", 1 - rows["kept"] / distinct, SHARE)
-    return [Figure("Rows read", rows["read"]), Figure("Rows kept", rows["kept"]), rejected]
+    kept = rows["kept"] - sum(row["rows"] for row in counts if row["reason"] in UNROUTABLE)
+    rejected = Figure("Rejected, duplicates aside", 1 - kept / distinct, SHARE)
+    return [Figure("Rows read", rows["read"]), Figure("Rows kept", kept), rejected]
 
 
 def _plain(rows: Iterable[Row], columns: Iterable[str]) -> list[Row]:

@@ -12,6 +12,9 @@ from wayline.geodesy import Floats
 from wayline.roads.answers import NOTHING_FOUND, Answer, totals
 from wayline.roads.queries import Coordinates, OsrmRouter
 
+PROBE_M, PROBE_DEGREES = 0.5, 10
+"""A probe finds only a road that is this near, and runs this closely in its direction."""
+
 
 class EmbeddedRouter(OsrmRouter):
     """Routes on a graph from `build_graph`. It is pickled as the graph's path."""
@@ -33,6 +36,19 @@ class EmbeddedRouter(OsrmRouter):
     def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
         return type(self), (self.graph,)
 
+    def probe(self, starts: Floats, ends: Floats) -> Floats:
+        """Seconds, weight and metres between places on a road, each a longitude, a latitude and a bearing."""
+        parameters = osrm.RouteParameters(overview="false", generate_hints=False, radiuses=[PROBE_M, PROBE_M])
+        parameters.skip_waypoints = True
+        found = np.full((len(starts), 3), np.nan)
+        for row, places in enumerate(np.stack([starts, ends], axis=1).tolist()):
+            parameters.coordinates = [(lon, lat) for lon, lat, _ in places]
+            parameters.bearings = [osrm.Bearing((round(bearing) % 360, PROBE_DEGREES)) for *_, bearing in places]
+            if (answer := _ask(self._engine.Route, parameters)) is not None:
+                best = answer["routes"][0]
+                found[row] = best["duration"], best["weight"], best["distance"]
+        return found
+
     def _table(self, places: Coordinates, sources: range, destinations: range, *, waypoints: bool) -> Answer | None:
         parameters = osrm.TableParameters(
             coordinates=places,
@@ -44,12 +60,12 @@ class EmbeddedRouter(OsrmRouter):
         parameters.skip_waypoints = not waypoints
         return _ask(self._engine.Table, parameters)
 
-    def _totals(self, origins: Coordinates, destinations: Coordinates) -> Floats:
+    def _totals(self, ends: Floats) -> Floats:
         parameters = osrm.RouteParameters(overview="false", generate_hints=False)
         parameters.skip_waypoints = True
-        found = np.full((len(origins), 2), np.nan)
-        for row, ends in enumerate(zip(origins, destinations, strict=True)):
-            parameters.coordinates = ends
+        found = np.full((len(ends), 2), np.nan)
+        for row, places in enumerate(ends.reshape(-1, 2, 2).tolist()):
+            parameters.coordinates = places
             if (answer := _ask(self._engine.Route, parameters)) is not None:
                 found[row] = totals(answer)
         return found

@@ -55,7 +55,7 @@ def _build(osm: Path, folder: Path) -> None:
     draft.mkdir()
     try:
         # OSRM tells the format by the name.
-        link = draft / f"roads{_suffix(osm)}"
+        link = draft / f"roads{suffix_of(osm)}"
         link.symlink_to(osm.absolute())
         extract = ("osrm-extract", link.name, "--profile", str(osrm_file(_PROFILE)), "--output", _BASE)
         if "SCC (0 large" in _run(osm, draft, *extract):
@@ -67,7 +67,7 @@ def _build(osm: Path, folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _suffix(osm: Path) -> str:
+def suffix_of(osm: Path) -> str:
     """The usual ending for what the file holds, whatever it is called."""
     with osm.open("rb") as file:
         head = file.read(64)

@@ -35,8 +35,8 @@ class OsrmRouter(ABC):
         """The table service's answer, with the places on the road if `waypoints`; None if it finds no road."""
 
     @abstractmethod
-    def _totals(self, origins: Coordinates, destinations: Coordinates) -> Floats:
-        """A row of seconds and metres for each of at most `max_pairs` pairs."""
+    def _totals(self, ends: Floats) -> Floats:
+        """A row of seconds and metres for each of at most `max_pairs` rows of an origin and a destination."""
 
     @abstractmethod
     def _route(self, ends: Coordinates) -> Answer | None:
@@ -46,19 +46,22 @@ class OsrmRouter(ABC):
         """The nearest place on the main road network, and the metres to it. A place on a road stays where it is."""
         places = _as_places(places)
         distinct, rows = _distinct(places)
-        found = np.full((len(distinct) + 1, 2), np.nan)
-        # The nearest service would also answer with roads that lead nowhere.
-        for part in _parts(len(distinct), self.max_places):
-            asked = distinct[part].tolist()
-            answer = self._table(asked + _OPPOSITE_ENDS, range(len(asked)), range(1), waypoints=True)
-            if answer is not None:
-                found[part] = answers.locations(answer["sources"])
-        snapped = found[rows]
+        snapped = np.vstack([self._nearest(distinct), [np.nan, np.nan]])[rows]
         with np.errstate(invalid="ignore"):
             metres = distance_m(places[:, 0], places[:, 1], snapped[:, 0], snapped[:, 1])
         there = metres < _ON_ROAD_M
         snapped[there], metres[there] = places[there], 0
         return snapped, metres
+
+    def _nearest(self, places: Floats) -> Floats:
+        found = np.full((len(places), 2), np.nan)
+        # The nearest service would also answer with roads that lead nowhere.
+        for part in _parts(len(places), self.max_places):
+            asked = places[part].tolist()
+            answer = self._table(asked + _OPPOSITE_ENDS, range(len(asked)), range(1), waypoints=True)
+            if answer is not None:
+                found[part] = answers.locations(answer["sources"])
+        return found
 
     def table(self, origins: Floats, destinations: Floats) -> Floats:
         (starts, rows), (ends, columns) = _distinct(_as_places(origins)), _distinct(_as_places(destinations))
@@ -77,7 +80,7 @@ class OsrmRouter(ABC):
         distinct, rows = _distinct(np.hstack([_as_places(origins), _as_places(destinations)]))
         found = np.full((len(distinct) + 1, 2), np.nan)
         for part in _parts(len(distinct), self.max_pairs):
-            found[part] = self._totals(distinct[part, :2].tolist(), distinct[part, 2:].tolist())
+            found[part] = self._totals(distinct[part])
         return found[rows, 0], found[rows, 1]
 
     def route(self, origin: Floats, destination: Floats) -> Route | None:
@@ -86,6 +89,9 @@ class OsrmRouter(ABC):
             return None
         answer = self._route([[round(lon * 1e6) / 1e6, round(lat * 1e6) / 1e6] for lon, lat in ends])
         return None if answer is None else answers.route(answer)
+
+    def routes(self, ends: Floats) -> list[Route | None]:
+        return [self.route(row[:2], row[2:]) for row in ends]
 
 
 def _as_places(places: Floats) -> Floats:

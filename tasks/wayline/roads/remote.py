@@ -116,10 +116,9 @@ class RemoteRouter(OsrmRouter):
     def _table(self, places: Coordinates, sources: range, destinations: range, *, waypoints: bool) -> Answer | None:
         return self._ask(_table_request(places, sources, destinations, skip_waypoints=str(not waypoints).lower()))
 
-    def _totals(self, origins: Coordinates, destinations: Coordinates) -> Floats:
+    def _totals(self, ends: Floats) -> Floats:
         """The diagonal of a table: one round trip. Its metres can differ a little from a route's where ways tie."""
-        count = len(origins)
-        places = origins + destinations
+        count, places = len(ends), ends[:, :2].tolist() + ends[:, 2:].tolist()
         answer = self._ask(
             _table_request(places, range(count), range(count, 2 * count), annotations="duration,distance")
         )

@@ -6,7 +6,7 @@ from typing import Protocol
 from wayline.geodesy import Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Route:
     """The fastest way between two places, in OSRM's own free-flow time."""
 
@@ -38,3 +38,6 @@ class Router(Protocol):
         """Seconds and metres from `origins[i]` to `destinations[i]`."""
 
     def route(self, origin: Floats, destination: Floats) -> Route | None: ...
+
+    def routes(self, ends: Floats) -> list[Route | None]:
+        """For rows of an origin and a destination. A router that gains nothing from that may leave it out."""

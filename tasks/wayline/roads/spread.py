@@ -1,17 +1,17 @@
-"""Spreads lists of places over the cores."""
+"""Spreads long lists of places over the cores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from wayline.geodesy import Floats
-from wayline.machine.processes import Assistant, in_processes
+from wayline.machine.processes import in_parts
 from wayline.roads.router import Route, Router
 
-PART_ROWS = 40_000
-"""Several seconds of work."""
-type Ends = tuple[tuple[float, float], tuple[float, float]]
+PART_ROWS = 100_000
+PART_CELLS = 8_000_000
+"""Each is several seconds of work."""
 
 
 class SpreadRouter:
@@ -20,43 +20,34 @@ class SpreadRouter:
     def __init__(self, opener: Callable[[], Router]) -> None:
         self._opener, self._own = opener, opener()
         self.roads = getattr(self._own, "roads", None)
-        self._assistant: Assistant[Sequence[Ends], list[Route | None]] | None = None
 
     def snap(self, places: Floats) -> tuple[Floats, Floats]:
-        return self._spread("snap", places)
+        if len(places) <= PART_ROWS:
+            return self._own.snap(places)
+        found = in_parts(partial(_columns, self._opener, "snap"), [places], PART_ROWS)
+        return found[:, :2], found[:, 2]
 
     def pairs(self, origins: Floats, destinations: Floats) -> tuple[Floats, Floats]:
-        return self._spread("pairs", origins, destinations)
+        if len(origins) <= PART_ROWS:
+            return self._own.pairs(origins, destinations)
+        found = in_parts(partial(_columns, self._opener, "pairs"), [origins, destinations], PART_ROWS)
+        return found[:, 0], found[:, 1]
 
     def table(self, origins: Floats, destinations: Floats) -> Floats:
-        return self._own.table(origins, destinations)
+        if len(origins) * len(destinations) <= PART_CELLS:
+            return self._own.table(origins, destinations)
+        return in_parts(partial(_rows, self._opener, destinations), [origins], 1 + PART_CELLS // len(destinations))
 
     def route(self, origin: Floats, destination: Floats) -> Route | None:
         return self._own.route(origin, destination)
 
-    def routes(self, ends: Sequence[Ends]) -> list[Route | None]:
-        """For many short lists in a row. A second process finds half of each, and ends when this router is dropped."""
-        self._assistant = self._assistant or Assistant(partial(_route_finder, self._opener))
-        half = len(ends) // 2
-        self._assistant.ask(ends[half:])
-        return _routes(self._own, ends[:half]) + self._assistant.answer()
-
-    def _spread(self, method: str, *columns: Floats) -> tuple[Floats, Floats]:
-        if len(columns[0]) <= PART_ROWS:
-            return _answer(lambda: self._own, method, columns)
-        count = 2 * -(-len(columns[0]) // (2 * PART_ROWS))
-        parts = list(zip(*(np.array_split(column, count) for column in columns), strict=True))
-        first, second = zip(*in_processes(partial(_answer, self._opener, method), parts), strict=True)
-        return np.concatenate(first), np.concatenate(second)
+    def routes(self, ends: Floats) -> list[Route | None]:
+        return self._own.routes(ends)
 
 
-def _answer(opener: Callable[[], Router], method: str, columns: tuple[Floats, ...]) -> tuple[Floats, Floats]:
-    return getattr(opener(), method)(*columns)
+def _columns(opener: Callable[[], Router], method: str, *places: Floats) -> Floats:
+    return np.column_stack(getattr(opener(), method)(*places))
 
 
-def _route_finder(opener: Callable[[], Router]) -> Callable[[Sequence[Ends]], list[Route | None]]:
-    return partial(_routes, opener())
-
-
-def _routes(router: Router, ends: Sequence[Ends]) -> list[Route | None]:
-    return [router.route(np.array(origin), np.array(destination)) for origin, destination in ends]
+def _rows(opener: Callable[[], Router], destinations: Floats, origins: Floats) -> Floats:
+    return opener().table(origins, destinations).astype(np.float32)

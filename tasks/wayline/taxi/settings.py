@@ -32,7 +32,8 @@ class Scenario(Section):
     max_delay_s: Positive = Field(840.0, title="Longest delay, in seconds")
     """Bounds drop-off time minus request time minus direct time."""
     batch_s: Positive = Field(2.0, title="Seconds between decisions")
-    boarding_s: NotNegative = Field(0.0, title="Seconds at each stop")
+    boarding_s: NotNegative = Field(30.0, title="Seconds at each pickup")
+    """For getting in and, later, out. Recorded durations run from the meter's start to its stop, and have neither."""
     candidates: Annotated[int, Field(ge=1, le=1000, title="Taxis considered for a request")] = 10
     strategy: Strategy = Field("index", title="Search for the nearest taxis")
     nearest: Annotated[int, Field(ge=1, le=10_000)] | None = None
@@ -59,6 +60,8 @@ class Scenario(Section):
 class Sizing(Section):
     serve: Annotated[float, BeforeValidator(_from_percent), Field(gt=0, le=1)]
     every_hour: bool = False
+    dates: Annotated[float, BeforeValidator(_from_percent), Field(gt=0, le=1)] = 0.9
+    """The share of a range's dates for which its report gives the fleet."""
 
 
 class Sweep(Scenario):
@@ -74,7 +77,7 @@ class Sweep(Scenario):
     @classmethod
     def _sized(cls, taxis: Any) -> Any:
         if isinstance(taxis, dict) and not taxis.keys() <= Sizing.model_fields.keys():
-            raise ValueError("to size the fleet, write {serve: 0.95} or {serve: 0.95, every_hour: true}")
+            raise ValueError("to size the fleet, write {serve: 0.95}, which also takes every_hour and dates")
         return Sizing.model_validate(taxis) if isinstance(taxis, dict) else taxis
 
     @model_validator(mode="after")

@@ -45,7 +45,10 @@ def gate_clean(run: Any) -> str:
     return gates.gate_clean(run)
 
 
-@step(reads=["clean_trips"], writes=["routed_trips", "travel_time_factors", "taxi_demand", "rejects", "row_counts"])
+@step(
+    reads=["clean_trips", "row_counts"],
+    writes=["routed_trips", "travel_time_factors", "taxi_demand", "rejects", "row_counts"],
+)
 def route(run: Any) -> str:
     """Find each trip's direct route, and from those each date's travel time factors and minimum fleet."""
     from wayline.taxi.routing import step
@@ -67,7 +70,7 @@ def simulate(run: Any, index: int) -> str:
 @step(
     reads=[
         *("routed_trips", "travel_time_factors", "rides", "taxi_legs", "scenario_results"),
-        *("row_counts", *FLOW_FIGURES),
+        *("taxi_demand", "row_counts", *FLOW_FIGURES),
     ],
     is_gate=True,
 )

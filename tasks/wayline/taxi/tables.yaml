@@ -13,7 +13,10 @@ rides:
     status: {type: text, required: true, description: served or unserved.}
     taxi_id: {type: text, description: The simulated taxi.}
     passengers: {type: integer, required: true, min: 1, description: Seats taken.}
-    request_time: {type: timestamptz, required: true, description: "The recorded request, or else the recorded pickup."}
+    request_time:
+      type: timestamptz
+      required: true
+      description: The recorded request, or else the recorded pickup. One that was rounded is drawn within its bounds.
     pickup_time: {type: timestamptz, description: The simulated pickup.}
     dropoff_time: {type: timestamptz, description: The simulated drop-off.}
     pickup_lon:
@@ -49,7 +52,7 @@ rides:
     sampled:
       type: boolean
       required: true
-      description: Whether a place was drawn from a zone's roads, for lack of coordinates.
+      description: Whether a place was drawn from the roads of a zone, of which the trip gave the id or the centre.
     source_file_id: {type: bigint, required: true, description: The input file of the row. See day_inputs.}
     source_row:
       type: bigint
@@ -100,9 +103,16 @@ scenario_results:
     policy: {type: text, required: true, description: Its dispatch policy.}
     taxis: {type: integer, required: true, description: Size of the fleet.}
     capacity: {type: integer, required: true, description: Seats in a taxi.}
+    seeds_low: {type: integer, description: "For a fleet that was sized, the smallest answer with three seeds."}
+    seeds_high: {type: integer, description: The largest. Null if no fleet was found with one of them.}
+    taxis_low: {type: integer, description: The smallest answer if travel times are also varied within their error.}
+    taxis_high: {type: integer, description: "The largest, for which parties of unknown size are of the usual ones."}
+    trips: {type: bigint, description: Trips that were offered. A large party makes several requests.}
+    trips_served: {type: bigint, description: Those whose whole party was served.}
+    never_offered: {type: bigint, description: The other trips of the date. See taxi_demand.}
     requests: {type: bigint, required: true, description: Requests made.}
     served: {type: bigint, required: true, description: Requests served.}
-    served_share: {type: double precision, min: 0, max: 1, description: Their share.}
+    served_share: {type: double precision, min: 0, max: 1, description: Their share of the requests.}
     wait_mean_s: {type: double precision, unit: s, description: Mean of pickup minus request.}
     wait_median_s: {type: double precision, unit: s, description: Its median.}
     wait_p90_s: {type: double precision, unit: s, description: Its 90th percentile.}
@@ -120,7 +130,15 @@ scenario_results:
     loaded_km: {type: double precision, unit: km, description: Driven with someone on board.}
     empty_km: {type: double precision, unit: km, description: Driven empty.}
     direct_km: {type: double precision, unit: km, description: The direct routes of the served requests.}
-    saved_km: {type: double precision, unit: km, description: "direct_km minus all that was driven, loaded or empty."}
+    unpooled_taxis: {type: integer, description: The fleet of the simulation without pooling. A trial has none.}
+    unpooled_km:
+      type: double precision
+      unit: km
+      description: What that fleet drives for the served requests, loaded and empty.
+    saved_km:
+      type: double precision
+      unit: km
+      description: unpooled_km minus all that was driven. In a row without unpooled_km, direct_km stands for it.
     batch_s:
       type: double precision
       required: true
@@ -162,6 +180,15 @@ taxi_demand:
       type: bigint
       description: Trips that can be driven on the roads. Null if the run had no scenarios.
     parties_assumed: {type: bigint, description: "Those whose party size was missing or implausible, and was taken as 1."}
+    places_drawn: {type: bigint, description: Those with an end that was drawn within a zone.}
+    times_drawn: {type: bigint, description: "Those whose request was rounded, and was drawn within its bounds."}
+    rounded_to_s: {type: integer, unit: s, description: The step of that rounding.}
+    never_offered:
+      type: bigint
+      description: The other trips of the date, which lack a place on the roads, a route or times in order.
+    offered_time_share: {type: double precision, description: The offered trips' share of the recorded time of all.}
+    time_scale_low: {type: double precision, description: "The least that driving may take, over what the factors give."}
+    time_scale_high: {type: double precision, description: The most.}
     minimum_fleet:
       type: integer
       description: The fewest taxis that serve every trip alone and without a wait, if all are known ahead.
@@ -197,11 +224,12 @@ clean_trips:
     time: {type: timestamptz, required: true, description: "The pickup, or else the request."}
     pickup_zone: {type: text, description: The zone of a pickup without a position.}
     dropoff_zone: {type: text, description: The zone of a drop-off without a position.}
-    party_assumed: {type: boolean, required: true, description: Whether the source gave no usable party.}
+    pickup_time: {type: timestamptz, description: When the real trip began.}
+    dropoff_time: {type: timestamptz, description: When it ended.}
     <<: &trip
       request_time: {type: timestamptz, description: When the taxi was asked for.}
-      pickup_time: {type: timestamptz, description: When the real trip began.}
-      dropoff_time: {type: timestamptz, description: When it ended.}
+      duration_s: {type: double precision, unit: s, description: "How long it took: as stated, and once routed as known."}
+      party_assumed: {type: boolean, required: true, description: Whether the source gave no usable party.}
       pickup_lon: {type: double precision, unit: degrees, description: Longitude of the pickup.}
       pickup_lat: {type: double precision, unit: degrees, description: Latitude of the pickup.}
       dropoff_lon: {type: double precision, unit: degrees, description: Longitude of the drop-off.}
@@ -218,5 +246,7 @@ routed_trips:
     <<: *trip
     trip_id: {type: text, required: true, description: The object_id in clean_trips.}
     sampled: {type: boolean, required: true, description: Whether an end was drawn within its zone.}
+    earliest_s: {type: double precision, required: true, unit: s, description: "The earliest request time, since 1970."}
+    latest_s: {type: double precision, required: true, unit: s, description: The latest. They differ if it was rounded.}
     free_flow_s: {type: double precision, required: true, unit: s, description: OSRM's time for the direct route.}
     direct_m: {type: double precision, required: true, unit: m, description: The length of that route.}

@@ -41,7 +41,7 @@ def request(name, from_km, to_km, time_s=0.0, passengers=1):
 
 
 def scenario(**settings):
-    return Scenario(**{"name": "test", "taxis": 1} | settings)
+    return Scenario(**{"name": "test", "taxis": 1, "boarding_s": 0} | settings)
 
 
 class Desk:

@@ -15,8 +15,9 @@ def parse_numbers(
 ) -> pa.DoubleArray:
     """Finite numbers. `decimal` is the decimal mark; without it, each value is read the one way it can be.
 
-    `1,234` can be read both ways. It follows the other values of the array; if they give no lead it is
-    1.234 when `comma_likely` and null otherwise. `1.234` is a thousand only beside values like `1.234,5`.
+    `1,234` can be read both ways. It follows the other values of the array, of which `1.5` and `987` make it a
+    thousand. If they give no lead it is 1.234 when `comma_likely` and null otherwise. `1.234` is a thousand only
+    beside values like `1.234,5`.
     """
     array = plain(array)
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
@@ -49,7 +50,8 @@ def _read_numbers(text: pa.Array, decimal: str | None, comma_likely: bool) -> pa
     if commas_seen and not points_seen and matches(only_comma, r".*\.\d{3},\d+").true_count:
         return comma
     numbers = pc.coalesce(point, comma)
-    if points_seen and not commas_seen:
+    hundreds_seen = not comma_likely and matches(text, r"[1-9]\d\d").true_count
+    if (points_seen or hundreds_seen) and not commas_seen:
         return numbers
     doubtful = pc.and_(disputed, pc.match_substring(text, ","))
     if not points_seen and (commas_seen or comma_likely):

@@ -29,13 +29,16 @@ def gate_clean(run: Run[Settings]) -> str:
 def gate_results(run: Run[Settings]) -> str:
     measures = flow_measures(run)
     for day, figures in measures.items():
-        counts = {row["outcome"]: row["rows"] for row in run.read("row_counts", day) if row["stage"] == "route"}
+        demand = next(iter(run.read("taxi_demand", day)), {})
+        left_out = demand.get("never_offered")
         hours = [row for row in run.read("travel_time_factors", day) if row["trips_held_out"]]
         held_out = sum(row["trips_held_out"] for row in hours)
         error = sum(row["median_abs_pct_error"] * row["trips_held_out"] for row in hours)
-        figures["unroutable_share"] = 1 - counts["kept"] / counts["read"] if counts else None
+        figures["unroutable_share"] = left_out and left_out / (left_out + demand["trips"])
         figures["travel_time_error_pct"] = error / held_out if held_out else None
-        figures["details"]["unroutable_share"] = "Check that the roads cover the area of the trips."
+        figures["details"]["unroutable_share"] = (
+            "Check that the roads cover the area of the trips, or choose those of their area with source.where."
+        )
         figures |= _audited(run, day)
     return gate(run, measures)
 
@@ -44,7 +47,7 @@ def _audited(run: Run[Settings], day: date) -> dict[str, Any]:
     """What an independent check finds in the stored results of the scenarios that this run has simulated."""
     if not (made := run.read("scenario_results", day)) or (trips := run.table("routed_trips", day)) is None:
         return dict.fromkeys([*FAULTS, "fleets_not_found"])
-    found, router, factors = Counter[str](), SpreadRouter(opener_of(run)), factors_of(run, day)
+    found, router, factors = Counter[str](), SpreadRouter(opener_of(run, day)), factors_of(run, day)
     for row in made:
         rides, legs = (_rows_of(run, table, day, row["scenario"]) for table in ("rides", "taxi_legs"))
         legs = LEGS.empty_table() if legs is None else legs

@@ -1,4 +1,4 @@
-"""Cleans one date's taxi trips. Two trips that look alike are two trips, so there is no rule on duplicates."""
+"""Cleans one date's taxi trips."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.cleaning import KEPT, Reason, impossible, span_faults, with_row_ids
 from wayline.pipeline.rejects import reject_tables
+from wayline.taxi.cleaning.copies import copies
 from wayline.taxi.ingest.layout import ENDS, FIELDS
 
-MAX_PARTY = 100
+MAX_PARTY, MAX_DURATION_S = 100, 86_400
 COLUMNS = (
     "date",
     "object_id",
@@ -47,11 +48,17 @@ class CleanKernel:
         columns["party_assumed"] = (party < 1) | (party > MAX_PARTY)
         columns["passengers"] = np.where(columns["party_assumed"], 1, party)
         columns["time"] = pc.coalesce(rows["pickup_time"], rows["request_time"])
-        columns["until"] = pc.coalesce(rows["dropoff_time"], columns["time"])
+        stated_s = keys.floats(rows["duration_s"])
+        is_stated = (stated_s >= 0) & (stated_s <= MAX_DURATION_S)
+        stated = pa.array(np.where(is_stated, stated_s * 1e6, 0).astype(np.int64), pa.duration("us"), mask=~is_stated)
+        columns["dropoff_time"] = pc.coalesce(rows["dropoff_time"], pc.add(columns["time"], stated))
+        columns["until"] = pc.coalesce(columns["dropoff_time"], columns["time"])
         trips = with_row_ids(pa.table(columns | {"object_id": pa.nulls(len(rows), pa.string())}), "object_id")
 
         reason = span_faults(trips, tuple((f"{end}_lon", f"{end}_lat", f"{end}_zone") for end in ENDS))
         reason[(reason == KEPT) & unknown] = Reason.UNKNOWN_ZONE
+        sound = np.flatnonzero(~np.isin(reason, (Reason.MALFORMED_ROW, Reason.MISSING_TIME, Reason.OUTSIDE_PERIOD)))
+        reason[sound[copies(trips.take(sound), self.files)]] = Reason.DUPLICATE
         kept = trips.filter(reason == KEPT)
         return {"clean_trips": kept.select(COLUMNS), "links": _as_links(kept)} | trip_rejects(trips, reason, self.files)
 

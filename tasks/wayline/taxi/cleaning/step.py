@@ -14,5 +14,5 @@ def clean(run: Run[Settings]) -> str:
     zones = zones_of(run) or pa.schema({"tile_id": "string", "geom": "binary"}).empty_table()
     lon, lat = shapely.get_coordinates(shapely.point_on_surface(shapely.from_wkb(zones["geom"].to_numpy()))).T
     kernel = CleanKernel(pa.table({"zone": zones["tile_id"], "lon": lon, "lat": lat}), cleaning.file_names(run))
-    cleaning.run_rules(run, ["source_row"], kernel)
+    cleaning.run_rules(run, ["request_time"], kernel)
     return cleaning.account(run, "clean_trips")

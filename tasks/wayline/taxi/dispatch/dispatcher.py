@@ -1,7 +1,7 @@
 """Decides one batch at a time, for a simulator or a live feed, and holds the policy to the rules."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class Decision:
     """The new plan of each taxi that was assigned, relieved of a request or moved."""
     waiting: list[Request]
     """To be offered again. Requests that are neither here nor assigned are given up."""
+    again: list[Request] = field(default_factory=list)
+    """Those of `waiting` that may find a taxi at the same instant, once the fleet follows the new plans."""
 
 
 class Dispatcher:
@@ -60,7 +62,7 @@ class Dispatcher:
                     plans[int(move.taxi)] = plan
         served = {assignment.request.id for assignment in assignments}
         waiting = [request for request in batch.requests if request.id not in served] if self.policy.retries else []
-        return Decision(assignments, plans, waiting)
+        return Decision(assignments, plans, waiting, list(self.policy.crowded_out) if assignments and waiting else [])
 
     def _transferred(self, transfer: Transfer, batch: Batch, taken: set[int]) -> dict[int, Plan]:
         """The new plans of its two taxis, or none if either would break a limit."""

@@ -24,7 +24,7 @@ class Fleet:
         self.next_stop_s = np.empty(0)
         self._origins = np.empty((0, 2))
         self._tracks = np.empty((0, 3))  # time, lon and lat along the present legs, one after another
-        self._spans = np.empty((0, 2), np.int64)
+        self._spans = np.empty((0, 3), np.int64)  # each one's first row and end, and the row last looked at
         self._used = 0
         self.extend(places)
 
@@ -48,20 +48,21 @@ class Fleet:
         return _interpolate(self._origins, self._tracks, self._spans, np.full(len(self), time_s, np.float64))
 
     def follow(self, taxi: int, plan: Plan) -> None:
-        self.plans[taxi] = plan
+        before, self.plans[taxi] = self.plans[taxi], plan
         self.on_board[taxi] = plan.on_board
         self.idle[taxi] = not plan.promised
         self.revision[taxi] += 1
-        self.next_stop_s[taxi] = plan.stops[0].leg.end_s if plan.stops else np.inf
+        leg = plan.stops[0].leg if plan.stops else None
+        if leg and before.stops and leg is before.stops[0].leg:
+            return
+        self.next_stop_s[taxi] = leg.end_s if leg else np.inf
         self._origins[taxi] = plan.origin
-        self._spans[taxi] = 0
-        if plan.stops and (route := (leg := plan.stops[0].leg).route) and route.duration_s > 0:
+        if leg and (route := leg.route) and route.duration_s > 0:
             self._make_room(len(route.points))
-            begin, self._used = self._used, self._used + len(route.points)
-            pace = (leg.end_s - leg.start_s) / route.duration_s
-            self._tracks[begin : self._used, 0] = leg.start_s + route.elapsed_s * pace
-            self._tracks[begin : self._used, 1:] = route.points
-            self._spans[taxi] = begin, self._used
+            times_s = float(leg.start_s), float(leg.end_s)
+            self._used = _lay(self._tracks, self._spans[taxi], self._used, route.points, route.elapsed_s, times_s)
+        else:
+            self._spans[taxi] = 0
 
     def advance(self, time_s: float) -> Iterator[tuple[int, Stop, int]]:
         """Drive on. Yields the taxi, each stop that it reaches by then, and the passengers it arrives with."""
@@ -81,22 +82,35 @@ class Fleet:
         live = np.arange(self._used) + np.repeat(self._spans[:, 1] - ends, lengths)
         tracks = np.empty((4 * (self._used + points), 3))
         tracks[: self._used] = self._tracks[live]
-        self._tracks, self._spans = tracks, np.column_stack([ends - lengths, ends])
+        self._tracks, self._spans = tracks, np.column_stack([ends - lengths, ends, ends - lengths])
+
+
+@compiled
+def _lay(
+    tracks: Floats, span: Ints, begin: int, points: Floats, elapsed_s: Floats, times_s: tuple[float, float]
+) -> int:
+    pace = (times_s[1] - times_s[0]) / elapsed_s[-1]
+    for at in range(len(points)):
+        tracks[begin + at, 0] = times_s[0] + elapsed_s[at] * pace
+        tracks[begin + at, 1], tracks[begin + at, 2] = points[at, 0], points[at, 1]
+    span[0], span[1], span[2] = begin, begin + len(points), begin
+    return begin + len(points)
 
 
 @compiled
 def _interpolate(origins: Floats, tracks: Floats, spans: Ints, times_s: Floats) -> Floats:
     places = origins.copy()
     for taxi in range(len(places)):
-        low, high, time_s = spans[taxi, 0], spans[taxi, 1] - 1, times_s[taxi]
-        if high <= low or time_s <= tracks[low, 0]:
+        first, last, low, time_s = spans[taxi, 0], spans[taxi, 1] - 1, spans[taxi, 2], times_s[taxi]
+        if last <= first:
             continue
-        while high - low > 1:
-            middle = (low + high) // 2
-            if tracks[middle, 0] < time_s:
-                low = middle
-            else:
-                high = middle
+        while low > first and time_s <= tracks[low, 0]:
+            low -= 1
+        while low + 1 < last and tracks[low + 1, 0] < time_s:
+            low += 1
+        spans[taxi, 2], high = low, low + 1
+        if time_s <= tracks[low, 0]:
+            continue
         share = min((time_s - tracks[low, 0]) / (tracks[high, 0] - tracks[low, 0]), 1.0)
         for axis in range(2):
             places[taxi, axis] = tracks[low, axis + 1] + share * (tracks[high, axis + 1] - tracks[low, axis + 1])

@@ -18,14 +18,15 @@ from wayline.taxi.proximity.nearest import in_space
 SPACING_M = 90.0
 FINEST_M = 10.0
 MAX_ANCHORS = 6144
-"""150 MB of travel times."""
+"""150 MB of travel times, which are kept in two orders."""
 ROOM_TO_GROW = 0.15
-ROWS_AT_ONCE = 1500
+ROWS_AT_ONCE = 3000
+CELL_DEGREES, REMEMBERED_CELLS = 3e-5, 999_983
 TURN_SAMPLES = 300
 KEPT_IN_CACHE = 8
-FORMAT = 1
+FORMAT = 2
 """Raise this when the survey or the stored arrays change."""
-STORED = ("anchors", "seconds_to", "marks", "mark_spots", "spacing_m")
+STORED = ("anchors", "seconds_to", "seconds_from", "marks", "mark_spots", "spacing_m")
 
 
 class TravelMatrix:
@@ -39,27 +40,39 @@ class TravelMatrix:
         self.anchors, self.marks, self.mark_spots = np.empty((0, 2)), np.empty((0, 2)), np.empty((0, 4))
         self.seconds_to: Seconds = np.empty((0, 0), np.float32)
         """OSRM's seconds by destination and origin; infinite where there is no route."""
+        self.seconds_from = self.seconds_to
+        """The same by origin and destination."""
         if len(area := service_area(expected)) and (roads := getattr(router, "roads", None)):
             self._share(area, cache_dir() / "matrices" / fingerprint(roads, area.tolist(), max_anchors, FORMAT)[:24])
         elif len(area):
             self._survey(area)
-        self._tree = KDTree(in_space(self.marks))
+        self._index_marks()
 
-    def cover(self, places: Floats) -> Ints:
-        """The anchor of each place, after adding anchors for the places that are far from all streets."""
+    def cover(self, places: Floats) -> Floats:
+        """The spot of each place, after adding anchors for the places that are far from all streets."""
         metres, marks = self._tree.query(in_space(places))
         far = metres > 2 * self.spacing_m
         if not far.any() or len(self.anchors) == self._max_anchors:
-            return self.mark_spots[marks, EXIT].astype(np.int64)
+            return self.mark_spots[marks]
         old = len(self.anchors)
         self._add(_thin(places[far], self.spacing_m))
         self.marks = np.concatenate([self.marks, self.anchors[old:]])
         self.mark_spots = np.concatenate([self.mark_spots, np.arange(old, len(self.anchors))[:, None] * [1.0, 0, 1, 0]])
-        self._tree = KDTree(in_space(self.marks))
-        return self.nearest(places)
+        self._index_marks()
+        return self.spots(places)
 
     def spots(self, places: Floats) -> Floats:
         return self.mark_spots[self._tree.query(in_space(places))[1]]
+
+    def passed_spots(self, places: Floats) -> Floats:
+        """For taxis, which pass the same places all day. All within a few metres get one spot, which is remembered."""
+        cells = np.rint(places / CELL_DEGREES)
+        names = (cells[:, 0] * 2**24 + cells[:, 1]).astype(np.int64)
+        known = self._passed[slots := names % REMEMBERED_CELLS]
+        if len(new := np.flatnonzero(known[:, 0] != names)):
+            known[new, 0], known[new, 1] = names[new], self._tree.query(in_space(cells[new] * CELL_DEGREES))[1]
+            self._passed[slots[new]] = known[new]
+        return self.mark_spots[known[:, 1]]
 
     def nearest(self, places: Floats) -> Ints:
         return self.spots(places)[:, EXIT].astype(np.int64)
@@ -67,6 +80,9 @@ class TravelMatrix:
     def estimate(self, origins: Floats, destinations: Floats) -> Floats:
         """OSRM's seconds from `origins[i]` to `destinations[i]`, roughly."""
         return row_by_row_s(self.seconds_to, self.spots(origins), self.spots(destinations))
+
+    def _index_marks(self) -> None:
+        self._tree, self._passed = KDTree(in_space(self.marks)), np.full((REMEMBERED_CELLS, 2), 2**62)
 
     def _survey(self, area: Floats) -> None:
         streets, spacing_m = survey(self._router, area), FINEST_M
@@ -108,7 +124,7 @@ class TravelMatrix:
             if old:
                 seconds[:old, new] = self._router.table(anchors[new], anchors[:old]).T
         seconds[np.isnan(seconds)] = np.inf
-        self.anchors, self.seconds_to = anchors, seconds
+        self.anchors, self.seconds_to, self.seconds_from = anchors, seconds, seconds.T.copy()
 
 
 def _thin(places: Floats, spacing_m: float) -> Floats:

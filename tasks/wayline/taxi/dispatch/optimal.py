@@ -1,6 +1,6 @@
 """Pooling by insertion, with each batch solved as one assignment (after Simonetto et al. 2019)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -10,20 +10,23 @@ from scipy.optimize import linear_sum_assignment
 from wayline.geodesy import Floats, Ints
 from wayline.taxi.dispatch import insertion
 from wayline.taxi.dispatch.matrix import TravelMatrix
-from wayline.taxi.dispatch.plans import Plan
+from wayline.taxi.dispatch.plans import Plan, Request
 from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move, Policy, Transfer
 from wayline.taxi.dispatch.rebalancing import Rebalancer
+from wayline.taxi.dispatch.reminders import Reminders
 from wayline.taxi.dispatch.schedules import Schedules
+from wayline.taxi.dispatch.spots import ENTRY, Seconds
 
 UNSERVED_COST = 1e9
 SURPRISE = 150.0
 """A choice is reopened if its exact cost is this much above the estimate for another taxi."""
+MARGIN = 2 * SURPRISE
 ROUNDS = 3
 REFUSED_FOR_S = 30.0
 REST_S = 10.0
 """Until a request that no taxi could take is tried again."""
 NEAREST_ON_SPARK = 50
-WAIT_WEIGHT, DRIVING_WEIGHT = 0.5, 1.0
+WAIT_WEIGHT, DRIVING_WEIGHT, ERRAND_WEIGHT = 0.8, 1.0, 1.0
 REASSIGN_EVERY_S, WORTH_A_TRANSFER = 60.0, 100.0
 
 
@@ -37,40 +40,46 @@ class Optimal(Policy):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.matrix = TravelMatrix(context.router, context.expected_places)
-        self._schedules = Schedules(self.matrix)
-        self._rebalancer = Rebalancer(self.matrix, context.scenario.max_wait_s)
-        self._refused_until: dict[tuple[str, int], float] = {}
-        self._rests_until: dict[str, float] = {}
+        self._rebalancer = Rebalancer(self.matrix, context.scenario)
+        self._schedules = Schedules(self.matrix, self._rebalancer.urgent)
+        self._refused, self._resting = Reminders[tuple[str, int]](), Reminders[str]()
         self._reassign_s = -np.inf
 
     def assign(self, batch: Batch) -> list[Assignment]:
-        self._rests_until = {own: end_s for own, end_s in self._rests_until.items() if end_s > batch.time_s}
-        batch = replace(batch, requests=[own for own in batch.requests if own.id not in self._rests_until])
-        if not batch.requests:
+        self._resting.forget(batch.time_s)
+        self._refused.forget(batch.time_s)
+        requests, self.crowded_out = [own for own in batch.requests if own.id not in self._resting], []
+        if not requests:
             return []
-        costs, choices = self.estimate(batch)
-        self._rests_until |= {own.id: batch.time_s + REST_S for own in compress(batch.requests, np.isinf(costs[:, 0]))}
-        self._refused_until = {pair: end_s for pair, end_s in self._refused_until.items() if end_s > batch.time_s}
-        rows = {request.id: row for row, request in enumerate(batch.requests)}
-        for request_id, taxi in self._refused_until:
+        batch, rules = replace(batch, requests=requests), self._rules(batch)
+        wanted, (schedules, stops) = self._wanted(requests), self._schedules.update(batch)
+        costs, choices = self._estimate(batch, wanted, schedules, stops)
+        taxis, rows = choices[:, :, 0], {request.id: row for row, request in enumerate(requests)}
+        for request_id, taxi in self._refused:
             if (row := rows.get(request_id)) is not None:
-                costs[row, choices[row, :, 0] == taxi] = np.inf
+                costs[row, taxis[row] == taxi] = np.inf
         exact: dict[tuple[int, int], Assignment] = {}
-        for _ in range(ROUNDS):
-            fresh = [pair for pair in match(costs, choices[:, :, 0]) if pair not in exact]
-            if not fresh:
-                break
-            exact |= {pair: Assignment(batch.requests[pair[0]], *choices[pair].tolist()) for pair in fresh}
-            batch.expect(exact[pair] for pair in fresh)
-            for row, rank in fresh:
-                assignment = exact[row, rank]
-                costs[row, rank] = exact_cost(batch, assignment, self._rules(batch)) - SURPRISE
-                if costs[row, rank] == np.inf:
-                    self._refused_until[assignment.request.id, assignment.taxi] = batch.time_s + REFUSED_FOR_S
         confirmed = np.full_like(costs, np.inf)
-        for pair in exact:
-            confirmed[pair] = costs[pair]
-        return [exact[pair] for pair in match(confirmed, choices[:, :, 0])]
+        for _ in range(ROUNDS):
+            if not (fresh := [pair for pair in match(costs, taxis) if pair not in exact]):
+                break
+            cells = tuple(np.array(fresh).T.copy())
+            tried = [
+                Assignment(requests[row], *own) for row, own in zip(cells[0], choices[cells].tolist(), strict=True)
+            ]
+            batch.expect(tried)
+            bound_for = schedules[taxis[cells], 0, insertion.BOUND_FOR]
+            errands = insertion.errand_costs(bound_for, self.matrix.seconds_to, wanted, cells[0], rules)
+            costs[cells] = confirmed[cells] = errands + [exact_cost(batch, own, rules) for own in tried] - SURPRISE
+            exact.update(zip(fresh, tried, strict=True))
+            for own in compress(tried, np.isinf(costs[cells])):
+                self._refused.hold((own.request.id, own.taxi), batch.time_s + REFUSED_FOR_S)
+        chosen, has_hope = match(confirmed, taxis), np.isfinite(costs).any(axis=1)
+        for request in compress(requests, ~has_hope):
+            self._resting.hold(request.id, batch.time_s + REST_S)
+        has_hope[[row for row, _ in chosen]] = False
+        self.crowded_out = list(compress(requests, has_hope))
+        return [exact[pair] for pair in chosen]
 
     def reassign(self, batch: Batch, plans: Mapping[int, Plan]) -> Iterator[Transfer]:
         """Offers each request that is not picked up yet to all other taxis. Those that gain most go first."""
@@ -78,9 +87,11 @@ class Optimal(Policy):
             return
         self._reassign_s, rules = batch.time_s + REASSIGN_EVERY_S, self._rules(batch)
         (schedules, stops), seconds_to = self._schedules.update(batch), self.matrix.seconds_to
-        holders, rows = map(np.ascontiguousarray, np.nonzero(schedules[:, :, insertion.DROPPED_AT]))
+        holders, rows = np.nonzero(schedules[:, :, insertion.DROPPED_AT])
         if not len(holders):
             return
+        by_place = np.argsort(schedules[holders, rows, ENTRY], kind="stable")  # Neighbours read the same taxis' plans.
+        holders, rows = holders[by_place], rows[by_place]
         pickups = schedules[holders, rows]
         wanted = insertion.Wanted(
             pickups,
@@ -92,7 +103,7 @@ class Optimal(Policy):
             insertion.present_costs(schedules, stops, holders, rows, seconds_to, rules) - WORTH_A_TRANSFER,
         )
         taxis, taken = np.flatnonzero(batch.fleet.available)[None], set(plans)
-        costs, choices = insertion.cheapest(schedules, stops, taxis, seconds_to, wanted, rules, 1)
+        costs, choices = insertion.cheapest(schedules, stops, taxis, self._seconds, wanted, rules, 1)
         for n in np.argsort(costs[:, 0] - wanted.most, kind="stable")[: np.isfinite(costs).sum()].tolist():
             holder, (taxi, *positions) = int(holders[n]), choices[n, 0].tolist()
             request = batch.fleet.plans[holder].promised[rows[n] - 1].request
@@ -106,9 +117,11 @@ class Optimal(Policy):
         return self._rebalancer.moves(batch, plans)
 
     def estimate(self, batch: Batch) -> tuple[Floats, Ints]:
-        scenario, requests = self.context.scenario, batch.requests
+        return self._estimate(batch, self._wanted(batch.requests), *self._schedules.update(batch))
+
+    def _wanted(self, requests: Sequence[Request]) -> insertion.Wanted:
         spots = np.array(self._schedules.spots([r.pickup for r in requests] + [r.dropoff for r in requests]))
-        wanted = insertion.Wanted(
+        return insertion.Wanted(
             spots[: len(requests)],
             spots[len(requests) :],
             np.array([request.passengers for request in requests], np.int64),
@@ -117,16 +130,23 @@ class Optimal(Policy):
             np.full(len(requests), -1),
             np.full(len(requests), np.inf),
         )
-        schedules, stops = self._schedules.update(batch)
+
+    def _estimate(self, batch: Batch, wanted: insertion.Wanted, schedules: Floats, stops: Ints) -> tuple[Floats, Ints]:
+        scenario = self.context.scenario
         nearest = scenario.nearest or (None if scenario.strategy == "index" else NEAREST_ON_SPARK)
         taxis = self.nearest_taxis(batch, nearest) if nearest else np.flatnonzero(batch.fleet.available)[None]
         rules = self._rules(batch)
-        return insertion.cheapest(schedules, stops, taxis, self.matrix.seconds_to, wanted, rules, scenario.candidates)
+        return insertion.cheapest(schedules, stops, taxis, self._seconds, wanted, rules, scenario.candidates)
+
+    @property
+    def _seconds(self) -> tuple[Seconds, Seconds]:
+        return self.matrix.seconds_to, self.matrix.seconds_from
 
     def _rules(self, batch: Batch) -> insertion.Rules:
         own = self.context.scenario
         limits = float(own.max_wait_s), float(own.max_delay_s), float(own.boarding_s)
-        return insertion.Rules(own.capacity, *limits, batch.planner.factor(batch.time_s), WAIT_WEIGHT, DRIVING_WEIGHT)
+        weights = WAIT_WEIGHT, DRIVING_WEIGHT, ERRAND_WEIGHT, MARGIN
+        return insertion.Rules(own.capacity, *limits, batch.planner.factor(batch.time_s), *weights)
 
 
 def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:

@@ -1,15 +1,17 @@
 """What a simulation did, as tables."""
 
-import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from wayline.geodesy import Floats
 from wayline.keys import INSTANT
+from wayline.roads.router import Route
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.plans import Leg, Stop
 from wayline.taxi.routing.calibration import TravelFactors
@@ -24,7 +26,9 @@ LEGS = pa.schema(
 )
 BATCHES = pa.schema({"batch_time": INSTANT, "requests": pa.int64(), "assigned": pa.int64(), "compute_s": pa.float64()})
 LEGS_AT_ONCE = 5_000
-WKB_LINE = struct.Struct("<BII")
+
+type Driven = tuple[int, int, str, int, bool, Leg, Route]
+"""The taxi, the number of the leg, its purpose, its passengers, and whether it was diverted."""
 
 
 @dataclass(frozen=True)
@@ -38,26 +42,23 @@ class Outcome:
 class Log:
     """Collects what happens. Taxis are named from 1."""
 
-    def __init__(self, requests: pa.Table, taxis: int) -> None:
-        self._requests = requests
+    def __init__(self, requests: pa.Table, taxis: int, with_lines: bool) -> None:
+        self._requests, self._with_lines = requests, with_lines
         self._row_of = {name: row for row, name in enumerate(requests["request_id"].to_pylist())}
         self._taxi = np.zeros(len(requests), np.int64)
         self._pickup_s, self._dropoff_s = np.full((2, len(requests)), np.nan)
         self._legs_driven = [0] * taxis
-        self._legs: list[tuple[object, ...]] = []
+        self._legs: list[Driven] = []
         self._leg_tables: list[pa.Table] = []
         self._batches: list[tuple[object, ...]] = []
 
     def drove(self, taxi: int, leg: Leg, purpose: str, passengers: int, *, diverted: bool) -> None:
         if leg.route is None:
             return
-        line = np.concatenate([[leg.origin], leg.route.points[1:-1], [leg.destination]], dtype="<f8")
         self._legs_driven[taxi] += 1
-        when = (str(taxi + 1), self._legs_driven[taxi], round(leg.start_s * 1e6), round(leg.end_s * 1e6))
-        where = (*leg.origin, *leg.destination, WKB_LINE.pack(1, 2, len(line)) + line.tobytes())
-        self._legs.append((*when, purpose, passengers, diverted, leg.route.distance_m, *where))
+        self._legs.append((taxi + 1, self._legs_driven[taxi], purpose, passengers, diverted, leg, leg.route))
         if len(self._legs) == LEGS_AT_ONCE:
-            self._leg_tables.append(_table(self._legs, LEGS))
+            self._leg_tables.append(_legs_table(self._legs, self._with_lines))
             self._legs = []
 
     def reached(self, taxi: int, stop: Stop, passengers: int) -> None:
@@ -72,7 +73,7 @@ class Log:
 
     def outcome(self, scenario: Scenario, factors: TravelFactors, matrix: TravelMatrix | None) -> Outcome:
         rides, batches = self._rides(), _table(self._batches, BATCHES)
-        legs = pa.concat_tables([*self._leg_tables, _table(self._legs, LEGS)])
+        legs = pa.concat_tables([*self._leg_tables, _legs_table(self._legs, self._with_lines)])
         errors_s = _matrix_errors_s(legs, factors, matrix)
         return Outcome(rides, legs, batches, _summary(scenario, rides, legs, batches, errors_s, factors.timezone))
 
@@ -105,6 +106,24 @@ def seconds(instants: pa.ChunkedArray) -> Floats:
 
 def _table(rows: list[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
     return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema) if rows else schema.empty_table()
+
+
+def _legs_table(driven: list[Driven], with_lines: bool) -> pa.Table:
+    if not driven:
+        return LEGS.empty_table()
+    taxis, numbers, purposes, passengers, diverted, legs, routes = zip(*driven, strict=True)
+    ends = np.array([(*leg.origin, *leg.destination, leg.start_s, leg.end_s) for leg in legs])
+    lines = _lines(routes, ends) if with_lines else pa.nulls(len(legs), pa.binary())
+    when = [pa.array(taxis).cast(pa.string()), numbers, *(ends[:, 4:].T * 1e6).round().astype(np.int64)]
+    what = [purposes, passengers, diverted, [route.distance_m for route in routes]]
+    return pa.table([*when, *what, *ends[:, :4].T.copy(), lines], schema=LEGS)
+
+
+def _lines(routes: Sequence[Route], ends: Floats) -> np.ndarray:
+    points = np.concatenate([route.points for route in routes])
+    bounds = np.cumsum([0, *(len(route.points) for route in routes)])
+    points[bounds[:-1]], points[bounds[1:] - 1] = ends[:, :2], ends[:, 2:4]
+    return shapely.to_wkb(shapely.from_ragged_array(shapely.GeometryType.LINESTRING, points, (bounds,)))
 
 
 def _shared(taxi: np.ndarray, pickup: Floats, dropoff: Floats) -> np.ndarray:
@@ -140,6 +159,10 @@ def _summary(
         "requests": len(rides),
         "served": len(served),
     }
+    by_trip = rides.group_by(["source_file_id", "source_row"]).aggregate(
+        [("wait_s", "count", pc.CountOptions("only_null"))]
+    )
+    counts["trips_served"] = int((by_trip["wait_s_count"].to_numpy() == 0).sum())
     hour = pc.hour(rides["request_time"].cast(pa.timestamp("us", zone))).to_numpy()
     by_hour = pd.Series(rides["wait_s"].is_valid().to_numpy()).groupby(hour).mean()
     counts |= {"seed": scenario.seed, "worst_hour": by_hour.idxmin() if len(rides) else None}
@@ -157,7 +180,6 @@ def _summary(
         "loaded_km": loaded_km,
         "empty_km": empty_km,
         "direct_km": direct_km,
-        "saved_km": direct_km - loaded_km - empty_km,
         "compute_p99_s": batches["compute_s"].to_pandas().quantile(0.99),
         "batch_s": scenario.batch_s,
         "matrix_error_mean_s": pd.Series(errors_s).mean(),

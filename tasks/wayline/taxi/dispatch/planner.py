@@ -10,18 +10,18 @@ import numpy as np
 
 from wayline.geodesy import EARTH_RADIUS_M
 from wayline.roads.router import Route, Router
-from wayline.roads.spread import Ends
 from wayline.taxi.dispatch.plans import Leg, Place, Plan, Request, Stop
 from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.settings import Scenario
 
+type Ends = tuple[Place, Place]
 type Call = tuple[Request | None, bool, Place]
 """A stop that has no time yet: for whom, whether it is a pickup, and where."""
 
 TURN_OFF_AFTER_S = (0.0, 4.0, 10.0)
 MAX_TURN_OFF_LAG_S = 8.0
 MAX_JUMP_M = 2.0
-RECENT_ROUTES = 256
+RECENT_ROUTES, MOST_PARTS = 256, 4096
 ROUNDING_S = 1e-4
 """Kept in hand, so that a promise still holds once instants are rounded to microseconds."""
 FACTOR_STEP_S = 900
@@ -36,6 +36,7 @@ class Planner:
         self._factor_by_step: dict[int, float] = {}
         # The taxis that are tried for one request share legs, as do the requests that are tried for one taxi.
         self._route = lru_cache(RECENT_ROUTES)(partial(_route, router, ahead := dict[Ends, Route | None]()))
+        self._parts: dict[tuple[Place, Place, float, float], Leg] = {}
         self._ahead, self._routes = ahead, getattr(router, "routes", None)
 
     def factor(self, time_s: float) -> float:
@@ -56,11 +57,11 @@ class Planner:
         for plan, request, pickup_at, dropoff_at in insertions:
             places = [plan.origin, *(place for *_, place in _calls_with(plan, request, pickup_at, dropoff_at))]
             if not pickup_at and plan.stops and plan.stops[0].leg.start_s < now_s:
-                places.insert(1, plan.stops[0].leg.until(now_s).destination)
+                places.insert(1, self._until(plan.stops[0].leg, now_s).destination)
             known = {(stop.leg.origin, stop.leg.destination) for stop in plan.stops}
             wanted |= dict.fromkeys(ends for ends in pairwise(places) if ends not in known and ends[0] != ends[1])
         self._ahead.clear()
-        self._ahead.update(zip(wanted, self._routes(list(wanted)), strict=True))
+        self._ahead.update(zip(wanted, self._routes(np.array(list(wanted)).reshape(-1, 4)), strict=True))
 
     def insert(self, plan: Plan, now_s: float, request: Request, pickup_at: int, dropoff_at: int) -> Plan | None:
         """The plan with one more request, or None if that would break a limit or has no route."""
@@ -120,12 +121,19 @@ class Planner:
         So the part is timed again, and never ends sooner than OSRM allows.
         """
         for ahead_s in TURN_OFF_AFTER_S:
-            part = leg.until(now_s + ahead_s) if now_s + ahead_s < leg.end_s else leg
+            part = self._until(leg, now_s + ahead_s) if now_s + ahead_s < leg.end_s else leg
             route = self._route(part.origin, part.destination)
             earliest_s = leg.start_s + route.duration_s * self.factor(leg.start_s) if route else math.inf
             if earliest_s <= part.end_s + self._max_lag_s:
-                return replace(part, end_s=max(part.end_s, earliest_s))
+                return part if earliest_s <= part.end_s else replace(part, end_s=earliest_s)
         return None
+
+    def _until(self, leg: Leg, time_s: float) -> Leg:
+        if (key := (leg.origin, leg.destination, leg.start_s, time_s)) not in self._parts:
+            if len(self._parts) > MOST_PARTS:
+                self._parts.clear()
+            self._parts[key] = leg.until(time_s)
+        return self._parts[key]
 
 
 def _route(router: Router, ahead: dict[Ends, Route | None], here: Place, place: Place) -> Route | None:

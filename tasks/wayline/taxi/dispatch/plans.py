@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from wayline.geodesy import Floats
+from wayline.machine.compiled import compiled
 from wayline.roads.router import Route
 
 type Place = tuple[float, float]
@@ -37,19 +38,8 @@ class Leg:
         """The part that is driven by an instant between the start and the end."""
         if self.route is None:
             return self
-        points, elapsed, travelled = self.route.points, self.route.elapsed_s, self.route.travelled_m
-        reached = elapsed[-1] * (time_s - self.start_s) / (self.end_s - self.start_s)
-        ahead = min(int(elapsed.searchsorted(reached, "right")), len(elapsed) - 1)
-        span = elapsed[ahead] - elapsed[ahead - 1]
-        share = (reached - elapsed[ahead - 1]) / span if span else 1.0
-
-        def shortened(values: Floats) -> Floats:
-            kept = values[: ahead + 1].copy()
-            kept[-1] = kept[-2] + share * (kept[-1] - kept[-2])
-            return kept
-
-        part = Route(shortened(points), shortened(elapsed), shortened(travelled))
-        part.points[-1] = np.round(part.points[-1], 6)  # OSRM's own precision
+        share = (time_s - self.start_s) / (self.end_s - self.start_s)
+        part = Route(*_beginning(self.route.points, self.route.elapsed_s, self.route.travelled_m, share))
         lon, lat = part.points[-1].tolist()
         return type(self)(self.origin, (lon, lat), self.start_s, time_s, part)
 
@@ -92,3 +82,22 @@ class Plan:
     def promised(self) -> tuple[Stop, ...]:
         """The pickups and drop-offs to come. An idle taxi has none, even if it is moving."""
         return self.stops if self.stops and self.stops[0].request else ()
+
+
+@compiled
+def _beginning(points: Floats, elapsed_s: Floats, travelled_m: Floats, of_time: float) -> tuple[Floats, Floats, Floats]:
+    reached_s, ahead = elapsed_s[-1] * of_time, 1
+    while ahead < len(points) - 1 and elapsed_s[ahead] <= reached_s:
+        ahead += 1
+    span_s = elapsed_s[ahead] - elapsed_s[ahead - 1]
+    share = (reached_s - elapsed_s[ahead - 1]) / span_s if span_s else 1.0
+    points, elapsed_s, travelled_m = (
+        points[: ahead + 1].copy(),
+        elapsed_s[: ahead + 1].copy(),
+        travelled_m[: ahead + 1].copy(),
+    )
+    elapsed_s[-1] = elapsed_s[-2] + share * span_s
+    travelled_m[-1] = travelled_m[-2] + share * (travelled_m[-1] - travelled_m[-2])
+    for axis in range(2):  # At OSRM's own precision.
+        points[-1, axis] = np.rint((points[-2, axis] + share * (points[-1, axis] - points[-2, axis])) * 1e6) / 1e6
+    return points, elapsed_s, travelled_m

@@ -90,6 +90,8 @@ class Policy(ABC):
 
     retries = True
     """Whether a request that gets no taxi comes again in the next batch, until its wait is over."""
+    crowded_out: Sequence[Request] = ()
+    """Requests whose taxis `assign` has just given to others. They are offered again in the same batch."""
     matrix: TravelMatrix | None = None
     """If the policy decides on one, its error is reported."""
     max_turn_off_lag_s = MAX_TURN_OFF_LAG_S

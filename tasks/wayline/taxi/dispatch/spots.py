@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayline.geodesy import Floats
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import compiled, compiled_inline
 
 EXIT, TO_EXIT_S, ENTRY, FROM_ENTRY_S = range(4)
 SPOT = 4
@@ -13,7 +13,7 @@ SPOT = 4
 type Seconds = NDArray[np.float32]
 
 
-@compiled_lean
+@compiled_inline
 def between_s(seconds_to: Seconds, origins: Floats, i: int, destinations: Floats, j: int) -> float:
     ahead_s = destinations[j, FROM_ENTRY_S] - origins[i, FROM_ENTRY_S]
     if origins[i, EXIT] == destinations[j, EXIT] and origins[i, ENTRY] == destinations[j, ENTRY] and ahead_s >= 0:

@@ -1,6 +1,7 @@
-"""The fields of a taxi trip, and their names in the layouts that New York's TLC has used since 2009."""
+"""The fields of a taxi trip, and their names in Chicago's layout and in those that New York has used since 2009."""
 
 from collections.abc import Mapping
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,11 +20,12 @@ def _end(end: str, old: str, short: str) -> tuple[Field, ...]:
         f"{old}_time",
         *(["request_datetime", "request_time"] if end == "pickup" else []),
     ]
+    zones = f"{short}_location_id", f"{end}_location_id", f"{end}_zone_id", f"{end}_community_area"
     return (
         Field(f"{end}_time", Kind.INSTANT, tuple(times), required=end == "pickup"),
         Field(f"{end}_lon", Kind.NUMBER, (f"{end}_longitude", f"{end}_lng", f"{old}_lon", f"{end}_centroid_longitude")),
         Field(f"{end}_lat", Kind.NUMBER, (f"{end}_latitude", f"{old}_lat", f"{end}_centroid_latitude")),
-        Field(f"{end}_zone", Kind.ID, (f"{short}_location_id", f"{end}_location_id", f"{end}_zone_id")),
+        Field(f"{end}_zone", Kind.ID, zones),
     )
 
 
@@ -32,6 +34,13 @@ FIELDS = (
     *_end("pickup", "start", "pu"),
     *_end("dropoff", "end", "do"),
     Field("passengers", Kind.INTEGER, ("passenger_count",)),
+    Field(
+        "duration_s",
+        Kind.NUMBER,
+        ("trip_seconds", "trip_time_in_secs", "duration_seconds", "duration_sec", "trip_duration_seconds"),
+        # Without a unit in its name, it needs an end time against which it can be checked.
+        aliases_beside=tuple(product(("trip_duration", "trip_time", "duration"), ("dropoff_time", "dropoff_datetime"))),
+    ),
 )
 
 

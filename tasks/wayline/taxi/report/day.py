@@ -11,6 +11,7 @@ from wayline.flows.report import flows
 from wayline.reports import charts
 from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, quantity
 from wayline.taxi.report import fleet as fleet_report
+from wayline.taxi.report import headlines
 
 WAIT_STEP_S = 5
 BATCH_POINTS = 600
@@ -19,8 +20,10 @@ MEASURES = {
     "taxis": ("Taxis", ""),
     "capacity": ("Seats in each", ""),
     "max_wait_s": ("Longest wait allowed", "s"),
-    "requests": ("Requests", ""),
-    "served_share": ("Served", SHARE),
+    "boarding_s": ("Time at each pickup", "s"),
+    "demand_share": ("Served, of all trips", SHARE),
+    "requests": ("Requests offered", ""),
+    "served_share": ("Served, of those", SHARE),
     "worst_hour_share": ("Served in the worst hour", SHARE),
     "wait_mean_s": ("Mean wait", "s"),
     "wait_p90_s": ("Wait, 90th percentile", "s"),
@@ -28,21 +31,25 @@ MEASURES = {
     "pooled_share": ("Pooled", SHARE),
     "loaded_km": ("Driven loaded", "km"),
     "empty_km": ("Driven empty", "km"),
-    "saved_km": ("Driving saved", "km"),
+    "unpooled_taxis": ("Taxis without pooling", ""),
+    "unpooled_km": ("Driven without pooling", "km"),
+    "saving_km": ("Driving saved", "km"),
     "compute_p99_s": ("Batch time, 99th percentile", "s"),
     "batch_s": ("Deadline", "s"),
 }
-CHARTED = ("served_share", "wait_mean_s", "empty_km", "saved_km")
+CHARTED = ("demand_share", "wait_mean_s", "empty_km", "saving_km")
 
 
 def figures(day: Day) -> list[Figure]:
     """Of the first scenario alone, so that a sweep over many does not flag a date many times."""
-    found = []
-    for row in _scenarios(day)[:1]:
-        for name in CHARTED[:2]:
-            title, unit = MEASURES[name]
-            found.append(Figure(f"{title} ({row['scenario']})", row[name], unit))
-    return found
+    if not (scenarios := _scenarios(day)):
+        return []
+    name, sized = scenarios[0]["scenario"], list(headlines.sized_fleets(day).values())
+    return [
+        *headlines.demand_figures(day, [name]),
+        Figure(f"Mean wait ({name})", scenarios[0]["wait_mean_s"], "s"),
+        *(headlines.fleet_figures(sized[0][0]) if sized else ()),
+    ]
 
 
 def pictures(day: Day) -> Iterator[Picture]:
@@ -57,7 +64,9 @@ def pictures(day: Day) -> Iterator[Picture]:
 
 def _scenarios(day: Day) -> list[Row]:
     rows = day.rows(
-        f"""SELECT * FROM scenario_results WHERE {OWN}
+        f"""SELECT *, trips_served::float8 / nullif(trips + never_offered, 0) AS demand_share,
+                   unpooled_km - loaded_km - empty_km AS saving_km
+            FROM scenario_results WHERE {OWN}
             ORDER BY outdated, (sizes <> scenario) IS TRUE,
                      array_position(%(names)s::text[], sweep), taxis, scenario""",
         names=[scenario["name"] for scenario in day.settings["scenarios"] if not scenario.get("from_form")],
@@ -85,7 +94,10 @@ def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
         plots.append(plot)
     table = [["", *(row["scenario"] for row in scenarios)], ["Policy", *(row["policy"] for row in scenarios)]]
     table += [[title, *(quantity(row[name], unit) for row in scenarios)] for name, (title, unit) in MEASURES.items()]
-    note = "The same requests under each scenario. Driving saved is the direct routes minus all that was driven."
+    note = (
+        "The same requests under each scenario. Driving saved is what the same policy drives for the served requests"
+        " with each party alone, in a fleet that is large enough for that, minus all that was driven."
+    )
     if outdated := [row["scenario"] for row in scenarios if row["outdated"]]:
         table.insert(1, ["Trips and roads", *("older" if row["outdated"] else "current" for row in scenarios)])
         note += f" The exceptions were made from older trips or roads, and need running again: {', '.join(outdated)}."

@@ -10,6 +10,7 @@ from wayline.reports import charts
 from wayline.reports.day import OWN, SHARE, Day, Picture, Row, quantity
 from wayline.reports.maps import Map
 from wayline.reports.withheld import withheld
+from wayline.taxi.report import headlines
 
 type Legend = list[tuple[str, str]]
 MOST_DOTS = 2000
@@ -42,14 +43,14 @@ LOADS = {
 def pictures(day: Day, scenarios: list[Row], legend: Legend) -> Iterator[Picture]:
     """The pictures of a single scenario show the first that has something to show."""
     [demand] = day.rows(f"SELECT * FROM taxi_demand WHERE {OWN}") or [{}]
-    yield from _by_size(scenarios, legend, demand.get("minimum_fleet"))
+    yield from _by_size(day, scenarios, legend, demand.get("minimum_fleet"))
     yield _by_hour(day, scenarios, legend)
     yield _occupancy(day, scenarios[0])
     yield from _unserved(day, next((row for row in scenarios if row["served"] < row["requests"]), scenarios[0]))
     yield _assumptions(day, scenarios, demand)
 
 
-def _by_size(scenarios: list[Row], legend: Legend, minimum: int | None) -> Iterator[Picture]:
+def _by_size(day: Day, scenarios: list[Row], legend: Legend, minimum: int | None) -> Iterator[Picture]:
     def likeness(row: Row) -> str:
         return str([row["outdated"], *sorted(((row["settings"] or {}) | {"taxis": 0}).items())])
 
@@ -57,7 +58,10 @@ def _by_size(scenarios: list[Row], legend: Legend, minimum: int | None) -> Itera
     if not sought and len({row["taxis"] for row in scenarios}) < 2:
         return
     plots = []
-    for name, title, form in (("served_share", "Served", "0.0%"), ("wait_mean_s", "Mean wait, s", "0")):
+    for name, title, form in (
+        ("served_share", "Served, of the requests offered", "0.0%"),
+        ("wait_mean_s", "Mean wait, s", "0"),
+    ):
         plot = charts.chart("Taxis", title)
         points = [
             {key: row[key] for key in ("scenario", "taxis", "colour")} | {"y": row[name] or 0} for row in scenarios
@@ -70,13 +74,7 @@ def _by_size(scenarios: list[Row], legend: Legend, minimum: int | None) -> Itera
         plots.append(plot)
     for share in {row["serve"] for row in sought.values() if not row["every_hour"]}:
         plots[0].add_layout(Span(location=share, dimension="width", line_color=charts.INK, line_dash="dashed"))
-    answers = {row["scenario"]: row["taxis"] for row in scenarios}
-    notes = [
-        f"For {name}, "
-        + (f"the smallest fleet found, of {answers[name]:,} taxis," if name in answers else "no fleet that was tried")
-        + f" serves {quantity(row['serve'], SHARE)}{' in every hour' * row['every_hour']}."
-        for name, row in sought.items()
-    ]
+    notes = [headlines.told_fleet(row) for [row] in headlines.sized_fleets(day).values()]
     notes += [f"Without pooling or waiting, the trips need at least {minimum:,}."] if minimum else []
     notes += ["A line joins scenarios that differ only in their number of taxis."]
     yield Picture(
@@ -151,13 +149,14 @@ def _assumptions(day: Day, scenarios: list[Row], demand: Row) -> Picture:
     if demand.get("trips"):
         parties = f"{demand['parties_assumed']:,} of {demand['trips']:,} trips"
         rows.append(["A missing party size is taken as 1, which leaves more seats for pooling.", parties])
-    at_once = sum(not row["boarding_s"] for row in scenarios)
-    rows.append(
-        [
-            "Boarding takes no time unless boarding_s is set, and getting out never does.",
-            f"{at_once} of {len(scenarios)} scenarios",
-        ]
-    )
+    for column, assumption in (
+        ("never_offered", "Trips without a place on the roads are never offered, so they take no taxi's time."),
+        ("places_drawn", "A place that is only a zone is drawn evenly over its roads, and real ones cluster."),
+        ("times_drawn", f"A time that was rounded to {(demand.get('rounded_to_s') or 0) // 60} min is drawn anew."),
+    ):
+        rows += [[assumption, f"{demand[column]:,} trips"]] if demand.get(column) else []
+    if at_once := sum(not row["boarding_s"] for row in scenarios):
+        rows.append(["Boarding takes no time.", f"{at_once} of {len(scenarios)} scenarios"])
     [error] = day.rows(
         f"""SELECT sum(trips_held_out)::bigint AS trips,
                    sum(mae_s * trips_held_out) / nullif(sum(trips_held_out), 0) AS mae_s
@@ -170,4 +169,7 @@ def _assumptions(day: Day, scenarios: list[Row], demand: Row) -> Picture:
     )
     rows.append(["Traffic is the same on every street within an hour, and the dispatcher knows it exactly.", told])
     rows.append(["Every rider accepts pooling, and every taxi works all day.", "all scenarios"])
-    return Picture("What flatters these results", "A real fleet would need more taxis.", table=rows, text_columns=2)
+    rows.append(["The files hold all the demand. For a sample, the fleet is that of the sample.", "all scenarios"])
+    return Picture(
+        "What these results assume", "A real fleet would probably need more taxis.", table=rows, text_columns=2
+    )

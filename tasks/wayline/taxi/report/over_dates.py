@@ -9,10 +9,11 @@ from wayline.reports.comparison import DAYS, MIN_OBSERVATIONS, Measure, compare
 from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, Row, quantity
 from wayline.reports.span import IN_SPAN, Finding, Span
 from wayline.reports.withheld import withheld
+from wayline.taxi.report import headlines
 from wayline.taxi.report.fleet import ENOUGH_RIDERS, HOUR
 
 REQUESTS = Measure("Requests a day", "", "requests", DAYS, 1)
-SERVED = Measure("Served", SHARE, "served", "requests", 0.005, "higher")
+SERVED = Measure("Served, of those offered", SHARE, "served", "requests", 0.005, "higher")
 WAIT = Measure("Mean wait", "s", "wait", "served", 5, "lower")
 POOLED = Measure("Pooled", SHARE, "pooled", "served", 0.01)
 MEASURES = (REQUESTS, SERVED, WAIT, POOLED)
@@ -24,9 +25,9 @@ BY_PERIOD = f"""
            count(*) FILTER (WHERE status = 'served') AS served, sum(wait_s) AS wait,
            count(*) FILTER (WHERE shared) AS pooled
     FROM rides JOIN day_divisions USING (dataset) WHERE {IN_SPAN} GROUP BY 1, 2, 3"""
-UNROUTED = f"""
-    SELECT coalesce(sum(rows), 0) AS trips FROM row_counts WHERE {ON_DATES}
-      AND (stage, outcome) = ('route', 'rejected')"""
+NEVER_OFFERED = f"SELECT coalesce(sum(never_offered), 0) AS trips FROM taxi_demand WHERE {ON_DATES}"
+TRIALS = f"SELECT scenario FROM scenario_results WHERE {ON_DATES} AND sizes <> scenario"
+"""Each date has other ones, so they say nothing of a range."""
 OUTDATED = f"SELECT DISTINCT scenario FROM scenario_results WHERE {ON_DATES} AND outdated ORDER BY 1"
 BY_HOUR = f"""
     SELECT scenario, hour, count(*) AS requests, avg((status = 'served')::int)::float8 AS served,
@@ -38,9 +39,11 @@ BY_HOUR = f"""
 
 def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
     rows = span.rows(BY_HOUR, names=[scenario["name"] for scenario in span.settings["scenarios"]])
-    if totals := {row["scenario"]: row for row in rows if row["hour"] is None}:
+    trials = {row["scenario"] for row in span.rows(TRIALS)}
+    if totals := {row["scenario"]: row for row in rows if row["hour"] is None and row["scenario"] not in trials}:
         hours = {name: [row for row in rows if row["scenario"] == name and row["hour"] is not None] for name in totals}
         daily, first = span.frame(BY_PERIOD), next(iter(totals))
+        daily = daily[daily["scenario"].isin(list(totals))]
         changes, days = compare(daily, "scenario", MEASURES), daily.loc[daily["is_now"]].groupby("scenario")["date"]
         peak = max(hours[first], key=lambda row: row["requests"], default=None)
         busiest = peak and (
@@ -48,15 +51,19 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
             f" with {quantity(peak['requests'] / days.nunique()[first])} a day."
         )
         yield Figure("Requests", totals[first]["requests"])
-        yield from (Figure(f"Served ({name})", row["served"], SHARE) for name, row in totals.items())
-        [left_out] = span.rows(UNROUTED)
+        yield from headlines.demand_figures(span, list(totals))
+        [left_out] = span.rows(NEVER_OFFERED)
         yield Finding(
             f"There were {totals[first]['requests']:,} requests.{busiest or ''}"
-            + f" Another {left_out['trips']:,} trips could not be routed on the roads, and were not simulated."
+            + f" Another {left_out['trips']:,} trips had no place or no route on the roads, and were never offered."
             * bool(left_out["trips"])
         )
+        for fleets in headlines.sized_fleets(span).values():
+            share = headlines.wanted_dates(span, fleets[0]["sweep"])
+            yield from headlines.fleet_figures(headlines.for_dates(fleets, share))
+            yield Finding(headlines.told_for_dates(fleets, share))
         yield Finding(
-            "The simulated scenarios served them as follows.", [_told(totals[own], hours[own]) for own in totals]
+            "The scenarios served the offered requests as follows.", [_told(totals[own], hours[own]) for own in totals]
         )
         if older := [row["scenario"] for row in span.rows(OUTDATED)]:
             yield Finding(f"On some dates these were made from older trips or roads: {', '.join(older)}.")

@@ -1,5 +1,6 @@
 """From OSRM's free-flow times to real ones: a factor for each local hour, fitted to the trips' own durations."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self, overload
@@ -19,6 +20,8 @@ PLAUSIBLE_RATIO = (0.2, 20)
 HOLD_OUT_ONE_IN = 5
 # An hour with this many trips gets a factor halfway between its own and the whole day's.
 BORROWED_TRIPS = 20
+# The standard error of a median of n values is this many median absolute deviations, over the root of n.
+MEDIAN_ERROR = 1.86
 
 SCHEMA = pa.schema(
     {
@@ -56,7 +59,7 @@ class TravelFactors:
     def at(self, time: float | Floats | Ints) -> float | Floats:
         """The factor at each time, in seconds since 1970."""
         if isinstance(time, np.ndarray):
-            return np.array(self.by_hour)[_local_hours(time, self.timezone)]
+            return np.array(self.by_hour)[local_hours(time, self.timezone)]
         return self.by_hour[datetime.fromtimestamp(int(time // 1), ZoneInfo(self.timezone)).hour]
 
 
@@ -78,7 +81,7 @@ def fit_factors(request_time: Floats | Ints, observed_s: Floats, free_flow_s: Fl
     held_out = _held_out(time, observed)
     if held_out.all():
         held_out = ~held_out
-    hours = _local_hours(time[~held_out], timezone)
+    hours = local_hours(time[~held_out], timezone)
     log_ratios = np.log(observed / free_flow)[~held_out]
     fitted = np.bincount(hours, minlength=HOURS)
     own = np.array([np.median(log_ratios[hours == hour]) if fitted[hour] else 0 for hour in range(HOURS)])
@@ -92,6 +95,25 @@ def describe_factors(
 ) -> pa.Table:
     """The table of a `Calibration` for factors that were given, so that every trip counts as held out."""
     return _errors(factors, np.zeros(HOURS, np.int64), *_plausible(request_time, observed_s, free_flow_s))
+
+
+def likely_scales(
+    factors: TravelFactors, request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats
+) -> tuple[float, float]:
+    """How much less and more time the driving may take in truth, in proportion.
+
+    The errors of single trips cancel. What is left is two standard errors of a usual hour's factor, and the gap between
+    the trips' real time in all and that which the factors give them: a median knows nothing of the longest delays.
+    """
+    time, observed, free_flow = _plausible(request_time, observed_s, free_flow_s)
+    if not len(time):
+        return 1.0, 1.0
+    expected, hours = free_flow * factors.at(time), local_hours(time, factors.timezone)
+    errors = np.log(observed / expected)
+    trips_an_hour = np.median(np.bincount(hours)[hours])
+    chance = 2 * MEDIAN_ERROR * np.median(np.abs(errors - np.median(errors))) / np.sqrt(trips_an_hour + BORROWED_TRIPS)
+    gap = math.fsum(observed) / math.fsum(expected)
+    return min(gap, 1) * math.exp(-chance), max(gap, 1) * math.exp(chance)
 
 
 def _plausible(request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats) -> tuple[Floats, Floats, Floats]:
@@ -117,7 +139,7 @@ def _held_out(time: Floats, observed: Floats) -> Flags:
 def _errors(factors: TravelFactors, fitted: Ints, time: Floats, observed: Floats, free_flow: Floats) -> pa.Table:
     # Sums depend on the order of their terms in the last digit.
     order = np.lexsort((free_flow, observed))
-    hours, observed, free_flow = _local_hours(time[order], factors.timezone), observed[order], free_flow[order]
+    hours, observed, free_flow = local_hours(time[order], factors.timezone), observed[order], free_flow[order]
     rows = []
     for hour, factor in enumerate(factors.by_hour):
         real, free = observed[hours == hour], free_flow[hours == hour]
@@ -131,6 +153,6 @@ def _errors(factors: TravelFactors, fitted: Ints, time: Floats, observed: Floats
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
-def _local_hours(time: Floats | Ints, timezone: str) -> Ints:
+def local_hours(time: Floats | Ints, timezone: str) -> Ints:
     seconds = pa.array(np.floor(time).astype(np.int64).ravel(), pa.timestamp("s", timezone))
     return pc.hour(seconds).to_numpy().reshape(time.shape)

@@ -19,7 +19,9 @@ from wayline.taxi.scenarios.simulation import places_of
 
 PLACES = [f"{end}_{axis}" for end in ENDS for axis in ("lon", "lat")]
 OF_TRIPS = ["object_id", "request_time", "passengers", *PLACES, *(f"{end}_zone" for end in ENDS), "extra"]
-OF_ROADS = ["trip_id", *PLACES, "free_flow_s", "direct_m"]
+UNPLACED = ("missing_position", "impossible_position", "unknown_zone", "ends_before_start")
+"""The rejects of cleaning that are trips of the date all the same, and so part of its demand."""
+OF_ROADS = ["trip_id", "request_time", *PLACES, "free_flow_s", "direct_m"]
 
 
 def rows_hash(rows: pa.Table, columns: Sequence[str]) -> str:
@@ -29,11 +31,11 @@ def rows_hash(rows: pa.Table, columns: Sequence[str]) -> str:
 
 
 def minimum_fleet(trips: pa.Table, router: Router, factors: TravelFactors) -> int:
-    """Each party has a taxi to itself from the moment of its request. Empty drives are timed on the matrix."""
+    """Each party has a taxi to itself from its request, and boards at once. Empty drives are timed on the matrix."""
     pickups, dropoffs = (places_of(trips, end) for end in ENDS)
     matrix = TravelMatrix(router, np.concatenate([pickups, dropoffs]))
-    matrix.cover(np.concatenate([pickups, dropoffs]))
-    first, last, asked_s = matrix.spots(pickups), matrix.spots(dropoffs), seconds(trips["request_time"])
+    first, last = np.split(matrix.cover(np.concatenate([pickups, dropoffs])), 2)
+    asked_s = seconds(trips["request_time"])
     arrived_s = asked_s + keys.floats(trips["free_flow_s"]) * factors.at(asked_s)
     factor = factors.at(arrived_s)
     return fewest_vehicles(

@@ -1,6 +1,7 @@
 """A taxi dataset's roads and zones."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,8 @@ from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.settings import Settings
 
 NODES_SAMPLED = 20_000
+WORTH_A_COPY = 5000
+"""Trips on a date. With fewer, OSRM routes them in less time than a copy of its network takes to make."""
 _ANYWHERE = np.zeros((1, 2))
 
 
@@ -59,20 +62,22 @@ def build_roads(run: Run[Settings]) -> str:
     return summary
 
 
-def opener_of(run: Run[Settings]) -> Callable[[], Router]:
+def opener_of(run: Run[Settings], day: date) -> Callable[[], Router]:
     """It can be sent to another process. A task on another machine than `build_roads` builds the graph for itself."""
     note = run.load(ROADS)
     if not note["graph"]:
         return partial(open_router, addresses.osrm_url(), None, run.id)
     if layer_hash(path := _roads_file(run.dataset)) != note["inputs"][0]["sha256"]:
         raise InputError(f"{path} has changed since this run began. Run it again.")
-    return partial(open_router, None, build_graph(path, cache_dir() / "graphs"))
+    is_busy = run.count("clean_trips", [day]) >= WORTH_A_COPY
+    return partial(open_router, None, build_graph(path, cache_dir() / "graphs"), osm=path if is_busy else None)
 
 
 def live_router(dataset: Settings) -> Router:
     """For work outside a run."""
-    url = addresses.osrm_url()
-    return open_router(url, None if url else build_graph(_roads_file(dataset), cache_dir() / "graphs"))
+    if url := addresses.osrm_url():
+        return open_router(url, None)
+    return open_router(None, build_graph(path := _roads_file(dataset), cache_dir() / "graphs"), osm=path)
 
 
 def _roads_file(dataset: Settings) -> Path:

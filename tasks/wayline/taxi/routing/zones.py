@@ -63,7 +63,7 @@ def _sample(zone: shapely.Geometry, router: Router, random: np.random.Generator,
     corners, areas = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3], shapely.area(triangles)
     shapely.prepare(zone)
     for _ in range(_ROUNDS):
-        draws = max(count - len(kept), _FEWEST_DRAWS)
+        draws = max(count - len(kept), min(count, _FEWEST_DRAWS))
         chosen = corners[random.choice(len(areas), draws, p=areas / areas.sum())]
         snapped, _ = router.snap(np.einsum("nc,ncx->nx", random.dirichlet(np.ones(3), draws), chosen))
         kept = np.concatenate([kept, snapped[shapely.contains_xy(zone, snapped)]])

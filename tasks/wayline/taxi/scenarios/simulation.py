@@ -27,20 +27,22 @@ def simulate(
     *,
     finder: nearest.Finder | None = None,
     folder: Path = Path(),
+    is_pooled: bool = True,
+    with_lines: bool = True,
 ) -> Outcome:
     """Serve trips whose ends are on the road. Apart from `compute_s`, a seed always gives the same outcome.
 
-    `folder` is where the path of a `file.py:Class` policy starts.
+    `folder` is where the path of a `file.py:Class` policy starts. Without pooling, each request takes all the seats.
     """
     requests = _requests(trips, scenario.capacity, factors)
     pickups, dropoffs = places_of(requests, "pickup"), places_of(requests, "dropoff")
     area = service_area(np.concatenate([pickups, dropoffs]))
     context = Context(scenario, router, factors, finder or nearest.index, area, scenario.reassign)
     dispatcher = Dispatcher(context, folder)
-    log = Log(requests, scenario.taxis)
+    log = Log(requests, scenario.taxis, with_lines)
     if len(requests):
         fleet = Fleet(np.random.default_rng(scenario.seed).choice(pickups, scenario.taxis))
-        _run(dispatcher, fleet, _queue(requests), scenario.batch_s, log)
+        _run(dispatcher, fleet, _queue(requests, 1 if is_pooled else scenario.capacity), scenario.batch_s, log)
     return log.outcome(scenario, factors, dispatcher.policy.matrix)
 
 
@@ -54,17 +56,28 @@ def _run(dispatcher: Dispatcher, fleet: Fleet, coming: deque[Request], batch_s: 
             waiting.append(coming.popleft())
         for arrival in fleet.advance(now_s):
             log.reached(*arrival)
-        started = time.perf_counter()
-        decision = dispatcher.decide(now_s, fleet, waiting)
         if waiting:
-            log.decided(now_s, len(waiting), len(decision.assignments), time.perf_counter() - started)
+            started, offered = time.perf_counter(), len(waiting)
+            waiting, assigned = _decide(dispatcher, fleet, now_s, waiting, log)
+            log.decided(now_s, offered, assigned, time.perf_counter() - started)
+    for arrival in fleet.advance(math.inf):
+        log.reached(*arrival)
+
+
+def _decide(
+    dispatcher: Dispatcher, fleet: Fleet, now_s: float, requests: list[Request], log: Log
+) -> tuple[list[Request], int]:
+    """Returns the requests that still wait, and the number that were assigned."""
+    decisions = []
+    while requests:
+        decisions.append(decision := dispatcher.decide(now_s, fleet, requests))
         for taxi, plan in decision.plans.items():
             if plan.cut:
                 log.drove(taxi, plan.cut, fleet.plans[taxi].stops[0].purpose, plan.on_board, diverted=True)
             fleet.follow(taxi, plan)
-        waiting = decision.waiting
-    for arrival in fleet.advance(math.inf):
-        log.reached(*arrival)
+        requests = decision.again
+    taken = {assignment.request.id for decision in decisions for assignment in decision.assignments}
+    return [request for request in decisions[0].waiting if request.id not in taken], len(taken)
 
 
 def _requests(trips: pa.Table, capacity: int, factors: TravelFactors) -> pa.Table:
@@ -91,7 +104,7 @@ def places_of(requests: pa.Table, end: str) -> Floats:
     return np.column_stack([requests[f"{end}_lon"].to_numpy(), requests[f"{end}_lat"].to_numpy()])
 
 
-def _queue(requests: pa.Table) -> deque[Request]:
+def _queue(requests: pa.Table, least_seats: int) -> deque[Request]:
     return deque(
         map(
             Request,
@@ -99,7 +112,7 @@ def _queue(requests: pa.Table) -> deque[Request]:
             seconds(requests["request_time"]).tolist(),
             map(tuple, places_of(requests, "pickup").tolist()),
             map(tuple, places_of(requests, "dropoff").tolist()),
-            requests["passengers"].to_pylist(),
+            np.maximum(requests["passengers"].to_numpy(), least_seats).tolist(),
             requests["direct_s"].to_pylist(),
         )
     )

@@ -2,38 +2,63 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-CLOSE = 0.02
-"""The search ends when a fleet meets the target, and one that is at most this much smaller misses it."""
 MAX_TRIALS = 24
-FIRST_PAIR, GROWTH = (0.8, 1.0), (1.35, 1.8)
 LEAST_UNSERVED = 1e-4
+
+
+@dataclass(frozen=True)
+class Search:
+    first_pair: tuple[float, float]
+    """In proportion to the guess."""
+    growth: tuple[float, float]
+    close: float
+    """It ends when a fleet meets the target, and one that is at most this much smaller misses it."""
+
+
+FROM_AFAR = Search((0.8, 1.0), (1.35, 1.8), 0.02)
+FROM_NEAR = Search((0.95, 1.05), (1.1, 1.35), 0.14)
+"""For the same question under slightly other conditions, whose answer is then interpolated."""
 
 
 def answer(served: Mapping[int, float], target: float) -> int | None:
     return min((taxis for taxis, share in served.items() if share >= target), default=None)
 
 
-def next_trials(served: Mapping[int, float], target: float, guess: int, most: int) -> list[int]:
+def interpolated(served: Mapping[int, float], target: float) -> int | None:
+    """Where the target is met, between the answer and the next smaller fleet that was tried."""
+    enough = answer(served, target)
+    short = max((taxis for taxis in served if taxis < (enough or 0)), default=0)
+    return math.ceil(_crossing(served, target, short, enough)) if enough and short else enough
+
+
+def next_trials(
+    served: Mapping[int, float], target: float, guess: int, most: int, search: Search = FROM_AFAR
+) -> list[int]:
     """Up to two fleets to simulate side by side, given the share that each has served so far. None at the end."""
     enough = answer(served, target)
     short = max((taxis for taxis in served if taxis < (enough or math.inf)), default=0)
-    if len(served) >= MAX_TRIALS or (enough and enough - short <= max(CLOSE * enough, 1)):
+    if len(served) >= MAX_TRIALS or (enough and enough - short <= max(search.close * enough, 1)):
         return []
     if not served:
-        wanted = [guess * share for share in FIRST_PAIR]
+        wanted = [guess * share for share in search.first_pair]
     elif not enough:
-        wanted = [math.ceil(short * growth) for growth in GROWTH]
+        wanted = [math.ceil(short * growth) for growth in search.growth]
     elif not short:
-        wanted = [enough / growth for growth in GROWTH]
+        wanted = [enough / growth for growth in search.growth]
     else:
-        # The unserved share falls with the fleet at a rate between a steady and an exponential one.
-        few, aim, many = (max(1 - share, LEAST_UNSERVED) ** 0.5 for share in (served[short], target, served[enough]))
-        middle = short + (enough - short) * ((few - aim) / (few - many) if few > many else 0.5)
-        reach = max(0.45 * CLOSE * middle, (enough - short) / (12 if served[enough] < 1 else 5))
+        middle = _crossing(served, target, short, enough)
+        reach = max(0.45 * search.close * middle, (enough - short) / (12 if served[enough] < 1 else 5))
         middle = min(max(middle, short + 1.5 * reach), enough - 1.5 * reach)
         wanted = [middle - reach, middle + reach]
     low, high = short + 1, enough - 1 if enough else most
     return sorted({int(np.clip(round(taxis), low, high)) for taxis in wanted}) if low <= high else []
+
+
+def _crossing(served: Mapping[int, float], target: float, short: int, enough: int) -> float:
+    """The unserved share falls with the fleet at a rate between a steady and an exponential one."""
+    few, aim, many = (max(1 - share, LEAST_UNSERVED) ** 0.5 for share in (served[short], target, served[enough]))
+    return short + (enough - short) * ((few - aim) / (few - many) if few > many else 0.5)

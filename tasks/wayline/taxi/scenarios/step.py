@@ -1,54 +1,36 @@
 """The step that simulates one item of the settings' scenarios: a single one, a sweep, or the sizing of a fleet."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from wayline import keys
 from wayline.datasets.settings import fingerprint
-from wayline.keyed import spark
-from wayline.lake.files import Lake
 from wayline.machine.home import code_version
-from wayline.machine.processes import cores, in_processes
+from wayline.machine.processes import in_processes
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.ingest import counted
 from wayline.roads.path_cover import pooled_guess
-from wayline.roads.router import Router
-from wayline.roads.spread import SpreadRouter
 from wayline.runs.run import Run
 from wayline.taxi.dispatch.outcome import Outcome
-from wayline.taxi.proximity import nearest, nearest_spark
-from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.routing.reference import opener_of
 from wayline.taxi.routing.step import factors_of
-from wayline.taxi.scenarios import simulation, sizing
+from wayline.taxi.scenarios import sizing
+from wayline.taxi.scenarios.jobs import Job
 from wayline.taxi.settings import Scenario, Settings, Sizing
 
 OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_batches", "summary": "scenario_results"}
+BOUNDS = ("seeds_low", "seeds_high", "taxis_low", "taxis_high")
+SAVING = ("unpooled_taxis", "unpooled_km", "saved_km")
 WORTH_PROCESSES = 5000
 """Trips, over all the simulations that could run side by side."""
 
 
-@dataclass(frozen=True)
-class Job:
-    scenario: Scenario
-    lake: Lake
-    parts: Sequence[str]
-    opener: Callable[[], Router]
-    factors: TravelFactors
-    folder: Path
-
-    def perform(self, on_two_cores: bool = False) -> Outcome:
-        strategy, trips = self.scenario.strategy, self.lake.read_all(self.parts)
-        finder = nearest.index if strategy == "index" else nearest_spark.finder(strategy, spark.session())
-        router = SpreadRouter(self.opener) if on_two_cores else self.opener()
-        return simulation.simulate(trips, self.scenario, router, self.factors, finder=finder, folder=self.folder)
+type Row = dict[str, Any]
 
 
 def simulate(run: Run[Settings], index: int) -> str:
@@ -83,69 +65,142 @@ class _Study:
         return bool(forced or stored[0] != self._inputs_hash(day, one))
 
     def sweep(self, due: Sequence[tuple[date, Scenario]]) -> list[str]:
-        totals: dict[str, list[int]] = {}
-        for (day, one), outcome in zip(due, self._outcomes(due), strict=True):
-            self._write(day, one, outcome, next(self._numbers))
-            more = outcome.summary["served"][0].as_py(), len(outcome.rides), self.run.count("routed_trips", [day])
-            totals[one.name] = [sum(pair) for pair in zip(totals.get(one.name, [0, 0, 0]), more, strict=True)]
-        split = " ({:,} trips, and {:,} more requests from parties too large for one taxi)"
-        return [
-            f"{name}: served {served:,} of {requests:,} requests"
-            + split.format(trips, requests - trips) * (requests > trips)
-            for name, (served, requests, trips) in totals.items()
-        ]
+        """Scenarios that differ only in a fleet below the minimum share their simulation without pooling."""
+        jobs: dict[tuple[date, str], Job] = {}
+        for day, one in due:
+            job = self._job(day, one)
+            unpooled = job.unpooled(self._demand(day)["minimum_fleet"])
+            jobs |= {(day, unpooled.scenario.model_dump_json()): unpooled, (day, one.name): job}
+        totals, baselines = defaultdict[str, Counter[str]](Counter), dict[tuple[date, str], pa.Table]()
+        for (day, key), outcome in zip(
+            jobs, self._outcomes([(day, job) for (day, _), job in jobs.items()]), strict=True
+        ):
+            job, demand = jobs[day, key], self._demand(day)
+            if not job.is_stored:
+                baselines[day, key] = outcome.summary
+                continue
+            baseline = baselines[day, job.unpooled(demand["minimum_fleet"]).scenario.model_dump_json()]
+            self._write(day, job.scenario, outcome, next(self._numbers), _saving(outcome.summary, baseline))
+            totals[key].update(served=outcome.summary["served"][0].as_py(), requests=len(outcome.rides))
+            totals[key].update({name: demand[name] for name in ("trips", "never_offered")})
+        return [f"{name}: {_told(**counts)}" for name, counts in totals.items()]
 
     def size(self, day: date, one: Scenario, wanted: Sizing) -> str:
         """Each trial is kept under a name of its own, and the answer under the scenario's."""
-        [demand], served, numbers = self.run.read("taxi_demand", day), dict[int, float](), {}
-        guess, most = pooled_guess(demand["minimum_fleet"]), min(4 * demand["trips"], 20 * demand["minimum_fleet"])
-        while fleets := sizing.next_trials(served, wanted.serve, guess, most):
-            trials = [one.model_copy(update={"name": f"{one.name}-taxis{taxis}", "taxis": taxis}) for taxis in fleets]
-            for trial, outcome in zip(trials, self._outcomes([(day, own) for own in trials]), strict=True):
-                share = outcome.summary["worst_hour_share" if wanted.every_hour else "served_share"][0].as_py()
-                served[trial.taxis], numbers[trial.taxis] = share, next(self._numbers)
-                self._write(day, trial, outcome, numbers[trial.taxis], sizes=one.name)
+        demand, served, numbers = self._demand(day), dict[int, float](), {}
+        job, guess = self._job(day, one), pooled_guess(demand["minimum_fleet"])
+        while fleets := sizing.next_trials(served, wanted.serve, guess, _most_taxis(demand)):
+            trials = [job.with_settings(name=f"{one.name}-taxis{taxis}", taxis=taxis) for taxis in fleets]
+            outcomes = self._outcomes([(day, trial) for trial in trials])
+            for taxis, trial, outcome in zip(fleets, trials, outcomes, strict=True):
+                served[taxis], numbers[taxis] = _share(outcome, wanted), next(self._numbers)
+                self._write(day, trial.scenario, outcome, numbers[taxis], {"sizes": one.name, "inputs_hash": None})
         goal = f"{wanted.serve:.1%}" + " in every hour" * wanted.every_hour
-        if (taxis := sizing.answer(served, wanted.serve)) is None:
+        if (answer := sizing.answer(served, wanted.serve)) is None:
             return f"{one.name} on {day}: no fleet of up to {max(served):,} taxis serves {goal}"
+        job = job.with_settings(taxis=answer)
+        bounds, [unpooled] = (
+            self._bounds(day, job, wanted),
+            self._outcomes([(day, job.unpooled(demand["minimum_fleet"]))]),
+        )
         for table in OUTCOME_TABLES.values():
             for path in self.run.parts(table, [day]):
-                if path.endswith(f"/{self.run.task}-{numbers[taxis]}.parquet"):
-                    named = {"scenario": one.name, "inputs_hash": self._inputs_hash(day, one)}
-                    rows = self.run.lake.read(path)
-                    named = {key: value for key, value in named.items() if key in rows.column_names}
-                    self.run.write(table, day, _with(rows, named), numbers[taxis])
-        return f"{one.name} on {day}: {taxis:,} taxis serve {goal}, found in {counted(len(served), 'simulation')}"
+                if path.endswith(f"/{self.run.task}-{numbers[answer]}.parquet"):
+                    rows, named = self.run.lake.read(path), {"scenario": one.name}
+                    if table == "scenario_results":
+                        named |= {"inputs_hash": self._inputs_hash(day, one)} | bounds | _saving(rows, unpooled.summary)
+                    self.run.write(table, day, _with(rows, named), numbers[answer])
+        within = f"{bounds['taxis_low']:,} " + (f"to {high:,}" if (high := bounds["taxis_high"]) else "or more")
+        left_out = f"; {demand['never_offered']:,} more trips were never offered" * bool(demand["never_offered"])
+        found = f"found in {counted(len(served), 'simulation')}"
+        return f"{one.name} on {day}: {answer:,} taxis ({within}) serve {goal}, {found}{left_out}"
 
-    def _outcomes(self, wanted: Sequence[tuple[date, Scenario]]) -> Iterator[Outcome]:
-        run, opener, folder = self.run, opener_of(self.run), self.run.dataset.file.parent
-        jobs = [
-            Job(one, run.lake, run.parts("routed_trips", [day]), opener, factors_of(run, day), folder)
-            for day, one in wanted
-        ]
-        is_worth = run.count("routed_trips", [day for day, _ in wanted]) >= WORTH_PROCESSES
-        if not is_worth or self.item.strategy != "index":
+    def _bounds(self, day: date, job: Job, wanted: Sizing) -> Row:
+        """The fleet is sized again with two other seeds, and then with the quickest and the slowest likely times."""
+        demand, answer = self._demand(day), job.scenario.taxis
+        scales = 1.0, 1.0, demand["time_scale_low"], demand["time_scale_high"]
+        jobs = [job.varied(step, scale, draws_parties=step == len(scales)) for step, scale in enumerate(scales, 1)]
+        searches = [(own, round(answer * scale), dict[int, float]()) for own, scale in zip(jobs, scales, strict=True)]
+        while trials := [
+            (served, own.with_settings(taxis=taxis))
+            for own, guess, served in searches
+            for taxis in sizing.next_trials(served, wanted.serve, guess, _most_taxis(demand), sizing.FROM_NEAR)
+        ]:
+            for (served, own), outcome in zip(trials, self._outcomes([(day, own) for _, own in trials]), strict=True):
+                served[own.scenario.taxis] = _share(outcome, wanted)
+        fleets = [answer, *(sizing.interpolated(served, wanted.serve) for *_, served in searches)]
+        return dict(zip(BOUNDS, (*_span(fleets[:3]), *_span(fleets)), strict=True))
+
+    def _demand(self, day: date) -> Row:
+        [demand] = self.run.read("taxi_demand", day)
+        return demand
+
+    def _job(self, day: date, one: Scenario) -> Job:
+        run, parts = self.run, self.run.parts("routed_trips", [day])
+        return Job(one, run.lake, parts, opener_of(run, day), factors_of(run, day), run.dataset.file.parent)
+
+    def _outcomes(self, wanted: Sequence[tuple[date, Job]]) -> Iterator[Outcome]:
+        jobs, trips = [job for _, job in wanted], sum(self._demand(day)["trips"] for day, _ in wanted)
+        if trips < WORTH_PROCESSES or self.item.strategy != "index":
             return map(Job.perform, jobs)
-        return in_processes(partial(Job.perform, on_two_cores=2 * len(jobs) <= cores()), jobs)
+        return in_processes(Job.perform, jobs)
 
     def _inputs_hash(self, day: date, one: Scenario) -> str:
-        [demand], settings = self.run.read("taxi_demand", day), one.model_dump(exclude={"from_form"})
-        return fingerprint(settings, self.item.sizing, self._code, demand["trips_hash"], demand["roads_hash"])
+        demand, settings = self._demand(day), one.model_dump(exclude={"from_form"})
+        wanted = self.item.sizing and self.item.sizing.model_dump(exclude={"dates"})
+        return fingerprint(
+            settings, wanted, self._code, [demand[key] for key in ("trips_hash", "roads_hash", "never_offered")]
+        )
 
-    def _write(self, day: date, one: Scenario, outcome: Outcome, number: int, sizes: str | None = None) -> None:
-        [demand], wanted = self.run.read("taxi_demand", day), self.item.sizing
-        origin: dict[str, Any] = {
+    def _write(self, day: date, one: Scenario, outcome: Outcome, number: int, more: Row) -> None:
+        demand, wanted = self._demand(day), self.item.sizing
+        about: Row = dict.fromkeys(("sizes", *BOUNDS, *SAVING)) | {
             "sweep": self.item.name,
             "settings": one.model_dump_json(exclude={"name", "from_form"}),
-            "inputs_hash": None if sizes else self._inputs_hash(day, one),
+            "inputs_hash": self._inputs_hash(day, one),
             "outdated": False,
+            "serve": wanted and wanted.serve,
+            "every_hour": wanted and wanted.every_hour,
         }
-        origin |= {"sizes": sizes, "serve": wanted and wanted.serve, "every_hour": wanted and wanted.every_hour}
-        origin |= {key: demand[key] for key in ("trips_hash", "roads_hash")}
+        about |= {key: demand[key] for key in ("trips_hash", "roads_hash", "trips", "never_offered")} | more
         for part, table in OUTCOME_TABLES.items():
-            more = {"scenario": one.name} | (origin if part == "summary" else {})
-            self.run.write(table, day, _with(getattr(outcome, part), more), number)
+            named = {"scenario": one.name} | (about if part == "summary" else {})
+            self.run.write(table, day, _with(getattr(outcome, part), named), number)
 
 
-def _with(rows: pa.Table, constants: dict[str, Any]) -> pa.Table:
+def _saving(pooled: pa.Table, unpooled: pa.Table) -> Row:
+    """From two summaries. They serve different requests, so they are compared for each kilometre of direct route."""
+    [own], [other] = pooled.to_pylist(), unpooled.to_pylist()
+    driven_km, other_km = (row["loaded_km"] + row["empty_km"] for row in (own, other))
+    if not own["pooled_share"]:
+        return dict(zip(SAVING, (own["taxis"], driven_km, 0.0), strict=True))
+    if not other["direct_km"]:
+        return {}
+    unpooled_km = own["direct_km"] * other_km / other["direct_km"]
+    return dict(zip(SAVING, (other["taxis"], unpooled_km, unpooled_km - driven_km), strict=True))
+
+
+def _share(outcome: Outcome, wanted: Sizing) -> float:
+    return float(outcome.summary["worst_hour_share" if wanted.every_hour else "served_share"][0].as_py())
+
+
+def _most_taxis(demand: Row) -> int:
+    return int(min(4 * demand["trips"], 20 * demand["minimum_fleet"]))
+
+
+def _span(fleets: Sequence[int | None]) -> tuple[int, int | None]:
+    """Without an upper end if a search found no fleet."""
+    found = [taxis for taxis in fleets if taxis]
+    return min(found), max(found) if len(found) == len(fleets) else None
+
+
+def _told(served: int, requests: int, trips: int, never_offered: int) -> str:
+    split = f" ({trips:,} trips, and {requests - trips:,} more requests from parties too large for one taxi)"
+    left_out = (
+        f"; {never_offered:,} more trips, {never_offered / (trips + never_offered):.0%} of all, were never offered"
+    )
+    return f"served {served:,} of {requests:,} requests" + split * (requests > trips) + left_out * bool(never_offered)
+
+
+def _with(rows: pa.Table, constants: Row) -> pa.Table:
     return keys.with_columns(rows, **{name: pa.repeat(value, len(rows)) for name, value in constants.items()})

@@ -26,7 +26,7 @@ FIELDS = {
     REQUESTS: (
         Field("request_id", Kind.ID, ("client_id", "id"), required=True),
         Field("time", Kind.INSTANT, ("request_time", "timestamp"), required=True),
-        *(field for field in layout.FIELDS if field.kind in (Kind.NUMBER, Kind.INTEGER)),
+        *(field for field in layout.FIELDS if field.name.endswith(("_lon", "_lat", "passengers"))),
     ),
     TAXIS: (
         Field("taxi_id", Kind.ID, ("vehicle_id", "id"), required=True),

@@ -1,5 +1,6 @@
 """Keeps the dispatcher's fleet in step with what live taxis report, and puts each batch of requests to it."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from wayline.taxi.dispatch import Context, Dispatcher, Fleet, Plan, Request
 from wayline.taxi.dispatch.planner import Planner
 from wayline.taxi.streaming.itineraries import rider_id
 from wayline.taxi.streaming.merging import WANTED
+from wayline.taxi.streaming.waiting import Waiting
 
 MOVED_M = 15.0
 """A standing taxi that reports itself farther away than this has moved."""
@@ -20,6 +22,8 @@ OFF_PLAN_M = 200.0
 """A driving taxi that is farther than this from where it should be is given its stops again, from where it is."""
 TAKE_UP_S = 10.0
 """The time that a taxi has to fetch a new plan, in which its reports say nothing about that plan."""
+SLICE = 200
+"""Requests that are decided together, in about a tenth of a second."""
 DAY_S = 86_400
 """A request that is older has no chance, and its year may have no local hour."""
 
@@ -47,7 +51,8 @@ class LiveDispatcher:
         self._context, self._max_road_m = context, max_road_m
         self._dispatcher = Dispatcher(context, folder)
         self._planner = Planner(context.scenario, context.router, context.factors)
-        self.fleet, self.waiting = Fleet(np.empty((0, 2))), list(waiting)
+        self.fleet, self.waiting = Fleet(np.empty((0, 2))), Waiting()
+        self.waiting.add(waiting)
         self._names = pd.Index([], dtype=object)
         self._known_until_s = np.empty(0)  # A report from before this is no news.
         self._lost = np.empty(0, np.bool_)  # Off the roads, or cut off from its stops.
@@ -55,30 +60,37 @@ class LiveDispatcher:
         for taxi, plan in enumerate(plans.values()):
             self._give(taxi, plan, plan.ready_s)
 
-    def decide(self, now_s: float, taxis: pd.DataFrame, requests: pd.DataFrame) -> Round:
-        """`taxis` are all that may be given riders, and `requests` those not seen before."""
-        started = time.perf_counter()
+    def decide(self, now_s: float, taxis: pd.DataFrame, requests: pd.DataFrame, allowed_s: float = math.inf) -> Round:
+        """`taxis` are all that may be given riders, and `requests` those not seen before.
+
+        Requests go to the dispatcher in slices until `allowed_s` have passed. The rest wait for the next batch.
+        """
+        started, scenario = time.perf_counter(), self._context.scenario
         for _ in self.fleet.advance(now_s):
             pass
         plans = self._locate(now_s, taxis)
         admitted, refused = self._admit(now_s, requests)
-        offered = self.waiting + admitted
-        decision = self._dispatcher.decide(now_s, self.fleet, offered)
-        for taxi, plan in decision.plans.items():
-            self._give(taxi, plan, now_s)
-        self.waiting = decision.waiting
-        assigned = {assignment.request: self._names[assignment.taxi] for assignment in decision.assignments}
-        alive = {*assigned, *self.waiting}
-        return Round(
-            admitted,
-            refused,
-            assigned,
-            [request for request in offered if request not in alive],
-            {self._names[taxi]: plan for taxi, plan in (plans | decision.plans).items()},
-            int(self.fleet.available.sum()),
-            len(offered),
-            time.perf_counter() - started,
-        )
+        self.waiting.add(admitted)
+        given_up, assigned = self.waiting.begin_batch(now_s - scenario.max_wait_s), dict[Request, str]()
+        # A strategy on Spark starts a job for each call, so it gets all at once.
+        size, considered = SLICE if scenario.strategy == "index" else len(self.waiting.requests), len(given_up)
+        again: list[Request] = []
+        while offered := again + self.waiting.next(size - len(again)):
+            decision = self._dispatcher.decide(now_s, self.fleet, offered)
+            for taxi, plan in decision.plans.items():
+                self._give(taxi, plan, now_s)
+            plans |= decision.plans
+            taken = {assignment.request: self._names[assignment.taxi] for assignment in decision.assignments}
+            alive = {request.id for request in (*taken, *decision.waiting)}
+            dropped = [request for request in offered if request.id not in alive]
+            self.waiting.settled([*taken, *dropped])
+            assigned, given_up = assigned | taken, given_up + dropped
+            considered, again = considered + len(offered) - len(again), decision.again
+            if time.perf_counter() - started > allowed_s:
+                break
+        named = {self._names[taxi]: plan for taxi, plan in plans.items()}
+        available, compute_s = int(self.fleet.available.sum()), time.perf_counter() - started
+        return Round(admitted, refused, assigned, given_up, named, available, considered, compute_s)
 
     def _locate(self, now_s: float, taxis: pd.DataFrame) -> dict[int, Plan]:
         """Move each taxi to where it says it is. Returns the plans that this changes."""

@@ -10,6 +10,8 @@ from wayline.taxi.streaming.merging import FORGET_TAXI_S, RECORDS, TAXIS, packed
 
 MAX_BATCH_ROWS = 200_000
 MAX_BATCH_MESSAGES = 10_000
+REQUEST_AS_ROWS = 40
+"""A record of a request counts as so many rows, since it must be routed and stored within its batch."""
 BATCHES_IN_FLIGHT = 3
 """Spark lets go of a batch's messages only once it has planned the next."""
 
@@ -34,14 +36,17 @@ def next_end(database: Connection, dataset: str, after: int) -> tuple[int, float
     [(last, time_s)] = database.execute(
         """
         WITH coming AS (
-            SELECT number, received_at, sum(rows) OVER (ORDER BY number) - rows AS before
-            FROM wayline_internal.dispatch_messages WHERE dataset = %(dataset)s AND number > %(after)s
+            SELECT number, received_at, sum(work) OVER (ORDER BY number) - work AS before
+            FROM wayline_internal.dispatch_messages,
+                 LATERAL (SELECT rows * CASE stream WHEN 'requests' THEN %(weight)s ELSE 1 END AS work) AS weighed
+            WHERE dataset = %(dataset)s AND number > %(after)s
             ORDER BY number LIMIT %(messages)s + 1
         ), taken AS (SELECT number FROM coming WHERE before < %(rows)s ORDER BY number LIMIT %(messages)s)
         SELECT coalesce((SELECT max(number) FROM taken), %(after)s), date_part('epoch', coalesce(
             (SELECT min(received_at) FROM coming WHERE number NOT IN (SELECT number FROM taken)), clock_timestamp()))
         """,
-        {"dataset": dataset, "after": after, "rows": MAX_BATCH_ROWS, "messages": MAX_BATCH_MESSAGES},
+        {"dataset": dataset, "after": after, "rows": MAX_BATCH_ROWS, "messages": MAX_BATCH_MESSAGES}
+        | {"weight": REQUEST_AS_ROWS},
     )
     return last, time_s
 

@@ -16,6 +16,10 @@ from wayline.taxi.streaming.lease import require_lease
 from wayline.taxi.streaming.live_dispatcher import LiveDispatcher
 from wayline.taxi.streaming.merging import TAXIS
 
+DECIDED_BY, AT_LEAST = 0.6, 0.25
+"""Shares of the time between batches: when deciding stops, so that the commit is in time too, and the least that it
+gets however slow Spark was."""
+
 
 @dataclass
 class Sink:
@@ -32,7 +36,7 @@ class Sink:
 
         An error ends the query, so a dispatcher that is ahead of the database is never used again.
         """
-        database, scenario = self._database, self.context.scenario
+        started, database, scenario = time.monotonic(), self._database, self.context.scenario
         rows = frame.toArrow().to_pandas()
         taxis, requests = rows[rows["stream"] == TAXIS], rows[rows["stream"] != TAXIS]
         if self._dispatcher is None:
@@ -41,7 +45,8 @@ class Sink:
             self._dispatcher = LiveDispatcher(context, self.folder, self.max_road_m, *left)
         known = results.known_requests(database, self.dataset, requests["id"].tolist())
         requests, now_s = requests[~requests["id"].isin(known)], time.time()
-        done = self._dispatcher.decide(now_s, taxis, requests)
+        allowed_s = max(DECIDED_BY * scenario.batch_s - (time.monotonic() - started), AT_LEAST * scenario.batch_s)
+        done = self._dispatcher.decide(now_s, taxis, requests, allowed_s)
         with database.transaction():
             require_lease(database, self.dataset, self.job_id)
             results.write(database, self.dataset, now_s, done)

@@ -1,0 +1,91 @@
+"""What became of all the demand, and the fleets that were sized. These serve a date and a range of dates alike."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from wayline.reports.day import ON_DATES, SHARE, Day, Figure, Row, quantity
+from wayline.taxi.settings import Sizing
+
+NOTICEABLE = 0.99
+"""Where the offered trips have less of the recorded time than this, the fleet for all is given too."""
+OUTCOMES = f"""
+    SELECT scenario, sum(trips + never_offered)::bigint AS demand, sum(trips)::bigint AS offered,
+           sum(trips_served)::bigint AS served
+    FROM scenario_results WHERE {ON_DATES} GROUP BY 1"""
+SIZED = f"""
+    SELECT sizes AS name, date, max(sweep) AS sweep, max(serve) AS serve, bool_or(every_hour) AS every_hour,
+           max(d.offered_time_share) AS offered_time_share, max(taxis) FILTER (WHERE scenario = sizes) AS taxis,
+           max(seeds_low) AS seeds_low, max(seeds_high) AS seeds_high,
+           max(taxis_low) AS taxis_low, max(taxis_high) AS taxis_high
+    FROM scenario_results LEFT JOIN taxi_demand d USING (dataset, date)
+    WHERE {ON_DATES} AND sizes IS NOT NULL GROUP BY 1, 2 HAVING min(requests) >= %(min_objects)s ORDER BY 1, 2"""
+
+
+def demand_figures(day: Day, scenarios: Sequence[str]) -> Iterator[Figure]:
+    """Shares of all trips. Those of the first scenario add up to 1."""
+    outcomes = {row["scenario"]: row for row in day.rows(OUTCOMES) if row["demand"]}
+    for number, row in enumerate(outcomes[name] for name in scenarios if name in outcomes):
+        yield Figure(f"Served ({row['scenario']})", row["served"] / row["demand"], SHARE)
+        if not number:
+            yield Figure(f"Unserved ({row['scenario']})", (row["offered"] - row["served"]) / row["demand"], SHARE)
+            yield Figure("Never offered", 1 - row["offered"] / row["demand"], SHARE)
+
+
+def sized_fleets(day: Day) -> dict[str, list[Row]]:
+    """For each scenario that sizes a fleet, a row for each date. Without an answer, its `taxis` is null."""
+    rows = day.rows(SIZED)
+    return {name: [row for row in rows if row["name"] == name] for name in dict.fromkeys(row["name"] for row in rows)}
+
+
+def fleet_figures(row: Row) -> Iterator[Figure]:
+    """The trips that were never offered are taken to need taxis in proportion to their recorded time."""
+    name, taxis, low, high = (row[key] for key in ("name", "taxis", "taxis_low", "taxis_high"))
+    yield Figure(f"Taxis needed ({name})", taxis, "", low, high, "no fleet was enough" * (taxis is None))
+    if taxis and 0 < (share := row["offered_time_share"] or 1) < NOTICEABLE:
+        yield Figure(
+            f"Taxis for all trips ({name})", math.ceil(taxis / share), "", low, high and math.ceil(high / share)
+        )
+
+
+def goal(row: Row) -> str:
+    return f"{quantity(row['serve'], SHARE)} of the offered requests{' in every hour' * row['every_hour']}"
+
+
+def told_fleet(row: Row) -> str:
+    if row["taxis"] is None:
+        return f"For {row['name']}, no fleet that was tried serves {goal(row)}."
+    text = f"For {row['name']}, the smallest fleet found, of {row['taxis']:,} taxis, serves {goal(row)}."
+    if row["taxis_low"] is None:
+        return text
+    seeds, overall = (_between(row[f"{own}_low"], row[f"{own}_high"]) for own in ("seeds", "taxis"))
+    return f"{text} It is {seeds} over three seeds, and {overall} with the error of travel times and unknown parties."
+
+
+def for_dates(rows: Sequence[Row], share: float) -> Row:
+    """The fleet that is enough on that share of the dates, with its bounds. One that was not found is the largest."""
+    rank = max(math.ceil(round(share * len(rows), 9)), 1) - 1
+    found = {}
+    for key in ("taxis", "taxis_low", "taxis_high"):
+        known = sorted(row[key] for row in rows if row[key] is not None)
+        found[key] = known[rank] if rank < len(known) else None
+    return rows[0] | found | {"offered_time_share": None}
+
+
+def told_for_dates(rows: Sequence[Row], share: float) -> str:
+    fleet, on_dates = for_dates(rows, share), f"on {share:.0%} of the {len(rows):,} dates"
+    if fleet["taxis"] is None:
+        return f"For {fleet['name']}, no fleet that was tried serves {goal(fleet)} {on_dates}."
+    text = f"For {fleet['name']}, {fleet['taxis']:,} taxis serve {goal(fleet)} {on_dates}"
+    text += f" ({_between(fleet['taxis_low'], fleet['taxis_high'])}, within the errors)." if fleet["taxis_low"] else "."
+    half, every = (for_dates(rows, own)["taxis"] for own in (0.5, 1.0))
+    return text + f" Half of the dates need at most {half:,}, and the busiest {every:,}." if half and every else text
+
+
+def wanted_dates(day: Day, sweep: str) -> float:
+    sizings = (item["taxis"] for item in day.settings["scenarios"] if item["name"] == sweep)
+    stated = [own["dates"] for own in sizings if isinstance(own, dict) and "dates" in own]
+    return float(stated[0] if stated else Sizing.model_fields["dates"].default)
+
+
+def _between(low: int, high: int | None) -> str:
+    return f"{low:,} or more" if high is None else f"{low:,}" if low == high else f"{low:,} to {high:,}"
