@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import httpx
+from pydantic_core import from_json
 
 from wayline.datasets import web
 from wayline.errors import InputError, ServiceError, SettingsError
@@ -78,7 +79,7 @@ class Sender(AbstractContextManager["Sender"]):
 
 def _json(response: httpx.Response) -> dict[str, Any]:
     try:
-        return dict(response.json())
+        return dict(from_json(response.content))
     except (ValueError, TypeError):
         return {}
 

@@ -14,6 +14,7 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
 from wayline.errors import ServiceError, SettingsError
@@ -135,4 +136,6 @@ async def _answer(collector: Collector, feed: Feed, request: Request) -> Respons
     answer, parameters = feed.answer, dict(request.query_params)
     assert answer
     with collector.admitting():
-        return await collector.run(lambda database: JSONResponse(answer(database, parameters)))
+        return await collector.run(
+            lambda database: Response(to_json(answer(database, parameters)), media_type="application/json")
+        )

@@ -22,13 +22,17 @@ def request_key(rider: Request) -> tuple[str, int]:
 
 def itinerary(plan: Plan) -> tuple[list[dict[str, Any]], Floats]:
     """The stops, and the route as rows of longitude, latitude and time. It has at least two rows."""
-    pieces, stops, point = [np.array([[*plan.origin, plan.ready_s]])], [], 0
+    track = np.empty((max(1 + sum(len(stop.leg.route.points) for stop in plan.stops if stop.leg.route), 2), 3))
+    track[:2], stops, point = (*plan.origin, plan.ready_s), [], 0
     for stop in plan.stops:
         leg, route = stop.leg, stop.leg.route
         if route:
             pace = (leg.end_s - leg.start_s) / route.duration_s if route.duration_s else 0.0
-            pieces.append(np.column_stack([route.points, leg.start_s + route.elapsed_s * pace]))
-            point += len(route.points)
+            first, point = point + 1, point + len(route.points)
+            track[first : point + 1, :2], track[first : point + 1, 2] = (
+                route.points,
+                leg.start_s + route.elapsed_s * pace,
+            )
         stops.append(
             {
                 "action": stop.purpose,
@@ -41,7 +45,7 @@ def itinerary(plan: Plan) -> tuple[list[dict[str, Any]], Floats]:
                 "request": stop.request and _told(stop.request),
             }
         )
-    return stops, np.concatenate(pieces if point else pieces * 2)
+    return stops, track
 
 
 def plan_of(passengers: int, stops: list[dict[str, Any]], track: Floats) -> Plan:

@@ -13,10 +13,10 @@ from wayline.errors import InputError
 from wayline.geodesy import Floats, Ints
 from wayline.live.feeds import Playback
 from wayline.live.sender import Sender
-from wayline.roads.router import Router
-from wayline.taxi.dispatch import Fleet
+from wayline.roads.router import Route, Router
+from wayline.taxi.dispatch import Fleet, Plan
+from wayline.taxi.dispatch.plans import Leg, Stop
 from wayline.taxi.settings import Scenario
-from wayline.taxi.streaming.itineraries import plan_of
 from wayline.taxi.streaming.merging import REQUESTS, TAXIS
 from wayline.taxi.streaming.recording import DROPOFF, PICKUP
 
@@ -81,7 +81,7 @@ class Replay:
             for told in answer["plans"]:
                 self._revision = told["revision"]
                 if (taxi := self._row_of.get(told["taxi_id"])) is not None:
-                    self.fleet.follow(taxi, plan_of(told["passengers"], told["stops"], np.array(told["route"])))
+                    self.fleet.follow(taxi, _as_one_drive(np.array(told["route"])))
                     riders = (stop["request"]["request_id"] for stop in told["stops"] if stop["request"])
                     self.taken.update(name for name in riders if name.startswith(self._prefix))
             more = answer["more"]
@@ -110,3 +110,11 @@ class Replay:
             body = pa.BufferOutputStream()
             pyarrow.csv.write_csv(table.take(rows[first : first + self._playback.batch]), body)
             self._sender.send(stream, body.getvalue().to_pybytes())
+
+
+def _as_one_drive(track: Floats) -> Plan:
+    """A replayed taxi only has to be in the right place at the right time, so its stops are left out."""
+    (*origin, start_s), (*end, end_s) = track[0].tolist(), track[-1].tolist()
+    route = Route(track[:, :2].copy(), elapsed_s := track[:, 2] - start_s, np.zeros_like(elapsed_s))
+    leg = Leg(tuple(origin), tuple(end), start_s, end_s, route)
+    return Plan(leg.origin, start_s, 0, (Stop(None, False, leg, np.inf, end_s),))

@@ -1,11 +1,13 @@
 """The live tables: what a batch writes, what a new job remembers from them, and what taxis and riders are told."""
 
-import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
+from psycopg.types.json import set_json_loads
+from pydantic_core import from_json, to_json
 
 from wayline.database.connection import Connection
 from wayline.errors import InputError
@@ -15,52 +17,67 @@ from wayline.taxi.streaming.itineraries import itinerary, plan_of, request_key, 
 from wayline.taxi.streaming.live_dispatcher import Round
 from wayline.taxi.streaming.merging import REQUESTS
 
-PLANS_IN_AN_ANSWER = 1000
+PLANS_IN_AN_ANSWER, PLANS_IN_A_STATEMENT = 1000, 250
 WKB_HEAD = struct.Struct("<BII")
 WKB_LINE, WKB_MEASURED_LINE = 2, 2002
 
-_ADD_REQUEST = """
+_ADD_REQUESTS = """
 INSERT INTO live_requests (dataset, request_id, part, status, reason, passengers, request_time,
                            pickup_lon, pickup_lat, dropoff_lon, dropoff_lat, direct_s)
-VALUES (%s, %s, %s, %s, %s, %s, to_timestamp(%s), %s, %s, %s, %s, %s)"""
+SELECT %s, id, part, status, reason, passengers, to_timestamp(time_s), a, b, c, d, direct_s
+FROM unnest(%b::text[], %b::int[], %b::text[], %b::text[], %b::int[], %b::float8[],
+            %b::float8[], %b::float8[], %b::float8[], %b::float8[], %b::float8[])
+     AS new(id, part, status, reason, passengers, time_s, a, b, c, d, direct_s)"""
 _END_REQUEST = "UPDATE live_requests SET status = %s, reason = %s WHERE dataset = %s AND request_id = %s AND part = %s"
-_ADD_ASSIGNMENT = """
+_ADD_ASSIGNMENTS = """
 INSERT INTO live_assignments
-VALUES (%s, %s, %s, %s, to_timestamp(%s), to_timestamp(%s), to_timestamp(%s), ST_GeomFromWKB(%b, 4326))"""
-_SET_PLAN = """
+SELECT %s, id, part, taxi, to_timestamp(a), to_timestamp(b), to_timestamp(c), ST_GeomFromWKB(line, 4326)
+FROM unnest(%b::text[], %b::int[], %b::text[], %b::float8[], %b::float8[], %b::float8[], %b::bytea[])
+     AS new(id, part, taxi, a, b, c, line)"""
+_SET_PLANS = """
 INSERT INTO live_plans (dataset, taxi_id, passengers, end_time, stops, geom)
-VALUES (%s, %s, %s, to_timestamp(%s), %s, ST_GeomFromWKB(%b, 4326))
+SELECT %s, taxi, passengers, to_timestamp(end_s), stops::json, ST_GeomFromWKB(track, 4326)
+FROM unnest(%b::text[], %b::int[], %b::float8[], %b::text[], %b::bytea[]) AS new(taxi, passengers, end_s, stops, track)
 ON CONFLICT (dataset, taxi_id) DO UPDATE SET (revision, passengers, end_time, stops, geom)
     = (excluded.revision, excluded.passengers, excluded.end_time, excluded.stops, excluded.geom)"""
 _PLANS = "SELECT taxi_id, revision, passengers, stops, ST_AsBinary(geom, 'NDR') FROM live_plans WHERE dataset = %s"
 
 
 def write(database: Connection, dataset: str, now_s: float, done: Round) -> None:
-    """Within the batch's transaction."""
-    ended = dict.fromkeys(done.assigned, ("assigned", None)) | dict.fromkeys(done.given_up, ("unserved", "no_taxi"))
+    """Within the batch's transaction. The database works on each statement while the rows of the next are made."""
+    ended = {r.id: (r, "assigned", None) for r in done.assigned} | {
+        r.id: (r, "unserved", "no_taxi") for r in done.given_up
+    }
     added = []
     for r in done.admitted:
-        how = ended.pop(r, ("waiting", None))
-        added.append((dataset, *request_key(r), *how, r.passengers, r.time_s, *r.pickup, *r.dropoff, r.direct_s))
+        _, *how = ended.pop(r.id, (r, "waiting", None))
+        added.append((*request_key(r), *how, r.passengers, r.time_s, *r.pickup, *r.dropoff, r.direct_s))
     refused = done.refused[["id", "reason", "passengers", "time_s", "lon", "lat", "dropoff_lon", "dropoff_lat"]]
-    for name, *values in refused.astype(object).where(refused.notna(), None).itertuples(index=False):
-        added.append((dataset, name, 1, "unserved", *values, None))
-    assignments = []
-    for request, taxi in done.assigned.items():
-        plan = done.plans[taxi]
-        times_s = [stop.leg.end_s for stop in plan.stops if stop.request == request]
-        line = _wkb(WKB_LINE, np.array([plan.origin, request.pickup, request.dropoff]))
-        assignments.append((dataset, *request_key(request), taxi, now_s, *times_s, line))
-    plans = []
-    for taxi, plan in done.plans.items():
-        stops, track = itinerary(plan)
-        end_s = plan.stops[-1].leave_s if plan.stops else plan.ready_s
-        plans.append((dataset, taxi, plan.on_board, end_s, json.dumps(stops), _wkb(WKB_MEASURED_LINE, track)))
-    with database.cursor() as cursor:
-        cursor.executemany(_ADD_REQUEST, added)
-        cursor.executemany(_END_REQUEST, [(*how, dataset, *request_key(request)) for request, how in ended.items()])
-        cursor.executemany(_ADD_ASSIGNMENT, assignments)
-        cursor.executemany(_SET_PLAN, plans)
+    for name, reason, party, *values in refused.astype(object).where(refused.notna(), None).itertuples(index=False):
+        added.append((name, 1, "unserved", reason, None if party is None else int(party), *values, None))
+    with database.pipeline(), database.cursor() as cursor:
+
+        def insert(statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+            if rows:
+                cursor.execute(statement, [dataset, *map(list, zip(*rows, strict=True))])
+
+        insert(_ADD_REQUESTS, added)
+        cursor.executemany(_END_REQUEST, [(*how, dataset, *request_key(r)) for r, *how in ended.values()])
+        insert(_ADD_ASSIGNMENTS, [_assignment(r, taxi, done.plans[taxi], now_s) for r, taxi in done.assigned.items()])
+        for plans in batched(done.plans.items(), PLANS_IN_A_STATEMENT):
+            insert(_SET_PLANS, [_stored(taxi, plan) for taxi, plan in plans])
+
+
+def _assignment(request: Request, taxi: str, plan: Plan, now_s: float) -> tuple[Any, ...]:
+    times_s = [stop.leg.end_s for stop in plan.stops if stop.request is request]
+    line = _wkb(WKB_LINE, np.array([plan.origin, request.pickup, request.dropoff]))
+    return *request_key(request), taxi, now_s, *times_s, line
+
+
+def _stored(taxi: str, plan: Plan) -> tuple[Any, ...]:
+    stops, track = itinerary(plan)
+    end_s = plan.stops[-1].leave_s if plan.stops else plan.ready_s
+    return taxi, plan.on_board, float(end_s), to_json(stops).decode(), _wkb(WKB_MEASURED_LINE, track)
 
 
 def known_requests(database: Connection, dataset: str, ids: list[str]) -> list[str]:
@@ -96,7 +113,8 @@ def tell_taxis(dataset: str, database: Connection, asked: Mapping[str, str]) -> 
         raise InputError("after must be 0, or the revision of the latest plan that you have")
     one = [asked["taxi_id"]] if "taxi_id" in asked else []
     query = f"{_PLANS} {'AND taxi_id = %s' if one else ''} AND revision > %s ORDER BY revision LIMIT %s"
-    found = database.execute(query, [dataset, *one, int(after), PLANS_IN_AN_ANSWER], binary=True)
+    set_json_loads(from_json, cursor := database.cursor())
+    found = cursor.execute(query, [dataset, *one, int(after), PLANS_IN_AN_ANSWER], binary=True)
     plans = [
         {"taxi_id": taxi, "revision": revision, "passengers": passengers, "stops": stops, "route": _track(wkb).tolist()}
         for taxi, revision, passengers, stops, wkb in found
