@@ -7,7 +7,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from benchmarks.degrading import phone_harms, phones, transit, transit_harms
+from benchmarks.degrading import phone_harms, phones, taxi_harms, taxis, transit, transit_harms
 from benchmarks.degrading.trial import Trial, Verdict
 from benchmarks.harness import Bench
 from tests.driving import Pipeline
@@ -19,7 +19,8 @@ LEAST_COVERED, WIDEST_POINTS = 0.9, 0.1
 def measure(bench: Bench) -> None:
     logging.disable(logging.INFO)
     seed = next((int(part) for part in bench.parts if part.isdigit()), 0)
-    names = [name for name in (*transit.SETS, *phones.SETS) if name in bench.parts] or [*transit.SETS, *phones.SETS]
+    sets = [*transit.SETS, *phones.SETS, *taxis.SETS]
+    names = [name for name in sets if name in bench.parts] or sets
     with connect() as database:
         for name in (name for name in names if name in transit.SETS):
             trial = Trial(transit.RealFeed(name, bench.shared(name)), Pipeline(database, {}), bench.folder, seed)
@@ -31,6 +32,10 @@ def measure(bench: Bench) -> None:
         for name in (name for name in names if name in phones.SETS):
             trial = Trial(phones.RealPhones(name, bench.shared(name)), Pipeline(database, {}), bench.folder, seed)
             _note(bench, name, trial, [own for case in phone_harms.cases() for own in trial.verdicts(case)])
+        for name in (name for name in names if name in taxis.SETS):
+            subject = taxis.RealTrips(name, bench.shared("nyc-taxi").parent, bench.folder)
+            trial = Trial(subject, Pipeline(database, {}), bench.folder, seed)
+            _note(bench, name, trial, [own for case in taxi_harms.cases() for own in trial.verdicts(case)])
 
 
 def _note(bench: Bench, name: str, trial: Trial, verdicts: Sequence[Verdict]) -> None:

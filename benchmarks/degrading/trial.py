@@ -47,6 +47,8 @@ class Case[S]:
     harms: Sequence[Harm[S]]
     happened: Sequence[Harm[S]] = ()
     """What befell the service itself, and so is part of the truth."""
+    changes: Sequence[str] = ()
+    """The headlines that are rightly others afterwards, and are not compared."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Trial[S]:
         for (part, name), clean in truth.items():
             # The report says which parts the feed has too little of.
             absent = Figure(name, None, cause="not seen" * bool(part and found))
-            if clean.value is not None:
+            if clean.value is not None and name not in case.changes:
                 yield Verdict(case.name, part, clean, found.get((part, name), absent))
 
     def _publish(self, case: str, source: S) -> Headlines:

@@ -3,9 +3,11 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +20,14 @@ def cores() -> int:
     return 1 if multiprocessing.current_process().daemon else min(int(pa.cpu_count()), MAX_PROCESSES)
 
 
-def in_processes[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """The results in order. Starting the processes takes seconds, and they end with this one, however that ends."""
-    if (count := min(cores(), len(items))) < 2:
-        yield from map(function, items)
+@contextmanager
+def processes() -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
+    """A `map` on all cores. Its processes take seconds to start, and end with this one, however that ends."""
+    if cores() < 2:
+        yield map
         return
-    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _watch_parent) as pool:
-        yield from pool.map(function, items)
+    with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn"), _watch_parent) as pool:
+        yield pool.map
 
 
 def in_parts(function: Callable[..., np.ndarray], columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
@@ -33,7 +36,8 @@ def in_parts(function: Callable[..., np.ndarray], columns: Sequence[np.ndarray],
         return function(*columns)
     count = cores() * -(-len(columns[0]) // (cores() * rows))
     parts = list(zip(*(np.array_split(column, count) for column in columns), strict=True))
-    return np.concatenate(list(in_processes(partial(_applied, function), parts)))
+    with processes() as mapped:
+        return np.concatenate(list(mapped(partial(_applied, function), parts)))
 
 
 def _applied(function: Callable[..., np.ndarray], arguments: Sequence[np.ndarray]) -> np.ndarray:

@@ -19,7 +19,7 @@ from wayline.machine import addresses
 from wayline.machine.home import cache_dir
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.inputs import InputRow, input_row
+from wayline.pipeline.inputs import RAW, InputRow, input_row
 from wayline.reading.polygons import read_polygons
 from wayline.roads.graph import build_graph
 from wayline.roads.opening import open_router
@@ -30,7 +30,7 @@ from wayline.taxi.settings import Settings
 
 NODES_SAMPLED = 20_000
 WORTH_A_COPY = 5000
-"""Trips on a date. With fewer, OSRM routes them in less time than a copy of its network takes to make."""
+"""Rows on a date. With fewer, OSRM routes them in less time than a copy of its network takes to make."""
 _ANYWHERE = np.zeros((1, 2))
 
 
@@ -69,7 +69,7 @@ def opener_of(run: Run[Settings], day: date) -> Callable[[], Router]:
         return partial(open_router, addresses.osrm_url(), None, run.id)
     if layer_hash(path := _roads_file(run.dataset)) != note["inputs"][0]["sha256"]:
         raise InputError(f"{path} has changed since this run began. Run it again.")
-    is_busy = run.count("clean_trips", [day]) >= WORTH_A_COPY
+    is_busy = sum(part["rows"] for part in run.load(RAW)[day]) >= WORTH_A_COPY
     return partial(open_router, None, build_graph(path, cache_dir() / "graphs"), osm=path if is_busy else None)
 
 

@@ -18,8 +18,8 @@ from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.scenarios import simulation
 from wayline.taxi.settings import Scenario
 
-USUAL_PARTIES = (0.706, 0.141, 0.042, 0.020, 0.055, 0.036)
-"""The shares of parties of 1 to 6 in New York's taxis in 2015."""
+USUAL_PARTIES = (0.738, 0.126, 0.035, 0.015, 0.053, 0.033)
+"""The shares of parties of 1 to 6 in New York's taxis on 2015-12-01."""
 
 
 @dataclass(frozen=True)

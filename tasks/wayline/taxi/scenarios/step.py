@@ -1,7 +1,8 @@
 """The step that simulates one item of the settings' scenarios: a single one, a sweep, or the sizing of a fleet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from datetime import date
 from itertools import count
 from typing import Any
@@ -11,7 +12,7 @@ import pyarrow as pa
 from wayline import keys
 from wayline.datasets.settings import fingerprint
 from wayline.machine.home import code_version
-from wayline.machine.processes import in_processes
+from wayline.machine.processes import processes
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.ingest import counted
 from wayline.roads.path_cover import pooled_guess
@@ -26,8 +27,8 @@ from wayline.taxi.settings import Scenario, Settings, Sizing
 OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_batches", "summary": "scenario_results"}
 BOUNDS = ("seeds_low", "seeds_high", "taxis_low", "taxis_high")
 SAVING = ("unpooled_taxis", "unpooled_km", "saved_km")
-WORTH_PROCESSES = 5000
-"""Trips, over all the simulations that could run side by side."""
+WORTH_PROCESSES, SIMULATIONS_TO_SIZE = 8000, 20
+"""Trips, over all the simulations of the step; and about how many those are for each fleet that is sized."""
 
 
 type Row = dict[str, Any]
@@ -37,16 +38,20 @@ def simulate(run: Run[Settings], index: int) -> str:
     if not run.dataset.scenarios:
         return "no scenarios"
     item, days = run.dataset.scenarios[index], run.days()
-    study = _Study(run, item)
     asked = [(day, one) for day in days if run.parts("routed_trips", [day]) for one in item.variants()]
+    study = _Study(run, item)
     due = [(day, one) for day, one in asked if study.is_due(day, one)]
-    told = [study.size(day, one, item.sizing) for day, one in due] if item.sizing else study.sweep(due)
+    work = run.count("routed_trips", [day for day, _ in due]) * (SIMULATIONS_TO_SIZE if item.sizing else 2)
+    with processes() if work >= WORTH_PROCESSES and item.strategy == "index" else nullcontext(map) as study.map:
+        told = [study.size(day, one, item.sizing) for day, one in due] if item.sizing else study.sweep(due)
     if kept := len(asked) - len(due):
         told.append(f"{item.name}: {counted(kept, 'simulation')} kept as published")
     return "; ".join(told)
 
 
 class _Study:
+    map: Callable[..., Iterator[Outcome]]
+
     def __init__(self, run: Run[Settings], item: Scenario) -> None:
         self.run, self.item, self._numbers = run, item, count()
         file = item.policy.rpartition(":")[0]
@@ -72,9 +77,7 @@ class _Study:
             unpooled = job.unpooled(self._demand(day)["minimum_fleet"])
             jobs |= {(day, unpooled.scenario.model_dump_json()): unpooled, (day, one.name): job}
         totals, baselines = defaultdict[str, Counter[str]](Counter), dict[tuple[date, str], pa.Table]()
-        for (day, key), outcome in zip(
-            jobs, self._outcomes([(day, job) for (day, _), job in jobs.items()]), strict=True
-        ):
+        for (day, key), outcome in zip(jobs, self.map(Job.perform, jobs.values()), strict=True):
             job, demand = jobs[day, key], self._demand(day)
             if not job.is_stored:
                 baselines[day, key] = outcome.summary
@@ -91,7 +94,7 @@ class _Study:
         job, guess = self._job(day, one), pooled_guess(demand["minimum_fleet"])
         while fleets := sizing.next_trials(served, wanted.serve, guess, _most_taxis(demand)):
             trials = [job.with_settings(name=f"{one.name}-taxis{taxis}", taxis=taxis) for taxis in fleets]
-            outcomes = self._outcomes([(day, trial) for trial in trials])
+            outcomes = self.map(Job.perform, trials)
             for taxis, trial, outcome in zip(fleets, trials, outcomes, strict=True):
                 served[taxis], numbers[taxis] = _share(outcome, wanted), next(self._numbers)
                 self._write(day, trial.scenario, outcome, numbers[taxis], {"sizes": one.name, "inputs_hash": None})
@@ -99,10 +102,8 @@ class _Study:
         if (answer := sizing.answer(served, wanted.serve)) is None:
             return f"{one.name} on {day}: no fleet of up to {max(served):,} taxis serves {goal}"
         job = job.with_settings(taxis=answer)
-        bounds, [unpooled] = (
-            self._bounds(day, job, wanted),
-            self._outcomes([(day, job.unpooled(demand["minimum_fleet"]))]),
-        )
+        baseline = self.map(Job.perform, [job.unpooled(demand["minimum_fleet"])])
+        bounds, unpooled = self._bounds(day, job, wanted), next(baseline)
         for table in OUTCOME_TABLES.values():
             for path in self.run.parts(table, [day]):
                 if path.endswith(f"/{self.run.task}-{numbers[answer]}.parquet"):
@@ -126,7 +127,7 @@ class _Study:
             for own, guess, served in searches
             for taxis in sizing.next_trials(served, wanted.serve, guess, _most_taxis(demand), sizing.FROM_NEAR)
         ]:
-            for (served, own), outcome in zip(trials, self._outcomes([(day, own) for _, own in trials]), strict=True):
+            for (served, own), outcome in zip(trials, self.map(Job.perform, [own for _, own in trials]), strict=True):
                 served[own.scenario.taxis] = _share(outcome, wanted)
         fleets = [answer, *(sizing.interpolated(served, wanted.serve) for *_, served in searches)]
         return dict(zip(BOUNDS, (*_span(fleets[:3]), *_span(fleets)), strict=True))
@@ -138,12 +139,6 @@ class _Study:
     def _job(self, day: date, one: Scenario) -> Job:
         run, parts = self.run, self.run.parts("routed_trips", [day])
         return Job(one, run.lake, parts, opener_of(run, day), factors_of(run, day), run.dataset.file.parent)
-
-    def _outcomes(self, wanted: Sequence[tuple[date, Job]]) -> Iterator[Outcome]:
-        jobs, trips = [job for _, job in wanted], sum(self._demand(day)["trips"] for day, _ in wanted)
-        if trips < WORTH_PROCESSES or self.item.strategy != "index":
-            return map(Job.perform, jobs)
-        return in_processes(Job.perform, jobs)
 
     def _inputs_hash(self, day: date, one: Scenario) -> str:
         demand, settings = self._demand(day), one.model_dump(exclude={"from_form"})
