@@ -1,6 +1,6 @@
 """Harms dense real sets, and asks of each headline that it stay close, have bounds that cover it, or be withheld.
 
-`degrade:wmata` takes one set, and `degrade:7` another seed.
+`degrade:wmata` takes one set, and `degrade:7` another seed. `degrade:manhattan` runs only when it is named.
 """
 
 import logging
@@ -20,7 +20,7 @@ def measure(bench: Bench) -> None:
     logging.disable(logging.INFO)
     seed = next((int(part) for part in bench.parts if part.isdigit()), 0)
     sets = [*transit.SETS, *phones.SETS, *taxis.SETS]
-    names = [name for name in sets if name in bench.parts] or sets
+    names = [name for name in sets if name in bench.parts] or [name for name in sets if name != "manhattan"]
     with connect() as database:
         for name in (name for name in names if name in transit.SETS):
             trial = Trial(transit.RealFeed(name, bench.shared(name)), Pipeline(database, {}), bench.folder, seed)

@@ -8,8 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.harness import Bench
+from wayline.machine.home import cache_dir
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.graph import build_graph
+from wayline.roads.opening import open_router
 from wayline.roads.router import Router
 from wayline.taxi.checks.audit import audit
 from wayline.taxi.checks.foresight import foreseen
@@ -20,7 +22,8 @@ from wayline.taxi.settings import Cleaning, Scenario
 
 NEEDS_SERVICES = False
 TIMEZONE = "America/New_York"
-POOLED = Scenario(name="optimal", taxis=750, capacity=4, max_wait_s=420, max_delay_s=840)
+POOLED = Scenario(name="optimal", taxis=700, capacity=4, max_wait_s=420, max_delay_s=840, boarding_s=0)
+"""With the settings of Alonso-Mora et al. (2017)."""
 HOUR_US = 3_600_000_000
 
 
@@ -40,7 +43,8 @@ def measure(bench: Bench) -> None:
 
 def read_morning(bench: Bench) -> tuple[Router, pa.Table, TravelFactors]:
     file = bench.shared("nyc-taxi/2013-03-01_morning.csv.gz")
-    router = EmbeddedRouter(build_graph(bench.shared("osm/manhattan.osm.pbf"), bench.folder / "graphs"))
+    osm = bench.shared("osm/manhattan.osm.pbf")
+    router = open_router(None, build_graph(osm, cache_dir() / "graphs"), osm=osm)
     return router, *read_trips(file, router)
 
 
@@ -80,6 +84,11 @@ def _run(
     faults = {rule: n for rule, n in (found | {"foreseen": foreseen(outcome.rides, outcome.legs)}).items() if n}
     measured = f"{wall_s:.0f} s, {pace:.0f}x real time; {faults or 'no faults'}"
     bench.note(f"{name}: whole run, and its audit", measured, "no faults", not faults)
+    if scenario == POOLED:
+        engine = EmbeddedRouter(router.graph)
+        found = audit(trips, outcome.rides, outcome.legs, scenario, engine, factors)
+        text = f"{found['too_fast']} of {len(outcome.legs):,} legs too fast, {found['broken_limits']} limits broken"
+        bench.note(f"{name}: audit on OSRM itself", text)
     return dict(outcome.summary.to_pylist()[0])
 
 
@@ -90,12 +99,14 @@ def _note_service(
     bench.note(
         f"{name}: served, mean wait, mean extra time in the car",
         "{served_share:.2%}, {wait_mean_s:.0f} s, {extra_in_car_mean_s:.0f} s".format(**found),
-        "at least 98%, at most 190 s, at most 210 s" * is_held,
+        "at least 98%, at most 168 s, at most 210 s" * is_held,
         not is_held
-        or (found["served_share"] >= 0.98 and found["wait_mean_s"] <= 190 and found["extra_in_car_mean_s"] <= 210),
+        or (found["served_share"] >= 0.98 and found["wait_mean_s"] <= 168 and found["extra_in_car_mean_s"] <= 210),
     )
     if scenario == POOLED or scenario.policy == "greedy":
-        driving = "{pooled_share:.0%} pooled; {loaded_km:,.0f} km loaded, {empty_km:,.0f} empty, {saved_km:,.0f} saved"
+        driving = (
+            "{pooled_share:.0%} pooled; {loaded_km:,.0f} km loaded, {empty_km:,.0f} empty, {direct_km:,.0f} direct"
+        )
         bench.note(f"{name}: driving", driving.format(**found))
     if scenario == POOLED:
         error = "mean {matrix_error_mean_s:.0f} s, p90 {matrix_error_p90_s:.0f} s"

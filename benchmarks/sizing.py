@@ -1,25 +1,35 @@
-"""The smallest fleet that serves 95% of a real Manhattan morning within 5 minutes, and one that is 3% smaller."""
+"""The smallest fleet that serves 95% of a real Manhattan morning within 5 minutes, from exact and blurred trips."""
 
-from benchmarks.harness import Bench, command
-from benchmarks.taxi_day import database, manhattan
+import numpy as np
 
-NEEDS_SERVICES = False
-TRIPS, LIMITS = "2013-03-01_morning.csv.gz", {"max_wait_s": 300}
-RESULTS = "SELECT scenario, taxis, served_share, worst_hour_share FROM scenario_results ORDER BY taxis"
+from benchmarks.degrading import taxi_harms, taxis
+from benchmarks.harness import Bench
+from tests.driving import Pipeline
+from wayline.database.connection import connect
+from wayline.reports.day import fetch
+
+CLOSE = 0.15
+BLURS = {
+    "exact": [],
+    "rounded to 5 min": [taxi_harms.rounded(5)],
+    "rounded to 15 min": [taxi_harms.rounded(15)],
+    "with durations, rounded to 15 min, at centres of hexagons": taxi_harms.AS_CHICAGO,
+}
+ANSWER = """SELECT * FROM scenario_results JOIN taxi_demand USING (dataset, date)
+            WHERE dataset = %s AND scenario = 'least'"""
+TOLD = "{taxis} taxis; {seeds_low} to {seeds_high} over seeds, and {taxis_low} to {taxis_high} in all"
 
 
 def measure(bench: Bench) -> None:
-    sized = {"name": "least", "taxis": {"serve": 0.95}} | LIMITS
-    bench.time("the run", lambda: print(command("run", manhattan(bench, TRIPS, sized))), 0)
-    with database() as own:
-        trials = {name: rest for name, *rest in own.execute(RESULTS)}
-        [(minimum,)] = own.execute("SELECT minimum_fleet FROM taxi_demand")
-    taxis, share, worst = trials["least"]
-    bench.note("the answer", f"{taxis} taxis serve {share:.2%}, and {worst:.2%} in the worst hour")
-    bench.note("simulations", len(trials), "at most 8", len(trials) <= 8)
-    bench.note("they served", ", ".join(f"{own[1]:.1%} with {own[0]}" for own in trials.values()))
-    bench.note("minimum fleet without pooling or waiting", f"{minimum:,}")
-    print(command("run", manhattan(bench, TRIPS, sized, {"name": "smaller", "taxis": round(0.97 * taxis)} | LIMITS)))
-    with database() as own:
-        taxis, share, _ = {name: rest for name, *rest in own.execute(RESULTS)}["smaller"]
-    bench.note("a fleet 3% smaller", f"{taxis} taxis serve {share:.2%}", "under 95%", share < 0.95)
+    morning = taxis.RealTrips("manhattan", bench.shared("nyc-taxi").parent, bench.folder, {"max_wait_s": 300})
+    with connect() as database:
+        for number, (blur, harms) in enumerate(BLURS.items()):
+            source = morning.source()
+            for harm in harms:
+                source = harm(source, np.random.default_rng(0))
+            Pipeline(database, {}).steps(morning.write(source, bench.folder, name := f"morning-{number}"))
+            [row] = fetch(database, ANSWER, [name])
+            if not harms:
+                exact = row["taxis"]
+                bench.note("minimum fleet without pooling or waiting", f"{row['minimum_fleet']:,}")
+            bench.note(blur, TOLD.format(**row), "within 15%" * bool(harms), abs(row["taxis"] / exact - 1) <= CLOSE)

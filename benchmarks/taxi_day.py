@@ -12,28 +12,32 @@ from wayline.database.connection import Connection, connect
 from wayline.machine import addresses
 from wayline.machine.home import cache_dir
 from wayline.reports.day import fetch
+from wayline.roads.network.router import FILE
 from wayline.services import stack
 
 NEEDS_SERVICES = False
 
 
 def measure(bench: Bench) -> None:
-    file = manhattan(bench, "2015-12-01.csv.gz", {"name": "pooled", "taxis": 3000})
+    file = manhattan(bench, "2015-12-01.csv.gz", {"name": "pooled", "taxis": 3000, "boarding_s": 0})
     shutil.rmtree(cache_dir() / "matrices", ignore_errors=True)
+    for copy in (cache_dir() / "graphs").glob(f"*/{FILE}"):
+        copy.unlink()
     timing = bench.time("from file to report", lambda: print(command("run", file)), 0)
-    bench.note("its time", f"{timing.warm_s / 60:.1f} min", "at most 15 min", timing.warm_s <= 900)
+    bench.note("its time", f"{timing.warm_s / 60:.1f} min", "at most 8 min", timing.warm_s <= 480)
     bench.note("its memory", f"{timing.peak_gb:.1f} GB", "at most 6 GB", timing.peak_gb <= 6)
     with database() as own:
         [found] = fetch(own, "SELECT * FROM scenario_results JOIN taxi_demand USING (dataset, date)", None)
         [error] = fetch(own, ERROR, None)
         tasks = own.execute(LONGEST).fetchall()
     bench.note("longest tasks", ", ".join(f"{task} {seconds:.0f} s" for task, seconds in tasks))
+    served = "{served_share:.2%}, and {worst_hour_share:.2%} in the hour from {worst_hour:02}:00".format(**found)
+    bench.note("served, of the requests", served, "at least 97.5%", found["served_share"] >= 0.975)
     for what, text in {
-        "demand": "{trips:,} trips on the roads, which make {requests:,} requests",
-        "served": "{served_share:.2%}, and {worst_hour_share:.2%} in the hour from {worst_hour:02}:00",
+        "demand": "{trips:,} trips offered, which make {requests:,} requests; {never_offered:,} never offered",
         "mean wait": "{wait_mean_s:.0f} s",
         "mean extra time in the car": "{extra_in_car_mean_s:.0f} s",
-        "driving": "{pooled_share:.0%} pooled; {empty_km:,.0f} km empty, {saved_km:,.0f} km saved",
+        "driving": "{pooled_share:.0%} pooled; {empty_km:,.0f} km empty, {saved_km:,.0f} of {unpooled_km:,.0f} km saved",
         "minimum fleet without pooling": "{minimum_fleet:,}",
         "travel time factors": "{low:.2f} to {high:.2f}",
         "their error on trips left out": "mean {mae_s:.0f} s, median {percent:.0f}%, on {held_out:,} trips",

@@ -16,7 +16,7 @@ def cases() -> Iterator[Case[Source]]:
     for minutes in (5, 15):
         yield Case(f"rounded to {minutes} min", [rounded(minutes)])
     yield Case("centroids", [centroids])
-    yield Case("as Chicago publishes", [with_durations, rounded(15), centroids])
+    yield Case("as Chicago publishes", AS_CHICAGO)
     # Nothing in a file tells that it is a sample, and fewer riders pool less.
     yield Case("sampled to a half", [sampled(0.5)], changes=(FLEET, SAVED))
     yield Case("missing parties", [without_parties], happened=[with_parties], changes=(SAVED,))
@@ -74,3 +74,6 @@ def cropped(share: float) -> Harm[Source]:
         return replace(source, roads=file)
 
     return harm
+
+
+AS_CHICAGO = [with_durations, rounded(15), centroids]

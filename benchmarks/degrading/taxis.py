@@ -54,6 +54,7 @@ class RealTrips:
     name: str
     data: Path
     folder: Path
+    limits: dict[str, float] = field(default_factory=dict)
     period = ()
     _trips: dict[str, int] = field(default_factory=dict)
 
@@ -72,7 +73,7 @@ class RealTrips:
         if source.copies:
             source.trips.tail(source.copies).to_csv(folder / name / "b.csv", index=False)
         self._trips[name] = len(source.trips)
-        settings = {"timezone": SETS[self.name][2], "roads": str(source.roads), "scenarios": [SIZED]}
+        settings = {"timezone": SETS[self.name][2], "roads": str(source.roads), "scenarios": [SIZED | self.limits]}
         return dataset_file(folder, name=name, kind="taxi", source=name, **settings)
 
     def headlines(self, database: Connection, dataset: str) -> Headlines:

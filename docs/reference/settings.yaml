@@ -111,7 +111,7 @@ Taxi:
   zones.id_column: Their column of zone ids.
   zones.crs: *crs
   zones.layer: *layer
-  seed: The random seed for the points drawn within zones.
+  seed: The random seed for the points drawn within zones, and for the times drawn where they are rounded.
   travel_time_factor: The ratio of real travel time to OSRM's free-flow time. `auto` fits a factor for each hour of each date.
   cleaning.max_road_distance_m: A trip is rejected as `off_network` if either end is farther than this from a road.
   scenarios[].name: The scenario's name. Without `scenarios` you get only flows.
@@ -121,7 +121,7 @@ Taxi:
   scenarios[].max_wait_s: The longest time from request to pickup.
   scenarios[].max_delay_s: How much later a rider may arrive than by driving directly at the time of the request. It includes the wait.
   scenarios[].batch_s: The time between decisions. Each decision handles one batch of requests.
-  scenarios[].boarding_s: How long a taxi stands at each pickup.
+  scenarios[].boarding_s: How long a taxi stands at each pickup, which allows for getting in and out. The published methods have 0.
   scenarios[].candidates: "How many taxis are shortlisted for each request: the nearest for `greedy`, and the cheapest for `optimal`."
   scenarios[].strategy: How the nearest taxis are found. `index` runs in process and the others on Spark, and all find the same taxis.
   scenarios[].nearest: How many of the nearest taxis with a free seat `optimal` evaluates for each request. Without it, that is all with `index`, and otherwise 50.

@@ -63,6 +63,18 @@ def test_every_table_has_the_same_rows(folder, stage):
         assert rows(now[name], columns) == rows(then[name], columns), name
 
 
+def test_earlier_scenarios_count_all_their_demand(folder):
+    now = saved(folder, "read")
+    for row in now["scenario_results"]:
+        own = [ride for ride in now["rides"] if all(ride[key] == row[key] for key in ("dataset", "date", "scenario"))]
+        missed = {ride["source_row"] for ride in own if ride["status"] == "unserved"}
+        assert (row["trips"], row["trips"] - row["trips_served"]) == (
+            len({ride["source_row"] for ride in own}),
+            len(missed),
+        )
+    assert any(row["never_offered"] for row in now["scenario_results"])
+
+
 def test_commands_settings_tasks_and_signatures_are_all_still_there(folder):
     then, now = (set(saved(folder, stage, "names")) for stage in ("write", "read"))
     assert {"command erase --yes", "setting trajectories.privacy.pseudonyms", "task taxi.publish"} <= then

@@ -143,7 +143,7 @@ def test_taxi(pipeline, reported, page, tmp_path):
         "Service by hour",
         "Occupancy over time",
         "Unserved requests",
-        "What flatters these results",
+        "What these results assume",
         "Waits",
         "Batch time against the deadline",
         "Flow map",
@@ -152,7 +152,7 @@ def test_taxi(pipeline, reported, page, tmp_path):
     assert many > few
     assert all(requests >= 5 for own in plotted(page, "requests") for requests in own)
     assert "requests, served or not" in page.inner_text("#picture-5")
-    assert f"Served\t{many:.1%}\t{few:.1%}" in page.inner_text("#picture-1")
+    assert f"Served, of those\t{many:.1%}\t{few:.1%}" in page.inner_text("#picture-1")
     assert [shares[-1] for shares in plotted(page, "share")] == pytest.approx([many, few])
     assert f"of {len(pipeline.table('dispatch_batches', 'two-fleets'))} batches" in page.inner_text("#picture-8")
 

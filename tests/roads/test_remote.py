@@ -4,6 +4,7 @@ import socket
 import threading
 import traceback
 from contextlib import contextmanager
+from dataclasses import astuple
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -56,7 +57,7 @@ def test_the_server_and_the_embedded_engine_give_the_same_answers(remote, embedd
     np.testing.assert_array_equal(theirs[0], ours[0])
     np.testing.assert_allclose(theirs[1], ours[1], atol=2)
     for ends in places[:20].reshape(-1, 2, 2):
-        np.testing.assert_equal(vars(remote.route(*ends)), vars(embedded.route(*ends)))
+        np.testing.assert_equal(astuple(remote.route(*ends)), astuple(embedded.route(*ends)))
 
 
 def test_null_cells_and_missing_routes_near_null_island(town_graph):

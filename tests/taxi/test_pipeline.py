@@ -77,7 +77,7 @@ def test_layouts_of_all_years_are_read_from_one_folder(pipeline, tmp_path):
     (tmp_path / "trips").mkdir()
     for name, header in layouts.items():
         third = "2020-01-05 09:55:00" if name == "fhvhv" else 0
-        places = [[7, 7.0], [7, 264]] if "PULocationID" in header else [[1.5, 1.5, 1.6, 1.6]]
+        places = [[7, 7.0], [7, 264]] if "PULocationID" in header else [[1.5, 1.5, 1.6, int(name) / 1100]]
         rows = pd.DataFrame(
             [["2020-01-05 10:00:00", "2020-01-05 10:10:00", third, *place] for place in places], columns=header.split()
         )

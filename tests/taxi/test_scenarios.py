@@ -68,11 +68,14 @@ def test_a_fleet_is_sized_and_its_trials_are_kept(pipeline, base):
         assert set(trials["every_hour"]) == {len(wanted) > 1}
         assert (taxis := trials.loc["least", "taxis"]) == trials.loc[trials[share] >= 0.8, "taxis"].min()
         assert trials.loc[f"least-taxis{taxis - 1}", share] < 0.8
+        bounds = list(trials.loc["least", ["taxis_low", "seeds_low", "taxis", "seeds_high", "taxis_high"]])
+        assert bounds == sorted(bounds)
+        assert trials["unpooled_km"].dropna().index.tolist() == ["least"]
     rides = pipeline.table("rides", "sized").query("scenario == 'least'")
     hour = pd.to_datetime(rides["request_time"], utc=True).dt.tz_convert(load_dataset(base).zone).dt.hour
     by_hour = (rides["status"] == "served").groupby(hour).mean()
     assert tuple(trials.loc["least", ["worst_hour", "worst_hour_share"]]) == (by_hour.idxmin(), by_hour.min())
     assert (
-        f"of {taxis} taxis, serves 80.0% in every hour"
+        f"of {taxis} taxis, serves 80.0% of the offered requests in every hour"
         in published_day(pipeline.database, "sized", DAY).pictures()[1].note
     )

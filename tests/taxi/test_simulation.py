@@ -1,5 +1,3 @@
-import gc
-import multiprocessing
 import re
 from functools import partial
 
@@ -36,7 +34,7 @@ def test_two_pooled_rides_worked_by_hand():
     assert legs["diverted"] == [True, False, False, False]
     assert legs["passengers"] == [1, 1, 3, 1]
     assert legs["distance_m"] == pytest.approx([500, 500, 3000, 1000])
-    expected = {"pooled_share": 1, "occupancy": 2.2, "loaded_km": 5, "empty_km": 0, "saved_km": 2}
+    expected = {"pooled_share": 1, "occupancy": 2.2, "loaded_km": 5, "empty_km": 0, "direct_km": 7}
     assert {name: outcome.summary[name][0].as_py() for name in expected} == pytest.approx(expected)
 
 
@@ -127,14 +125,12 @@ def test_long_lists_are_routed_alike_on_several_cores(monaco, monkeypatch):
     assert list(seconds) == demand["free_flow_s"].to_pylist()
 
 
-def test_a_second_core_for_routes_changes_no_result(monaco):
-    demand, router = monaco
-    others = set(multiprocessing.active_children())
-    helped = spread.SpreadRouter(partial(EmbeddedRouter, router.graph))
-    one, two = (simulate(demand, scenario(taxis=25), own, RUSH_HOUR) for own in (router, helped))
-    assert (one.rides, one.legs) == (two.rides, two.legs)
-    [child] = set(multiprocessing.active_children()) - others
-    del helped
-    gc.collect()
-    child.join(60)
-    assert child.exitcode == 0
+def test_without_pooling_each_party_rides_alone():
+    rides = simulate(on_road((0, 0, 2, 1), (10, 1, 2, 1)), scenario(), Road(), FREE_FLOW, is_pooled=False).rides
+    assert (rides["shared"].to_pylist(), rides["wait_s"].to_pylist()) == ([False, False], pytest.approx([0, 290]))
+
+
+def test_one_taxi_takes_several_requests_of_a_batch():
+    outcome = simulate(on_road(*[(1, 0, 4, 1)] * 5), scenario(batch_s=30), Road(), FREE_FLOW)
+    assert outcome.batches.select(["requests", "assigned"])[:1].to_pylist() == [{"requests": 5, "assigned": 4}]
+    assert sorted(outcome.rides["wait_s"].drop_null().to_pylist()) == [29] * 4

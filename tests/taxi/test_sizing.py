@@ -12,8 +12,9 @@ from tests.taxi.test_simulation import on_road
 from wayline.datasets.files import parse_dataset
 from wayline.errors import SettingsError
 from wayline.roads.path_cover import fewest_vehicles
+from wayline.taxi.report.headlines import told_for_dates
 from wayline.taxi.routing.demand import minimum_fleet
-from wayline.taxi.scenarios.sizing import answer, next_trials
+from wayline.taxi.scenarios.sizing import FROM_NEAR, answer, interpolated, next_trials
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -49,6 +50,37 @@ def test_the_search_ends_where_the_fleet_does_not_matter(share, found):
     while fleets := next_trials(served, 0.9, 20, 300):
         served |= dict.fromkeys(fleets, share)
     assert answer(served, 0.9) == found
+
+
+@pytest.mark.parametrize("guess", [600, 720, 850])
+def test_a_search_from_nearby_is_short_and_close(guess):
+    served = {}
+    while fleets := next_trials(served, 0.95, guess, 10_000, FROM_NEAR):
+        served |= {taxis: 1 - np.exp(-((taxis / 420) ** 2)) for taxis in fleets}
+    assert interpolated(served, 0.95) == pytest.approx(420 * np.sqrt(-np.log(0.05)), rel=0.01)
+    assert len(served) <= (2 if guess == 720 else 6)
+
+
+@pytest.mark.parametrize(
+    ("share", "last", "told"),
+    [
+        (
+            0.7,
+            100,
+            "70 taxis serve 95.0% of the offered requests on 70% of the 10 dates (65 to 79, within the errors).",
+        ),
+        (0.91, 100, "100 taxis serve"),
+        (0.9, None, "90 taxis serve"),
+        (0.91, None, "no fleet that was tried"),
+    ],
+)
+def test_the_fleet_of_a_range_is_enough_on_that_share_of_its_dates(share, last, told):
+    rows = [
+        {"name": "least", "serve": 0.95, "every_hour": False, "taxis": taxis}
+        | {"taxis_low": taxis and taxis - 5, "taxis_high": taxis and taxis + 9}
+        for taxis in (last, *range(90, 0, -10))
+    ]
+    assert told in told_for_dates(rows, share)
 
 
 def settings(*scenarios):

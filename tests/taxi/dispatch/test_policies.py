@@ -56,3 +56,9 @@ def test_similarity_is_the_share_driven_in_the_same_direction(driven, share):
 def test_match_serves_more_before_it_serves_cheaply():
     costs, taxis = np.array([[1, 900], [2, np.inf], [np.inf, np.inf]]), np.array([[7, 3], [7, 3], [0, 0]])
     assert match(costs, taxis) == [(0, 1), (1, 0)]
+
+
+def test_a_taxi_on_its_way_to_a_shortage_is_left_to_it_if_another_can_come():
+    desk = Desk([6, 2.5])
+    assert desk.decide(0, request("far", 16, 17)) == {}
+    assert desk.decide(10, request("back", 5, 4, 10)) == {"back": 1}

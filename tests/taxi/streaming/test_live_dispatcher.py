@@ -7,6 +7,7 @@ import pytest
 
 from tests.taxi.dispatch.road import EIGHT, FREE_FLOW, KM, Road, place, scenario
 from wayline.taxi.dispatch import Context
+from wayline.taxi.streaming import live_dispatcher
 from wayline.taxi.streaming.itineraries import itinerary, plan_of
 from wayline.taxi.streaming.live_dispatcher import LiveDispatcher
 from wayline.taxi.streaming.merging import WANTED
@@ -18,7 +19,7 @@ def dispatcher(plans=None, **settings):
     return LiveDispatcher(Context(scenario(**settings), Road(), FREE_FLOW), Path(), 100, plans or {}, [])
 
 
-def decide(dispatcher, time_s, taxis, **requests):
+def decide(dispatcher, time_s, taxis, allowed_s=np.inf, **requests):
     """Taxis are at a kilometre of the road or at a place. Requests go from one kilometre to another."""
     reports = [(name, EIGHT + time_s, *(at if isinstance(at, tuple) else place(at))) for name, at in taxis.items()]
     asked = [(name, EIGHT + time_s, *place(a), *place(b), party) for name, (a, b, party) in requests.items()]
@@ -27,6 +28,7 @@ def decide(dispatcher, time_s, taxis, **requests):
         EIGHT + time_s,
         pd.DataFrame(reports, columns=["id", "time_s", "lon", "lat"]).astype(dict(list(numbers.items())[:3])),
         pd.DataFrame(asked, columns=["id", *numbers]).astype(numbers),
+        allowed_s,
     )
 
 
@@ -81,3 +83,13 @@ def test_a_desk_that_starts_from_stored_plans_decides_as_the_first_would():
     (our_stops, our_track), (their_stops, their_track) = (itinerary(done.plans["x"]) for done in (ours, theirs))
     assert [stop["request"] for stop in our_stops] == [stop["request"] for stop in their_stops]
     np.testing.assert_allclose(our_track, their_track, rtol=0, atol=1e-5)
+
+
+def test_past_its_deadline_it_leaves_the_newest_for_later_and_decides_each_once(monkeypatch):
+    monkeypatch.setattr(live_dispatcher, "SLICE", 2)
+    live, taxis = dispatcher(), {str(km): km for km in range(1, 6)}
+    rounds = [decide(live, 0, taxis, 0, lost=(90, 91, 1), a=(1, 2, 1), b=(2, 3, 1), c=(3, 4, 1), d=(4, 5, 1))]
+    rounds += [decide(live, 2, taxis, 0, aa=(5, 6, 1)), decide(live, 4, taxis, 0), decide(live, 422, {}, 0)]
+    assert [sorted(taken(done)) for done in rounds] == [["a/1", "b/1"], ["c/1", "d/1"], ["aa/1"], []]
+    assert [[request.id for request in done.given_up] for done in rounds] == [[], [], [], ["lost/1"]]
+    assert not live.waiting.requests

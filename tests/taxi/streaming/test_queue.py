@@ -61,6 +61,13 @@ def test_a_backlog_is_read_in_bounded_batches_at_the_time_of_its_arrival(databas
     assert behind_s < posted_s < current_s
 
 
+def test_a_batch_takes_far_fewer_requests_than_positions(database, monkeypatch):
+    monkeypatch.setattr(messages, "MAX_BATCH_ROWS", 20)
+    for name in "ab":
+        post(database, "flood", "requests", {"request_id": name, "passengers": 1})
+    assert messages.next_end(database, "flood", 0)[0] == 1
+
+
 @pytest.mark.parametrize("asked", [{"after": "-1"}, {"after": "9" * 30}, {"taxi": "1"}, {"taxi_id": "\0"}])
 def test_a_wrong_question_is_refused(database, asked):
     with pytest.raises(InputError):
