@@ -8,6 +8,8 @@ ALTER TABLE scenario_results
     ADD COLUMN trips bigint,
     ADD COLUMN trips_served bigint,
     ADD COLUMN never_offered bigint,
+    ADD COLUMN driven_error_km double precision,
+    ADD COLUMN saved_error_km double precision,
     ADD COLUMN unpooled_taxis integer,
     ADD COLUMN unpooled_km double precision;
 ALTER TABLE taxi_demand
@@ -50,6 +52,8 @@ COMMENT ON COLUMN scenario_results.trips IS 'Trips that were offered. A large pa
 COMMENT ON COLUMN scenario_results.trips_served IS 'Those whose whole party was served.';
 COMMENT ON COLUMN scenario_results.never_offered IS 'The other trips of the date. See taxi_demand.';
 COMMENT ON COLUMN scenario_results.served_share IS 'Their share of the requests.';
+COMMENT ON COLUMN scenario_results.driven_error_km IS 'The standard error of all that was driven.';
+COMMENT ON COLUMN scenario_results.saved_error_km IS 'That of saved_km.';
 COMMENT ON COLUMN scenario_results.unpooled_taxis IS 'The fleet of the simulation without pooling. A trial has none.';
 COMMENT ON COLUMN scenario_results.unpooled_km IS 'What that fleet drives for the served requests, loaded and empty.';
 COMMENT ON COLUMN scenario_results.saved_km IS

@@ -23,7 +23,7 @@ SIZED = {"name": "least", "taxis": {"serve": 0.95}}
 FLEET, FACTOR, SAVED = "Taxis for all trips", "Travel time factor", "Driving saved"
 FIGURES = f"""
     SELECT (SELECT sum(factor * trips_fitted) / sum(trips_fitted) FROM travel_time_factors WHERE {OWN}) AS factor,
-           saved_km / unpooled_km AS saved
+           saved_km / unpooled_km AS saved, 2 * saved_error_km / unpooled_km AS chance
     FROM scenario_results WHERE {OWN} AND scenario = 'least'"""
 LAWS = {
     "scenarios do not count all the demand": """
@@ -81,7 +81,8 @@ class RealTrips:
         day = published_day(database, dataset, date)
         *_, fleet = headlines.fleet_figures(headlines.sized_fleets(day)["least"][0])
         [row] = day.rows(FIGURES)
-        figures = [replace(fleet, name=FLEET), Figure(FACTOR, row["factor"]), Figure(SAVED, row["saved"], SHARE)]
+        saved = Figure(SAVED, row["saved"], SHARE, row["saved"] - row["chance"], row["saved"] + row["chance"])
+        figures = [replace(fleet, name=FLEET), Figure(FACTOR, row["factor"]), saved]
         print(
             f"    {dataset}: "
             + ", ".join(f"{own.name} {own} {own.caveat}".strip() for own in day.figures() + figures[1:])

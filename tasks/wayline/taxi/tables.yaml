@@ -130,6 +130,8 @@ scenario_results:
     loaded_km: {type: double precision, unit: km, description: Driven with someone on board.}
     empty_km: {type: double precision, unit: km, description: Driven empty.}
     direct_km: {type: double precision, unit: km, description: The direct routes of the served requests.}
+    driven_error_km: {type: double precision, unit: km, description: The standard error of all that was driven.}
+    saved_error_km: {type: double precision, unit: km, description: That of saved_km.}
     unpooled_taxis: {type: integer, description: The fleet of the simulation without pooling. A trial has none.}
     unpooled_km:
       type: double precision

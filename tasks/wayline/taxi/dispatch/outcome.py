@@ -180,6 +180,8 @@ def _summary(
         "loaded_km": loaded_km,
         "empty_km": empty_km,
         "direct_km": direct_km,
+        # Empty legs come by chance, and so does the half of a shared ride that is not driven for it alone.
+        "driven_error_km": np.linalg.norm([*km[on_board == 0], *served.direct_m[served.shared == 1] / 2000]),
         "compute_p99_s": batches["compute_s"].to_pandas().quantile(0.99),
         "batch_s": scenario.batch_s,
         "matrix_error_mean_s": pd.Series(errors_s).mean(),

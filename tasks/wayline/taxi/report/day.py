@@ -34,6 +34,7 @@ MEASURES = {
     "unpooled_taxis": ("Taxis without pooling", ""),
     "unpooled_km": ("Driven without pooling", "km"),
     "saving_km": ("Driving saved", "km"),
+    "chance_km": ("Give or take, by chance", "km"),
     "compute_p99_s": ("Batch time, 99th percentile", "s"),
     "batch_s": ("Deadline", "s"),
 }
@@ -65,7 +66,7 @@ def pictures(day: Day) -> Iterator[Picture]:
 def _scenarios(day: Day) -> list[Row]:
     rows = day.rows(
         f"""SELECT *, trips_served::float8 / nullif(trips + never_offered, 0) AS demand_share,
-                   unpooled_km - loaded_km - empty_km AS saving_km
+                   unpooled_km - loaded_km - empty_km AS saving_km, 2 * saved_error_km AS chance_km
             FROM scenario_results WHERE {OWN}
             ORDER BY outdated, (sizes <> scenario) IS TRUE,
                      array_position(%(names)s::text[], sweep), taxis, scenario""",

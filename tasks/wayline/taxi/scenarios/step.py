@@ -1,5 +1,6 @@
 """The step that simulates one item of the settings' scenarios: a single one, a sweep, or the sizing of a fleet."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -26,7 +27,7 @@ from wayline.taxi.settings import Scenario, Settings, Sizing
 
 OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_batches", "summary": "scenario_results"}
 BOUNDS = ("seeds_low", "seeds_high", "taxis_low", "taxis_high")
-SAVING = ("unpooled_taxis", "unpooled_km", "saved_km")
+SAVING = ("unpooled_taxis", "unpooled_km", "saved_km", "saved_error_km")
 WORTH_PROCESSES, SIMULATIONS_TO_SIZE = 8000, 20
 """Trips, over all the simulations of the step; and about how many those are for each fleet that is sized."""
 
@@ -168,11 +169,12 @@ def _saving(pooled: pa.Table, unpooled: pa.Table) -> Row:
     [own], [other] = pooled.to_pylist(), unpooled.to_pylist()
     driven_km, other_km = (row["loaded_km"] + row["empty_km"] for row in (own, other))
     if not own["pooled_share"]:
-        return dict(zip(SAVING, (own["taxis"], driven_km, 0.0), strict=True))
+        return dict(zip(SAVING, (own["taxis"], driven_km, 0.0, 0.0), strict=True))
     if not other["direct_km"]:
         return {}
     unpooled_km = own["direct_km"] * other_km / other["direct_km"]
-    return dict(zip(SAVING, (other["taxis"], unpooled_km, unpooled_km - driven_km), strict=True))
+    error_km = math.hypot(own["driven_error_km"], other["driven_error_km"] * own["direct_km"] / other["direct_km"])
+    return dict(zip(SAVING, (other["taxis"], unpooled_km, unpooled_km - driven_km, error_km), strict=True))
 
 
 def _share(outcome: Outcome, wanted: Sizing) -> float:
