@@ -7,7 +7,7 @@ from wayline.machine.compiled import compiled_lean
 from wayline.roads.network.arrays import ACROSS, CELL_M, EAST_M, LAT, LON, NORTH_M, SOUTH, STREET, UP, WEST
 
 FINEST_M, MOST_CELLS = 40.0, 4_000_000
-MOST_RINGS = 400
+MOST_RINGS = 26
 CLEAR_M = 0.25
 """Where another street is less than this much farther than the nearest, OSRM may choose either."""
 

@@ -1,11 +1,13 @@
 """Routes on the copy of a graph, and leaves to OSRM whatever the copy cannot answer for certain."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from wayline.geodesy import Floats, Ints, writable
+from wayline.geodesy import Flags, Floats, Ints, to_space, writable
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.network import search
 from wayline.roads.network.arrays import IS_OPEN, STREET, Network
@@ -15,6 +17,8 @@ from wayline.runtime.installs import locked
 FILE = "network-1.npz"
 """Raise the number when the survey or the arrays change."""
 SMALL_TABLE = 100
+FAR_M = 1000.0
+"""A place that is this far from all streets goes to the middle of a segment. OSRM is slow to place it."""
 TRIALS, SAME_S, LEAST_AGREEMENT = 1000, 0.5, 0.97
 """A copy is kept only if it times that share of so many random routes like OSRM."""
 
@@ -50,9 +54,24 @@ class NetworkRouter(EmbeddedRouter):
 
     def _nearest(self, places: Floats) -> Floats:
         found = search.snapped(self.network, writable(places, np.float64))
-        left = np.isnan(found[:, 0])
-        found[left] = super()._nearest(places[left])
+        left = np.flatnonzero(np.isnan(found[:, 0]))
+        (middles, is_open), (away_m, nearest) = self._segments, self._tree.query(to_space(*places[left].T))
+        is_far = (away_m > FAR_M) & is_open[nearest]
+        found[left[is_far]] = middles[nearest[is_far]].round(6)
+        found[left[~is_far]] = super()._nearest(places[left[~is_far]])
         return found
+
+    @cached_property
+    def _segments(self) -> tuple[Floats, Flags]:
+        """The middle of each, and whether it is of the main network."""
+        points, links = self.network.points, self.network.links
+        firsts = np.flatnonzero(np.diff(points[:, STREET]) == 0)
+        is_open = links[:, IS_OPEN].reshape(-1, 2).any(axis=1)[points[firsts, STREET].astype(np.int64)]
+        return (points[firsts, :2] + points[firsts + 1, :2]) / 2, is_open
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(to_space(*self._segments[0].T))
 
     def _totals(self, ends: Floats) -> Floats:
         rows, bounds = self._ways(ends, with_points=False)
@@ -80,9 +99,6 @@ class NetworkRouter(EmbeddedRouter):
 
     def agreement(self, engine: EmbeddedRouter) -> float:
         """The share of routes between random segments whose time is the engine's."""
-        points, links = self.network.points, self.network.links
-        street = points[:-1, STREET].astype(np.int64)
-        is_open = links[2 * street, IS_OPEN] + links[2 * street + 1, IS_OPEN] > 0
-        firsts = np.random.default_rng(0).choice(np.flatnonzero(is_open & (street == points[1:, STREET])), (2, TRIALS))
-        ends = (points[firsts, :2] + points[firsts + 1, :2]) / 2
+        middles, is_open = self._segments
+        ends = np.random.default_rng(0).choice(middles[is_open], (2, TRIALS))
         return float(np.isclose(self.pairs(*ends)[0], engine.pairs(*ends)[0], 0, SAME_S, equal_nan=True).mean())
