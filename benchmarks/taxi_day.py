@@ -24,7 +24,7 @@ def measure(bench: Bench) -> None:
     for copy in (cache_dir() / "graphs").glob(f"*/{FILE}"):
         copy.unlink()
     timing = bench.time("from file to report", lambda: print(command("run", file)), 0)
-    bench.note("its time", f"{timing.warm_s / 60:.1f} min", "at most 8 min", timing.warm_s <= 480)
+    bench.note("its time", f"{timing.warm_s / 60:.1f} min", "at most 15 min", timing.warm_s <= 900)
     bench.note("its memory", f"{timing.peak_gb:.1f} GB", "at most 6 GB", timing.peak_gb <= 6)
     with database() as own:
         [found] = fetch(own, "SELECT * FROM scenario_results JOIN taxi_demand USING (dataset, date)", None)

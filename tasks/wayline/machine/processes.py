@@ -21,12 +21,16 @@ def cores() -> int:
 
 
 @contextmanager
-def processes() -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
-    """A `map` on all cores. Its processes take seconds to start, and end with this one, however that ends."""
+def processes(frees_memory: bool = False) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
+    """A `map` on all cores. Its processes take seconds to start, and end with this one, however that ends.
+
+    To free its memory, a process ends after one item.
+    """
     if cores() < 2:
         yield map
         return
-    with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn"), _watch_parent) as pool:
+    context, items = multiprocessing.get_context("spawn"), 1 if frees_memory else None
+    with ProcessPoolExecutor(cores(), context, _watch_parent, max_tasks_per_child=items) as pool:
         yield pool.map
 
 

@@ -32,6 +32,7 @@ WORTH_PROCESSES, SIMULATIONS_TO_SIZE = 8000, 20
 """Trips, over all the simulations of the step; and about how many those are for each fleet that is sized."""
 
 
+LARGE_DATE = 100_000
 type Row = dict[str, Any]
 
 
@@ -42,8 +43,9 @@ def simulate(run: Run[Settings], index: int) -> str:
     asked = [(day, one) for day in days if run.parts("routed_trips", [day]) for one in item.variants()]
     study = _Study(run, item)
     due = [(day, one) for day, one in asked if study.is_due(day, one)]
-    work = run.count("routed_trips", [day for day, _ in due]) * (SIMULATIONS_TO_SIZE if item.sizing else 2)
-    with processes() if work >= WORTH_PROCESSES and item.strategy == "index" else nullcontext(map) as study.map:
+    trips = [run.count("routed_trips", [day]) for day, _ in due]
+    is_worth = sum(trips) * (SIMULATIONS_TO_SIZE if item.sizing else 2) >= WORTH_PROCESSES and item.strategy == "index"
+    with processes(max(trips, default=0) >= LARGE_DATE) if is_worth else nullcontext(map) as study.map:
         told = [study.size(day, one, item.sizing) for day, one in due] if item.sizing else study.sweep(due)
     if kept := len(asked) - len(due):
         told.append(f"{item.name}: {counted(kept, 'simulation')} kept as published")
