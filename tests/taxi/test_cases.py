@@ -10,7 +10,7 @@ from tests.shared_data import DATA, shared
 from wayline.reports.day import published_day
 
 
-def case(folder, name, **settings):
+def case(folder, name, /, **settings):
     shared("osm")
     own = DATA.parent / "cases" / name
     given = yaml.safe_load((own / "dataset.yaml").read_text())

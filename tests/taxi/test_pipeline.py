@@ -54,13 +54,14 @@ def test_the_summary_agrees_with_the_stored_rides_and_legs(pipeline, published):
 
 
 def test_an_external_server_routes_and_its_absence_publishes_nothing(pipeline, truth, published, monkeypatch):
-    folder, scenarios = truth.dataset_file.parent, [{"name": "optimal", "taxis": 2}]
+    folder, scenarios = truth.dataset_file.parent, [{"name": "optimal", "taxis": 2, "capacity": 1}]
     file = dataset_file(folder, truth.dataset_file, name="remote", roads=None, scenarios=scenarios)
     with osrm_server(build_graph(folder / "streets.osm.pbf", cache_dir() / "graphs")) as url:
         monkeypatch.setenv("WAYLINE_OSRM_URL", url)
         run_id = pipeline.steps(file)
     remote, embedded = (pipeline.table("rides", name).query("scenario == 'optimal'") for name in ("remote", NAME))
-    assert list(remote["direct_s"]) == pytest.approx(list(embedded["direct_s"]))
+    theirs, ours = (dict(rides[["source_row", "direct_s"]].to_numpy()) for rides in (remote, embedded))
+    assert theirs == pytest.approx(ours)
     with pytest.raises(ServiceError, match=url.removeprefix("http://")):
         pipeline.steps(file)
     assert pipeline.rows("SELECT run_id FROM published_days WHERE dataset = 'remote'") == [(run_id,)]
