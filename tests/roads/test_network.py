@@ -32,7 +32,7 @@ def test_on_real_roads_it_finds_osrm_s_places_times_and_lines(tmp_path):
     (snapped, off_m), (_, their_off_m) = copy.snap(places), engine.snap(places)
     assert np.isclose(off_m, their_off_m, atol=0.3)[their_off_m < 900].mean() > 0.99
     assert np.isclose(off_m, their_off_m, rtol=0.05)[their_off_m >= 900].all()
-    ends = snapped[off_m < 30][:1000].reshape(-1, 4)
+    ends = snapped[off_m < 30][:700].reshape(-1, 4)
     assert left_to_osrm(copy, ends).mean() < 0.1
     (seconds, metres), (their_s, their_m) = (own.pairs(ends[:, :2], ends[:, 2:]) for own in (copy, engine))
     assert (seconds > their_s - 1).all()

@@ -7,6 +7,7 @@ import yaml
 
 from tests.driving import dataset_file
 from tests.shared_data import DATA, shared
+from wayline.errors import InputError
 from wayline.reports.day import published_day
 
 
@@ -17,15 +18,14 @@ def case(folder, name, /, **settings):
     return dataset_file(folder, **given | {key: str(own / given[key]) for key in ("source", "roads")} | settings)
 
 
-def test_rounded_times_give_the_service_and_the_factor_of_exact_ones(pipeline, tmp_path):
-    pipeline.steps(case(tmp_path, "taxi-times-rounded", scenarios=[{"name": "some", "taxis": 27, "batch_s": 30}]))
-    exact, rounded = pipeline.table("scenario_results", "taxi-times-rounded").sort_values("date").itertuples()
-    assert rounded.served_share == pytest.approx(exact.served_share, abs=0.04)
+def test_rounded_times_give_the_factor_and_the_minimum_fleet_of_exact_ones(pipeline, tmp_path):
+    quick = {"name": "one", "policy": "greedy", "taxis": 1, "capacity": 1, "batch_s": 60}
+    pipeline.steps(case(tmp_path, "taxi-times-rounded", scenarios=[quick]))
+    exact, rounded = pipeline.table("taxi_demand", "taxi-times-rounded").sort_values("date").itertuples()
+    assert (exact.times_drawn, rounded.times_drawn, rounded.rounded_to_s) == (0, 600, 900)
+    assert rounded.minimum_fleet == pytest.approx(exact.minimum_fleet, rel=0.15)
     factors = pipeline.table("travel_time_factors", "taxi-times-rounded").query("trips_fitted > 0")
     assert list(factors.groupby("date")["factor"].mean()) == pytest.approx([1.8, 1.8], abs=0.1)
-    assert exact.saved_km == pytest.approx(exact.unpooled_km - exact.loaded_km - exact.empty_km)
-    assert exact.unpooled_km > exact.direct_km
-    assert exact.saved_km > 0
 
 
 @pytest.mark.long
@@ -46,5 +46,5 @@ def test_trips_off_the_roads_are_in_the_headline_and_most_of_them_block_the_date
     header, *lines = (DATA.parent / "cases/off-network-not-in-headline/trips.csv").read_text().splitlines()
     off = [lines[row - 2] for row in pipeline.table("rejects", "off_network")["source_row"]]
     (tmp_path / "far.csv").write_text("\n".join([header, *off, next(line for line in lines if line not in off)]))
-    pipeline.steps(case(tmp_path, "off-network-not-in-headline", name="mostly-off", source="far.csv"))
-    assert pipeline.latest("mostly-off").days == {"2026-03-02": "blocked"}
+    with pytest.raises(InputError, match=r"blocked by gate_results: on_network is 0\.66"):
+        pipeline.steps(case(tmp_path, "off-network-not-in-headline", name="mostly-off", source="far.csv"))

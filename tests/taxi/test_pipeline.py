@@ -51,6 +51,8 @@ def test_the_summary_agrees_with_the_stored_rides_and_legs(pipeline, published):
     query = "SELECT scenario, sum(ST_Length(geom::geography)) / 1000 FROM taxi_legs WHERE dataset = %s GROUP BY 1"
     driven = (results["loaded_km"] + results["empty_km"]).to_dict()
     assert dict(pipeline.rows(query, NAME)) == pytest.approx(driven, rel=0.01)
+    assert (results["unpooled_km"] - results["saved_km"]).to_dict() == pytest.approx(driven)
+    assert (results["unpooled_km"] > results["direct_km"]).all()
 
 
 def test_an_external_server_routes_and_its_absence_publishes_nothing(pipeline, truth, published, monkeypatch):
