@@ -36,7 +36,7 @@ class NetworkRouter(EmbeddedRouter):
         return self.routes(np.array([[*origin, *destination]], np.float64))[0]
 
     def routes(self, ends: Floats) -> list[Route | None]:
-        rows, bounds = self._ways(ends, with_points=True)
+        rows, bounds = self._ways(np.rint(ends * 1e6) / 1e6, with_points=True)  # As `pairs` and OSRM round them.
         points, elapsed_s, travelled_m = rows[: bounds[-1], :2].copy(), *rows[: bounds[-1], 2:].T.copy()
         found = list[Route | None]()
         for row, (low, high) in enumerate(zip(bounds.tolist(), bounds[1:].tolist(), strict=False)):
