@@ -58,7 +58,8 @@ class Job:
         finder = nearest.index if strategy == "index" else nearest_spark.finder(strategy, spark.session())
         how: dict[str, Any] = {"folder": self.folder, "is_pooled": self.is_pooled, "with_lines": self.is_stored}
         outcome = simulation.simulate(self._trips(), self.scenario, self.opener(), self.factors, finder=finder, **how)
-        return outcome if self.is_stored else Outcome(*[pa.table({})] * 3, outcome.summary)
+        nothing = pa.table({})
+        return outcome if self.is_stored else Outcome(nothing, nothing, nothing, outcome.summary)
 
     def _trips(self) -> pa.Table:
         trips: pa.Table = self.lake.read_all(self.parts)
