@@ -1,5 +1,7 @@
 """The smallest fleet that serves 95% of a real Manhattan morning within 5 minutes, from exact and blurred trips."""
 
+import logging
+
 import numpy as np
 
 from benchmarks.degrading import taxi_harms, taxis
@@ -21,6 +23,7 @@ TOLD = "{taxis} taxis; {seeds_low} to {seeds_high} over seeds, and {taxis_low} t
 
 
 def measure(bench: Bench) -> None:
+    logging.disable(logging.INFO)
     morning = taxis.RealTrips("manhattan", bench.shared("nyc-taxi").parent, bench.folder, {"max_wait_s": 300})
     with connect() as database:
         for number, (blur, harms) in enumerate(BLURS.items()):
