@@ -15,8 +15,7 @@ from wayline.roads.opening import open_router
 from wayline.roads.router import Router
 from wayline.taxi.checks.audit import audit
 from wayline.taxi.checks.foresight import foreseen
-from wayline.taxi.dispatch.outcome import seconds
-from wayline.taxi.routing.calibration import TravelFactors, fit_factors
+from wayline.taxi.routing.calibration import TravelFactors, fit_factors, seconds
 from wayline.taxi.scenarios.simulation import simulate
 from wayline.taxi.settings import Cleaning, Scenario
 

@@ -98,7 +98,8 @@ def _as_places(places: Floats) -> Floats:
     return np.asarray(places, np.float64).reshape(-1, 2)
 
 
-def _rounded(places: Floats) -> Floats:
+def rounded(places: Floats) -> Floats:
+    """To OSRM's own precision."""
     return np.rint(places * 1e6) / 1e6
 
 
@@ -110,7 +111,7 @@ def _distinct(places: Floats) -> tuple[Floats, Ints]:
     """The distinct rows that are on the globe, and each row's position among them, or -1."""
     usable = _on_globe(places)
     rows = np.full(len(places), -1)
-    distinct, rows[usable] = np.unique(_rounded(places[usable]), axis=0, return_inverse=True)
+    distinct, rows[usable] = np.unique(rounded(places[usable]), axis=0, return_inverse=True)
     return distinct, rows
 
 

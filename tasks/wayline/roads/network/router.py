@@ -11,6 +11,7 @@ from wayline.geodesy import Flags, Floats, Ints, to_space, writable
 from wayline.roads.embedded import EmbeddedRouter
 from wayline.roads.network import search
 from wayline.roads.network.arrays import IS_OPEN, STREET, Network
+from wayline.roads.queries import rounded
 from wayline.roads.router import Route
 from wayline.runtime.installs import locked
 
@@ -36,7 +37,7 @@ class NetworkRouter(EmbeddedRouter):
         return self.routes(np.array([[*origin, *destination]], np.float64))[0]
 
     def routes(self, ends: Floats) -> list[Route | None]:
-        rows, bounds = self._ways(np.rint(ends * 1e6) / 1e6, with_points=True)  # As `pairs` and OSRM round them.
+        rows, bounds = self._ways(rounded(ends), with_points=True)
         points, elapsed_s, travelled_m = rows[: bounds[-1], :2].copy(), *rows[: bounds[-1], 2:].T.copy()
         found = list[Route | None]()
         for row, (low, high) in enumerate(zip(bounds.tolist(), bounds[1:].tolist(), strict=False)):

@@ -14,7 +14,7 @@ from wayline.keys import INSTANT
 from wayline.roads.router import Route
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.plans import Leg, Stop
-from wayline.taxi.routing.calibration import TravelFactors
+from wayline.taxi.routing.calibration import TravelFactors, seconds
 from wayline.taxi.settings import Scenario
 
 ENDS = ("from_lon", "from_lat", "to_lon", "to_lat")
@@ -98,10 +98,6 @@ class Log:
                 **{name: requests[name] for name in ("split", "sampled", "source_file_id", "source_row", "extra")},
             }
         )
-
-
-def seconds(instants: pa.ChunkedArray) -> Floats:
-    return instants.cast(pa.int64()).to_numpy() / 1e6
 
 
 def _table(rows: list[tuple[object, ...]], schema: pa.Schema) -> pa.Table:

@@ -153,6 +153,11 @@ def _errors(factors: TravelFactors, fitted: Ints, time: Floats, observed: Floats
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
+def seconds(instants: pa.ChunkedArray) -> Floats:
+    """Since 1970, with NaN for null."""
+    return instants.cast(pa.int64()).to_numpy() / 1e6
+
+
 def local_hours(time: Floats | Ints, timezone: str) -> Ints:
-    seconds = pa.array(np.floor(time).astype(np.int64).ravel(), pa.timestamp("s", timezone))
-    return pc.hour(seconds).to_numpy().reshape(time.shape)
+    instants = pa.array(np.floor(time).astype(np.int64).ravel(), pa.timestamp("s", timezone))
+    return pc.hour(instants).to_numpy().reshape(time.shape)

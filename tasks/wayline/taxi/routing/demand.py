@@ -11,10 +11,9 @@ from wayline import keys
 from wayline.roads.path_cover import fewest_vehicles
 from wayline.roads.router import Router
 from wayline.taxi.dispatch.matrix import TravelMatrix
-from wayline.taxi.dispatch.outcome import seconds
 from wayline.taxi.dispatch.spots import ENTRY, EXIT, FROM_ENTRY_S, TO_EXIT_S
 from wayline.taxi.ingest.layout import ENDS
-from wayline.taxi.routing.calibration import TravelFactors
+from wayline.taxi.routing.calibration import TravelFactors, seconds
 from wayline.taxi.scenarios.simulation import places_of
 
 PLACES = [f"{end}_{axis}" for end in ENDS for axis in ("lon", "lat")]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Floats, Ints
+from wayline.taxi.routing.calibration import seconds
 
 STEPS_S = (3600, 1800, 1200, 900, 600, 300)
 """A whole minute is too short to matter beside a wait."""
@@ -39,7 +40,7 @@ class Times:
 
 def known_times(trips: pa.Table, day: date, zone: str) -> Times:
     """Rounding is taken to be to the nearest step. A request stays on its date."""
-    asked, left, arrived = (seconds_of(trips[f"{own}_time"]) for own in ("request", "pickup", "dropoff"))
+    asked, left, arrived = (seconds(trips[f"{own}_time"]) for own in ("request", "pickup", "dropoff"))
     files, stated = keys.integers(trips["source_file_id"]), keys.floats(trips["duration_s"]).copy()
     step, left_step, arrived_step = steps = np.zeros((3, len(trips)), np.int64)
     for file in np.unique(files):
@@ -65,12 +66,8 @@ def known_times(trips: pa.Table, day: date, zone: str) -> Times:
     return Times(earliest, latest, np.where(np.isnan(left), asked, left), duration, rough, step)
 
 
-def seconds_of(instants: keys.Column) -> Floats:
-    return keys.floats(instants.cast(pa.int64()).cast(pa.float64(), safe=False)) / keys.MICROSECONDS
-
-
 def _local_s(instants: keys.Column, zone: str) -> Floats:
-    return seconds_of(pc.local_timestamp(instants.cast(pa.timestamp("us", zone))))
+    return seconds(pc.local_timestamp(instants.cast(pa.timestamp("us", zone))))
 
 
 def _steps(local_s: Floats) -> Ints:

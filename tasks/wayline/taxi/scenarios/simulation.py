@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from wayline.geodesy import Floats
 from wayline.roads.router import Router
 from wayline.taxi.dispatch import Context, Dispatcher, Fleet, Request
-from wayline.taxi.dispatch.outcome import Log, Outcome, seconds
+from wayline.taxi.dispatch.outcome import Log, Outcome
 from wayline.taxi.dispatch.streets import service_area
 from wayline.taxi.proximity import nearest
-from wayline.taxi.routing.calibration import TravelFactors
+from wayline.taxi.routing.calibration import TravelFactors, seconds
 from wayline.taxi.settings import Scenario
 
 
