@@ -35,4 +35,5 @@ def measure(bench: Bench) -> None:
             if not harms:
                 exact = row["taxis"]
                 bench.note("minimum fleet without pooling or waiting", f"{row['minimum_fleet']:,}")
-            bench.note(blur, TOLD.format(**row), "within 15%" * bool(harms), abs(row["taxis"] / exact - 1) <= CLOSE)
+            is_met = abs(row["taxis"] / exact - 1) <= CLOSE and row["taxis_low"] <= exact <= row["taxis_high"]
+            bench.note(blur, TOLD.format(**row), "within 15%, and the exact fleet in range" * bool(harms), is_met)

@@ -15,6 +15,7 @@ from wayline.lake.files import Lake
 from wayline.pipeline.raw import Layout, parse_file
 from wayline.taxi.cleaning.rules import CleanKernel
 from wayline.taxi.ingest.layout import FIELDS, with_request_time
+from wayline.taxi.routing.calibration import fit_factors, likely_scales
 from wayline.taxi.routing.centres import areas_behind
 from wayline.taxi.routing.durations import likely_durations
 from wayline.taxi.routing.rounding import known_times
@@ -133,6 +134,18 @@ def test_the_ratios_of_each_hour_are_recovered_from_rounded_times(step):
     between_s = to_step(left_s + duration_s, step) - to_step(left_s, step)
     found = likely_durations(between_s, np.full(4000, step), free_flow_s, hour, random.random(4000))
     assert list(pd.Series(found / free_flow_s).groupby(hour).median()) == pytest.approx([1.4, 2.4], rel=0.06)
+
+
+@pytest.mark.parametrize("step", [300, 900, 1800])
+def test_the_likely_times_from_rounded_trips_hold_those_from_exact_ones(step):
+    random = np.random.default_rng(4)
+    free_flow_s, left_s = random.uniform(100, 600, 8000), EIGHT + random.uniform(0, 3600, 8000)
+    duration_s = free_flow_s * (1.3 + random.lognormal(-0.5, 0.9, 8000))
+    between_s = to_step(left_s + duration_s, step) - to_step(left_s, step)
+    drawn_s = likely_durations(between_s, np.full(8000, step), free_flow_s, np.zeros(8000, int), random.random(8000))
+    exact, blurred = (fit_factors(left_s, own, free_flow_s, "UTC").factors for own in (duration_s, drawn_s))
+    low, high = likely_scales(blurred, left_s, drawn_s, free_flow_s, step)
+    assert low < exact.at(EIGHT) / blurred.at(EIGHT) < high
 
 
 def test_centres_get_the_areas_around_them_and_real_places_do_not():

@@ -22,6 +22,8 @@ HOLD_OUT_ONE_IN = 5
 BORROWED_TRIPS = 20
 # The standard error of a median of n values is this many median absolute deviations, over the root of n.
 MEDIAN_ERROR = 1.86
+# A factor's error where the step of rounding is as long as the mean trip. Porto and New York have 0.02 to 0.06.
+ROUNDING_ERROR = 0.06
 
 SCHEMA = pa.schema(
     {
@@ -98,12 +100,13 @@ def describe_factors(
 
 
 def likely_scales(
-    factors: TravelFactors, request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats
+    factors: TravelFactors, request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats, step_s: float = 0.0
 ) -> tuple[float, float]:
     """How much less and more time the driving may take in truth, in proportion.
 
     The errors of single trips cancel. What is left is two standard errors of a usual hour's factor, and the gap between
     the trips' real time in all and that which the factors give them: a median knows nothing of the longest delays.
+    Durations that are drawn between times rounded to a mean `step_s` have the right sum, but a doubtful median.
     """
     time, observed, free_flow = _plausible(request_time, observed_s, free_flow_s)
     if not len(time):
@@ -112,6 +115,7 @@ def likely_scales(
     errors = np.log(observed / expected)
     trips_an_hour = np.median(np.bincount(hours)[hours])
     chance = 2 * MEDIAN_ERROR * np.median(np.abs(errors - np.median(errors))) / np.sqrt(trips_an_hour + BORROWED_TRIPS)
+    chance += ROUNDING_ERROR * step_s / observed.mean()
     gap = math.fsum(observed) / math.fsum(expected)
     return min(gap, 1) * math.exp(-chance), max(gap, 1) * math.exp(chance)
 

@@ -11,7 +11,7 @@ from wayline import keys
 from wayline.cleaning import KEPT
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError
-from wayline.geodesy import Flags, Floats
+from wayline.geodesy import Flags
 from wayline.pipeline import clean as cleaning
 from wayline.roads.router import Router
 from wayline.roads.spread import SpreadRouter
@@ -48,7 +48,7 @@ def route(run: Run[Settings]) -> str:
             totals.update(rejected, routed=len(routed))
             demand |= _counts(run, day, routed, times, reason == KEPT)
             try:
-                demand |= _on_roads(run, day, routed, times.left_s[reason == KEPT], router)
+                demand |= _on_roads(run, day, routed, times, reason == KEPT, router)
             except InputError as error:
                 run.end_day(day, "failed", str(error))
         run.write("taxi_demand", day, [demand])
@@ -70,10 +70,13 @@ def _counts(run: Run[Settings], day: date, routed: pa.Table, times: Times, is_ro
     }
 
 
-def _on_roads(run: Run[Settings], day: date, routed: pa.Table, left_s: Floats, router: Router) -> dict[str, Any]:
+def _on_roads(
+    run: Run[Settings], day: date, routed: pa.Table, times: Times, is_routed: Flags, router: Router
+) -> dict[str, Any]:
     if not len(routed):
         return {"roads_hash": ""}
-    settings, observed = run.dataset, (left_s, keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
+    settings, step_s = run.dataset, times.duration_step_s[is_routed].mean()
+    observed = (times.left_s[is_routed], keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
     if settings.travel_time_factor == "auto":
         table = fit_factors(*observed, settings.zone).table
     else:
@@ -83,7 +86,7 @@ def _on_roads(run: Run[Settings], day: date, routed: pa.Table, left_s: Floats, r
     return {
         "roads_hash": fingerprint(files, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone),
         "minimum_fleet": minimum_fleet(routed, router, factors),
-    } | dict(zip(("time_scale_low", "time_scale_high"), likely_scales(factors, *observed), strict=True))
+    } | dict(zip(("time_scale_low", "time_scale_high"), likely_scales(factors, *observed, step_s), strict=True))
 
 
 def factors_of(run: Run[Settings], day: date) -> TravelFactors:
