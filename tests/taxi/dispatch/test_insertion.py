@@ -25,7 +25,9 @@ def test_on_an_exact_matrix_the_kernel_agrees_with_trying_every_insertion(boardi
             stops = len(desk.fleet.plans[0].promised)
             positions = combinations_with_replacement(range(stops + 1), 2)
             slow = min(exact_cost(batch, Assignment(asked, 0, *at), WEIGHTS) for at in positions)
-            assert desk.dispatcher.policy.estimate(batch)[0][0, 0] == pytest.approx(slow, abs=0.01)
+            policy = desk.dispatcher.policy
+            costs, _ = policy._estimate(batch, policy._wanted([asked]), *policy._schedules.update(batch))
+            assert costs[0, 0] == pytest.approx(slow, abs=0.01)
             for taxi, plan in desk.dispatcher.decide(EIGHT, desk.fleet, [asked]).plans.items():
                 desk.fleet.follow(taxi, plan)
             longest = max(longest, stops)

@@ -1,14 +1,18 @@
 """Pooling by insertion, with each batch solved as one assignment (after Simonetto et al. 2019)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from wayline.geodesy import Floats, Ints
+from wayline.machine.processes import cores
 from wayline.taxi.dispatch import insertion
+from wayline.taxi.dispatch.insertion import Wanted
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.plans import Plan, Request
 from wayline.taxi.dispatch.policy import Assignment, Batch, Context, Move, Policy, Transfer
@@ -28,6 +32,7 @@ REST_S = 10.0
 NEAREST_ON_SPARK = 50
 WAIT_WEIGHT, DRIVING_WEIGHT, ERRAND_WEIGHT = 0.8, 1.0, 1.0
 REASSIGN_EVERY_S, WORTH_A_TRANSFER = 60.0, 100.0
+ROWS_FOR_A_THREAD = 200
 
 
 class Optimal(Policy):
@@ -93,7 +98,7 @@ class Optimal(Policy):
         by_place = np.argsort(schedules[holders, rows, ENTRY], kind="stable")  # Neighbours read the same taxis' plans.
         holders, rows = holders[by_place], rows[by_place]
         pickups = schedules[holders, rows]
-        wanted = insertion.Wanted(
+        wanted = Wanted(
             pickups,
             schedules[holders, pickups[:, insertion.DROPPED_AT].astype(np.int64)],
             (pickups[:, insertion.ON_BOARD] - schedules[holders, rows - 1, insertion.ON_BOARD]).astype(np.int64),
@@ -103,7 +108,8 @@ class Optimal(Policy):
             insertion.present_costs(schedules, stops, holders, rows, seconds_to, rules) - WORTH_A_TRANSFER,
         )
         taxis, taken = np.flatnonzero(batch.fleet.available)[None], set(plans)
-        costs, choices = insertion.cheapest(schedules, stops, taxis, self._seconds, wanted, rules, 1)
+        estimate = partial(insertion.cheapest, schedules, stops, taxis, self._seconds, rules=rules, keep=1)
+        costs, choices = _on_threads(estimate, wanted)
         for n in np.argsort(costs[:, 0] - wanted.most, kind="stable")[: np.isfinite(costs).sum()].tolist():
             holder, (taxi, *positions) = int(holders[n]), choices[n, 0].tolist()
             request = batch.fleet.plans[holder].promised[rows[n] - 1].request
@@ -116,12 +122,9 @@ class Optimal(Policy):
     def rebalance(self, batch: Batch, plans: Mapping[int, Plan]) -> list[Move]:
         return self._rebalancer.moves(batch, plans)
 
-    def estimate(self, batch: Batch) -> tuple[Floats, Ints]:
-        return self._estimate(batch, self._wanted(batch.requests), *self._schedules.update(batch))
-
-    def _wanted(self, requests: Sequence[Request]) -> insertion.Wanted:
+    def _wanted(self, requests: Sequence[Request]) -> Wanted:
         spots = np.array(self._schedules.spots([r.pickup for r in requests] + [r.dropoff for r in requests]))
-        return insertion.Wanted(
+        return Wanted(
             spots[: len(requests)],
             spots[len(requests) :],
             np.array([request.passengers for request in requests], np.int64),
@@ -131,7 +134,7 @@ class Optimal(Policy):
             np.full(len(requests), np.inf),
         )
 
-    def _estimate(self, batch: Batch, wanted: insertion.Wanted, schedules: Floats, stops: Ints) -> tuple[Floats, Ints]:
+    def _estimate(self, batch: Batch, wanted: Wanted, schedules: Floats, stops: Ints) -> tuple[Floats, Ints]:
         scenario = self.context.scenario
         nearest = scenario.nearest or (None if scenario.strategy == "index" else NEAREST_ON_SPARK)
         taxis = self.nearest_taxis(batch, nearest) if nearest else np.flatnonzero(batch.fleet.available)[None]
@@ -147,6 +150,15 @@ class Optimal(Policy):
         limits = float(own.max_wait_s), float(own.max_delay_s), float(own.boarding_s)
         weights = WAIT_WEIGHT, DRIVING_WEIGHT, ERRAND_WEIGHT, MARGIN
         return insertion.Rules(own.capacity, *limits, batch.planner.factor(batch.time_s), *weights)
+
+
+def _on_threads(estimate: Callable[[Wanted], tuple[Floats, Ints]], wanted: Wanted) -> tuple[Floats, Ints]:
+    if (count := min(len(wanted.most) // ROWS_FOR_A_THREAD, cores())) < 2:
+        return estimate(wanted)
+    parts = map(Wanted._make, zip(*(np.array_split(column, count) for column in wanted), strict=True))
+    with ThreadPoolExecutor(count) as threads:
+        costs, choices = zip(*threads.map(estimate, parts), strict=True)
+    return np.concatenate(costs), np.concatenate(choices)
 
 
 def match(costs: Floats, taxis: Ints) -> list[tuple[int, int]]:

@@ -75,21 +75,20 @@ class _Study:
     def sweep(self, due: Sequence[tuple[date, Scenario]]) -> list[str]:
         """Scenarios that differ only in a fleet below the minimum share their simulation without pooling. With one
         seat, a scenario is its own."""
-        jobs: dict[tuple[date, str], Job] = {}
+        jobs, unpooled = dict[tuple[date, str], Job](), dict[tuple[date, str], str]()
         for day, one in due:
             job = self._job(day, one)
-            unpooled = job.unpooled(self._demand(day)["minimum_fleet"])
-            jobs |= {(day, unpooled.scenario.model_dump_json()): unpooled} if one.capacity > 1 else {}
+            if one.capacity > 1:
+                alone = job.unpooled(self._demand(day)["minimum_fleet"])
+                unpooled[day, one.name] = key = alone.scenario.model_dump_json()
+                jobs[day, key] = alone
             jobs[day, one.name] = job
-        totals, baselines = defaultdict[str, Counter[str]](Counter), dict[tuple[date, str], pa.Table]()
+        totals, summaries = defaultdict[str, Counter[str]](Counter), dict[tuple[date, str], pa.Table]()
         for (day, key), outcome in zip(jobs, self.map(Job.perform, jobs.values()), strict=True):
-            job, demand = jobs[day, key], self._demand(day)
+            job, demand, summaries[day, key] = jobs[day, key], self._demand(day), outcome.summary
             if not job.is_stored:
-                baselines[day, key] = outcome.summary
                 continue
-            baseline = baselines.get(
-                (day, job.unpooled(demand["minimum_fleet"]).scenario.model_dump_json()), outcome.summary
-            )
+            baseline = summaries[day, unpooled.get((day, key), key)]
             self._write(day, job.scenario, outcome, next(self._numbers), _saving(outcome.summary, baseline))
             totals[key].update(served=outcome.summary["served"][0].as_py(), requests=len(outcome.rides))
             totals[key].update({name: demand[name] for name in ("trips", "never_offered")})
