@@ -12,7 +12,7 @@ from tests.taxi.test_simulation import on_road
 from wayline.datasets.files import parse_dataset
 from wayline.errors import SettingsError
 from wayline.roads.path_cover import fewest_vehicles
-from wayline.taxi.report.headlines import told_for_dates
+from wayline.taxi.report.headlines import fleet_figures, for_dates, told_for_dates
 from wayline.taxi.routing.demand import minimum_fleet
 from wayline.taxi.scenarios.sizing import FROM_NEAR, answer, interpolated, next_trials
 
@@ -78,9 +78,12 @@ def test_the_fleet_of_a_range_is_enough_on_that_share_of_its_dates(share, last, 
     rows = [
         {"name": "least", "serve": 0.95, "every_hour": False, "taxis": taxis}
         | {"taxis_low": taxis and taxis - 5, "taxis_high": taxis and taxis + 9}
+        | {"all_taxis": taxis and 2 * taxis, "all_taxis_high": None}
         for taxis in (last, *range(90, 0, -10))
     ]
     assert told in told_for_dates(rows, share)
+    offered, *every = fleet_figures(for_dates(rows, share))
+    assert [own.value for own in every] == ([2 * offered.value] if offered.value else [])
 
 
 def settings(*scenarios):

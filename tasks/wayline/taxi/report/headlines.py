@@ -34,17 +34,17 @@ def demand_figures(day: Day, scenarios: Sequence[str]) -> Iterator[Figure]:
 def sized_fleets(day: Day) -> dict[str, list[Row]]:
     """For each scenario that sizes a fleet, a row for each date. Without an answer, its `taxis` is null."""
     rows = day.rows(SIZED)
+    for row in rows:  # Trips that were never offered are taken to need taxis in proportion to their recorded time.
+        share = own if 0 < (own := row["offered_time_share"] or 1) < NOTICEABLE else 1
+        row |= {f"all_{key}": row[key] and math.ceil(row[key] / share) for key in ("taxis", "taxis_high")}
     return {name: [row for row in rows if row["name"] == name] for name in dict.fromkeys(row["name"] for row in rows)}
 
 
 def fleet_figures(row: Row) -> Iterator[Figure]:
-    """The trips that were never offered are taken to need taxis in proportion to their recorded time."""
     name, taxis, low, high = (row[key] for key in ("name", "taxis", "taxis_low", "taxis_high"))
     yield Figure(f"Taxis needed ({name})", taxis, "", low, high, "no fleet was enough" * (taxis is None))
-    if taxis and 0 < (share := row["offered_time_share"] or 1) < NOTICEABLE:
-        yield Figure(
-            f"Taxis for all trips ({name})", math.ceil(taxis / share), "", low, high and math.ceil(high / share)
-        )
+    if row["all_taxis"] != taxis:
+        yield Figure(f"Taxis for all trips ({name})", row["all_taxis"], "", low, row["all_taxis_high"])
 
 
 def goal(row: Row) -> str:
@@ -65,10 +65,10 @@ def for_dates(rows: Sequence[Row], share: float) -> Row:
     """The fleet that is enough on that share of the dates, with its bounds. One that was not found is the largest."""
     rank = max(math.ceil(round(share * len(rows), 9)), 1) - 1
     found = {}
-    for key in ("taxis", "taxis_low", "taxis_high"):
+    for key in ("taxis", "taxis_low", "taxis_high", "all_taxis", "all_taxis_high"):
         known = sorted(row[key] for row in rows if row[key] is not None)
         found[key] = known[rank] if rank < len(known) else None
-    return rows[0] | found | {"offered_time_share": None}
+    return rows[0] | found
 
 
 def told_for_dates(rows: Sequence[Row], share: float) -> str:

@@ -30,7 +30,9 @@ def areas_behind(places: Floats, router: Router) -> tuple[pa.Table, Ints] | None
     spacing_m = KDTree(points).query(points, [2])[0][:, 0]
     if np.median(spacing_m) < LEAST_SPACING_M or (router.snap(centres)[1] <= AT_THE_KERB_M).mean() >= MOST_AT_THE_KERB:
         return None
-    discs = shapely.buffer(shapely.points(points), REACH * np.minimum(spacing_m, MOST_REACH * np.median(spacing_m)), 4)
+    discs = shapely.buffer(
+        shapely.points(points), REACH * np.minimum(spacing_m, MOST_REACH * np.median(spacing_m)), quad_segs=4
+    )
     frame = shapely.box(*shapely.total_bounds(discs))
     cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(points), extend_to=frame, ordered=True))
     areas = shapely.transform(shapely.intersection(cells, discs), lambda metres: metres / degree_m + middle)
