@@ -32,8 +32,8 @@ ADVICE = {
 }
 """What to do when this is the commonest reason for rejects."""
 BLANK_ADVICE = (
-    "Export the file again with those cells filled. If they are blank because the device had no fix, raise"
-    " quality.checks.reject_share.max_value."
+    "Export the file again with those cells filled. If they are blank on purpose, or because the device had no fix,"
+    " raise quality.checks.reject_share.max_value."
 )
 
 
