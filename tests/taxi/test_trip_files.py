@@ -78,6 +78,13 @@ def test_a_trip_that_another_file_has_is_a_duplicate(tmp_path, clock, a, b, kept
     assert (len(tables["duplicates"]), len(tables["links"]), len(tables["rejects"])) == (copies, 0, 0)
 
 
+@pytest.mark.parametrize(("clock", "lon"), [("10:01:07", "2.12345679"), ("10:01:07", "2.1235"), ("10:01", "2.12345")])
+def test_a_copy_is_found_in_a_file_that_lost_decimals_or_seconds(tmp_path, clock, lon):
+    exact = [f"{DAY} 10:01:07,1,1,2,{own}" for own in ("2.123456789", "2.1237")]
+    tables = cleaned(tmp_path, a=[PLAIN, f"{DAY} {clock},1,1,2,{lon}"], b=[PLAIN, *exact])
+    assert tables["clean_trips"]["dropoff_lon"].to_pylist() == [2.123456789, 2.1237]
+
+
 def times_of(left_s, arrived_s, duration_s=np.nan, zone="UTC"):
     left, arrived = (pa.array((own * 1e6).astype(np.int64), keys.INSTANT) for own in (left_s, arrived_s))
     columns = {"request_time": left, "pickup_time": left, "dropoff_time": arrived}
@@ -119,6 +126,18 @@ def test_only_the_trips_of_a_source_that_rounds_are_spread(exact):
 @pytest.mark.parametrize("left_s", [np.arange(11) * 3600, np.arange(60) * 600, np.zeros(60)])
 def test_a_few_round_times_or_a_timetable_are_taken_as_they_are(left_s):
     assert not times_of(EIGHT + left_s, EIGHT + left_s + 600).step_s.any()
+
+
+@pytest.mark.parametrize(("trips", "hours", "step"), [(400, 2, 3600), (400, 0.4, 3600), (20, 10, 900), (400, 0.1, 900)])
+def test_rounding_is_found_in_a_short_or_small_file(exact, trips, hours, step):
+    left_s, duration_s = EIGHT + np.linspace(0, hours * 3600, trips).round(), exact[1][:trips] / 2
+    times = times_of(to_step(left_s, step), to_step(left_s + duration_s, step))
+    assert set(times.step_s) == set(times.duration_step_s) == {step}
+
+
+def test_piles_on_a_few_hours_are_found_without_an_end(exact):
+    left_s = to_step(EIGHT + np.linspace(0, 7200, 900), 3600)
+    assert set(times_of(left_s, left_s + exact[1], exact[1]).step_s) == {3600}
 
 
 def test_durations_in_minutes_are_not_believed(exact):

@@ -12,10 +12,13 @@ from wayline import keys
 from wayline.geodesy import Floats, Ints
 from wayline.taxi.routing.calibration import seconds
 
+TIMES = ("request_time", "pickup_time", "dropoff_time")
 STEPS_S = (3600, 1800, 1200, 900, 600, 300)
 """A whole minute is too short to matter beside a wait."""
 LEAST_TRIPS, LEAST_INSTANTS, LEAST_TIED = 30, 4, 0.1
-"""A few round times, or ones that no two trips share, are taken as they are."""
+"""A few round times, or ones that no two trips share, are taken as they are. Fewer instants need more trips."""
+LEAST_AT_ONCE = 2
+"""So many trips that end at the round time at which they begin prove rounding, however few the others are."""
 LEAST_ROUND, LEAST_ON_STEP = 0.4, 0.8
 """The share of a file's times that must be on the finest step, which is twice that of times in whole minutes. Then the
 share of those that must be on a coarser one, of which at most half are by chance."""
@@ -40,13 +43,12 @@ class Times:
 
 def known_times(trips: pa.Table, day: date, zone: str) -> Times:
     """Rounding is taken to be to the nearest step. A request stays on its date."""
-    asked, left, arrived = (seconds(trips[f"{own}_time"]) for own in ("request", "pickup", "dropoff"))
+    asked, left, arrived = (seconds(trips[name]) for name in TIMES)
     files, stated = keys.integers(trips["source_file_id"]), keys.floats(trips["duration_s"]).copy()
     step, left_step, arrived_step = steps = np.zeros((3, len(trips)), np.int64)
     for file in np.unique(files):
         own = files == file
-        for found, name in zip(steps, ("request", "pickup", "dropoff"), strict=True):
-            found[own] = _steps(_local_s(trips[f"{name}_time"].filter(own), zone))
+        steps[:, own] = _file_steps(np.array([_local_s(trips[name].filter(own), zone) for name in TIMES]))
         both = own & np.isfinite(stated + arrived - left)
         if both.any() and not _agrees(stated[both], (arrived - left)[both], left_step[both].max()):
             stated[own] = np.nan
@@ -70,14 +72,28 @@ def _local_s(instants: keys.Column, zone: str) -> Floats:
     return seconds(pc.local_timestamp(instants.cast(pa.timestamp("us", zone))))
 
 
-def _steps(local_s: Floats) -> Ints:
+def _file_steps(local_s: Floats) -> Ints:
+    """For each of a file's columns of times. The two ends tell more together, where trips seem to take no time."""
+    steps = np.array([_steps(own, _is_piled(own)) for own in local_s])
+    _, left_s, arrived_s = local_s
+    is_round = (left_s % STEPS_S[-1] == 0) & (arrived_s % STEPS_S[-1] == 0)
+    if (is_round & (left_s == arrived_s)).sum() >= LEAST_AT_ONCE and is_round.mean() >= LEAST_ON_STEP:
+        steps[1:] = _steps(local_s[1:], is_piled=True)
+        steps[0] = np.where(local_s[0] == left_s, steps[1], steps[0])
+    return steps
+
+
+def _is_piled(local_s: Floats) -> bool:
+    instants = len(np.unique(rounded := local_s[local_s % STEPS_S[-1] == 0]))
+    least = LEAST_TRIPS * (1 if instants >= LEAST_INSTANTS else instants)
+    return 1 < instants <= (1 - LEAST_TIED) * len(rounded) and len(rounded) >= least
+
+
+def _steps(local_s: Floats, is_piled: bool) -> Ints:
     """The step that each of a file's times is rounded to, or 0. Some of its sources may round, and others not."""
-    given = local_s[np.isfinite(local_s)]
-    rounded = given[given % STEPS_S[-1] == 0]
-    instants = len(np.unique(rounded))
-    is_piled = LEAST_INSTANTS <= instants <= (1 - LEAST_TIED) * len(rounded)
-    if not is_piled or len(rounded) < max(LEAST_TRIPS, LEAST_ROUND * len(given)):
-        return np.zeros(len(local_s), np.int64)
+    rounded = local_s[local_s % STEPS_S[-1] == 0]
+    if not is_piled or len(rounded) < LEAST_ROUND * np.isfinite(local_s).sum():
+        return np.zeros(local_s.shape, np.int64)
     step = next(own for own in STEPS_S if (rounded % own == 0).mean() >= LEAST_ON_STEP)
     return np.where(local_s % step == 0, step, 0)
 
