@@ -66,8 +66,9 @@ def test_a_fleet_is_sized_and_its_trials_are_kept(pipeline, base):
     for wanted, share in (({"serve": 0.8}, "served_share"), ({"serve": 0.8, "every_hour": True}, "worst_hour_share")):
         trials = size(**wanted)
         assert set(trials["every_hour"]) == {len(wanted) > 1}
-        assert (taxis := trials.loc["least", "taxis"]) == trials.loc[trials[share] >= 0.8, "taxis"].min()
-        assert trials.loc[f"least-taxis{taxis - 1}", share] < 0.8
+        taxis, least = trials.loc["least", "taxis"], trials.loc[trials[share] >= 0.8, "taxis"].min()
+        assert trials.loc["least", share] >= 0.8 > trials.loc[f"least-taxis{least - 1}", share]
+        assert taxis == least or trials.loc["least", "seeds_low"] == least < taxis - 1
         bounds = list(trials.loc["least", ["taxis_low", "seeds_low", "taxis", "seeds_high", "taxis_high"]])
         assert bounds == sorted(bounds)
         assert trials["unpooled_km"].dropna().index.tolist() == ["least"]

@@ -14,7 +14,7 @@ from wayline.errors import SettingsError
 from wayline.roads.path_cover import fewest_vehicles
 from wayline.taxi.report.headlines import fleet_figures, for_dates, told_for_dates
 from wayline.taxi.routing.demand import minimum_fleet
-from wayline.taxi.scenarios.sizing import FROM_NEAR, answer, interpolated, next_trials
+from wayline.taxi.scenarios.sizing import FROM_NEAR, answer, beyond_luck, interpolated, next_trials
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -52,6 +52,20 @@ def test_the_search_ends_where_the_fleet_does_not_matter(share, found):
     assert answer(served, 0.9) == found
 
 
+def test_a_fleet_that_only_one_seed_finds_enough_is_no_answer():
+    assert [beyond_luck(99, others) for others in ([125, 112], [125, 90], [100, 101], [None, None])] == [
+        112,
+        99,
+        99,
+        99,
+    ]
+    served = {98: 0.93, 99: 0.951, 112: 0.94}
+    while fleets := next_trials(served, 0.95, 99, 1000, least=112):
+        served |= {taxis: 0.96 if taxis >= 120 else 0.94 for taxis in fleets}
+    assert 120 <= answer(served, 0.95, 112) <= 122
+    assert next_trials({98: 0.93, 99: 0.951, 112: 0.95}, 0.95, 99, 1000, least=112) == []
+
+
 @pytest.mark.parametrize("guess", [600, 720, 850])
 def test_a_search_from_nearby_is_short_and_close(guess):
     served = {}
@@ -67,16 +81,17 @@ def test_a_search_from_nearby_is_short_and_close(guess):
         (
             0.7,
             100,
-            "70 taxis serve 95.0% of the offered requests on 70% of the 10 dates (65 to 79, within the errors).",
+            "70 taxis serve 95.0% of the offered requests on 70% of the 10 dates that were sized (65 to 79 with",
         ),
         (0.91, 100, "100 taxis serve"),
+        (0.99, 100, "another date has a chance of 9% to need more"),
         (0.9, None, "90 taxis serve"),
         (0.91, None, "no fleet that was tried"),
     ],
 )
 def test_the_fleet_of_a_range_is_enough_on_that_share_of_its_dates(share, last, told):
     rows = [
-        {"name": "least", "serve": 0.95, "every_hour": False, "taxis": taxis}
+        {"name": "least", "serve": 0.95, "every_hour": False, "is_drawn": False, "taxis": taxis}
         | {"taxis_low": taxis and taxis - 5, "taxis_high": taxis and taxis + 9}
         | {"all_taxis": taxis and 2 * taxis, "all_taxis_high": None}
         for taxis in (last, *range(90, 0, -10))

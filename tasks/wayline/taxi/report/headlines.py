@@ -8,6 +8,8 @@ from wayline.taxi.settings import Sizing
 
 NOTICEABLE = 0.99
 """Where the offered trips have less of the recorded time than this, the fleet for all is given too."""
+FEW_DATES = 1.5
+"""The chance that a new date needs more is told, if it is this many times that which the share suggests."""
 OUTCOMES = f"""
     SELECT scenario, sum(trips + never_offered)::bigint AS demand, sum(trips)::bigint AS offered,
            sum(trips_served)::bigint AS served
@@ -15,6 +17,7 @@ OUTCOMES = f"""
 SIZED = f"""
     SELECT sizes AS name, date, max(sweep) AS sweep, max(serve) AS serve, bool_or(every_hour) AS every_hour,
            max(d.offered_time_share) AS offered_time_share, max(taxis) FILTER (WHERE scenario = sizes) AS taxis,
+           bool_or(times_drawn + places_drawn > 0) AS is_drawn,
            max(seeds_low) AS seeds_low, max(seeds_high) AS seeds_high,
            max(taxis_low) AS taxis_low, max(taxis_high) AS taxis_high
     FROM scenario_results LEFT JOIN taxi_demand d USING (dataset, date)
@@ -54,7 +57,7 @@ def goal(row: Row) -> str:
 def told_fleet(row: Row) -> str:
     if row["taxis"] is None:
         return f"For {row['name']}, no fleet that was tried serves {goal(row)}."
-    text = f"For {row['name']}, the smallest fleet found, of {row['taxis']:,} taxis, serves {goal(row)}."
+    text = f"For {row['name']}, the fleet found, of {row['taxis']:,} taxis, serves {goal(row)}."
     if row["taxis_low"] is None:
         return text
     seeds, overall = (_between(row[f"{own}_low"], row[f"{own}_high"]) for own in ("seeds", "taxis"))
@@ -63,8 +66,7 @@ def told_fleet(row: Row) -> str:
 
 def for_dates(rows: Sequence[Row], share: float) -> Row:
     """The fleet that is enough on that share of the dates, with its bounds. One that was not found is the largest."""
-    rank = max(math.ceil(round(share * len(rows), 9)), 1) - 1
-    found = {}
+    rank, found = _enough_on(rows, share) - 1, {}
     for key in ("taxis", "taxis_low", "taxis_high", "all_taxis", "all_taxis_high"):
         known = sorted(row[key] for row in rows if row[key] is not None)
         found[key] = known[rank] if rank < len(known) else None
@@ -72,13 +74,24 @@ def for_dates(rows: Sequence[Row], share: float) -> Row:
 
 
 def told_for_dates(rows: Sequence[Row], share: float) -> str:
-    fleet, on_dates = for_dates(rows, share), f"on {share:.0%} of the {len(rows):,} dates"
+    fleet, on_dates = for_dates(rows, share), f"on {share:.0%} of the {len(rows):,} dates that were sized"
     if fleet["taxis"] is None:
         return f"For {fleet['name']}, no fleet that was tried serves {goal(fleet)} {on_dates}."
     text = f"For {fleet['name']}, {fleet['taxis']:,} taxis serve {goal(fleet)} {on_dates}"
-    text += f" ({_between(fleet['taxis_low'], fleet['taxis_high'])}, within the errors)." if fleet["taxis_low"] else "."
+    within = f" ({_between(fleet['taxis_low'], fleet['taxis_high'])} with" if fleet["taxis_low"] else ""
+    text += within + " other seeds and travel times)" * bool(within) + "."
     half, every = (for_dates(rows, own)["taxis"] for own in (0.5, 1.0))
-    return text + f" Half of the dates need at most {half:,}, and the busiest {every:,}." if half and every else text
+    if half and every:
+        text += f" Half of those dates need at most {half:,}, and the busiest {every:,}."
+    if (risk := 1 - _enough_on(rows, share) / (len(rows) + 1)) > FEW_DATES * (1 - share):
+        text += f" With so few dates, another date has a chance of {risk:.0%} to need more."
+    if drawn := sum(bool(row["is_drawn"]) for row in rows):
+        text += f" On {drawn:,} of them, rounded times or the places within zones were drawn."
+    return text
+
+
+def _enough_on(rows: Sequence[Row], share: float) -> int:
+    return max(math.ceil(round(share * len(rows), 9)), 1)
 
 
 def wanted_dates(day: Day, sweep: str) -> float:

@@ -1,13 +1,14 @@
 """The search for the smallest fleet that serves a share of the requests."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 MAX_TRIALS = 24
 LEAST_UNSERVED = 1e-4
+LUCK = 0.02
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,14 @@ FROM_NEAR = Search((0.95, 1.05), (1.1, 1.35), 0.14)
 """For the same question under slightly other conditions, whose answer is then interpolated."""
 
 
-def answer(served: Mapping[int, float], target: float) -> int | None:
-    return min((taxis for taxis, share in served.items() if share >= target), default=None)
+def answer(served: Mapping[int, float], target: float, least: int = 1) -> int | None:
+    return min((taxis for taxis, share in served.items() if share >= target and taxis >= least), default=None)
+
+
+def beyond_luck(found: int, with_other_seeds: Sequence[int | None]) -> int:
+    """Where service hardly grows with the fleet, one seed can reach the target early. Then all others need more."""
+    usual = min((taxis for taxis in with_other_seeds if taxis), default=found)
+    return usual if usual - found > max(LUCK * found, 1) else found
 
 
 def interpolated(served: Mapping[int, float], target: float) -> int | None:
@@ -36,12 +43,12 @@ def interpolated(served: Mapping[int, float], target: float) -> int | None:
 
 
 def next_trials(
-    served: Mapping[int, float], target: float, guess: int, most: int, search: Search = FROM_AFAR
+    served: Mapping[int, float], target: float, guess: int, most: int, search: Search = FROM_AFAR, least: int = 1
 ) -> list[int]:
     """Up to two fleets to simulate side by side, given the share that each has served so far. None at the end."""
-    enough = answer(served, target)
+    enough = answer(served, target, least)
     short = max((taxis for taxis in served if taxis < (enough or math.inf)), default=0)
-    if len(served) >= MAX_TRIALS or (enough and enough - short <= max(search.close * enough, 1)):
+    if len(served) >= MAX_TRIALS or enough == least or (enough and enough - short <= max(search.close * enough, 1)):
         return []
     if not served:
         wanted = [guess * share for share in search.first_pair]

@@ -98,18 +98,28 @@ class _Study:
         """Each trial is kept under a name of its own, and the answer under the scenario's."""
         demand, served, numbers = self._demand(day), dict[int, float](), {}
         job, guess = self._job(day, one), pooled_guess(demand["minimum_fleet"])
-        while fleets := sizing.next_trials(served, wanted.serve, guess, _most_taxis(demand)):
+
+        def simulate_with(fleets: Sequence[int]) -> None:
             trials = [job.with_settings(name=f"{one.name}-taxis{taxis}", taxis=taxis) for taxis in fleets]
-            outcomes = self.map(Job.perform, trials)
-            for taxis, trial, outcome in zip(fleets, trials, outcomes, strict=True):
+            for taxis, trial, outcome in zip(fleets, trials, self.map(Job.perform, trials), strict=True):
                 served[taxis], numbers[taxis] = _share(outcome, wanted), next(self._numbers)
                 self._write(day, trial.scenario, outcome, numbers[taxis], {"sizes": one.name, "inputs_hash": None})
-        goal = f"{wanted.serve:.1%}" + " in every hour" * wanted.every_hour
-        if (answer := sizing.answer(served, wanted.serve)) is None:
+
+        def search(least: int) -> int | None:
+            while fleets := sizing.next_trials(served, wanted.serve, guess, _most_taxis(demand), least=least):
+                simulate_with(fleets)
+            return sizing.answer(served, wanted.serve, least)
+
+        goal = f"at least {wanted.serve:.1%}" + " in every hour" * wanted.every_hour
+        if (answer := search(1)) is None:
             return f"{one.name} on {day}: no fleet of up to {max(served):,} taxis serves {goal}"
-        job = job.with_settings(taxis=answer)
-        baseline = self.map(Job.perform, [job.unpooled(demand["minimum_fleet"])])
-        bounds, unpooled = self._bounds(day, job, wanted), next(baseline)
+        fleets = [answer, *self._varied_fleets(day, job.with_settings(taxis=answer), wanted)]
+        if (usual := sizing.beyond_luck(answer, fleets[1:3])) > answer:
+            simulate_with([usual] * (usual not in served))
+            answer = search(usual) or answer
+        baseline = job.with_settings(taxis=answer).unpooled(demand["minimum_fleet"])
+        [unpooled] = self.map(Job.perform, [baseline])
+        bounds = dict(zip(BOUNDS, (*_span([answer, *fleets[:3]]), *_span([answer, *fleets])), strict=True))
         for table in OUTCOME_TABLES.values():
             for path in self.run.parts(table, [day]):
                 if path.endswith(f"/{self.run.task}-{numbers[answer]}.parquet"):
@@ -118,11 +128,11 @@ class _Study:
                         named |= {"inputs_hash": self._inputs_hash(day, one)} | bounds | _saving(rows, unpooled.summary)
                     self.run.write(table, day, _with(rows, named), numbers[answer])
         within = f"{bounds['taxis_low']:,} " + (f"to {high:,}" if (high := bounds["taxis_high"]) else "or more")
-        left_out = f"; {demand['never_offered']:,} more trips were never offered" * bool(demand["never_offered"])
+        left_out = f"; never offered: {counted(demand['never_offered'], 'more trip')}" * bool(demand["never_offered"])
         found = f"found in {counted(len(served), 'simulation')}"
         return f"{one.name} on {day}: {answer:,} taxis ({within}) serve {goal}, {found}{left_out}"
 
-    def _bounds(self, day: date, job: Job, wanted: Sizing) -> Row:
+    def _varied_fleets(self, day: date, job: Job, wanted: Sizing) -> list[int | None]:
         """The fleet is sized again with two other seeds, and then with the quickest and the slowest likely times."""
         demand, answer = self._demand(day), job.scenario.taxis
         scales = 1.0, 1.0, demand["time_scale_low"], demand["time_scale_high"]
@@ -135,8 +145,7 @@ class _Study:
         ]:
             for (served, own), outcome in zip(trials, self.map(Job.perform, [own for _, own in trials]), strict=True):
                 served[own.scenario.taxis] = _share(outcome, wanted)
-        fleets = [answer, *(sizing.interpolated(served, wanted.serve) for *_, served in searches)]
-        return dict(zip(BOUNDS, (*_span(fleets[:3]), *_span(fleets)), strict=True))
+        return [sizing.interpolated(served, wanted.serve) for *_, served in searches]
 
     def _demand(self, day: date) -> Row:
         [demand] = self.run.read("taxi_demand", day)
