@@ -123,7 +123,7 @@ class _Study:
         for table in OUTCOME_TABLES.values():
             for path in self.run.parts(table, [day]):
                 if path.endswith(f"/{self.run.task}-{numbers[answer]}.parquet"):
-                    rows, named = self.run.lake.read(path), {"scenario": one.name}
+                    rows, named = self.run.lake.read(path), dict[str, Any](scenario=one.name)
                     if table == "scenario_results":
                         named |= {"inputs_hash": self._inputs_hash(day, one)} | bounds | _saving(rows, unpooled.summary)
                     self.run.write(table, day, _with(rows, named), numbers[answer])
