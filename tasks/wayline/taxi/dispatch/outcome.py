@@ -38,6 +38,21 @@ class Outcome:
     batches: pa.Table
     summary: pa.Table
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """On their way to another process the tables are copied four times, and a day's legs take half a gigabyte."""
+        return _unpacked, tuple(map(_packed, (self.rides, self.legs, self.batches, self.summary)))
+
+
+def _packed(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as stream:
+        stream.write_table(table)
+    return sink.getvalue()
+
+
+def _unpacked(*tables: pa.Buffer) -> Outcome:
+    return Outcome(*(pa.ipc.open_stream(own).read_all() for own in tables))
+
 
 class Log:
     """Collects what happens. Taxis are named from 1."""
