@@ -24,6 +24,7 @@ from wayline.runs import ledger, locking
 from wayline.tables.contract import Column, Table
 
 
+@pytest.mark.long
 def test_two_runs_of_one_date_at_once_do_not_mix(pipeline, versions):
     datasets = [load_dataset(version.file) for version in versions]
     runs = [ledger.begin(dataset, None, "test", forced=True) for dataset in datasets]
@@ -61,8 +62,12 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     assert [(path.name, path.read_text()) for path in (tmp_path / "buses").iterdir()] == [("note.json", '"old"')]
 
 
-def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, versions, monkeypatch):
-    dataset = load_dataset(versions[0].file)
+def never_run(folder):
+    return load_dataset(dataset_file(folder, name="queued", kind="trajectories", timezone="UTC", source="none.csv"))
+
+
+def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, tmp_path, monkeypatch):
+    dataset = never_run(tmp_path)
     monkeypatch.setattr(locking, "BEAT_S", 0.1)
     names = {"killed": "abandoned", "fresh": "abandoned", "long task": "busy", "waiting": "busy"}
     runs = {case: ledger.begin(dataset.model_copy(update={"name": name}), None, case) for case, name in names.items()}
@@ -91,8 +96,8 @@ def test_a_run_without_life_is_given_up_unless_it_waits_for_its_turn(database, v
     assert states()["waiting"] == "running"
 
 
-def test_a_run_whose_next_task_is_queued_keeps_its_turn(database, versions):
-    dataset = load_dataset(versions[0].file).model_copy(update={"name": "queued"})
+def test_a_run_whose_next_task_is_queued_keeps_its_turn(database, tmp_path):
+    dataset = never_run(tmp_path)
     holder, other = (ledger.begin(dataset, None, name) for name in ("holder", "other"))
     assert locking.take_turn(holder)
     for is_queued in (True, False):
@@ -111,6 +116,7 @@ def test_warm_workers_with_other_code_get_no_work(spark):
         spark.conf.set("spark.wayline.code", usual)
 
 
+@pytest.mark.long
 def test_two_first_runs_at_once_both_start(pipeline, tmp_path):
     """Each fails at once for want of its file, which is after the point at which they would collide."""
     settings = {"kind": "trajectories", "timezone": "UTC", "source": "absent.csv"}

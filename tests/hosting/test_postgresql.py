@@ -66,6 +66,7 @@ def new_owner(server, options=""):
     return name
 
 
+@pytest.mark.long
 def test_an_owner_without_rights_publishes_and_a_reader_sees_later_dates(pipeline, server, buses, monkeypatch):
     owner = new_owner(server)
     monkeypatch.setenv(addresses.DATABASE, url := server.url(owner, owner))
@@ -131,6 +132,7 @@ def test_an_old_server_is_refused_by_name(server, monkeypatch, program):
         migrate(database)
 
 
+@pytest.mark.long
 def test_more_dates_than_locks_are_published_read_restored_and_removed(server, tmp_path, monkeypatch):
     monkeypatch.setenv(addresses.LAKE, str(tmp_path / "lake"))
     days, urls = [DAY + timedelta(days) for days in range(900)], [server.url(*[new_owner(server)] * 2) for _ in "ab"]

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.services
 DAY = date(2026, 3, 2)
 
 
+@pytest.mark.long
 def test_a_lake_and_inputs_on_s3_give_the_local_tables(pipeline, s3, tmp_path, monkeypatch):
     base = write_transit(City(blocks=6), TransitPlan(DAY, routes=2, trips_per_route=4), tmp_path).dataset_file
     pipeline.steps(dataset_file(tmp_path, base, name="nearby", streets=None))

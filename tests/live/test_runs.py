@@ -23,6 +23,7 @@ def set_clock(monkeypatch):
     return lambda instant: monkeypatch.setattr(open_days, "time", datetime.fromisoformat(instant).timestamp)
 
 
+@pytest.mark.long
 def test_a_day_from_before_its_first_trip_until_it_equals_the_run_from_the_file(
     pipeline, collecting, set_clock, tmp_path
 ):

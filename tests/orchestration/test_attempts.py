@@ -66,6 +66,7 @@ def announced(api, name):
     return [event["extra"]["dates"] for event in events["asset_events"] if event["name"] == "mended.points"]
 
 
+@pytest.mark.long
 def test_clearing_failed_tasks_reads_the_mended_file_and_keeps_the_blocked_attempt(pipeline, api, file):
     write_fixes(file.parent, 952)
     trigger(api, "first", date=DAY)
@@ -85,6 +86,7 @@ def test_clearing_failed_tasks_reads_the_mended_file_and_keeps_the_blocked_attem
     assert re.findall(r"Attempt \d, (\w+)", tab(api, "first")) == ["failed", "succeeded", "succeeded"]
 
 
+@pytest.mark.long
 def test_an_unchanged_date_and_a_mistyped_one_do_not_take_the_place_of_others(pipeline, api, file):
     def fail(day):
         with pytest.raises(InputError):
@@ -103,6 +105,7 @@ def test_an_unchanged_date_and_a_mistyped_one_do_not_take_the_place_of_others(pi
 
 
 def test_a_run_that_cannot_start_or_is_marked_failed_says_so(api, file):
+    write_fixes(file.parent, 52.01)
     taxis = "/api/v2/dags/taxi_formed/dagRuns"
     trigger(api, "backwards", **{"from": "2026-03-05", "to": DAY})
     trigger(api, "misnamed", taxis, scenario_name="a b")

@@ -1,4 +1,7 @@
-"""The two promises: what a release stored opens whole today, and a program written against it still works."""
+"""The two promises: what a release stored opens whole today, and a program written against it still works.
+
+The short suite opens the second release's home instead, and holds that the migrations between the two are unchanged.
+"""
 
 import json
 import subprocess
@@ -32,7 +35,7 @@ def results(user_environment, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rerun(results, user_environment):
-    """What it got after running a date of each dataset again. The short suite does so in the second release's home."""
+    """What it got after running a date of each dataset again."""
     folder = results[0].parent
     run_program("program.py", ROOT, Home(folder / "home", user_environment), "rerun", folder)
     return folder / "rerun"
@@ -61,6 +64,7 @@ def test_released_migrations_are_unchanged(release, tmp_path):
     assert [file.name for file in released if file.read_bytes() != (ROOT / "sql" / file.name).read_bytes()] == []
 
 
+@pytest.mark.long
 def test_every_table_and_library_call_gives_the_same_rows(results):
     then, now = results
     filled = set()
@@ -77,6 +81,7 @@ def test_every_table_and_library_call_gives_the_same_rows(results):
     assert set(rows(now / "trajectories.reports.csv")["examples"]) == {"[]"}
 
 
+@pytest.mark.long
 def test_commands_settings_tasks_and_signatures_are_all_still_there(results):
     then, now = map(names, results)
     examples = {"command run --force", "setting transit.context.cell_m", "task taxi_synthetic_taxis.publish"}
@@ -86,11 +91,13 @@ def test_commands_settings_tasks_and_signatures_are_all_still_there(results):
 
 
 @pytest.mark.parametrize("name", ["transit", "trajectories", "taxi", "live"])
+@pytest.mark.long
 def test_a_released_date_has_its_report(results, name):
     assert "Published" in (results[1] / f"{name}.html").read_text()
 
 
 @pytest.mark.parametrize("table", ["stays", "moves", "od_flows"])
+@pytest.mark.long
 def test_a_date_that_is_run_again_joins_up_with_the_released_neighbours(results, table):
     files = results[1] / f"joined.{table}.csv", results[0] / f"trajectories.{table}.csv"
     assert_holds(*(rows(file, ["run_id"]) for file in files), table)

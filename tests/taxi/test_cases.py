@@ -30,9 +30,14 @@ def test_rounded_times_give_the_factor_and_the_minimum_fleet_of_exact_ones(pipel
 
 @pytest.mark.long
 def test_rounded_times_give_the_fleet_of_exact_ones(pipeline, tmp_path):
-    pipeline.steps(case(tmp_path, "taxi-times-rounded", name="rounded-fleet"))
+    pipeline.steps(file := case(tmp_path, "taxi-times-rounded", name="rounded-fleet"))
     exact, rounded = pipeline.table("scenario_results", "rounded-fleet").query("scenario == 'least'")["taxis"]
     assert rounded == pytest.approx(exact, rel=0.15)
+    days = sorted(pipeline.table("taxi_demand", "rounded-fleet")["date"])
+    done = pipeline.command("report", file, "--from", days[0], "--to", days[1], "-o", page := tmp_path / "range.html")
+    assert done.returncode == 0, done.stderr
+    assert f"For least, {max(exact, rounded)} taxis serve" in page.read_text()
+    assert "On 1 of them, rounded times" in page.read_text()
 
 
 def test_trips_off_the_roads_are_in_the_headline_and_most_of_them_block_the_date(pipeline, tmp_path):

@@ -49,6 +49,7 @@ def assert_same(ours, theirs, name):
     pd.testing.assert_frame_equal(*ordered, check_dtype=False, atol=0.02, rtol=1e-7, obj=name)
 
 
+@pytest.mark.long
 def test_the_library_gives_the_tables_of_the_dag_in_memory_and_on_spark(pipeline, spark, tmp_path):
     plan = ResidentsPlan(date(2026, 3, 2), days=4, residents=24, interval_s=60)
     base = write_residents(City(blocks=16), plan, tmp_path).dataset_file

@@ -185,6 +185,7 @@ def test_a_wrong_combination_is_an_error_when_run(call, message):
 
 
 @pytest.mark.services
+@pytest.mark.long
 def test_a_wrong_combination_is_a_type_error(tmp_path):
     right = [
         "import wayline.trajectories as wt",

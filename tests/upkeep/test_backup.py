@@ -38,6 +38,7 @@ def restored(url, path):
         restore.restore(database, *opened)
 
 
+@pytest.mark.long
 def test_a_backup_is_of_one_moment_and_restores_only_into_nothing(pipeline, empty_database, s3, tmp_path, monkeypatch):
     old, new = (
         dataset_file(folder, write_transit(City(blocks=6), plan, folder).dataset_file, name="kept", streets=None)

@@ -32,6 +32,7 @@ def phones(tmp_path_factory):
     return write_residents(City(blocks=6), ResidentsPlan(DAYS[0], days=5, residents=5, interval_s=600), folder)
 
 
+@pytest.mark.long
 def test_the_neighbours_of_removed_dates_are_mended(pipeline, phones):
     whole, never = (
         dataset_file(phones.dataset_file.parent, phones.dataset_file, name=name, min_objects=1)
