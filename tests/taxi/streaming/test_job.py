@@ -71,6 +71,10 @@ def test_a_job_that_is_killed_loses_no_request_and_assigns_none_twice(pipeline, 
         record = {"request_id": name, "time": round(time.time())} | trips[list(columns)].iloc[0].to_dict()
         sender.send("requests", json.dumps([record]).encode())
 
+    def set_duty(available):
+        records = [{"taxi_id": taxi + 1, "time": round(time.time(), 3), "available": available} for taxi in range(30)]
+        sender.send("taxis", json.dumps(records).encode())
+
     with serving(feeds(dataset), addresses.database_url(), "token") as url, Sender(url, "token") as sender:
         city = Replay(sender, Playback(batch=25, shuffle=True, repeat=2), scenario := dataset.scenario(None))
         with dispatching(pipeline, file) as job:
@@ -83,12 +87,14 @@ def test_a_job_that_is_killed_loses_no_request_and_assigns_none_twice(pipeline, 
             started = city.fleet.places(time.time())
             city.play(trips, np.linspace(0, 3, 30))
             until(lambda: city.taken, city.drive)
-            city.play(trips, np.zeros(40))  # More than the taxis can take in one batch.
+            set_duty(False)
+            city.play(trips, np.zeros(40))
             until(lambda: rows("SELECT FROM live_requests WHERE OURS AND status = 'waiting'"), city.drive)
             assert rows(QUERY_IS_ALIVE)
             job.kill()
         until(lambda: not rows(QUERY_IS_ALIVE), city.drive)
         before = rows("SELECT * FROM live_assignments WHERE OURS")
+        set_duty(True)
         city.play(trips, np.linspace(0, 1, 10))
         send("straddles", *DROPOFF)
         send("waits", *PICKUP, *DROPOFF)
