@@ -81,7 +81,8 @@ def test_a_search_from_nearby_is_short_and_close(guess):
         (
             0.7,
             100,
-            "70 taxis serve 95.0% of the offered requests on 70% of the 10 dates that were sized (65 to 79 with",
+            "70 taxis serve 95.0% of the offered requests on 70% of the 10 dates that were sized"
+            " (65 to 79 with other seeds and travel times).",
         ),
         (0.91, 100, "100 taxis serve"),
         (0.99, 100, "another date has a chance of 9% to need more"),

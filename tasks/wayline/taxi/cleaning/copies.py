@@ -8,11 +8,8 @@ import pyarrow as pa
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.reading.fields import Kind
-from wayline.taxi.ingest.layout import ENDS, FIELDS
+from wayline.taxi.ingest.layout import FIELDS, PLACES, TIMES
 
-PLACES = [f"{end}_{axis}" for end in ENDS for axis in ("lon", "lat")]
-TIMES = [field.name for field in FIELDS if field.kind is Kind.INSTANT]
 SAME_DEGREES = 6e-5
 """A file that was saved again may have as few as four decimals, and may have lost the seconds of its times."""
 MINUTE = 60 * keys.MICROSECONDS

@@ -11,6 +11,8 @@ from wayline.reading.fields import Field, Kind
 from wayline.reading.shapes import Shape
 
 ENDS = ("pickup", "dropoff")
+PLACES = [f"{end}_{axis}" for end in ENDS for axis in ("lon", "lat")]
+TIMES = ["request_time", "pickup_time", "dropoff_time"]
 
 
 def _end(end: str, old: str, short: str) -> tuple[Field, ...]:

@@ -78,8 +78,9 @@ def told_for_dates(rows: Sequence[Row], share: float) -> str:
     if fleet["taxis"] is None:
         return f"For {fleet['name']}, no fleet that was tried serves {goal(fleet)} {on_dates}."
     text = f"For {fleet['name']}, {fleet['taxis']:,} taxis serve {goal(fleet)} {on_dates}"
-    within = f" ({_between(fleet['taxis_low'], fleet['taxis_high'])} with" if fleet["taxis_low"] else ""
-    text += within + " other seeds and travel times)" * bool(within) + "."
+    if fleet["taxis_low"]:
+        text += f" ({_between(fleet['taxis_low'], fleet['taxis_high'])} with other seeds and travel times)"
+    text += "."
     half, every = (for_dates(rows, own)["taxis"] for own in (0.5, 1.0))
     if half and every:
         text += f" Half of those dates need at most {half:,}, and the busiest {every:,}."

@@ -12,11 +12,10 @@ from wayline.roads.path_cover import fewest_vehicles
 from wayline.roads.router import Router
 from wayline.taxi.dispatch.matrix import TravelMatrix
 from wayline.taxi.dispatch.spots import ENTRY, EXIT, FROM_ENTRY_S, TO_EXIT_S
-from wayline.taxi.ingest.layout import ENDS
+from wayline.taxi.ingest.layout import ENDS, PLACES
 from wayline.taxi.routing.calibration import TravelFactors, seconds
 from wayline.taxi.scenarios.simulation import places_of
 
-PLACES = [f"{end}_{axis}" for end in ENDS for axis in ("lon", "lat")]
 OF_TRIPS = ["object_id", "request_time", "passengers", *PLACES, *(f"{end}_zone" for end in ENDS), "extra"]
 UNPLACED = ("missing_position", "impossible_position", "unknown_zone", "ends_before_start")
 """The rejects of cleaning that are trips of the date all the same, and so part of its demand."""

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Floats, Ints
+from wayline.taxi.ingest.layout import TIMES
 from wayline.taxi.routing.calibration import seconds
 
-TIMES = ("request_time", "pickup_time", "dropoff_time")
 STEPS_S = (3600, 1800, 1200, 900, 600, 300)
 """A whole minute is too short to matter beside a wait."""
 LEAST_TRIPS, LEAST_INSTANTS, LEAST_TIED = 30, 4, 0.1

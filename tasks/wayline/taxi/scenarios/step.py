@@ -115,7 +115,8 @@ class _Study:
             return f"{one.name} on {day}: no fleet of up to {max(served):,} taxis serves {goal}"
         fleets = [answer, *self._varied_fleets(day, job.with_settings(taxis=answer), wanted)]
         if (usual := sizing.beyond_luck(answer, fleets[1:3])) > answer:
-            simulate_with([usual] * (usual not in served))
+            if usual not in served:
+                simulate_with([usual])
             answer = search(usual) or answer
         baseline = job.with_settings(taxis=answer).unpooled(demand["minimum_fleet"])
         [unpooled] = self.map(Job.perform, [baseline])
