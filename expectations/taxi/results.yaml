@@ -12,12 +12,16 @@ expectations:
     kwargs: {column: unroutable_share, max_value: 0.5}
     severity: critical
   - type: expect_column_values_to_be_between
-    meta: {name: usual_on_network}
+    meta:
+      name: usual_on_network
+      says: "{share} of the trips have no place or no route on the roads, so no scenario was offered them."
     description: The share of trips that no scenario is offered, for lack of a place on the roads or of a route.
     kwargs: {column: unroutable_share, max_value: 0.1}
     severity: warning
   - type: expect_column_values_to_be_between
-    meta: {name: travel_time_error}
+    meta:
+      name: travel_time_error
+      says: "The simulated travel times are typically {number}% off the recorded ones."
     description: The median error of travel times, in percent, on trips left out of the fit.
     kwargs: {column: travel_time_error_pct, max_value: 35}
     severity: warning
@@ -57,7 +61,9 @@ expectations:
     kwargs: {column: foreseen, max_value: 0}
     severity: critical
   - type: expect_column_values_to_be_between
-    meta: {name: fleet_found}
+    meta:
+      name: fleet_found
+      says: "No fleet that was tried served the share that was asked for. Allow a longer wait, or ask for less."
     description: Searches in which no fleet served the share that was asked for. Allow a longer wait, or ask for less.
     kwargs: {column: fleets_not_found, max_value: 0}
     severity: warning

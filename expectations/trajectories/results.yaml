@@ -22,7 +22,9 @@ expectations:
     kwargs: {column: empty_legs, max_value: 0}
     severity: critical
   - type: expect_column_values_to_be_between
-    meta: {name: possible_moves}
+    meta:
+      name: possible_moves
+      says: "Some stays ({number}) are too far from the one before for the time between them, and make no trip."
     description: Consecutive stays that are too far apart for the time between them. They make no move and no trip.
     kwargs: {column: impossible_moves, max_value: 0}
     severity: warning

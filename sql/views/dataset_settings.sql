@@ -1,8 +1,10 @@
+-- A session raises the threshold with SET wayline.min_objects, as the Reports pages do for a viewer.
 CREATE OR REPLACE VIEW dataset_settings AS
 SELECT dataset, run_id, timezone,
        greatest(coalesce((SELECT t.min_objects FROM thresholds t WHERE t.dataset = r.dataset), (settings ->> 'min_objects')::int),
                 CASE WHEN wayline_internal.is_owner() OR dataset IN (SELECT dataset FROM wayline_internal.transit_datasets)
-                     THEN 1 ELSE 5 END) AS min_objects,
+                     THEN 1 ELSE 5 END,
+                nullif(current_setting('wayline.min_objects', true), '')::int) AS min_objects,
        settings
 FROM (SELECT DISTINCT ON (dataset) dataset, run_id, timezone, settings::jsonb AS settings
       FROM runs WHERE run_id IN (SELECT run_id FROM published_days) ORDER BY dataset, started_at DESC) AS r

@@ -6,8 +6,8 @@ The order of its steps is in its DAG module, and nowhere else.
 
 import pkgutil
 import runpy
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
@@ -89,6 +89,10 @@ class Kind:
     mend: Callable[..., str] | None = None
     people: People | None = None
     of_people: bool = True
+    choices: Mapping[str, Callable[[Any], Mapping[str, str]]] = field(default_factory=dict)
+    """For a route, stop, scenario or person, a function that gives the names of those on a report's dates, by id."""
+    exports: Mapping[str, str] = field(default_factory=dict)
+    """The tables that reports offer whole, with their titles. Those of people must follow `min_objects`."""
 
     def __post_init__(self) -> None:
         for own in self.steps:

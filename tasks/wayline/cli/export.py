@@ -1,6 +1,5 @@
 """`export`: a published table as a file."""
 
-import enum
 import io
 import sys
 from collections.abc import Iterator
@@ -13,24 +12,12 @@ import typer
 from wayline.cli import options
 from wayline.cli.published import for_reading, open_database
 from wayline.cli.terminal import say, shown
+from wayline.database.formats import Format, writer
 from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
 from wayline.upkeep.whole_file import whole_file
-
-
-class Format(enum.StrEnum):
-    CSV = "csv"
-    PARQUET = "parquet"
-    GEOJSON = "geojson"
-    TIDES = "tides"
-    XLSX = "xlsx"
-    GPKG = "gpkg"
-    GTFS = "gtfs"
-    OMX = "omx"
-    SQUARE = "square"
-
 
 WITHOUT_ENDING = {Format.TIDES, Format.GTFS, Format.SQUARE}
 ENDINGS = {f".{form}": form for form in Format if form not in WITHOUT_ENDING} | {".zip": Format.GTFS}
@@ -62,7 +49,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a published table, to standard output unless -o names a file. Times are in the dataset's zone."""
-    from wayline.database import exports, matrices, workbooks
+    from wayline.database import exports, matrices
 
     period, dataset = options.period(day, first, last), load_dataset(file)
     form, write_gtfs = form or _format_of(output), kind_named(dataset.kind).write_gtfs
@@ -78,21 +65,11 @@ def export(
         raise SettingsError(f"only {matrices.TABLE} can be written in the format {form}")
     if form in {Format.TIDES, Format.GTFS, *MATRICES} and columns:
         raise SettingsError(f"{form.upper()} has columns of its own, so --columns does not apply to it")
-    write = {
-        Format.CSV: exports.write_csv,
-        Format.TIDES: exports.write_tides,
-        Format.PARQUET: exports.write_parquet,
-        Format.GEOJSON: exports.write_geojson,
-        Format.GPKG: exports.write_geopackage,
-        Format.XLSX: workbooks.write_workbook,
-        Format.OMX: matrices.write_omx,
-        Format.SQUARE: matrices.write_square,
-    }
     with open_database() as database:
         dataset = for_reading(database, dataset)
         scope = Scope(dataset.name, period, day_types or (), routes or (), dataset)
         with snapshot(database, scope):
-            selection = select(database, dataset, table, scope)
+            selection = select(database, table, scope, dataset.source.keep_columns)
             for column, asked in (("period", periods), ("purpose", purposes), ("mode", modes)):
                 selection = selection.only(database, column, asked) if asked else selection
             if columns:
@@ -104,7 +81,7 @@ def export(
                 say(written, file=sys.stderr)
             else:
                 with destination(output) as stream:
-                    write[form](database, selection, stream)
+                    writer(form)(database, selection, stream)
 
 
 def _format_of(output: Path | None) -> Format:

@@ -34,6 +34,10 @@ def report(
     person: Annotated[
         str | None, typer.Option("--person", metavar="ID", help="Draw this person's days instead, by the input's id.")
     ] = None,
+    stop: Annotated[str | None, typer.Option("--stop", metavar="ID", help="Report on this stop alone.")] = None,
+    scenario: Annotated[
+        str | None, typer.Option("--scenario", metavar="NAME", help="The scenario of the headline and the map.")
+    ] = None,
 ) -> None:
     """Write the HTML report on a date or a range of dates: to WAYLINE_HOME/reports, unless -o names a file."""
     from wayline.reports.record import record_published
@@ -41,10 +45,10 @@ def report(
     period, other = options.period(day, first, last), _range(against)
     if period is None:
         raise SettingsError("give --date, as in --date 2026-02-16, or --from and --to")
-    if day and (other or routes or day_types):
-        raise SettingsError("--against, --route and --day-type go with --from and --to, not with --date")
-    if person is not None and (other or routes or day_types):
-        raise SettingsError("--against, --route and --day-type do not go with --person")
+    if day and (other or routes or day_types or stop):
+        raise SettingsError("--against, --route, --stop and --day-type go with --from and --to, not with --date")
+    if person is not None and (other or routes or day_types or stop or scenario):
+        raise SettingsError("--against, --route, --stop, --scenario and --day-type do not go with --person")
     dataset = load_dataset(file)
     with open_database() as database:
         dataset = for_reading(database, dataset)
@@ -52,9 +56,10 @@ def report(
         if person is not None:
             _write_person(database, dataset, period, person, output)
         elif day:
-            _write_day(database, dataset.name, period[0], output)
+            _write_day(database, dataset.name, period[0], output, scenario)
         else:
-            _write_range(database, Scope(dataset.name, period, day_types or (), routes or (), dataset), other, output)
+            scope = Scope(dataset.name, period, day_types or (), routes or (), dataset)
+            _write_range(database, scope, other, output, stop, scenario)
 
 
 def _range(text: str | None) -> tuple[date, date] | None:
@@ -67,7 +72,7 @@ def _range(text: str | None) -> tuple[date, date] | None:
         raise SettingsError(f"--against is {text!r}. Write two dates in order, as in 2026-02-02:2026-02-08.") from None
 
 
-def _write_day(database: Connection, dataset: str, day: date, output: Path | None) -> None:
+def _write_day(database: Connection, dataset: str, day: date, output: Path | None, scenario: str | None) -> None:
     from wayline.reports import calendar
     from wayline.reports.files import report_file, write_reports
     from wayline.reports.pages import report_page
@@ -76,12 +81,13 @@ def _write_day(database: Connection, dataset: str, day: date, output: Path | Non
     if day not in entries:
         known = f"Its reports run from {min(entries)} to {max(entries)}. " if entries else ""
         raise InputError(f"{dataset} has no report for {day}. {known}`wayline run` makes one for each date.")
-    if output is None:
+    if output is None and not scenario:
         write_reports(database, dataset, [day], entries)
         say(report_file(dataset, day))
     else:
-        with destination(output) as stream:
-            stream.write(report_page(database, dataset, day, entries, {}).encode())
+        _write(
+            report_page(database, dataset, day, entries, {}, scenario=scenario), dataset, f"{day}_{scenario}", output
+        )
 
 
 def _write_person(
@@ -100,16 +106,28 @@ def _write_person(
         say(path.resolve())
 
 
-def _write_range(database: Connection, scope: Scope, against: tuple[date, date] | None, output: Path | None) -> None:
-    from wayline.reports.files import report_folder
+def _write_range(
+    database: Connection,
+    scope: Scope,
+    against: tuple[date, date] | None,
+    output: Path | None,
+    stop: str | None,
+    scenario: str | None,
+) -> None:
     from wayline.reports.ranges import range_page
 
-    page = range_page(database, scope, against)
     name = "_against_".join(f"{first}_to_{last}" for first, last in filter(None, (scope.period, against)))
-    name += f"_{fingerprint(scope.routes, scope.day_types)[:6]}" * bool(scope.routes or scope.day_types)
+    chosen = [scope.routes, scope.day_types, *filter(None, [stop, scenario])]
+    name += f"_{fingerprint(*chosen)[:6]}" * any(chosen)
+    _write(range_page(database, scope, against, stop, scenario), scope.dataset, name, output)
+
+
+def _write(page: str, dataset: str, name: str, output: Path | None) -> None:
+    from wayline.reports.files import report_folder
+
     if not output:
-        report_folder(scope.dataset).mkdir(parents=True, exist_ok=True)
-    with destination(path := output or report_folder(scope.dataset) / f"{name}.html") as stream:
+        report_folder(dataset).mkdir(parents=True, exist_ok=True)
+    with destination(path := output or report_folder(dataset) / f"{name}.html") as stream:
         stream.write(page.encode())
     if not output:
         say(path)

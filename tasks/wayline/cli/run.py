@@ -11,6 +11,7 @@ import psycopg
 import typer
 from rich.text import Text
 
+from wayline import wording
 from wayline.cli import options
 from wayline.cli.terminal import console, one_line
 from wayline.database.connection import Connection, connect
@@ -25,6 +26,7 @@ from wayline.orchestration import dag_runs
 from wayline.pipeline.steps import publish, skip_unchanged
 from wayline.quality.suites import load_suites
 from wayline.runs.locking import give_up_unfinished
+from wayline.runs.run import QUIET
 from wayline.services import stack
 
 POLL_S = 0.4
@@ -136,7 +138,7 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
         [run_id, run_id],
     )
     for day, others, check, observed, expected, text in sorted(warnings):
-        value = "failed" if observed is None else f"is {observed:,.6g}"
+        value = "failed" if observed is None else f"is {wording.observed(observed, expected)}"
         again = f" It warns on {others:,} more of the dates; see the table quality_results." * (others > 0)
         console.print(f"Warning for {day}: {check} {value}, expected {expected}. {text}{again}", style="yellow")
     query = """SELECT state, task, count(*), min(date), max(date), (array_agg(message ORDER BY date))[1] FROM run_days
@@ -147,6 +149,8 @@ def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
             console.print(f"Kept as published: {days}. For {first}, {one_line(message)}.", style="bold")
         elif state == "no_service" and task == publish.name:
             console.print(f"Emptied, since the rows belong to other dates now: {days}.", style="bold")
+        elif message == QUIET:
+            console.print(f"Nothing was recorded on {days}.", style="bold")
         elif title := OUTCOMES.get(state):
             console.print(f"{title} {days}.", style="bold")
     query = "SELECT DISTINCT date FROM run_days WHERE run_id = %s AND NOT neighbour"

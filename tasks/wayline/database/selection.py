@@ -28,7 +28,7 @@ OF_DATES = {
 }
 """For some tables without a date, the condition for the rows that belong to some dates."""
 
-
+WEEKEND = ["saturday", "sunday"]
 OF_ROUTES = """(%(routes)s::text[] IS NULL
     OR route_id = ANY(%(routes)s) AND to_char(service_date, 'YYYY-MM-DD/') || route_id <> ALL(%(namesakes)s::text[]))"""
 """SQL for the chosen routes, from `Scope.route_ids` and `Scope.namesakes`."""
@@ -54,9 +54,8 @@ class Scope:
         """The published dates, in order, with their day types."""
         query = "SELECT date, day_type FROM day_types WHERE dataset = %s ORDER BY date"
         known: dict[date, str] = dict(connection.execute(query, [self.dataset]).fetchall())
-        wanted = _known(
-            self.day_types, "day type", {own: [own] for own in (*divisions.USUAL_DAY_TYPES, *known.values())}
-        )
+        meanings = {"weekend": WEEKEND} | {own: [own] for own in (*divisions.USUAL_DAY_TYPES, *known.values())}
+        wanted = _known(self.day_types, "day type", meanings)
         first, last = self.bounds
         return {day: own for day, own in known.items() if first <= day <= last and own in (wanted or [own])}
 
@@ -68,7 +67,9 @@ class Scope:
         ids: dict[str, list[str]] = {}
         for route_id, name in routes:
             ids.setdefault(name or route_id, []).append(route_id)
-        return _known(self.routes, "route", ids | {route_id: [route_id] for route_id, _ in routes})
+        ids |= {route_id: [route_id] for route_id, _ in routes}
+        as_in_reports = {f"Route {name}": own for name, own in ids.items()}
+        return _known(self.routes, "route", ids, as_in_reports)
 
     def namesakes(self, connection: Connection) -> list[str]:
         """As date/id, where a version has given the id of a route that was chosen by name to another route."""
@@ -86,7 +87,8 @@ class Scope:
 
     @property
     def route_words(self) -> list[str]:
-        return [word.strip().lower() for text in self.routes for word in (text, *text.split(","))]
+        words = [word.strip().lower() for text in self.routes for word in (text, *text.split(","))]
+        return words + [word.removeprefix("route ") for word in words]
 
 
 @dataclass(frozen=True)
@@ -145,10 +147,10 @@ def require_published(connection: Connection, dataset: str, name: str, period: t
         raise InputError(nothing_published(connection, Scope(dataset, period)))
 
 
-def select(connection: Connection, dataset: Dataset, name: str, scope: Scope) -> Selection:
-    require_published(connection, dataset.name, name, scope.period)
+def select(connection: Connection, name: str, scope: Scope, keep_columns: Sequence[str] = ()) -> Selection:
+    require_published(connection, scope.dataset, name, scope.period)
     table = describe(connection, name)
-    conditions = [sql.SQL("dataset = {}").format(dataset.name), *_in_period(connection, table, scope)]
+    conditions = [sql.SQL("dataset = {}").format(scope.dataset), *_in_period(connection, table, scope)]
     if scope.day_types:
         if not (dates := scope.dates(connection)):
             raise InputError(nothing_published(connection, scope))
@@ -172,10 +174,10 @@ def select(connection: Connection, dataset: Dataset, name: str, scope: Scope) ->
         column: (sql.Identifier(column), kind) for column, kind in table.types.items()
     }
     if columns.pop("extra", None):
-        for own in dataset.source.keep_columns:
+        for own in keep_columns:
             columns[f"source_{own}" if own in columns else own] = sql.SQL("extra::jsonb ->> {}").format(own), "text"
     rows = sql.SQL("FROM {} WHERE {}").format(sql.Identifier(name), sql.SQL(" AND ").join(conditions))
-    return Selection(name, columns, rows, sql.SQL(", ").join(_order(table)), dataset.name)
+    return Selection(name, columns, rows, sql.SQL(", ").join(_order(table)), scope.dataset)
 
 
 def nothing_published(connection: Connection, scope: Scope) -> str:
@@ -229,9 +231,11 @@ def _order(table: Table) -> list[sql.Composable]:
     return [sql.Identifier(table.name, column) for column in table.key or plain]
 
 
-def _known(asked: Sequence[str], what: str, meanings: Mapping[str, list[str]]) -> list[str]:
+def _known(
+    asked: Sequence[str], what: str, meanings: Mapping[str, list[str]], aliases: Mapping[str, list[str]] = {}
+) -> list[str]:
     """What the user's words stand for. Letter case does not matter, and commas part several."""
-    folded, found = {word.casefold(): meaning for word, meaning in meanings.items()}, []
+    folded, found = {word.casefold(): meaning for word, meaning in {**aliases, **meanings}.items()}, []
     for text in asked:
         for word in [text] if text.casefold() in folded else filter(None, map(str.strip, text.split(","))):
             if not (meaning := meanings.get(word) or folded.get(word.casefold())):

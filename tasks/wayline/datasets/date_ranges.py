@@ -11,7 +11,9 @@ LONGEST_RANGE_DAYS = 3660
 
 def period_of(options: Mapping[str, Any], prefix: str = "") -> tuple[date, date] | None:
     """The period given by `date`, or by `from` and `to`. None if there is none. `prefix` is for messages."""
-    day, first, last = (_as_date(options.get(name), prefix + name) for name in ("date", "from", "to"))
+    day, first, last = (
+        as_date(options[name], prefix + name) if options.get(name) else None for name in ("date", "from", "to")
+    )
     if day and (first or last):
         raise SettingsError(f"give {prefix}date, or {prefix}from and {prefix}to, but not both")
     if day:
@@ -27,9 +29,7 @@ def period_of(options: Mapping[str, Any], prefix: str = "") -> tuple[date, date]
     return first, last
 
 
-def _as_date(value: Any, name: str) -> date | None:
-    if not value:
-        return None
+def as_date(value: Any, name: str) -> date:
     try:
         day = date.fromisoformat(str(value))
     except ValueError:

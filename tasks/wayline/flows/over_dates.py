@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from wayline.flows.report import flows, motif_pictures, top_motifs, withheld_moves
+from wayline.flows.motif_report import MOTIFS, motif_pictures, top_motifs
+from wayline.flows.report import PAIRS, flows, place_names, withheld_moves
 from wayline.reports import findings
 from wayline.reports.comparison import DAYS, Measure
-from wayline.reports.day import ON_DATES, SHARE, Picture, quantity
+from wayline.reports.day import SHARE, Picture, quantity
 from wayline.reports.span import IN_SPAN, Finding, Span
-from wayline.reports.withheld import ENOUGH, WITNESSES, of_enough, withheld
+from wayline.reports.withheld import WITNESSES, of_enough, withheld
+from wayline.wording import counted
 
 MOVES = Measure("Moves a day", "", "moves", DAYS, 1)
-DURATION = Measure("Mean duration of a move", "s", "seconds", "moves", 30)
-LENGTH = Measure("Mean straight distance", "km", "kilometres", "placed", 0.1)
+DURATION = Measure("Mean duration of a move", "s", "seconds", "moves", 30, observation="move")
+LENGTH = Measure("Mean straight distance", "km", "kilometres", "placed", 0.1, observation="move")
 MEASURES = (MOVES, DURATION, LENGTH)
 SUMS = f"""count(*) AS moves, sum(date_part('epoch', arrival_time - departure_time)) AS seconds,
           count(distance_m) AS placed, sum(distance_m) / 1000 AS kilometres, {WITNESSES}"""
@@ -23,9 +25,7 @@ BY_PERIOD = f"""
 BY_DATE = f"""
     SELECT * FROM unnest(%(both)s) AS date
     LEFT JOIN (SELECT date, {SUMS} FROM moves WHERE {IN_SPAN} GROUP BY 1) AS found USING (date)"""
-BUSIEST = f"""
-    SELECT origin, destination, count(*) AS moves FROM moves WHERE {ON_DATES} AND origin <> destination
-    GROUP BY 1, 2 {ENOUGH} AND count(*) > 1 ORDER BY 3 DESC, 1, 2 LIMIT 1"""
+BUSIEST = f"SELECT * FROM ({PAIRS} LIMIT 1) AS largest WHERE moves > 1"
 
 
 def over_dates(span: Span) -> Iterator[Finding | Picture]:
@@ -36,11 +36,12 @@ def over_dates(span: Span) -> Iterator[Finding | Picture]:
             yield Finding(f"There are no moves to show.{hidden}")
         return
     changes = findings.overall(daily, MEASURES)
-    text = f"There were {total:,.0f} moves between tiles" + (
+    text = f"There {'was' if total == 1 else 'were'} {counted(round(total), 'move')} between tiles" + (
         f", {quantity(total / len(span.now))} a day." if span.dates[1:] else "."
     )
     for row in span.rows(BUSIEST):
-        text += f" The largest flow, of {row['moves']:,}, went from tile {row['origin']} to {row['destination']}."
+        origin, destination = place_names(span, [row["origin"], row["destination"]])
+        text += f" The largest flow, of {row['moves']:,}, went from the tile at {origin} to that at {destination}."
     yield Finding(text)
     yield from findings.overall_finding(span, changes, "In the moves")
     yield from flows(span)
@@ -65,4 +66,10 @@ def motif_ranks(span: Span) -> Iterator[Finding | Picture]:
         for rank, (row, share) in enumerate(zip(motifs, shares, strict=True), 1)
     ]
     table = [["Rank", "Motif", "Time slots", "Share", "Objects"], *rows]
-    yield Picture("Motif ranks", "The commonest motifs over the whole range.", table=table, text_columns=2)
+    yield Picture(
+        "Motif ranks",
+        "The commonest motifs over the whole range.",
+        table=table,
+        text_columns=2,
+        rows=span.query(MOTIFS),
+    )

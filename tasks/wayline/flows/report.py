@@ -3,27 +3,24 @@
 Each picture withholds what fewer than `Day.min_objects` objects did, and says how much that is.
 """
 
-import re
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from bokeh.models import Arrow, NormalHead
 from bokeh.palettes import Blues256, Oranges256, diverging_palette
 from bokeh.transform import dodge, linear_cmap
 
+from wayline.flows.motif_report import motif_pictures
 from wayline.reports import charts
-from wayline.reports.day import ON_DATES, SHARE, Day, Picture, Row, in_layer, quantity
-from wayline.reports.maps import Map
+from wayline.reports.day import ON_DATES, Day, Picture, Row, in_layer, quantity
+from wayline.reports.maps import Map, corners, street_map
 from wayline.reports.withheld import ENOUGH, in_place_of, withheld
 
-MAX_FLOWS = 300
+MAX_FLOWS, MAX_ARROWS = 300, 40
+DARK_BLUE = "#003f66"
 MAX_TILES = 2000
 BUSIEST_TILES = 8
 FRAMED_SHARE = 0.85
 """The map opens on the busiest tiles, which hold this share of all ends of moves."""
-MOTIF_COLUMNS, MOTIF_ROWS = 5, 2
 # A move flows out in the hour of its departure, and in on its arrival, which can be on a later date.
 ENDS = f"""
     SELECT object_id, origin AS tile_id, departure_time AS time, 1 AS outflow, 0 AS inflow FROM moves WHERE {ON_DATES}
@@ -31,14 +28,25 @@ ENDS = f"""
     SELECT object_id, destination, arrival_time, 0, 1 FROM moves
     WHERE dataset = %(dataset)s AND date BETWEEN (%(dates)s::date[])[1] - 7 AND %(date)s
       AND (arrival_time AT TIME ZONE %(zone)s)::date = ANY(%(dates)s)"""
+PAIRS = f"""
+    SELECT origin, destination, count(*) AS moves FROM moves WHERE {ON_DATES} AND origin <> destination
+    GROUP BY 1, 2 {ENOUGH} ORDER BY 3 DESC, 1, 2"""
+CENTRES = f"""
+    SELECT DISTINCT ON (tile_id) tile_id, ST_PointOnSurface(geom) AS centre FROM (
+        SELECT tile_id, geom FROM day_tiles WHERE {ON_DATES}
+        UNION ALL SELECT tile_id, geom FROM tile_polygons WHERE {in_layer("tile_polygons")}) AS known"""
+LINES = f"""
+    WITH centres AS MATERIALIZED ({CENTRES})
+    SELECT origin, destination, moves, ST_MakeLine(a.centre, b.centre) AS geom FROM ({PAIRS}) AS pairs
+    LEFT JOIN centres a ON a.tile_id = origin LEFT JOIN centres b ON b.tile_id = destination ORDER BY 3 DESC, 1, 2"""
+BY_TILE = f"""
+    SELECT tile_id, sum(outflow) AS outflow, sum(inflow) AS inflow FROM ({ENDS}) AS ends
+    GROUP BY 1 {ENOUGH} ORDER BY count(*) DESC, 1"""
 HOUR = "extract(hour FROM time AT TIME ZONE %(zone)s)::int"
 HOURLY = f"{HOUR} AS hour, sum(outflow) AS outflow, sum(inflow) AS inflow"
 EVENTS = "departures and arrivals"
 TILES = f"""
-    WITH busiest AS MATERIALIZED (
-        SELECT tile_id, sum(outflow) AS outflow, sum(inflow) AS inflow FROM ({ENDS}) AS ends
-        GROUP BY 1 {ENOUGH} ORDER BY count(*) DESC, 1 LIMIT {MAX_TILES}
-    )
+    WITH busiest AS MATERIALIZED ({BY_TILE} LIMIT {MAX_TILES})
     SELECT b.*, ST_X(centre) AS lon, ST_Y(centre) AS lat,
            ST_AsBinary(ST_Boundary(ST_Simplify(geom, 0.0001, true))) AS outline
     FROM busiest b LEFT JOIN LATERAL (
@@ -60,7 +68,7 @@ def flows(day: Day) -> Iterator[Picture]:
     for rank, tile in enumerate(tiles, 1):
         tile["rank"] = rank
     if placed := [tile for tile in tiles if tile["lon"] is not None]:
-        yield _flow_map(day, placed)
+        yield from _flow_map(day, placed)
     else:
         yield from in_place_of("Flow map", withheld_moves(day))
     if tiles:
@@ -71,56 +79,84 @@ def withheld_moves(day: Day) -> str:
     return withheld(day, "moves", f"FROM moves WHERE {ON_DATES}", "origin, destination")
 
 
-def _flow_map(day: Day, tiles: list[Row]) -> Picture:
+def place_names(day: Day, tiles: Sequence[str]) -> list[str]:
+    """An H3 cell is called after its streets, or else its centre. The user's own tiles have their ids."""
+    if day.settings["tiles"]["path"]:
+        return list(tiles)
+    query = (
+        f"SELECT tile_id, ST_X(centre) AS lon, ST_Y(centre) AS lat FROM ({CENTRES}) AS c WHERE tile_id = ANY(%(tiles)s)"
+    )
+    rows = [row for row in day.rows(query, tiles=list(tiles)) if row["lon"] is not None]
+    near = corners(day, [row["lon"] for row in rows], [row["lat"] for row in rows])
+    names = {
+        row["tile_id"]: corner or _position(row["lon"], row["lat"]) for row, corner in zip(rows, near, strict=True)
+    }
+    return [names.get(tile, tile) for tile in tiles]
+
+
+def _position(lon: float, lat: float) -> str:
+    return f"{abs(lat):.3f}°{'NS'[lat < 0]} {abs(lon):.3f}°{'EW'[lon < 0]}"
+
+
+def _flow_map(day: Day, tiles: list[Row]) -> Iterator[Picture]:
     lon, lat, outlines = ([tile.pop(name) for tile in tiles] for name in ("lon", "lat", "outline"))
     ends = np.array([tile["outflow"] + tile["inflow"] for tile in tiles])
     framed = max(BUSIEST_TILES, np.searchsorted(ends.cumsum(), FRAMED_SHARE * ends.sum()) + 1)
-    view = Map(lon[:framed], lat[:framed])
-    view.background(outlines, "#c3c9d0")
+    view = street_map(day, lon[:framed], lat[:framed])
+    view.background(outlines, "#f0d9a8")
     x, y = view.project(lon, lat)
     place = {tile["tile_id"]: complex(east, north) for tile, east, north in zip(tiles, x, y, strict=True)}
-    pairs = day.rows(f"""
-        SELECT origin, destination, count(*) AS moves FROM moves WHERE {ON_DATES} AND origin <> destination
-        GROUP BY 1, 2 {ENOUGH} ORDER BY 3 DESC, 1, 2 LIMIT {MAX_FLOWS}""")[::-1]
+    pairs = day.rows(f"{PAIRS} LIMIT {MAX_FLOWS}")[::-1]
     if pairs := [pair for pair in pairs if pair["origin"] in place and pair["destination"] in place]:
-        _arcs(view.plot, pairs, place)
-    ranks = [str(tile["rank"]) if tile["rank"] <= BUSIEST_TILES else "" for tile in tiles]
-    size = np.where([bool(rank) for rank in ranks], 18, 3 + 9 * np.sqrt(ends / ends.max()))
-    data = charts.source(tiles[::-1], x=x[::-1].copy(), y=y[::-1].copy(), size=size[::-1].copy(), label=ranks[::-1])
+        _arcs(view, pairs, place)
+    size = 3 + 9 * np.sqrt(ends / ends.max())
+    data = charts.source(tiles[::-1], x=x[::-1].copy(), y=y[::-1].copy(), size=size[::-1].copy())
     dots = view.plot.scatter("x", "y", size="size", source=data, color=charts.ORANGE, line_color="white", alpha=0.9)
-    _write(view.plot, "x", "y", "label", source=data, text_font_style="bold")
     charts.hover(view.plot, dots, ("Tile", "@tile_id"), ("Outflow", "@outflow"), ("Inflow", "@inflow"))
+    busiest = [tile for tile in tiles if tile["rank"] <= BUSIEST_TILES]
+    centres, names = (
+        [*zip(lon, lat, strict=True)][: len(busiest)],
+        place_names(day, [tile["tile_id"] for tile in busiest]),
+    )
+    view.number(centres, [str(tile["rank"]) for tile in busiest], "#fbd98b")
+    view.label(centres, names)
     note = (
         f"Flows between tiles, up to the {MAX_FLOWS} largest. Each bends to the right of its direction, and its width"
         f" is its number of moves. The busiest tiles are numbered.{withheld_moves(day)}"
     )
     legend = [("Moves between two tiles", charts.BLUE), ("A tile, sized by its moves", charts.ORANGE)]
-    return Picture("Flow map", note, view.plot, legend)
+    yield Picture("Flow map", note, view.plot, legend, rows=day.query(LINES), is_map=True)
+    table = [["Place", "Tile", "Outflow", "Inflow"]] + [
+        [f"{tile['rank']}. {name}", tile["tile_id"], quantity(tile["outflow"]), quantity(tile["inflow"])]
+        for tile, name in zip(busiest, names, strict=True)
+    ]
+    yield Picture("The busiest tiles", "As numbered on the map.", table=table, text_columns=2, rows=day.query(BY_TILE))
 
 
-def _arcs(plot: Any, pairs: list[Row], place: dict[str, complex]) -> None:
+def _arcs(view: Map, pairs: list[Row], place: dict[str, complex]) -> None:
     start, end = (np.array([[place[pair[name]]] for pair in pairs]) for name in ("origin", "destination"))
     along = np.linspace(0, 1, 11)
     arcs = start + (end - start) * (along - 0.35j * along * (1 - along))
     weight = np.array([pair["moves"] for pair in pairs]) / max(pairs[-1]["moves"], 4)
     paths = {"xs": arcs.real.round().tolist(), "ys": arcs.imag.round().tolist()}
-    data = charts.source(pairs, **paths, width=0.5 + 6 * weight, alpha=0.3 + 0.55 * weight)
-    drawn = plot.multi_line("xs", "ys", source=data, color=charts.BLUE, line_width="width", line_alpha="alpha")
-    charts.hover(plot, drawn, ("From", "@origin"), ("To", "@destination"), ("Moves", "@moves"))
+    data = charts.source(pairs, **paths, width=0.5 + 6 * weight, alpha=0.15 + 0.7 * weight)
+    drawn = view.plot.multi_line("xs", "ys", source=data, color=charts.BLUE, line_width="width", line_alpha="alpha")
+    charts.hover(view.plot, drawn, ("From", "@origin"), ("To", "@destination"), ("Moves", "@moves"))
+    view.arrows({axis: own[-MAX_ARROWS:] for axis, own in paths.items()}, DARK_BLUE, 5 + 6 * weight[-MAX_ARROWS:])
 
 
 def _hours(day: Day, busiest: list[Row]) -> Iterator[Picture]:
     facts = ("Hour", "@hour"), ("Outflow", "@outflow"), ("Inflow", "@inflow")
     legend = [("Outflow", charts.ORANGE), ("Inflow", charts.BLUE)]
     hidden = withheld(day, EVENTS, f"FROM ({ENDS}) AS ends", HOUR)
-    if hours := day.rows(f"SELECT {HOURLY} FROM ({ENDS}) AS ends GROUP BY 1 {ENOUGH}"):
+    if hours := day.rows(f"SELECT {HOURLY} FROM ({ENDS}) AS ends GROUP BY 1 {ENOUGH} ORDER BY 1"):
         plot, data = charts.by_hour("Moves"), charts.source(hours)
         for (name, colour), shift in zip(legend, (-0.21, 0.21), strict=True):
             bars = plot.vbar(dodge("hour", shift), top=name.lower(), width=0.42, color=colour, source=data)
             charts.hover(plot, bars, *facts)
         charts.count_up(plot)
         note = f"Moves that leave a tile, and moves that reach one.{hidden}"
-        yield Picture("Inflow and outflow by hour", note, plot, legend, wide=False)
+        yield Picture("Inflow and outflow by hour", note, plot, legend, wide=False, rows=hours)
     else:
         yield from in_place_of("Inflow and outflow by hour", hidden)
     there, tiles = f"FROM ({ENDS}) AS ends WHERE tile_id = ANY(%(tiles)s)", [tile["tile_id"] for tile in busiest]
@@ -141,85 +177,7 @@ def _hours(day: Day, busiest: list[Row]) -> Iterator[Picture]:
         charts.hover(plot, drawn, ("Tile", "@tile_id"), *facts)
         note = f"Inflow minus outflow. The deepest colour is a difference of {most:,}.{hidden}"
         legend = [("Empties", charts.ORANGE), ("Fills", charts.BLUE)]
-        yield Picture("The busiest tiles by hour", note, plot, legend, wide=False)
+        every = f"SELECT tile_id, {HOURLY} FROM ({ENDS}) AS ends GROUP BY 1, 2 {ENOUGH} ORDER BY 1, 2"
+        yield Picture("The busiest tiles by hour", note, plot, legend, wide=False, rows=day.query(every))
     else:
         yield from in_place_of("The busiest tiles by hour", hidden)
-
-
-def motif_graph(label: str) -> tuple[list[str], list[tuple[str, str]]]:
-    """A label's places in order, and the distinct moves between them."""
-    chains = [re.findall(r"[A-Z]\d*", chain) for chain in label.split(":")]
-    places = dict.fromkeys(place for chain in chains for place in chain)
-    return list(places), list(dict.fromkeys(move for chain in chains for move in pairwise(chain)))
-
-
-def top_motifs(day: Day) -> list[Row]:
-    return day.rows(f"""
-        SELECT label, count(*) AS slots, count(DISTINCT object_id) AS objects,
-               (SELECT count(*) FROM motif_parts WHERE {ON_DATES}) AS total
-        FROM motif_parts WHERE {ON_DATES} GROUP BY 1 {ENOUGH}
-        ORDER BY 2 DESC, length(label), 1 LIMIT {MOTIF_COLUMNS * MOTIF_ROWS}""")
-
-
-def motif_pictures(day: Day) -> Iterator[Picture]:
-    hidden = withheld(day, "motifs", f"FROM motif_parts WHERE {ON_DATES}", "label")
-    if not (motifs := top_motifs(day)):
-        yield from in_place_of("Top motifs", hidden)
-        return
-    nodes: list[Row] = []
-    arrows: list[Row] = []
-    captions = []
-    for i, motif in enumerate(motifs):
-        centre = complex(3.6 * (i % MOTIF_COLUMNS), -3.6 * (i // MOTIF_COLUMNS))
-        own_nodes, own_arrows = _on_a_circle(motif["label"], centre)
-        nodes, arrows = nodes + own_nodes, arrows + own_arrows
-        label = motif["label"] if len(motif["label"]) <= 20 else f"{motif['label'][:19]}…"
-        text = f"{label}\n{motif['slots']:,} ({quantity(motif['slots'] / motif['total'], SHARE)})"
-        captions.append({"x": centre.real, "y": centre.imag - 1.6, "text": text})
-    width, height = 3.6 * MOTIF_COLUMNS, 3.6 * -(-len(motifs) // MOTIF_COLUMNS)
-    plot = charts.chart(height=round(60 * height), x_range=(-1.8, width - 1.8), y_range=(1.4 - height, 1.4))
-    plot.update(width=round(60 * width), sizing_mode="scale_width", min_border=0)
-    plot.axis.visible = plot.grid.visible = False
-    data = charts.source(nodes)
-    plot.circle("x", "loop_y", radius="loop", source=data, fill_color=None, line_color=charts.INK)
-    plot.circle("x", "y", radius="radius", source=data, color="colour")
-    _write(plot, "x", "y", "letter", source=data, text_color="white", text_font_style="bold")
-    _write(plot, "x", "y", "text", source=charts.source(captions))
-    if arrows:
-        head = NormalHead(size=7, fill_color=charts.INK, line_color=charts.INK)
-        plot.add_layout(Arrow(end=head, source=charts.source(arrows), line_color=charts.INK))
-    note = (
-        "The shape of an object's moves in one time slot of one date, and how often it occurs. Places are lettered"
-        f" in order, from A.{hidden}"
-    )
-    yield Picture("Top motifs", note, plot)
-
-
-def _on_a_circle(label: str, centre: complex) -> tuple[list[Row], list[Row]]:
-    """A motif's nodes and arrows, with positions as complex numbers."""
-    places, moves = motif_graph(label)
-    at = {place: centre - 0.85 * np.exp(-2j * np.pi * i / len(places)) for i, place in enumerate(places)}
-    radius = min(0.22, 1.6 / len(places))
-    nodes = [
-        {
-            "x": point.real,
-            "y": point.imag,
-            "radius": radius,
-            "letter": place if radius > 0.12 else "",
-            "colour": charts.RED if place == "A" else charts.BLUE,
-            "loop": 0.8 * radius * ((place, place) in moves),
-            "loop_y": point.imag + 1.2 * radius,
-        }
-        for place, point in at.items()
-    ]
-    arrows = []
-    for origin, destination in (move for move in moves if move[0] != move[1]):
-        step = radius * np.exp(1j * np.angle(at[destination] - at[origin]))
-        aside = -0.4j * step * ((destination, origin) in moves)
-        start, end = at[origin] + 1.1 * step + aside, at[destination] - 1.15 * step + aside
-        arrows.append({"x_start": start.real, "y_start": start.imag, "x_end": end.real, "y_end": end.imag})
-    return nodes, arrows
-
-
-def _write(plot: Any, *columns: str, **style: Any) -> None:
-    plot.text(*columns, text_align="center", text_baseline="middle", text_font_size="12px", **style)

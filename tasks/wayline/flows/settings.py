@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from wayline.datasets.settings import Dataset
-from wayline.datasets.values import Location, Section
+from wayline.datasets.values import PATH_ALONE, Location, Section
 
 type Unit = Literal["time", "hour", "weekday", "day", "month", "date"]
 type Value = int | datetime.date | str
@@ -56,6 +56,13 @@ class Tiles(Section):
         if self.path is not None and not self.id_column:
             raise ValueError("set `tiles.id_column` to the column of the layer that holds the tile ids")
         return self
+
+
+class Streets(Section):
+    path: Location
+    name_column: str | None = None
+    crs: str | None = None
+    layer: str | None = None
 
 
 class TimeSlots(Section):
@@ -170,6 +177,7 @@ class Tiled(Dataset):
     """A dataset that goes on to tiles, flows and motifs."""
 
     tiles: Tiles = Tiles(h3=8)
+    streets: Annotated[Streets | None, PATH_ALONE] = None
     time_slots: TimeSlots = TimeSlots()
     motifs: TimeSlots | None = None
     """By default the time slots, or days where those are shorter."""
@@ -186,6 +194,11 @@ class Tiled(Dataset):
     def settings_hash(self) -> str:
         """`min_objects` decides what is shown of the results, and not the results."""
         return Dataset.settings_hash(self.model_copy(update={"min_objects": 1}))
+
+    @property
+    def map_streets(self) -> Streets | None:
+        """Those that `load_tiles` loads, for the maps of reports."""
+        return self.streets
 
     @property
     def moves_come_from_stays(self) -> bool:

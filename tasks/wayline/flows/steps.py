@@ -7,13 +7,18 @@ from wayline.kinds import step
 from wayline.tables.contract import declared
 
 FLOW_TABLES = declared(Path(__file__).with_name("tables.yaml"))
+FLOW_EXPORTS = {
+    "od_matrix": "Origin-destination matrix",
+    "od_flows": "Flows between tiles",
+    "tile_flows": "Flows by tile",
+}
 OF_STAYS = ["found_stays", "stays", "stay_counts", "stay_tiles"]
 """A kind that has only links takes `tessellate.without(*OF_STAYS)`."""
 
 
-@step(writes=["tile_polygons"])
+@step(writes=["tile_polygons", "streets"])
 def load_tiles(run: Any) -> str:
-    """Read the user's polygons, if the tiles are not H3 cells."""
+    """Read the user's polygons, if the tiles are not H3 cells, and any streets for the maps."""
     from wayline.flows import tiling
 
     return tiling.load_tiles(run)

@@ -122,6 +122,18 @@ tile_polygons:
     tile_id: {type: text, required: true, description: The value of tiles.id_column.}
     geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
 
+streets:
+  description: The lines of the street layer. For transit, those in the area that the GTFS serves.
+  stored: layer
+  key: [street_id]
+  columns:
+    street_id:
+      type: text
+      required: true
+      description: way/ and the OpenStreetMap id, or a hash of the name and the geometry.
+    street_name: {type: text, description: "Name of the street, if the layer has one."}
+    geom: {type: geometry, required: true, description: "Geometry in EPSG:4326."}
+
 found_stays:
   description: Stays before they are put in tiles.
   stored: lake

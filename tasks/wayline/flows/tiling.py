@@ -17,6 +17,7 @@ from wayline.flows.counts import MOVE_COLUMNS
 from wayline.flows.settings import Tiled
 from wayline.flows.slots import TimeDivision
 from wayline.flows.spark_jobs import ENDS, flow_tables, motif_tables, move_tables, stay_tables
+from wayline.flows.streets import STREETS, load_streets
 from wayline.flows.tessellations import Polygons, Tessellation, from_settings
 from wayline.keyed import spark
 from wayline.keyed.partitions import DayKernel
@@ -24,11 +25,11 @@ from wayline.keyed.passes import reduce_by_key
 from wayline.machine.home import code_version
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import counted
 from wayline.pipeline.inputs import LATE_INPUTS, InputRow, input_row
 from wayline.pipeline.layers import layer_path, store_layer, use_layers
 from wayline.pipeline.mixing import SHARED_LAYERS
 from wayline.runs.run import Note, Run
+from wayline.wording import counted
 
 LAYER = "tile_polygons"
 
@@ -46,6 +47,7 @@ TILES: Note[LoadedTiles | None] = Note("tiles", TypeAdapter(LoadedTiles | None))
 def load_tiles(run: Run[Tiled]) -> str:
     """Read the user's polygons, if there are any, once for each content."""
     settings, lake = run.dataset.tiles, run.lake
+    run.save(LATE_INPUTS, streets := load_streets(run))
     if settings.path is None:
         run.save(TILES, None)
         return f"H3 cells of resolution {settings.h3}"
@@ -63,7 +65,7 @@ def load_tiles(run: Run[Tiled]) -> str:
     loaded = lake.read_json(note)
     lineage = input_row("tiles", path, sha256, loaded["notes"])
     run.save(TILES, LoadedTiles(version=loaded["version"], box=tuple(loaded["box"]), input=lineage))
-    run.save(LATE_INPUTS, [lineage])
+    run.save(LATE_INPUTS, [*streets, lineage])
     run.save(SHARED_LAYERS, {"tiles": (LAYER, loaded["version"])})
     changes = "".join(f", {count:,} {change}" for change, count in loaded["notes"].items() if count)
     return f"{lake.count(layer_path(LAYER, loaded['version'])):,} tiles{changes}"
@@ -97,11 +99,16 @@ def tessellate(run: Run[Tiled]) -> str:
         frame = joined(frame, [(f"{end}_lon", f"{end}_lat", end) for end in ENDS])
         links = partial(move_tables, direct, run.dataset.moves_come_from_stays, run.dataset.slack_m)
         _reduce(run, frame, "links", "object_id", links)
+    layers = run.load(STREETS)
+    if loaded:
+        layers["versions"][LAYER] = loaded["version"]
+        layers["inputs"].append(loaded["input"])
     for day in days:
         _account(run, day, tiles)
-        if loaded:
-            use_layers(run, day, {LAYER: loaded["version"]})
-            run.write("day_inputs", day, [loaded["input"]])
+        if layers["versions"]:
+            use_layers(run, day, layers["versions"])
+        if layers["inputs"]:
+            run.write("day_inputs", day, layers["inputs"])
     outside = sum(run.totals("stay_counts", day)["outside"] for day in days if has_stays)
     return f"{run.count('moves', days):,} moves" + (f"; {counted(outside, 'stay')} in no tile" if outside else "")
 

@@ -12,6 +12,8 @@ from wayline.errors import SettingsError
 AUTOMATIC = ("scheduled", "backfill")
 # The trigger form fills in the present as the logical date, which says nothing of the dates wanted.
 PRESENT = timedelta(hours=1)
+_DATE = r"\d{4}-?(?:0[1-9]|1[0-2])-?(?:0[1-9]|[12]\d|3[01])"
+RANGE = rf"({_DATE})\s*(?:[Tt][Oo]|:|/|\.\.|[-\u2013,\s])\s*({_DATE})"
 
 
 def period_of_run(dag_run: Any, params: Mapping[str, Any], zone: str) -> tuple[date, date] | None:
@@ -36,7 +38,7 @@ def _period_of_form(params: Mapping[str, Any]) -> tuple[date, date] | None:
     """The form has `date` and `range`. A run's `conf` may also have `from` and `to`."""
     if not (text := str(params.get("range") or "").strip()):
         return period_of(params)
-    if not (ends := re.fullmatch(r"([\d-]{8,10})\s*(?:to|:|/|\.\.|[-\u2013,\s])\s*([\d-]{8,10})", text, re.IGNORECASE)):
+    if not (ends := re.fullmatch(RANGE, text)):
         raise SettingsError(f"the range is {text!r}. Write it as 2026-02-16 to 2026-02-20.")
     if any(params.get(name) for name in ("date", "from", "to")):
         raise SettingsError("give one date or a range, but not both")

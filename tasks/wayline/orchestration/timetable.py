@@ -67,5 +67,7 @@ class LocalDays(Timetable):
         return instant.astimezone(ZoneInfo(self.zone)).date()
 
     def _run_for(self, day: date) -> DagRunInfo:
-        start, end = (pendulum.instance(day_start(day + timedelta(days), self.zone)) for days in (0, 1))
+        """The start is the run's logical date. Airflow shows that in the browser's zone, which is local or else UTC."""
+        start = pendulum.instance(max(day_start(day, self.zone), day_start(day, "UTC")))
+        end = pendulum.instance(day_start(day + timedelta(1), self.zone))
         return DagRunInfo(end + timedelta(minutes=self.delay_minutes), DataInterval(start, end))

@@ -1,142 +1,235 @@
-"""The reports inside Airflow's UI. Whoever may read a dataset's DAG may read its reports."""
+"""The reports inside Airflow's UI. Whoever may read a dataset's DAG may read its reports.
 
-from collections.abc import Iterator
-from datetime import date
-from typing import Annotated, Any
-from urllib.parse import urlencode
+Only those who may edit the DAG see individuals. docs/tasks/reports.md lists the addresses.
+"""
 
-import psycopg
+import base64
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Annotated, Any, BinaryIO
+
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag, requires_authenticated
+from airflow.configuration import conf
 from airflow.models import DagRun
-from fastapi import APIRouter, Depends, FastAPI, Request
-from fastapi.exception_handlers import http_exception_handler
-from fastapi.exceptions import RequestValidationError
+from cryptography.fernet import Fernet, InvalidToken
+from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
-from starlette.exceptions import HTTPException
 
 from wayline.database.connection import Connection, connect
+from wayline.database.formats import Format, writer
+from wayline.database.matrices import TABLE as MATRIX
 from wayline.database.migrations import migrate
-from wayline.database.selection import Scope
-from wayline.datasets.date_ranges import period_of
-from wayline.errors import InputError, ServiceError, SettingsError, WaylineError
+from wayline.database.selection import Scope, Selection
+from wayline.datasets.date_ranges import as_date, period_of
+from wayline.errors import InputError, SettingsError
 from wayline.orchestration.connections import database_url
+from wayline.orchestration.notices import ForEditors, NoReports, explain_errors
+from wayline.orchestration.sending import MEDIA_TYPES, Download, as_attachment
 from wayline.reports import calendar
-from wayline.reports.day import fetch
-from wayline.reports.pages import render, report_page
-from wayline.reports.ranges import range_page
+from wayline.reports.links import Address, file_name
+from wayline.reports.overview import dataset_page, glances
+from wayline.reports.pages import day_view
+from wayline.reports.person import person_view
+from wayline.reports.ranges import range_view, table_selection
+from wayline.reports.rendering import render
 from wayline.reports.run_tab import run_page
+from wayline.reports.view import View
 
-INDEX_MONTHS = 4
-
-
-class NoReport(WaylineError):
-    pass
+type Period = tuple[date, date]
 
 
+@contextmanager
 def _database() -> Iterator[Connection]:
     with connect(database_url()) as database:
         migrate(database)
         yield database
 
 
-Database = Annotated[Any, Depends(_database)]
+def _address(request: Request, dag_id: str, user: GetUserDep) -> Address:
+    """A field that was left empty counts as absent."""
+    given = request.query_params
+    if "\0" in dag_id + "".join(value for _, value in given.multi_items()):
+        raise SettingsError("This address has a character that no name can have.")
+    try:
+        may_edit = requires_access_dag("PUT")(request, user) is None
+    except HTTPException:
+        may_edit = False
+    query = {name: values for name in given if (values := list(filter(None, given.getlist(name))))}
+    return Address(request.url.path.rpartition("/")[2] or "./", query, may_edit)
+
+
+Here = Annotated[Any, Depends(_address)]
+
+
+def _for_editors(here: Here) -> Any:
+    if not here.may_edit:
+        raise ForEditors("Only those who may edit this DAG can see one person's day. Ask Airflow's administrator.")
+    return here
+
+
+Editors = Annotated[Any, Depends(_for_editors)]
+FirstDate = Annotated[str, Form(alias="from")]
+LastDate = Annotated[str, Form(alias="to")]
 # Airflow leaves a plugin's routes open to all, unless they ask for a login themselves.
 app = FastAPI(dependencies=[Depends(requires_authenticated())], default_response_class=HTMLResponse, openapi_url=None)
 of_dag = APIRouter(prefix="/{dag_id}", dependencies=[Depends(requires_access_dag("GET"))])
-
-
-@app.exception_handler(WaylineError)
-def explain(request: Request, error: WaylineError) -> HTMLResponse:
-    status = 404 if isinstance(error, NoReport | InputError) else 400 if isinstance(error, SettingsError) else 503
-    return HTMLResponse(render("notice.html", text=str(error)), status)
-
-
-@app.exception_handler(psycopg.OperationalError)
-def explain_loss(request: Request, error: psycopg.OperationalError) -> HTMLResponse:
-    return explain(request, ServiceError(f"lost the database: {str(error).splitlines()[0]}"))
-
-
-@app.exception_handler(RequestValidationError)
-def explain_address(request: Request, error: RequestValidationError) -> HTMLResponse:
-    name, value = (problem := error.errors()[0])["loc"][-1], problem["input"]
-    text = f"This address has a wrong {name}, or none."
-    if name == "day":
-        text = f"{value!r} is not a date. Write one such as 2026-02-16."
-    return HTMLResponse(render("notice.html", text=text), 422)
-
-
-@app.exception_handler(HTTPException)
-async def explain_refusal(request: Request, error: HTTPException) -> Response:
-    """A person is taken to the login and back. A program gets Airflow's own answer."""
-    if "text/html" not in request.headers.get("Accept", ""):
-        return await http_exception_handler(request, error)
-    if error.status_code == 401 or "JWT" in str(error.detail):
-        airflow = request.scope["root_path"].rpartition("/")[0]
-        back = f"{request.url.path}?{request.url.query}".rstrip("?")
-        return RedirectResponse(f"{airflow}/api/v2/auth/login?{urlencode({'next': back})}", 303)
-    text = {403: "Your account may not read this DAG, and so not its reports. Ask Airflow's administrator."}
-    return HTMLResponse(
-        render("notice.html", text=text.get(error.status_code, "There is no such page.")), error.status_code
-    )
+explain_errors(app)
 
 
 @app.get("/")
-def index(database: Database, user: GetUserDep) -> str:
-    query = """SELECT DISTINCT ON (dataset) dataset, kind, dag_id FROM runs WHERE dag_id = ANY(%s)
-               ORDER BY dataset, started_at DESC"""
-    datasets = fetch(database, query, [list(get_auth_manager().get_authorized_dag_ids(user=user))])
-    for row in datasets:
-        row["entries"] = calendar.load(database, row["dataset"])
-        row["links"] = _links(row["entries"], f"{row['dag_id']}/")
-    return render("index.html", datasets=[row for row in datasets if row["entries"]], last_months=INDEX_MONTHS)
+def index(user: GetUserDep) -> str:
+    with _database() as database:
+        return render("index.html", datasets=glances(database, [*get_auth_manager().get_authorized_dag_ids(user=user)]))
 
 
 @of_dag.get("/")
-def dataset_calendar(database: Database, dag_id: str) -> str:
-    dataset, entries = _calendar(database, dag_id)
-    return render("dates.html", dataset=dataset, entries=entries, links=_links(entries), days=None)
+def dataset_calendar(dag_id: str, here: Here) -> str:
+    with _database() as database:
+        dataset = _dataset(database, dag_id)
+        return dataset_page(database, dataset, calendar.load(database, dataset), here)
 
 
 @of_dag.get("/run")
-def run_reports(database: Database, dag_id: str, id: str, attempt: str | None = None) -> HTMLResponse:
+def run_reports(dag_id: str, here: Here, id: str, attempt: str | None = None) -> HTMLResponse:
     def airflow_state() -> str | None:
         return next((str(run.state) for run in DagRun.find(dag_id=dag_id, run_id=id)), None)
 
-    page, has_reports = run_page(database, dag_id, id, attempt, airflow_state)
+    with _database() as database:
+        page, has_reports = run_page(database, dag_id, id, attempt, airflow_state, here.may_edit)
     return HTMLResponse(page, 200 if has_reports else 404)
 
 
 @of_dag.get("/range")
-def range_report(database: Database, dag_id: str, request: Request) -> str:
-    """From the form on the dataset's page."""
-    dataset, form = _calendar(database, dag_id)[0], request.query_params
-    if not (period := period_of({name: form.get(name) for name in ("from", "to")})):
-        raise SettingsError("Give the first and the last date of the range.")
-    against = period_of({name: form.get(f"against_{name}") for name in ("from", "to")}, "compared ")
-    day_types, routes = (list(filter(None, form.getlist(name))) for name in ("day_type", "route"))
-    scope = Scope(dataset, period, day_types, routes)
-    return range_page(database, scope, against, None if "download" in form else f"range?{form}&download=true")
+def range_report(dag_id: str, here: Here) -> Response:
+    """Of the whole dataset, or of a route, a stop or a scenario."""
+
+    def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
+        scope = _scope(dataset, here)
+        against = _period(here, "against_", "the range to compare with")
+        if not against and here.value("against") == "before":
+            against = _before(scope.bounds) if replace(scope, period=_before(scope.bounds)).dates(database) else None
+        return range_view(database, scope, against, here.value("stop") or None, here.value("scenario") or None)
+
+    return _answer(dag_id, here, view)
+
+
+@of_dag.post("/person")
+def chosen_person(here: Editors, id: Annotated[str, Form()], first: FirstDate = "", last: LastDate = "") -> Response:
+    """Addresses end up in logs and in browsers' histories, so that of a person has their id encrypted."""
+    address = here.where(key=_cipher().encrypt(id.encode()).decode(), **{"from": first or None, "to": last or None})
+    return RedirectResponse(str(address), 303)
+
+
+@of_dag.get("/person")
+def person_report(dag_id: str, here: Editors, key: str) -> Response:
+    def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
+        return person_view(database, dataset, _period(here), person)
+
+    try:
+        person = _cipher().decrypt(key.encode()).decode().replace("\0", "")
+    except InvalidToken:
+        raise InputError("This address is incomplete, or from another Airflow. Choose the person again.") from None
+    response = _answer(dag_id, here, view)
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+@of_dag.get("/table")
+def whole_table(dag_id: str, here: Here, name: str) -> Response:
+    def selected(database: Connection, dataset: str) -> AbstractContextManager[tuple[str, Selection]]:
+        return table_selection(database, _scope(dataset, here), name, is_whole=here.may_edit)
+
+    return _download(dag_id, _format(here, name), selected)
 
 
 @of_dag.get("/{day}")
-def day_report(database: Database, dag_id: str, day: date, run: str | None = None, download: bool = False) -> str:
-    dataset, entries = _calendar(database, dag_id)
-    if day not in entries:
-        raise NoReport(f"{dataset} has no report for {day}.")
-    return report_page(database, dataset, day, entries, {} if download else _links(entries), run, in_ui=not download)
+def day_report(dag_id: str, here: Here, day: date) -> Response:
+    def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
+        entries, run = calendar.load(database, dataset), here.value("run") or None
+        if day not in entries:
+            known = f" Its reports run from {min(entries)} to {max(entries)}." if entries else ""
+            raise InputError(f"{dataset} has no report for {day}.{known}")
+        query = "SELECT FROM run_days WHERE (dataset, date, run_id) = (%s, %s, %s)"
+        if run and not database.execute(query, [dataset, day, run]).rowcount:
+            raise InputError(f"{dataset} has no run {run!r} of {day}.")
+        return day_view(database, dataset, day, entries, run, here.value("scenario") or None)
+
+    return _answer(dag_id, replace(here, path=str(day)), view)
 
 
 app.include_router(of_dag)
 
 
-def _calendar(database: Connection, dag_id: str) -> tuple[str, calendar.Entries]:
-    found = database.execute("SELECT dataset FROM runs WHERE dag_id = %s LIMIT 1", [dag_id]).fetchone()
-    if not found or not (entries := calendar.load(database, found[0])):
-        raise NoReport("This DAG has no reports yet. Each run of a wayline DAG makes one for each of its dates.")
-    return found[0], entries
+def _answer(dag_id: str, here: Address, view_of: Callable[[Connection, str], AbstractContextManager[View]]) -> Response:
+    """The page, the page as a file, or the rows of one of its parts."""
+
+    @contextmanager
+    def selected(database: Connection, dataset: str) -> Iterator[tuple[str, Selection]]:
+        with view_of(database, dataset) as view:
+            yield view.name, view.selection(here.value("part"), with_geometry=here.value("format") == Format.GPKG)
+
+    if here.value("part"):
+        return _download(dag_id, _format(here), selected)
+    with _database() as database, view_of(database, dataset := _dataset(database, dag_id)) as view:
+        if here.value("download"):
+            return HTMLResponse(view.page(), headers=as_attachment(f"{file_name(view.name)}.html"))
+        days = database.execute("SELECT DISTINCT date FROM reports WHERE dataset = %s", [dataset])
+        return HTMLResponse(view.page(here, links={day: str(day) for (day,) in days}))
 
 
-def _links(entries: calendar.Entries, prefix: str = "") -> dict[date, str]:
-    """Relative, so that they hold wherever Airflow is mounted."""
-    return {day: f"{prefix}{day}" for day in entries}
+def _download(
+    dag_id: str, form: Format, selected: Callable[[Connection, str], AbstractContextManager[tuple[str, Selection]]]
+) -> Download:
+    def write(stream: BinaryIO, give_name: Callable[[str], None]) -> None:
+        with _database() as database, selected(database, _dataset(database, dag_id)) as (name, selection):
+            give_name(file_name(name, selection.table))
+            writer(form)(database, selection, stream)
+
+    return Download(write, form)
+
+
+def _cipher() -> Fernet:
+    secret = f"wayline's people {conf.get('api', 'secret_key')}"
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(secret.encode()).digest()))
+
+
+def _dataset(database: Connection, dag_id: str) -> str:
+    if found := database.execute("SELECT dataset FROM runs WHERE dag_id = %s LIMIT 1", [dag_id]).fetchone():
+        return str(found[0])
+    raise NoReports("This DAG has no reports yet. Each run of a wayline DAG makes one for each of its dates.")
+
+
+def _format(here: Address, table: str = "") -> Format:
+    known = [form for form in MEDIA_TYPES if form != Format.OMX or table == MATRIX]
+    if (asked := here.value("format") or Format.CSV) not in known:
+        raise SettingsError(f"This comes in no format {asked!r}. Use one of: {', '.join(known)}.")
+    return Format(asked)
+
+
+def _scope(dataset: str, here: Address) -> Scope:
+    if not (period := _period(here)):
+        raise SettingsError("Give the first and the last date of the range.")
+    return Scope(dataset, period, here.query.get("day_type", ()), here.query.get("route", ()))
+
+
+def _period(here: Address, prefix: str = "", what: str = "the range") -> Period | None:
+    if not (texts := [text for end in ("from", "to") if (text := here.value(prefix + end))]):
+        return None
+    if len(texts) == 1:
+        raise SettingsError(f"Give both the first and the last date of {what}.")
+    first, last = (
+        as_date(text, f"the {end} date of {what}") for end, text in zip(("first", "last"), texts, strict=True)
+    )
+    if first > last:
+        raise SettingsError(f"{what} starts on {first}, which is after its last date, {last}.")
+    return period_of({"from": first, "to": last})
+
+
+def _before(period: Period) -> Period:
+    """As many dates just before. Less than a week is compared with the same days of the week before."""
+    shift = max(period[1] - period[0] + timedelta(1), timedelta(7))
+    return period[0] - shift, period[1] - shift

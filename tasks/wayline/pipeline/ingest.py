@@ -17,7 +17,8 @@ from wayline.pipeline.skipped import skipped_in_folders, skipped_note
 from wayline.pipeline.source_files import SourceFile, parse_expired, parse_source
 from wayline.reading.paths import period_in_name
 from wayline.reading.source import SourceOrder
-from wayline.runs.run import Run
+from wayline.runs.run import QUIET, Run
+from wayline.wording import counted
 
 NEAR_DAYS = range(-2, 3)
 """Service dates overlap in time, so cleaning a date looks at the rows of these too."""
@@ -27,12 +28,13 @@ def ingest(
     run: Run[Any],
     layout: Layout,
     area: Area | None = None,
-    expects_rows: Callable[[date], bool] = lambda day: True,
+    expects_rows: Callable[[date], bool] | None = None,
     found: Sequence[tuple[str, Path]] | None = None,
 ) -> str:
     """Add the run's dates, and note for each which files hold its rows.
 
-    `expects_rows` says whether a date without rows is a failure. An InputError from it fails that date.
+    `expects_rows` says whether a timetable has service on a date, which then fails without rows. An InputError from it
+    fails that date. Without it, a date that has no rows is quiet if it lies between two that have some.
     `found` gives the names and paths of the files to read, where they are not those of `source.path`.
     """
     if found is None:
@@ -69,11 +71,16 @@ def ingest(
             if is_compared and (end := losses.held_back(day, published[day], lineage[day], present, is_forced)):
                 run.end_day(day, *end)
                 continue
-            expected = expects_rows(day)
+            expected = expects_rows(day) if expects_rows else True
+            is_between = bool(inputs) and min(inputs) < day < max(inputs)
             if day in inputs:
                 run.write("day_inputs", day, lineage[day])
+            elif is_between and not expects_rows and day not in published:
+                run.end_day(day, "no_service", QUIET)
             elif expected:
                 held = f"; its rows are from {min(inputs)} to {max(inputs)}" if inputs else ""
+                if is_between:
+                    held = ", though it had some before" if day in published else ", though the timetable has service"
                 raise InputError(f"{run.dataset.source.path} has no rows on this date{held}")
             else:
                 run.end_day(day, "no_service", "no service is scheduled, and there are no rows")
@@ -163,10 +170,6 @@ def _doubts(members: Sequence[dict[str, Any]]) -> str:
 
 def dates_between(first: date, last: date) -> list[date]:
     return [first + timedelta(days) for days in range((last - first).days + 1)]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int], layout: Layout) -> RawPart:

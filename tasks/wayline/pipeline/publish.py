@@ -20,12 +20,12 @@ from wayline.errors import InputError
 from wayline.kinds import kind_named
 from wayline.lake.files import BATCH_ROWS, Lake
 from wayline.machine.threads import MAX_THREADS, side_by_side
-from wayline.pipeline.ingest import counted
 from wayline.pipeline.layers import FOLDER, layer_path
 from wayline.pipeline.losses import compare_results, require_no_newer
 from wayline.pipeline.mixing import conversion_of, require_unmixed
 from wayline.runs.run import Run
 from wayline.tables.conformance import require_conforming
+from wayline.wording import counted
 
 SORTED_ROWS = range(keys.MANY_ROWS, 1_000_000)
 

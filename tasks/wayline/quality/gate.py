@@ -12,12 +12,12 @@ from pyspark.sql import DataFrame
 from wayline.errors import SettingsError
 from wayline.kinds import kind_named
 from wayline.machine.home import home_dir
-from wayline.pipeline.ingest import counted
 from wayline.quality.results import Result, result_of, told
 from wayline.quality.rows import check_contract, check_rows
 from wayline.quality.suites import MEASURES, Suite, load_suites
 from wayline.quality.validation import Validator
 from wayline.runs.run import Run
+from wayline.wording import counted
 
 type Measures = Mapping[date, Mapping[str, Any]]
 """Each date's figures. None means that one does not apply. `details` holds a hint to show when one fails."""

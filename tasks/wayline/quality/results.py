@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+from wayline.wording import observed
+
 
 @dataclass(frozen=True)
 class Result:
@@ -20,7 +22,7 @@ class Result:
     detail: str | None
 
     def __str__(self) -> str:
-        value = "" if self.observed is None else f" is {self.observed:,.6g},"
+        value = "" if self.observed is None else f" is {observed(self.observed, self.expected)},"
         expected = "none" if self.expected == "at least 0 and at most 0" else self.expected
         return " ".join(filter(None, [f"{self.check}{value} expected {expected}.", self.description, self.detail]))
 

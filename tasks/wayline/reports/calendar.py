@@ -9,6 +9,7 @@ from statistics import median
 
 from wayline.database.connection import Connection
 from wayline.reports.day import OBJECTS, SHARE, Figure, Row, fewest_objects, quantity
+from wayline.runs.run import QUIET
 
 PEER_DAYS = 56
 MIN_PEERS = 4
@@ -23,6 +24,7 @@ TITLES = {
     "blocked": "Blocked",
     "failed": "Failed",
     "no_service": "No service",
+    "quiet": "Nothing recorded",
 }
 
 
@@ -38,11 +40,13 @@ class Entry:
 
     @property
     def verdict(self) -> str:
+        if self.message == QUIET:
+            return "quiet"
         return "warned" if self.state == "published" and self.warnings else self.state
 
     @property
     def title(self) -> str:
-        return TITLES.get(self.verdict, self.verdict)
+        return TITLES.get(self.verdict, self.verdict.capitalize())
 
     @property
     def stopped(self) -> bool:

@@ -50,12 +50,13 @@ def where_to_read(run_id: str) -> str:
     )
 
 
-def listed(days: Sequence[date]) -> str:
-    """With each run of dates as its two ends."""
+def listed(days: Sequence[date], most: int | None = None) -> str:
+    """With each run of dates as its two ends, and only the last `most` of those."""
     runs: list[list[date]] = []
     for day in sorted(days):
         if runs and day - runs[-1][1] == timedelta(1):
             runs[-1][1] = day
         else:
             runs.append([day, day])
-    return ", ".join(" to ".join(map(str, dict.fromkeys(run))) for run in runs)
+    shown = runs[-most:] if most else runs
+    return ", ".join(" to ".join(map(str, dict.fromkeys(run))) for run in shown) + " and earlier" * (shown != runs)

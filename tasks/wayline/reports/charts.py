@@ -5,19 +5,32 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from bokeh.layouts import row
 from bokeh.models import ColumnDataSource, DatetimeTickFormatter, HoverTool, NumeralTickFormatter
 from bokeh.plotting import figure
 from bokeh.resources import Resources
 
 from wayline.reports.day import Row
+from wayline.reports.links import plain
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#444444")
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and four more.
+COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#8c7a00",
+    "#444444",
+    "#7b3294",
+    "#a6611a",
+    "#80cdc1",
+    "#b2182b",
+)
 BLUE, ORANGE, GREEN, _, SKY, RED = COLOURS[:6]
 INK, GREY, FAINT = "#1f2933", "#9aa5b1", "#e4e7eb"
-START = """
-for (const item of JSON.parse(document.getElementById("charts").textContent)) Bokeh.embed.embed_item(item);
-"""
+SMALLEST_WRITTEN = 0.06
 
 
 def clock(column: str) -> str:
@@ -52,6 +65,13 @@ def by_hour(y_label: str, **options: Any) -> Any:
     return plot
 
 
+def side_by_side(plots: Sequence[Any]) -> Any:
+    """As many in a row as the page has room for."""
+    for plot in plots:
+        plot.update(sizing_mode=None, width_policy="max", height_policy="fixed", styles={"flex": "1 1 240px"})
+    return row(list(plots), sizing_mode="stretch_width", styles={"flex-wrap": "wrap"})
+
+
 def count_up(plot: Any, form: str = "0,0") -> None:
     """Start y at zero, and write its ticks in this Numbro format."""
     plot.y_range.start = 0
@@ -61,7 +81,19 @@ def count_up(plot: Any, form: str = "0,0") -> None:
 
 def source(rows: Sequence[Row], **more: Any) -> ColumnDataSource:
     """Columns from a query's rows, of which there is at least one."""
-    return ColumnDataSource({name: [row[name] for row in rows] for name in rows[0]} | more)
+    return ColumnDataSource({name: [_shown(row[name]) for row in rows] for name in rows[0]} | more)
+
+
+def _shown(value: Any) -> Any:
+    return plain(value) if isinstance(value, str) else value
+
+
+def write_shares(plot: Any, x: Sequence[Any], y: Sequence[Any], shares: Sequence[float], sign: str = "%") -> None:
+    """In white, on their bars. The page leaves out those that have no room."""
+    texts = [{"words": f"{100 * share:.0f}{sign}" if share >= SMALLEST_WRITTEN else ""} for share in shares]
+    look = {"text_font_size": "10px", "text_align": "center", "text_baseline": "middle", "text_color": "white"}
+    data = source(texts, x=list(x), y=list(y), dx=[0] * len(texts), dy=[0] * len(texts))
+    plot.text("x", "y", "words", x_offset="dx", y_offset="dy", source=data, name="shares", **look)
 
 
 def series(values: Any) -> Any:
@@ -76,5 +108,5 @@ def hover(plot: Any, renderers: Any, *tooltips: tuple[str, str], **options: Any)
 
 @cache
 def scripts() -> list[str]:
-    """BokehJS without its widgets, tables and TeX, and the line that draws a page's charts."""
-    return [*Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw, START]
+    """BokehJS without its widgets, tables and TeX."""
+    return Resources(mode="inline", components=["bokeh"], log_level="warn").js_raw

@@ -35,6 +35,8 @@ class Measure:
     better: Literal["higher", "lower", "nearer zero"] | None = None
     bounds: Callable[[Any], tuple[Any, Any]] | None = None
     """The least and the most that the value may be, from the same sums."""
+    observation: str = "observation"
+    """What `count` counts."""
 
     def of(self, sums: Any) -> Any:
         """For a table of sums. NaN where there is nothing to measure."""
@@ -65,6 +67,8 @@ class Change:
     low: float = np.nan
     high: float = np.nan
     """The bounds of `now`."""
+    low_before: float = np.nan
+    high_before: float = np.nan
     is_open: bool = False
     """Whether they overlap those of `before`, so that the difference may lie in what the data does not show."""
 
@@ -101,8 +105,9 @@ def compare(daily: pd.DataFrame, key: str, measures: Sequence[Measure]) -> list[
     for measure in measures:
         values = {"now": measure.of(now), "before": measure.of(before), "count": now[measure.count]}
         (values["low"], values["high"]), (least, most) = measure.between(now), measure.between(before)
-        table = pd.DataFrame(values, now.index).join(_fit(days, key, measure))
-        table["is_open"] = (table["low"] <= most.reindex(now.index)) & (table["high"] >= least.reindex(now.index))
+        table = pd.DataFrame(values | {"low_before": least, "high_before": most}, now.index)
+        table = table.join(_fit(days, key, measure))
+        table["is_open"] = (table["low"] <= table["high_before"]) & (table["high"] >= table["low_before"])
         tables.append(table.assign(measure=[measure] * len(table), least=measure.least))
     found = pd.concat(tables).rename_axis("key").reset_index()
     judged, found["is_change"] = found["p"].notna(), False

@@ -1,7 +1,7 @@
 """What a kind of dataset reads, and gives, to appear in reports."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -11,6 +11,8 @@ from psycopg.rows import dict_row
 from wayline.database.connection import Connection
 from wayline.database.thresholds import FEWEST_PEOPLE
 from wayline.kinds import Kind, kind_named
+from wayline.reports.downloads import Query, Rows
+from wayline.reports.links import plain
 
 type Row = dict[str, Any]
 SHARE = "share"
@@ -35,10 +37,15 @@ class Figure:
     """The bounds that the data leaves it."""
     cause: str = ""
     """Why it has no value, if it is withheld."""
+    caution: str = ""
+
+    @property
+    def bounds(self) -> str:
+        return bounds_in_words(self.value, self.low, self.high, self.unit)
 
     @property
     def caveat(self) -> str:
-        return self.cause or bounds_in_words(self.value, self.low, self.high, self.unit)
+        return self.cause or "; ".join(filter(None, [self.bounds, self.caution]))
 
     @property
     def is_of_rows(self) -> bool:
@@ -47,6 +54,16 @@ class Figure:
 
     def __str__(self) -> str:
         return quantity(self.value, self.unit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compared(Figure):
+    """A range's figure, beside that of the range that it is compared with."""
+
+    earlier: Figure
+    change: str
+    direction: str = ""
+    """Such as `worse`, if the change is clear."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +85,13 @@ class Picture:
     """How many of the table's first columns hold words."""
     topic: str = ""
     """Pictures in a row with one topic have one entry in the contents."""
+    rows: Rows = ()
+    """For downloads, with numbers as numbers and the rows that it has no room for. They withhold what it does."""
+    is_map: bool = False
+
+    @property
+    def all_rows(self) -> Rows:
+        return self.rows or [dict(zip(map(plain, self.table[0]), row, strict=True)) for row in self.table[1:]]
 
 
 @dataclass(frozen=True)
@@ -82,6 +106,8 @@ class Day:
     settings: dict[str, Any]
     person: str | None = field(default=None, kw_only=True)
     """The stored id of the one person whom the pictures are to show."""
+    scenario: str | None = field(default=None, kw_only=True)
+    """The one that the headline and the maps are to show, in place of the first."""
 
     @property
     def kind(self) -> Kind:
@@ -98,17 +124,34 @@ class Day:
         """The query can use %(dataset)s, %(date)s, %(dates)s, %(zone)s and %(min_objects)s."""
         return fetch(self.database, query, self.parameters() | more)
 
+    def query(self, query: str, **more: Any) -> Query:
+        """Like `rows`, for a download."""
+        return Query(query, self.parameters() | more)
+
     def figures(self) -> list[Figure]:
         return list(self.kind.figures(self))
 
-    def pictures(self) -> list[Picture]:
-        return list(self.kind.pictures(self))
+    def pictures(self) -> Iterable[Picture]:
+        return self.kind.pictures(self)
 
 
 def published_day(database: Connection, dataset: str, day: date) -> Day:
     query = "SELECT timezone, min_objects, settings FROM dataset_settings WHERE dataset = %s"
     [(zone, min_objects, settings)] = database.execute(query, [dataset])
     return Day(database, dataset, day, zone, _for_reports(settings["kind"], min_objects), settings)
+
+
+def scenario_of_run(day: Day, run_id: str) -> Row | None:
+    """The `scenario` that the run's form named or that it simulated, and whether the tables have it as it `was`."""
+    query = f"""
+        SELECT scenario, s.run_id <= %(run)s AND NOT outdated AS was FROM scenario_results s LEFT JOIN (
+            SELECT item, place
+            FROM runs, json_array_elements(settings::json -> 'scenarios') WITH ORDINALITY AS t (item, place)
+            WHERE run_id = %(run)s) AS asked ON item ->> 'name' = coalesce(sweep, scenario)
+        WHERE {OWN} AND requests >= %(min_objects)s
+        ORDER BY (item ->> 'from_form')::boolean IS NOT TRUE, s.run_id <> %(run)s, outdated,
+                 (sizes <> scenario) IS TRUE, place, taxis, scenario LIMIT 1"""
+    return next(iter(day.rows(query, run=run_id)), None) if "scenario" in day.kind.choices else None
 
 
 def fewest_objects(database: Connection, dataset: str) -> int:
@@ -126,6 +169,13 @@ def in_layer(layer: str) -> str:
     return f"dataset = %(dataset)s AND version = (SELECT version FROM day_versions WHERE {OWN} AND layer = '{layer}')"
 
 
+def in_versions(layer: str) -> str:
+    """SQL from FROM to WHERE for all the versions of a layer that the dates use, each with the last such `date`."""
+    return f"""FROM {layer} JOIN (
+        SELECT version, max(date) AS date FROM day_versions WHERE {ON_DATES} AND layer = '{layer}' GROUP BY 1
+    ) AS used USING (version) WHERE dataset = %(dataset)s"""
+
+
 def fetch(database: Connection, query: str, parameters: Any) -> list[Row]:
     return database.cursor(row_factory=dict_row).execute(query, parameters).fetchall()
 
@@ -135,7 +185,7 @@ def quantity(value: float | None, unit: str = "") -> str:
         return "n/a"
     if unit == SHARE:
         return "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
-    text = f"{value:,.0f}" if abs(value) >= 100 or (not unit and value == round(value)) else f"{value:.3g}"
+    text = f"{value:z,.0f}" if abs(value) >= 100 or (not unit and value == round(value)) else f"{value:z.3g}"
     return f"{text} {unit}".rstrip()
 
 

@@ -1,23 +1,19 @@
-"""Renders pages that need nothing from the network, and on which users' text stays text."""
+"""The report on one date."""
 
-import base64
-import hashlib
-import re
-import textwrap
-from collections.abc import Mapping
-from datetime import date, datetime
-from typing import Any
-from zoneinfo import ZoneInfo
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
 
 from wayline.database.connection import Connection
+from wayline.database.selection import Scope, snapshot
 from wayline.kinds import kind_named
 from wayline.reports import calendar
-from wayline.reports.checks import passed_on
-from wayline.reports.day import OWN, SHARE, Picture, Row, fetch, fewest_objects, published_day, quantity
+from wayline.reports.checks import check_rows, passed_on, sentence
+from wayline.reports.choices import choices, name_of
+from wayline.reports.day import OWN, Row, fetch, fewest_objects, published_day, scenario_of_run
 from wayline.reports.record import PUBLISHED
+from wayline.reports.view import View
 
 CALENDAR_DAYS = 183
 """A report's calendar reaches this far to each side of its date."""
@@ -29,15 +25,6 @@ STAGES = {
 }
 NO_FAULT = {"same_tile": "Stayed within one tile"}
 """Rows that a stage does not pass on, though nothing is wrong with them."""
-NOTICED = {
-    "repeated_hour": "Local times in the hour that the clocks repeat",
-    "skipped_hour": "Local times in the hour that the clocks skip",
-    "unreadable": "Unreadable values of",
-    "fallback": "Values taken from a second column for",
-}
-# An error can quote an address with the user's credentials in it.
-PASSWORDS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=password=)\S+", re.IGNORECASE)
-QUERIES = re.compile(r"(://[^\s?]+\?)\S+")
 REPORT = """
     SELECT r.*, kind, timezone, dag_id, airflow_run_id, settings_hash, code_version
     FROM reports r JOIN runs USING (run_id) WHERE r.dataset = %(dataset)s AND date = %(date)s
@@ -59,46 +46,75 @@ def report_page(
     entries: calendar.Entries,
     links: Mapping[date, str],
     run_id: str | None = None,
-    in_ui: bool = False,
-    heading: Mapping[str, Any] | None = None,
+    scenario: str | None = None,
 ) -> str:
-    """The report of a date in `entries`: the latest, or that of `run_id` if it made one."""
+    """As a file."""
+    with day_view(database, dataset, day, entries, run_id, scenario) as view:
+        return view.page(links=links)
+
+
+@contextmanager
+def day_view(
+    database: Connection,
+    dataset: str,
+    day: date,
+    entries: calendar.Entries,
+    run_id: str | None = None,
+    scenario: str | None = None,
+) -> Iterator[View]:
+    """The report of a date in `entries`: the latest, or that of `run_id` if it made one.
+
+    Its scenario is the one asked for, or else the run's own.
+    """
     key = {"dataset": dataset, "date": day}
-    with database.transaction():
-        database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off")
+    with snapshot(database, Scope(dataset)):
         reports = fetch(database, REPORT, key)
         report = next((row for row in reports if row["run_id"] == run_id), reports[0])
         kind, fewest = kind_named(report["kind"]), fewest_objects(database, dataset)
         figures = calendar.figures_of(report["figures"], fewest)
         too_few = calendar.are_too_few(figures, fewest)
         checks = passed_on(fetch(database, CHECKS, report), kind, too_few)
-        standing = fetch(database, f"{PUBLISHED} WHERE {OWN}", key)
-        tables = fetch(database, TABLES, key)
-        pictures = published_day(database, dataset, day).pictures() if standing else []
-    warnings = sum(check["success"] is False and check["severity"] == "warning" for check in checks)
-    entry = calendar.Entry(day, report["state"], figures, warnings, report["message"])
-    return render(
-        "report.html",
-        report=report,
-        entry=calendar.compared(entry, entries),
-        latest=None if report is reports[0] else entries[day],
-        standing=next(iter(standing), None),
-        checks=checks,
-        stages=_stages([row for row in report["row_counts"] if not (too_few and row["stage"] == "moves")]),
-        tables=[] if too_few else tables,
-        of_people=kind.of_people,
-        fewest=fewest,
-        too_few=too_few,
-        entries={other: entry for other, entry in entries.items() if abs((other - day).days) <= CALENDAR_DAYS},
-        links=links,
-        in_ui=in_ui,
-        pictures=pictures,
-        **(heading or {}),
-    )
-
-
-def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render({"attempts": []} | _embedded(values.get("pictures", [])) | values)
+        standing = next(iter(fetch(database, f"{PUBLISHED} WHERE {OWN}", key)), None)
+        shown = published_day(database, dataset, day) if standing else None
+        is_own = bool(standing and report["state"] == "published" and standing["own_run"] == report["run_id"])
+        if shown and scenario:
+            name_of(shown, "scenario", scenario)
+        if shown and (own := scenario_of_run(shown, run_id or report["run_id"])):
+            # A date keeps the scenarios of many runs, so a later run may have left this one's as it was.
+            shown = replace(shown, scenario=scenario or own["scenario"])
+            if is_own := report["state"] == "published" and (is_own or bool(scenario) or own["was"]):
+                results = {
+                    figure.name: figure for figure in shown.figures() if figure.value is not None or figure.cause
+                }
+                figures = {name: figure for name, figure in figures.items() if figure.is_of_rows} | results
+        warnings = sum(check["success"] is False and check["severity"] == "warning" for check in checks)
+        counts = [row for row in report["row_counts"] if not (too_few and row["stage"] == "moves")]
+        values = {
+            "report": report,
+            "entry": calendar.compared(
+                calendar.Entry(day, report["state"], figures, warnings, report["message"]), entries
+            ),
+            "latest": None if report is reports[0] else entries[day],
+            "standing": standing,
+            "own_tables": is_own,
+            "checks": checks,
+            "told": {check["check_name"]: sentence(check, kind) for check in checks if check["success"] is False},
+            "stages": _stages(counts),
+            "tables": [] if too_few else fetch(database, TABLES, key),
+            "kind": kind,
+            "fewest": fewest,
+            "too_few": too_few,
+            "entries": {other: entry for other, entry in entries.items() if abs((other - day).days) <= CALENDAR_DAYS},
+            "scenario": shown and shown.scenario,
+            "choices": lambda *nouns: choices(shown, *nouns) if shown else {},
+        }
+        name = " ".join(filter(None, [dataset, shown.scenario if shown else None, str(day)]))
+        tables = {
+            "rows": [{name: row[name] for name in ("stage", "outcome", "reason", "rows")} for row in counts],
+            "rejects": report["examples"],
+            "checks": check_rows(checks),
+        }
+        yield View(database, "report.html", name, report["timezone"], shown.pictures() if shown else (), values, tables)
 
 
 def _stages(counts: list[Row]) -> list[Row]:
@@ -113,69 +129,3 @@ def _stages(counts: list[Row]) -> list[Row]:
         else:
             stage[row["outcome"]] = row["rows"]
     return [stage for stage in stages.values() if stage["read"]]
-
-
-def _embedded(pictures: list[Picture]) -> Row:
-    if not any(picture.chart for picture in pictures):
-        return {"scripts": []}
-    from bokeh.embed import json_item
-
-    from wayline.reports import charts
-
-    items = [json_item(picture.chart, f"chart-{i}") for i, picture in enumerate(pictures) if picture.chart]
-    return {"charts": items, "scripts": [Markup(script) for script in charts.scripts()]}
-
-
-def _in_words(expected: str) -> str:
-    """What a check asks for, from the form in which `quality_results` has it."""
-    if limits := re.fullmatch(r"(?:at least (\S+) and )?at most (\S+)", expected):
-        least, most = limits.groups()
-        if most == "0" and least in {None, "0"}:
-            return "none"
-        return expected if least is None else f"exactly {most}" if least == most else f"from {least} to {most}"
-    if call := re.fullmatch(r"expect_(\w+)\((.*)\)", expected, re.DOTALL):
-        return f"{call[1].replace('_', ' ')}: {call[2]}"
-    return expected
-
-
-def _without_secrets(value: Any) -> Any:
-    if type(value) is not str:  # Markup is the templates' own.
-        return value
-    return QUERIES.sub(r"\1***", PASSWORDS.sub("***", value))
-
-
-def _script_hash(script: str) -> Markup:
-    return Markup(f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'")
-
-
-def _local(instant: str | None, zone: str) -> str:
-    try:
-        return f"{datetime.fromisoformat(instant).astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}" if instant else ""
-    except OverflowError:  # A reject can be dated to the year 1.
-        return str(instant)
-
-
-_TEMPLATES = Environment(
-    loader=PackageLoader("wayline.reports"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=_without_secrets,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # Bokeh needs its keys unsorted.
-_TEMPLATES.globals |= {
-    "months": calendar.months,
-    "latest_of": calendar.latest,
-    "TITLES": calendar.TITLES,
-    "NOTICED": NOTICED,
-}
-_TEMPLATES.filters |= {
-    "number": quantity,
-    "observed": lambda value: quantity(value) if abs(value) >= 1e5 else f"{value:,.6g}",
-    "share": lambda value: quantity(value, SHARE),
-    "brief": lambda message: textwrap.shorten(message or "", 240, placeholder=" …"),
-    "local": _local,
-    "in_words": _in_words,
-    "script_hash": _script_hash,
-}

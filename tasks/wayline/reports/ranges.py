@@ -1,20 +1,22 @@
 """The report on a range of dates: the kind's findings and pictures, and then how far its dates can be trusted."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import partial
 from statistics import median
 
 from wayline.database.connection import Connection
-from wayline.database.selection import Scope, nothing_published, snapshot
+from wayline.database.selection import Scope, Selection, nothing_published, select, snapshot
 from wayline.errors import InputError, SettingsError
 from wayline.reports import calendar
-from wayline.reports.causes import listed
-from wayline.reports.checks import passed_on
-from wayline.reports.day import Figure, Picture, Row, fetch, published_day
-from wayline.reports.pages import render
+from wayline.reports.checks import check_rows, passed_on, sentence
+from wayline.reports.choices import choices, day_types, name_of
+from wayline.reports.day import Row, fetch, published_day
 from wayline.reports.record import PUBLISHED
-from wayline.reports.span import Finding, Span
+from wayline.reports.span import Span
+from wayline.reports.view import View
 
 THIN_SHARE = 0.5
 """A date is thin with less than this share of the rows that are usual for its day type."""
@@ -22,9 +24,9 @@ MIN_PEERS = 3
 MORNING_MINUTE = 180
 CHECKS = f"""
     SELECT check_name, max(description) AS description, max(expected) AS expected,
-           (array_agg(detail ORDER BY q.date DESC) FILTER (WHERE NOT success))[1] AS detail, min(observed) AS least,
-           max(observed) AS most, count(*) FILTER (WHERE success) AS passed,
-           count(*) FILTER (WHERE success IS NULL) AS idle,
+           min(observed) AS least, max(observed) AS most, min(observed) FILTER (WHERE NOT success) AS failed_least,
+           max(observed) FILTER (WHERE NOT success) AS failed_most, count(*) FILTER (WHERE success) AS passed,
+           count(*) FILTER (WHERE NOT success) AS warned,
            coalesce(array_agg(DISTINCT q.date) FILTER (WHERE NOT success), '{{}}') AS failed
     FROM quality_results q JOIN ({PUBLISHED}) AS p ON (p.own_run, p.date) = (q.run_id, q.date)
     WHERE p.dataset = %(dataset)s AND p.date = ANY(%(both)s)
@@ -47,39 +49,88 @@ class Dates:
 
 
 def range_page(
-    database: Connection, scope: Scope, against: tuple[date, date] | None = None, download: str | None = None
+    database: Connection,
+    scope: Scope,
+    against: tuple[date, date] | None = None,
+    stop: str | None = None,
+    scenario: str | None = None,
 ) -> str:
-    """`download` is the address of the page as a file, for Airflow's UI."""
+    """As a file."""
+    with range_view(database, scope, against, stop, scenario) as view:
+        return view.page()
+
+
+@contextmanager
+def range_view(
+    database: Connection,
+    scope: Scope,
+    against: tuple[date, date] | None = None,
+    stop: str | None = None,
+    scenario: str | None = None,
+) -> Iterator[View]:
     first, last = scope.bounds
     if against and against[0] <= last and first <= against[1]:
         raise SettingsError(f"the dates to compare with, {against[0]} to {against[1]}, overlap {first} to {last}")
     scopes = [scope, replace(scope, period=against)] if against else [scope]
     with snapshot(database, scope):
-        whole, entries = _span(database, scopes), calendar.load(database, scope.dataset)
+        whole = replace(span_of(database, scopes), stop=stop, scenario=scenario)
+        entries = calendar.load(database, scope.dataset)
         own = (entry for day, entry in entries.items() if day in whole.now or day in whole.before)
         too_few = any(calendar.are_too_few(entry.figures, whole.min_objects) for entry in own)
         kind, checks = whole.kind, passed_on(whole.rows(CHECKS), whole.kind, too_few)
         misleading = {day for check in checks if check["check_name"] in kind.misleading for day in check["failed"]}
         span = whole.without(misleading)
-        parts, ranges = list(kind.over_dates(span)), [_dates(span, own, entries, misleading) for own in scopes]
+        ranges = [_dates(span, own, entries, misleading) for own in scopes]
         holidays = span.rows("SELECT date, holiday FROM day_types WHERE dataset = %(dataset)s AND holiday IS NOT NULL")
-    return render(
-        "range.html",
-        span=span,
-        scope=scope,
-        ranges=ranges,
-        figures=[part for part in parts if isinstance(part, Figure)],
-        findings=[part for part in parts if isinstance(part, Finding)],
-        pictures=[part for part in parts if isinstance(part, Picture)],
-        checks=checks,
-        holidays=[row for row in holidays if row["date"] in span.now | span.before],
-        entries={day: entry for day, entry in entries.items() if any(own.first <= day <= own.last for own in ranges)},
-        listed=listed,
-        download=download,
-    )
+        subject = _subject(span)
+        values = {
+            "span": span,
+            "kind": kind,
+            "scope": scope,
+            "subject": subject,
+            "ranges": ranges,
+            "checks": checks,
+            "warnings": [(check["failed"], sentence(check, kind)) for check in checks if check["failed"]],
+            "holidays": [row for row in holidays if row["date"] in span.now | span.before],
+            "entries": {
+                day: entry for day, entry in entries.items() if any(own.first <= day <= own.last for own in ranges)
+            },
+            "choices": partial(choices, span),
+            "day_types": partial(day_types, span),
+        }
+        name = name_of_range(scope, subject) + (f" against {against[0]} to {against[1]}" if against else "")
+        yield View(
+            database, "range.html", name, span.zone, kind.over_dates(span), values, {"checks": check_rows(checks)}
+        )
 
 
-def _span(database: Connection, scopes: Sequence[Scope]) -> Span:
+@contextmanager
+def table_selection(database: Connection, scope: Scope, table: str, is_whole: bool) -> Iterator[tuple[str, Selection]]:
+    """A name for a file, and one of the kind's `exports`: as the owner has it, or else as a reader's role does."""
+    with snapshot(database, scope):
+        span = span_of(database, [scope])
+        if table not in span.kind.exports:
+            raise InputError(f"These pages offer no table {table!r}.")
+        query = "SELECT set_config('timezone', %s, true), set_config('wayline.min_objects', %s, true)"
+        database.execute(query, [span.zone, str(1 if is_whole else span.min_objects)])
+        yield (
+            name_of_range(scope, _subject(span)) + " complete" * (is_whole and span.kind.of_people) + " table",
+            select(database, table, scope, span.settings["source"].get("keep_columns", ())),
+        )
+
+
+def name_of_range(scope: Scope, subject: str) -> str:
+    return " ".join([scope.dataset, subject, *scope.day_types, " to ".join(map(str, dict.fromkeys(scope.bounds)))])
+
+
+def _subject(span: Span) -> str:
+    """The names of what has been chosen."""
+    routes = choices(span, "route").get("route", {}) if span.routes else {}
+    names = [name_of(span, noun, key) for noun, key in (("stop", span.stop), ("scenario", span.scenario)) if key]
+    return ", ".join(dict.fromkeys([*names, *(routes.get(route, route) for route in span.routes)]))
+
+
+def span_of(database: Connection, scopes: Sequence[Scope]) -> Span:
     dates = [scope.dates(database) for scope in scopes]
     for scope, found in zip(scopes, dates, strict=True):
         if not found:

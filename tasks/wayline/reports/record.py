@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from itertools import groupby
 from typing import Any
@@ -15,7 +15,7 @@ from wayline.cleaning import HARMLESS, UNROUTABLE
 from wayline.database.connection import Connection, lock_days
 from wayline.kinds import kind_named
 from wayline.reports import causes
-from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day
+from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day, scenario_of_run
 from wayline.runs.run import Run
 
 EXAMPLES = 5
@@ -98,6 +98,8 @@ def confirm_unchanged(run: Run[Any]) -> list[date]:
 
 def _record_published(database: Connection, row: Row) -> None:
     day = published_day(database, row["dataset"], row["date"])
+    if own := scenario_of_run(day, row["own_run"]):
+        day = replace(day, scenario=own["scenario"])
     counts = day.rows(f"SELECT stage, outcome, reason, rows FROM row_counts WHERE {OWN}")
     examples = day.rows(
         "SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY reason ORDER BY source_file, source_row) AS n"

@@ -13,12 +13,21 @@ IN_SPAN = "dataset = %(dataset)s AND date = ANY(%(both)s)"
 """SQL for the dates of the range and those that it is compared with."""
 
 
+DETAIL, FACT, FAULT, CHANGE, LARGE_CHANGE = range(5)
+"""The weights of findings. The five weightiest open the report, and a detail never does."""
+
+
 @dataclass(frozen=True)
 class Finding:
-    """A sentence or two for the top of the report, with any cases listed below them."""
+    """A sentence or two that stand by themselves, with any further cases below them."""
 
     text: str
     cases: Sequence[str] = ()
+    weight: int = FACT
+    unchanged: str = ""
+    """Where a comparison found no change, such as `in 9 routes`. The report says that once, for all of them."""
+    too_few: str = ""
+    """Likewise, where it had too few days or observations."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Span(Day):
     routes: Sequence[str] = ()
     namesakes: Sequence[str] = ()
     """See `Scope`."""
+    stop: str | None = None
+    """The id of the one stop that the report is about."""
 
     @property
     def dates(self) -> list[datetime.date]:
@@ -55,6 +66,10 @@ class Span(Day):
         """A range that has no other dates keeps them."""
         now, before = ({day: own[day] for day in own if day not in days} or own for own in (self.now, self.before))
         return replace(self, now=now, before=before, date=max(now))
+
+    def earlier(self) -> "Span":
+        """The range that it is compared with."""
+        return replace(self, now=self.before, before={}, date=max(self.before))
 
     def on(self, day: datetime.date) -> "Span":
         return replace(self, date=day)

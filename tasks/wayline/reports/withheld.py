@@ -32,6 +32,7 @@ def withheld(day: Day, what: str, rows: str, key: str, objects: str = "DISTINCT 
 def sentence(day: Day, what: str, hidden: float | None, total: float) -> str:
     if not hidden:
         return ""
+    what = what.removesuffix("s") if total == 1 and "," not in what and " and " not in what else what
     return (
         f" Withheld: {hidden:,.0f} of {total:,.0f} {what} ({quantity(hidden / total, SHARE)}), in groups of fewer than"
         f" {day.min_objects} {'people' if day.kind.of_people else 'objects'}."

@@ -17,6 +17,9 @@ from wayline.lake.files import Lake, day_folder, task_of
 from wayline.tables.conformance import require_conforming
 from wayline.tables.contract import Table, writable
 
+QUIET = "nothing was recorded on this date, though the dates around it have rows"
+"""The message of a date that has the state no_service, and no timetable to say so."""
+
 
 @dataclass(frozen=True)
 class Note[T]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wayline.flows.steps import FLOW_TABLES, OF_STAYS
+from wayline.flows.steps import FLOW_EXPORTS, FLOW_TABLES, OF_STAYS
 from wayline.kinds import Kind, Live, on_call
 from wayline.machine.home import shipped
 from wayline.tables.contract import declared
@@ -21,4 +21,6 @@ KIND = Kind(
     shapes=on_call("wayline.taxi.ingest.layout:shapes"),
     live=Live(*(on_call(f"wayline.taxi.streaming.live:{name}") for name in ("feeds", "replay", "dispatch"))),
     editable=["scenarios"],
+    choices={"scenario": on_call("wayline.taxi.report.scenarios:names")},
+    exports={"scenario_results": "Results of the scenarios"} | FLOW_EXPORTS,
 )

@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, mo
 from wayline.datasets.files import suggestion
 from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section, one_or_more
 from wayline.errors import SettingsError
-from wayline.flows.settings import Tiled
+from wayline.flows.settings import Streets, Tiled
+from wayline.machine import addresses
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]
 SWEPT = {"capacity": "seats", "max_wait_s": "wait", "max_delay_s": "delay", "seed": "seed", "taxis": "taxis"}
@@ -157,6 +158,13 @@ class Settings(Tiled):
         if name is not None and name not in by_name:
             raise SettingsError(f"{self.file} has no scenario {name}. {suggestion(name, by_name)}")
         return next(iter(by_name.values())) if name is None else by_name[name]
+
+    @property
+    def map_streets(self) -> Streets | None:
+        """By default the roads, where the run drives on them."""
+        is_driven = self.scenarios and not addresses.osrm_url()
+        is_osm = self.roads and self.roads.lower().endswith((".osm", ".pbf", ".osm.bz2", ".osm.gz"))
+        return self.streets or (Streets(path=str(self.roads)) if is_driven and is_osm else None)
 
     @property
     def moves_come_from_stays(self) -> bool:

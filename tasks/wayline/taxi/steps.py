@@ -93,7 +93,7 @@ def publish(run: Any) -> str:
 
 
 # The steps that the kinds share:
-#   load_tiles      writes tile_polygons
+#   load_tiles      writes tile_polygons and streets
 #   skip_unchanged  reads day_inputs
 #   tessellate      reads links; writes moves, day_tiles, link_counts and move_tiles, and adds to day_versions,
 #                   day_inputs and row_counts

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wayline.flows.steps import FLOW_TABLES
+from wayline.flows.steps import FLOW_EXPORTS, FLOW_TABLES
 from wayline.kinds import Kind, People, on_call
 from wayline.machine.home import shipped
 from wayline.tables.contract import declared
@@ -21,5 +21,7 @@ KIND = Kind(
     over_dates=on_call("wayline.trajectories.report.over_dates:over_dates"),
     shapes=on_call("wayline.trajectories.ingest.layout:shapes"),
     mend=on_call("wayline.trajectories.upkeep.mending:mend"),
+    choices={"person": on_call("wayline.trajectories.report.person:people")},
+    exports=FLOW_EXPORTS | {"modal_split": "Modal split"},
     people=People(*(on_call(f"{ERASURE}:{name}") for name in ("stored_id", "spellings", "own_files", "erase"))),
 )

@@ -74,7 +74,7 @@ def publish(run: Any) -> str:
 
 
 # The steps that the kinds share:
-#   load_tiles      writes tile_polygons
+#   load_tiles      writes tile_polygons and streets
 #   skip_unchanged  reads day_inputs
 #   tessellate      reads found_stays and links; writes stays, moves, day_tiles, stay_counts, link_counts, stay_tiles
 #                   and move_tiles, and adds to day_versions, day_inputs and row_counts

@@ -14,7 +14,6 @@ from wayline.flows.checks import flow_measures
 from wayline.gtfs.feed import Feed
 from wayline.keyed.passes import pieces_of, reduce_files
 from wayline.pipeline.clean import clean_measures
-from wayline.pipeline.ingest import counted
 from wayline.quality.gate import gate
 from wayline.runs.run import Run
 from wayline.transit.cleaning.step import frozen_fix_share
@@ -25,6 +24,7 @@ from wayline.transit.reference.loading import reference_of
 from wayline.transit.reference.network import Network
 from wayline.transit.settings import Settings
 from wayline.transit.visits.symptoms import IN_TRIPS
+from wayline.wording import counted
 
 type Figures = dict[str, Any]
 

@@ -22,5 +22,14 @@ KIND = Kind(
     write_gtfs=on_call("wayline.transit.visits.observed:write_gtfs"),
     shapes=on_call("wayline.transit.ingest.layout:shapes"),
     of_people=False,
+    choices={noun: on_call(f"wayline.transit.report.names:{noun}s") for noun in ("route", "stop")},
+    exports={
+        "running_times": "Running times",
+        "route_performance": "Performance by route",
+        "on_time_performance": "Punctuality",
+        "service_delivered": "Trips delivered",
+        "trips_performed": "Trips",
+        "stop_visits": "Stop visits",
+    },
     live=Live(on_call("wayline.transit.live:feeds"), on_call("wayline.transit.live:replay")),
 )

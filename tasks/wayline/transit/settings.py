@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from wayline.datasets.source import Source
-from wayline.datasets.values import PATH_ALONE, Location, Locations, NotNegative, Positive, Section, check_pattern
+from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section, check_pattern
 from wayline.flows.settings import Tiled
 from wayline.gtfs.files import agency_timezone
 from wayline.live.settings import Poll
@@ -25,13 +25,6 @@ class Positions(Source):
         if self.poll:
             self.poll.check()
         return self
-
-
-class Streets(Section):
-    path: Location
-    name_column: str | None = None
-    crs: str | None = None
-    layer: str | None = None
 
 
 class Cleaning(Section):
@@ -72,13 +65,16 @@ class Settings(Tiled):
     gtfs: Locations = []
     gtfs_encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     """Of the GTFS files that are not in Unicode."""
-    streets: Annotated[Streets | None, PATH_ALONE] = None
     cleaning: Cleaning = Cleaning()
     matching: Matching = Matching()
     context: Context = Context()
     stop_visits: Visits = Visits()
     on_time: OnTime = OnTime()
     bunching_share: Positive = 0.25
+
+    @property
+    def map_streets(self) -> None:
+        """They are loaded with the GTFS, since its routes are joined to them."""
 
     @property
     def is_followed(self) -> bool:

@@ -8,7 +8,8 @@ arguments. A step imports its work when it runs, so that Airflow parses the DAG 
 from datetime import datetime
 from typing import Any
 
-from wayline.flows.steps import FLOW_FIGURES, flows, load_tiles, motifs, tessellate
+from wayline.flows import steps as flow_steps
+from wayline.flows.steps import FLOW_FIGURES, flows, motifs, tessellate
 from wayline.kinds import step
 from wayline.pipeline.steps import publish, skip_unchanged
 
@@ -141,5 +142,6 @@ def gate_results(run: Any) -> str:
 #   motifs          reads moves; writes motif_parts
 #   publish         copies the tables to PostGIS
 # FLOW_FIGURES stands for links, moves, link_counts and the three tables of parts.
+load_tiles = flow_steps.load_tiles.without("streets")
 SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs, publish]
 STEPS = [load_reference, ingest, clean, gate_clean, match_trips, contextualize, measure_service, gate_results, *SHARED]

@@ -395,18 +395,6 @@ segments:
     length_m: {type: double precision, required: true, unit: m, description: Metres along the path.}
     geom: *line
 
-streets:
-  description: The lines of the street layer, in the area that the GTFS serves.
-  stored: layer
-  key: [street_id]
-  columns:
-    street_id:
-      type: text
-      required: true
-      description: way/ and the OpenStreetMap id, or a hash of the name and the geometry.
-    street_name: {type: text, description: "Name of the street, if the layer has one."}
-    geom: *line
-
 intersections:
   description: Places where three or more arms of streets meet.
   stored: layer

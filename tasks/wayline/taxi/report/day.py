@@ -1,17 +1,17 @@
 """A taxi date in its report: scenarios side by side, waits, batch times, and where the demand was."""
 
 from collections.abc import Iterator
-from itertools import cycle
 
 import numpy as np
-from bokeh.layouts import row as side_by_side
 from bokeh.models import Span
 
 from wayline.flows.report import flows
 from wayline.reports import charts
 from wayline.reports.day import OWN, SHARE, Day, Figure, Picture, Row, quantity
+from wayline.reports.links import named
 from wayline.taxi.report import fleet as fleet_report
 from wayline.taxi.report import headlines
+from wayline.taxi.report.scenarios import colours, of_file
 
 WAIT_STEP_S = 5
 BATCH_POINTS = 600
@@ -42,22 +42,23 @@ CHARTED = ("demand_share", "wait_mean_s", "empty_km", "saving_km")
 
 
 def figures(day: Day) -> list[Figure]:
-    """Of the first scenario alone, so that a sweep over many does not flag a date many times."""
+    """Of one scenario alone, so that a sweep over many does not flag a date many times."""
     if not (scenarios := _scenarios(day)):
         return []
-    name, sized = scenarios[0]["scenario"], list(headlines.sized_fleets(day).values())
+    chosen, sized = _chosen(day, scenarios), headlines.sized_fleets(day)
+    name = chosen["scenario"]
     return [
         *headlines.demand_figures(day, [name]),
-        Figure(f"Mean wait ({name})", scenarios[0]["wait_mean_s"], "s"),
-        *(headlines.fleet_figures(sized[0][0]) if sized else ()),
+        Figure(f"Mean wait ({name})", chosen["wait_mean_s"], "s"),
+        *(headlines.fleet_figures(sized.get(name, next(iter(sized.values())))[0]) if sized else ()),
     ]
 
 
 def pictures(day: Day) -> Iterator[Picture]:
     if scenarios := _scenarios(day):
-        legend = [(row["scenario"], row["colour"]) for row in scenarios]
+        legend = [(row["link"], row["colour"]) for row in scenarios]
         yield _comparison(scenarios, legend)
-        yield from fleet_report.pictures(day, scenarios, legend)
+        yield from fleet_report.pictures(day, scenarios, _chosen(day, scenarios), legend)
         yield _waits(day, scenarios, legend)
         yield _batches(day, scenarios, legend)
     yield from flows(day)
@@ -70,10 +71,15 @@ def _scenarios(day: Day) -> list[Row]:
             FROM scenario_results WHERE {OWN}
             ORDER BY outdated, (sizes <> scenario) IS TRUE,
                      array_position(%(names)s::text[], sweep), taxis, scenario""",
-        names=[scenario["name"] for scenario in day.settings["scenarios"] if not scenario.get("from_form")],
+        names=of_file(day),
     )
     rows = [row for row in rows if row["requests"] >= day.min_objects]
-    return [row | {"colour": colour} for row, colour in zip(rows, cycle(charts.COLOURS))]
+    own = colours(day)
+    return [row | {"colour": own[name := row["scenario"]], "link": named("scenario", name, name)} for row in rows]
+
+
+def _chosen(day: Day, scenarios: list[Row]) -> Row:
+    return next((row for row in scenarios if row["scenario"] == day.scenario), scenarios[0])
 
 
 def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
@@ -93,22 +99,23 @@ def _comparison(scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
             plot.y_range.start = float("nan")  # Bokeh's way to say that the data decide.
         charts.hover(plot, bars, ("Scenario", "@scenario"), (title, "@text"))
         plots.append(plot)
-    table = [["", *(row["scenario"] for row in scenarios)], ["Policy", *(row["policy"] for row in scenarios)]]
+    table = [["Scenario", *(row["link"] for row in scenarios)], ["Policy", *(row["policy"] for row in scenarios)]]
     table += [[title, *(quantity(row[name], unit) for row in scenarios)] for name, (title, unit) in MEASURES.items()]
     note = (
         "The same requests under each scenario. Driving saved is what the same policy drives for the served requests"
         " with each party alone, in a fleet that is large enough for that, minus all that was driven."
     )
-    if outdated := [row["scenario"] for row in scenarios if row["outdated"]]:
+    if outdated := [row["link"] for row in scenarios if row["outdated"]]:
         table.insert(1, ["Trips and roads", *("older" if row["outdated"] else "current" for row in scenarios)])
         note += f" The exceptions were made from older trips or roads, and need running again: {', '.join(outdated)}."
+    every = [{name: row[name] for name in ("scenario", "policy", "outdated", *MEASURES)} for row in scenarios]
     if len(scenarios) == 1:
-        return Picture("Scenarios side by side", note, table=table)
-    return Picture("Scenarios side by side", note, side_by_side(plots, sizing_mode="stretch_width"), legend, table)
+        return Picture("Scenarios side by side", note, table=table, rows=every)
+    return Picture("Scenarios side by side", note, charts.side_by_side(plots), legend, table, rows=every)
 
 
 def _waits(day: Day, scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
-    plot = charts.chart("Wait in minutes", "Requests picked up", y_range=(0, 1.02))
+    plot, every = charts.chart("Wait in minutes", "Requests picked up", y_range=(0, 1.02)), []
     for scenario in scenarios:
         rows = day.rows(
             f"""SELECT ceil(wait_s / {WAIT_STEP_S}) * {WAIT_STEP_S} / 60 AS minutes,
@@ -117,12 +124,16 @@ def _waits(day: Day, scenarios: list[Row], legend: list[tuple[str, str]]) -> Pic
             scenario=scenario["scenario"],
             requests=scenario["requests"],
         )
+        every += [
+            {"scenario": scenario["scenario"], "wait_minutes": row["minutes"], "picked_up_share": row["share"]}
+            for row in rows
+        ]
         if rows:
             line = plot.line("minutes", "share", source=charts.source(rows), color=scenario["colour"], line_width=2)
             charts.hover(plot, line, ("Within", "@minutes{0.0} min"), ("Picked up", "@share{0.0%}"))
     charts.count_up(plot, "0%")
     note = "The share of all requests picked up within each time. What a line lacks of 100% went unserved."
-    return Picture("Waits", note, plot if plot.renderers else None, legend, wide=False)
+    return Picture("Waits", note, plot if plot.renderers else None, legend, wide=False, rows=every)
 
 
 def _batches(day: Day, scenarios: list[Row], legend: list[tuple[str, str]]) -> Picture:
@@ -146,4 +157,5 @@ def _batches(day: Day, scenarios: list[Row], legend: list[tuple[str, str]]) -> P
     note = (
         f"{late:,} of {batches:,} batches missed their deadline, the dashed line. A dot is the slowest of its stretch."
     )
-    return Picture("Batch time against the deadline", note, plot if rows else None, legend, wide=False)
+    every = day.query(f"SELECT scenario, batch_time, compute_s FROM dispatch_batches WHERE {OWN} ORDER BY 1, 2")
+    return Picture("Batch time against the deadline", note, plot if rows else None, legend, wide=False, rows=every)

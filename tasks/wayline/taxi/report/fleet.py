@@ -1,20 +1,21 @@
 """The pictures that a planner sizes a fleet by: service against its size, by hour and by place, and its use."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import groupby
 
-from bokeh.layouts import row as side_by_side
 from bokeh.models import NumeralTickFormatter, Span
 
 from wayline.reports import charts
-from wayline.reports.day import OWN, SHARE, Day, Picture, Row, quantity
-from wayline.reports.maps import Map
+from wayline.reports.day import ON_DATES, OWN, SHARE, Day, Picture, Row, quantity
+from wayline.reports.maps import corners, street_map
 from wayline.reports.withheld import withheld
 from wayline.taxi.report import headlines
+from wayline.wording import counted
 
 type Legend = list[tuple[str, str]]
-MOST_DOTS = 2000
-RIDES = f"FROM rides WHERE {OWN} AND scenario = %(scenario)s"
+MOST_DOTS, MOST_NAMED = 2000, 10
+RIDES = f"FROM rides WHERE {ON_DATES} AND scenario = %(scenario)s"
 HOUR = "extract(hour FROM request_time AT TIME ZONE %(zone)s)::int"
 ENOUGH_RIDERS = "HAVING count(*) >= %(min_objects)s"
 # The centre of a square of about 300 m. The mean of its pickups could be one door.
@@ -25,7 +26,7 @@ BY_HOUR = f"""
 SQUARES = f"""
     SELECT {SQUARE[0]} AS lon, {SQUARE[1]} AS lat, count(*) AS requests,
            count(*) FILTER (WHERE status = 'unserved') AS unserved
-    {RIDES} GROUP BY 1, 2 {ENOUGH_RIDERS} ORDER BY 4 DESC, 3 DESC, 1, 2 LIMIT {MOST_DOTS}"""
+    {RIDES} GROUP BY 1, 2 {ENOUGH_RIDERS} ORDER BY 4 DESC, 3 DESC, 1, 2"""
 ON_BOARD = f"""
     SELECT {charts.clock("moment")} AS time, least(passengers, 4) AS passengers, count(*) AS taxis
     FROM taxi_legs, generate_series(date_bin('5 min', start_time + interval '299.999999 s', '2000-01-01Z'),
@@ -40,13 +41,12 @@ LOADS = {
 }
 
 
-def pictures(day: Day, scenarios: list[Row], legend: Legend) -> Iterator[Picture]:
-    """The pictures of a single scenario show the first that has something to show."""
+def pictures(day: Day, scenarios: list[Row], chosen: Row, legend: Legend) -> Iterator[Picture]:
     [demand] = day.rows(f"SELECT * FROM taxi_demand WHERE {OWN}") or [{}]
     yield from _by_size(day, scenarios, legend, demand.get("minimum_fleet"))
     yield _by_hour(day, scenarios, legend)
-    yield _occupancy(day, scenarios[0])
-    yield from _unserved(day, next((row for row in scenarios if row["served"] < row["requests"]), scenarios[0]))
+    yield _occupancy(day, chosen)
+    yield from unserved(day, chosen["scenario"])
     yield _assumptions(day, scenarios, demand)
 
 
@@ -78,7 +78,11 @@ def _by_size(day: Day, scenarios: list[Row], legend: Legend, minimum: int | None
     notes += [f"Without pooling or waiting, the trips need at least {minimum:,}."] if minimum else []
     notes += ["A line joins scenarios that differ only in their number of taxis."]
     yield Picture(
-        "Service against fleet size", " ".join(notes), side_by_side(plots, sizing_mode="stretch_width"), legend
+        "Service against fleet size",
+        " ".join(notes),
+        charts.side_by_side(plots),
+        legend,
+        rows=[{name: row[name] for name in ("scenario", "taxis", "served_share", "wait_mean_s")} for row in scenarios],
     )
 
 
@@ -93,13 +97,13 @@ def _by_hour(day: Day, scenarios: list[Row], legend: Legend) -> Picture:
         charts.hover(plot, dots, ("Scenario", "@scenario"), ("Hour", "@hour"), ("Served", "@served{0.0%}"))
         worst = min(rows, key=lambda row: row["served"])
         when = f"{worst['hour']:02}:00 to {worst['hour'] + 1:02}:00" if worst["served"] < 1 else "none"
-        table.append([scenario["scenario"], when, quantity(worst["served"], SHARE), quantity(worst["requests"])])
+        table.append([scenario["link"], when, quantity(worst["served"], SHARE), quantity(worst["requests"])])
     plot.yaxis.formatter = NumeralTickFormatter(format="0.0%")
     note = "By the hour of the request. A share for the whole date can hide a peak that is served far worse."
     note += withheld(day, "requests", RIDES, HOUR, "*", scenario=scenarios[0]["scenario"])
     if not hours:
         return Picture("Service by hour", note, wide=False)
-    return Picture("Service by hour", note, plot, legend, table, wide=False, text_columns=2)
+    return Picture("Service by hour", note, plot, legend, table, wide=False, text_columns=2, rows=hours)
 
 
 def _occupancy(day: Day, scenario: Row) -> Picture:
@@ -117,21 +121,33 @@ def _occupancy(day: Day, scenario: Row) -> Picture:
     )
     charts.count_up(plot)
     note = f"The taxis of {scenario['scenario']} by the people on board. The rest, up to the dashed line, stand."
-    return Picture("Occupancy over time", note, plot if len(steps) > 1 else None, list(LOADS.items()), wide=False)
+    every = [
+        {
+            "time": "{:02}:{:02}".format(*divmod(time // 60_000 % 1440, 60)),
+            "date": day.date + timedelta(time // 86_400_000),
+        }
+        | {f"taxis_with_{load}{'_or_more' * (load == 4)}": taxis.get((time, load), 0) for load in range(5)}
+        for time in steps
+    ]
+    return Picture(
+        "Occupancy over time", note, plot if len(steps) > 1 else None, list(LOADS.items()), wide=False, rows=every
+    )
 
 
-def _unserved(day: Day, scenario: Row) -> Iterator[Picture]:
-    name, count = scenario["scenario"], scenario["requests"] - scenario["served"]
-    if not count:
+def unserved(day: Day, scenario: str) -> Iterator[Picture]:
+    """On a date or a range."""
+    [total] = day.rows(f"SELECT count(*) FILTER (WHERE status = 'unserved') AS unserved {RIDES}", scenario=scenario)
+    if not total["unserved"]:
+        yield Picture("Unserved requests", f"{scenario} served every request.", wide=False)
         return
-    squares = day.rows(SQUARES, scenario=name)
-    note = f"Where the {count:,} requests were made that {name} did not serve, by squares of about 300 m."
-    note += withheld(day, "requests, served or not", RIDES, ", ".join(SQUARE), "*", scenario=name)
+    squares = day.rows(f"{SQUARES} LIMIT {MOST_DOTS}", scenario=scenario)
+    note = f"Where {scenario} left {counted(total['unserved'], 'request')} unserved, by squares of about 300 m."
+    note += withheld(day, "requests, served or not", RIDES, ", ".join(SQUARE), "*", scenario=scenario)
     if not (rows := [row for row in squares if row["unserved"]]):
         yield Picture("Unserved requests", note)
         return
     lon, lat = ([row[axis] for row in squares] for axis in ("lon", "lat"))
-    chart = Map(lon, lat)
+    chart = street_map(day, lon, lat)
     x, y = chart.project(lon, lat)
     chart.plot.scatter(x, y, size=4, color=charts.GREY, line_color=None)
     x, y = x[: len(rows)], y[: len(rows)]
@@ -141,7 +157,28 @@ def _unserved(day: Day, scenario: Row) -> Iterator[Picture]:
     dots = chart.plot.scatter("x", "y", size="size", source=data, color=charts.RED, alpha=0.55, line_color=None)
     charts.hover(chart.plot, dots, ("Unserved", "@unserved{0,0} of @requests{0,0}"))
     legend = [("Unserved requests", charts.RED), ("Any requests", charts.GREY)]
-    yield Picture("Unserved requests", note, chart.plot, legend)
+    worst, lon, lat = rows[:MOST_NAMED], lon[: len(rows)][:MOST_NAMED], lat[: len(rows)][:MOST_NAMED]
+    names = [
+        name or f"{north:.3f}, {east:.3f}" for name, east, north in zip(corners(day, lon, lat), lon, lat, strict=True)
+    ]
+    chart.number([*zip(lon, lat, strict=True)], [str(rank) for rank in range(1, len(worst) + 1)])
+    every = day.query(
+        f"SELECT %(scenario)s::text AS scenario, *, ST_Point(lon, lat, 4326) AS geom FROM ({SQUARES}) AS own",
+        scenario=scenario,
+    )
+    yield Picture("Unserved requests", note, chart.plot, legend, wide=False, rows=every, is_map=True)
+    table = [["Place", "Unserved", "Requests", "Share unserved"]] + [
+        [
+            f"{rank}. {name}",
+            quantity(row["unserved"]),
+            quantity(row["requests"]),
+            quantity(row["unserved"] / row["requests"], SHARE),
+        ]
+        for rank, (name, row) in enumerate(zip(names, worst, strict=True), 1)
+    ]
+    yield Picture(
+        f"Where {scenario} fails most", "The squares that are numbered on the map.", table=table, wide=False, rows=every
+    )
 
 
 def _assumptions(day: Day, scenarios: list[Row], demand: Row) -> Picture:

@@ -15,7 +15,6 @@ from wayline.datasets.settings import fingerprint
 from wayline.machine.home import code_version
 from wayline.machine.processes import processes
 from wayline.pipeline.hashes import content_hashes
-from wayline.pipeline.ingest import counted
 from wayline.roads.path_cover import pooled_guess
 from wayline.runs.run import Run
 from wayline.taxi.dispatch.outcome import Outcome
@@ -24,6 +23,7 @@ from wayline.taxi.routing.step import factors_of
 from wayline.taxi.scenarios import sizing
 from wayline.taxi.scenarios.jobs import Job
 from wayline.taxi.settings import Scenario, Settings, Sizing
+from wayline.wording import counted
 
 OUTCOME_TABLES = {"rides": "rides", "legs": "taxi_legs", "batches": "dispatch_batches", "summary": "scenario_results"}
 BOUNDS = ("seeds_low", "seeds_high", "taxis_low", "taxis_high")

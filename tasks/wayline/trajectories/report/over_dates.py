@@ -6,14 +6,14 @@ from wayline.flows import over_dates as flows
 from wayline.reports import findings
 from wayline.reports.comparison import DAYS, Measure
 from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, quantity
-from wayline.reports.span import IN_SPAN, Finding, Span
+from wayline.reports.span import FACT, FAULT, IN_SPAN, Finding, Span
 from wayline.reports.withheld import ENOUGH, withheld
 from wayline.trajectories.report import travel
 
 WELL_TRACKED = 0.5
 OBJECTS = Measure("Objects a day", "", "objects", DAYS, 1)
-COVERAGE = Measure("Hours with a fix", SHARE, "coverage", "objects", 0.01, "higher")
-DISTANCE = Measure("Distance for each object and day", "km", "kilometres", "objects", 0.5)
+COVERAGE = Measure("Hours with a fix", SHARE, "coverage", "objects", 0.01, "higher", observation="tracked day")
+DISTANCE = Measure("Distance for each object and day", "km", "kilometres", "objects", 0.5, observation="tracked day")
 BY_DATE = f"""
     SELECT date, count(*) AS objects, sum(coverage) AS coverage, sum(distance_m) / 1000 AS kilometres,
            count(*) FILTER (WHERE coverage >= {WELL_TRACKED}) AS well_tracked
@@ -24,15 +24,16 @@ EVERYONE = f"SELECT count(DISTINCT object_id) AS objects FROM object_days WHERE 
 def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
     daily = span.frame(BY_DATE)
     if daily["is_now"].any():
-        changes, objects = findings.overall(daily, (OBJECTS, COVERAGE, DISTANCE)), span.rows(EVERYONE)
+        changes = findings.overall(daily, (OBJECTS, COVERAGE, DISTANCE))
         sums = daily[daily["is_now"]].sum(numeric_only=True)
-        yield Figure("Objects", objects[0]["objects"])
+        yield from findings.beside_earlier(span, lambda own: [Figure("Objects", own.rows(EVERYONE)[0]["objects"])])
         yield from findings.headline(changes)
-        yield from travel.trips_a_day(span)
+        yield from findings.beside_earlier(span, travel.trips_a_day)
         yield Finding(
             f"Of the {sums['objects']:,.0f} days on which an object was tracked,"
             f" {quantity(sums['well_tracked'] / sums['objects'], SHARE)} have a fix in at least half of their hours."
-            " What people did in the other hours is inferred or unknown."
+            " What people did in the other hours is inferred or unknown.",
+            weight=FAULT if sums["well_tracked"] < sums["objects"] / 2 else FACT,
         )
         yield from findings.overall_finding(span, changes, "In the tracking")
         yield from findings.trend(span, daily, COVERAGE, "The mean over the objects that have any fix on the date.")

@@ -70,7 +70,16 @@ def modal_split(day: Day) -> Iterator[Picture]:
     data = charts.source(bars, colour=[COLOURS[bar["mode"]] for bar in bars])
     drawn = plot.hbar("y", 0.7, "right", left="left", color="colour", source=data)
     charts.hover(plot, drawn, ("Mode", "@mode"), ("Share", "@share{0.0}%"))
-    bounds = {figure.name: figure.caveat for figure in distance_shares(rows)}
+    middles = [(bar["left"] + bar["right"]) / 2 for bar in bars]
+    charts.write_shares(plot, middles, [bar["y"] for bar in bars], [bar["share"] / 100 for bar in bars])
+    shares = {figure.name: figure for figure in distance_shares(rows)}
+    bounds = {mode: figure.bounds for mode, figure in shares.items()}
+    every = [
+        {name: row[name] for name in ("mode", "trips", "legs", "hours", "km")}
+        | {"distance_share": row["km"] / totals["km"]}
+        | {f"distance_share_{end}": getattr(shares.get(row["mode"]), end, None) for end in ("low", "high")}
+        for row in rows
+    ]
     table = [["Mode", "Trips", "Legs", "Hours", "Kilometres", "Share of distance"]]
     for row in rows:
         share_text = f"{quantity(row['km'] / totals['km'], SHARE)}\n{bounds.get(row['mode'], '')}".strip()
@@ -79,4 +88,6 @@ def modal_split(day: Day) -> Iterator[Picture]:
         "A trip counts for the mode of most of its distance. Under a share stand the bounds that the unknown part and"
         f" the legs' confidence leave it.{hidden}"
     )
-    yield Picture("Modal split", note, plot, [(row["mode"], COLOURS[row["mode"]]) for row in rows], table, wide=False)
+    yield Picture(
+        "Modal split", note, plot, [(row["mode"], COLOURS[row["mode"]]) for row in rows], table, wide=False, rows=every
+    )

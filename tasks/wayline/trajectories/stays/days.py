@@ -26,7 +26,6 @@ from wayline.errors import InputError
 from wayline.flows.spark_jobs import SILENCES
 from wayline.keyed import spark
 from wayline.keyed.passes import reduce_across_days
-from wayline.pipeline.ingest import counted
 from wayline.pipeline.inputs import DATES
 from wayline.pipeline.mixing import conversion_of
 from wayline.runs.history import History
@@ -40,6 +39,7 @@ from wayline.trajectories.stays.timeline import Span, latest_until, timeline
 from wayline.trajectories.steps import CLEANED
 from wayline.trajectories.trips.modes import ModeRule
 from wayline.trajectories.trips.ways import Ways
+from wayline.wording import counted
 
 BATCH_ROWS = 10_000_000
 """A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""

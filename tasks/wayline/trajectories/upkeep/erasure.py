@@ -27,6 +27,7 @@ from wayline.trajectories.steps import CLEANED
 from wayline.trajectories.upkeep import mending
 from wayline.trajectories.upkeep.shares import Left, are_theirs, rows_left, take_out_of_parsed_copies
 
+NO_LAYER = "role NOT IN ('tiles', 'streets')"
 THEIRS = "dataset = %(dataset)s AND object_id = ANY(%(ids)s)"
 FILES = "unnest(%(dates)s::date[], %(files)s::text[], %(rows)s::bigint[]) AS own (date, source_file, rows)"
 SAME_FILE = "(t.dataset, t.date, t.source_file) = (%(dataset)s, own.date, own.source_file)"
@@ -122,7 +123,7 @@ def _count_again(run: Run[Settings], day: date) -> None:
     """From what the tables hold now. The rows that were read, and are neither kept nor listed, are duplicates."""
     execute, key, own = run.database.execute, [run.dataset.name, day], "(dataset, date) = (%s, %s)"
     for table in ("points", "object_days", "rejects", "day_inputs"):  # Their files in the lake may have expired.
-        found = f"SELECT count(*) FROM {table} WHERE {own}" + " AND role <> 'tiles'" * (table == "day_inputs")
+        found = f"SELECT count(*) FROM {table} WHERE {own}" + f" AND {NO_LAYER}" * (table == "day_inputs")
         execute(
             f"UPDATE day_tables SET rows = ({found}) WHERE {own} AND table_name = %s AND task <> 'tessellate'"
             " AND NOT lake_only",

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from wayline.database.connection import Connection
+from wayline.flows.streets import STREETS, LoadedLayers
 from wayline.flows.tiling import LAYER, TILES, LoadedTiles
 from wayline.pipeline.inputs import input_row
 from wayline.runs.run import Run
@@ -21,16 +22,22 @@ def mend(run: Run[Settings], removed: Sequence[date], erase: Callable[[Connectio
 
 
 def take_published_tiles(run: Run[Settings]) -> None:
-    """From the lake, since their file may have changed since, or not be on this machine."""
-    query = """SELECT version, path, sha256 FROM day_versions JOIN day_inputs USING (dataset, date)
-               WHERE dataset = %s AND layer = %s AND role = 'tiles' ORDER BY day_versions.run_id DESC LIMIT 1"""
-    found = run.database.execute(query, [run.dataset.name, LAYER]).fetchone() if run.dataset.tiles.path else None
-    if found:
-        version, path, sha256 = found
-        lineage = input_row("tiles", Path(path), sha256)
-        run.save(TILES, LoadedTiles(version=version, box=(-180, -90, 180, 90), input=lineage))
-    else:
+    """And the streets. They come from the lake, since their files may have changed, or not be on this machine."""
+    query = """SELECT DISTINCT ON (layer) layer, version, role, path, sha256
+               FROM day_versions JOIN day_inputs USING (dataset, date)
+               WHERE dataset = %s AND (layer, role) IN (('tile_polygons', 'tiles'), ('streets', 'streets'))
+               ORDER BY layer, day_versions.run_id DESC"""
+    rows = run.database.execute(query, [run.dataset.name])
+    found = {layer: (version, input_row(role, Path(path), sha256)) for layer, version, role, path, sha256 in rows}
+    if run.dataset.tiles.path and LAYER not in found:
         steps.load_tiles.work(run)
+        return
+    tiles = found.pop(LAYER, None) if run.dataset.tiles.path else None
+    run.save(TILES, tiles and LoadedTiles(version=tiles[0], box=(-180, -90, 180, 90), input=tiles[1]))
+    streets = LoadedLayers(versions={}, inputs=[])
+    if run.dataset.streets and (own := found.get("streets")):
+        streets = LoadedLayers(versions={"streets": own[0]}, inputs=[own[1]])
+    run.save(STREETS, streets)
 
 
 def republish(run: Run[Settings], first: Callable[[Connection], None]) -> str:

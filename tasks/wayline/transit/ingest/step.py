@@ -45,7 +45,8 @@ def ingest(run: Run[Settings]) -> str:
     if run.dataset.source.live:
         summary = live.ingest(run, layout, schedule, has_service)
     else:
-        summary = ingesting.ingest(run, layout, area_of(schedule.feeds) if schedule.feeds else None, has_service)
+        area, expects_rows = (area_of(schedule.feeds), has_service) if schedule.feeds else (None, None)
+        summary = ingesting.ingest(run, layout, area, expects_rows)
     mark_open(run, schedule)
     for day in run.days():
         run.write("day_inputs", day, reference.inputs(day), part=1)

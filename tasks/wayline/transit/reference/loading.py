@@ -17,6 +17,8 @@ from wayline.database.connection import Connection
 from wayline.datasets.settings import fingerprint
 from wayline.datasets.urls import is_url
 from wayline.errors import InputError
+from wayline.flows.settings import Streets
+from wayline.flows.streets import street_table
 from wayline.geodesy import to_space
 from wayline.gtfs.combining import number_networks
 from wayline.gtfs.feed import Feed, feed_sha256, is_saved, load_feed, open_feed, save_feed
@@ -30,7 +32,7 @@ from wayline.lake.files import Lake
 from wayline.machine.home import code_version
 from wayline.pipeline.area import Area
 from wayline.pipeline.hashes import layer_hash
-from wayline.pipeline.ingest import counted, dates_between
+from wayline.pipeline.ingest import dates_between
 from wayline.pipeline.inputs import InputRow, input_row
 from wayline.pipeline.layers import layer_path, store_layer
 from wayline.reading.layers import Lines, read_lines
@@ -41,7 +43,8 @@ from wayline.transit.reference.patterns import build_network, cell_ends, route_s
 from wayline.transit.reference.service_date import Day, ServiceDate
 from wayline.transit.reference.street_joins import Plane, meeting_points, streets_of_cells
 from wayline.transit.reference.versions import versions_of
-from wayline.transit.settings import Settings, Streets
+from wayline.transit.settings import Settings
+from wayline.wording import counted
 
 # Streets are kept in a box around the stops, on a coarse grid, so that small changes of the GTFS leave it alone.
 AREA_GRID_DEGREES = 0.1
@@ -206,10 +209,8 @@ def _with_streets(network: Network, lines: Lines, settings: Settings, tables: di
     session, context = spark.session(), settings.context
     plane = Plane(*np.median(shapely.get_coordinates(lines.geometry), axis=0).round(1))
     crossings = find_intersections(meeting_points(session, lines, plane), lines, plane.unproject)
-    streets = pa.table(
-        {"street_id": pa.array(lines.street_id, "string"), "street_name": pa.array(lines.name, "string")}
-    )
-    tables["streets"] = streets.append_column("geom", pa.array(shapely.to_wkb(lines.geometry), pa.binary()))
+    tables["streets"] = street_table(lines)
+    streets = tables["streets"].drop_columns("geom")
     tables["intersections"] = crossings
     cells = network.cells
     if len(cells.street):

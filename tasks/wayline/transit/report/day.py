@@ -13,14 +13,15 @@ from bokeh.transform import linear_cmap, log_cmap
 from wayline.reports import charts, findings
 from wayline.reports.comparison import compare
 from wayline.reports.day import Day, Figure, Picture, in_layer, quantity
-from wayline.reports.maps import Map
+from wayline.reports.maps import street_map
 from wayline.reports.span import Span
 from wayline.transit.report import feed, measures
 from wayline.transit.report.measures import DELAY, ON_TIME, SPEED
+from wayline.transit.report.names import names_of
 
 MAX_SEGMENTS = 6000
-MAX_STREETS = 8000
 MAX_CELLS = 5000
+MAX_NAMES = 60
 MAX_PATTERNS = 6
 MAX_TRIPS = 200
 MAX_ROUTES = 15
@@ -31,6 +32,22 @@ PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
 PUNCTUALITY = {"early": charts.SKY, "on_time": charts.GREEN, "late": charts.RED}
 OWN = "dataset = %(dataset)s AND service_date = %(date)s"
 ROUTE_NAMES = "(SELECT string_agg(DISTINCT route_name(%(dataset)s, %(date)s, id), ', ') FROM unnest(routes) AS id)"
+SPEEDS = f"""
+    SELECT t.segment_id, from_stop_id, stop_name(%(dataset)s, %(date)s, from_stop_id) AS from_stop_name, to_stop_id,
+           stop_name(%(dataset)s, %(date)s, to_stop_id) AS to_stop_name, {ROUTE_NAMES} AS routes, trips,
+           (3.6 * length_m / running_s)::float8 AS speed_km_h, geom
+    FROM (SELECT segment_id, count(*) AS trips, array_agg(DISTINCT route_id) AS routes, avg(running_s) AS running_s
+          FROM stop_visits WHERE {OWN} AND running_s > 0 GROUP BY 1 ORDER BY 2 DESC, 1) AS t,
+         LATERAL (SELECT * FROM segments WHERE {in_layer("segments")} AND segment_id = t.segment_id LIMIT 1) AS s
+    ORDER BY trips DESC, t.segment_id"""
+CELLS = f"""SELECT round(lon * 1000) / 1000 AS lon, round(lat * 1000) / 1000 AS lat, count(*) AS pings
+            FROM pings WHERE {OWN} GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2"""
+VISIT_COLUMNS = """service_date, route_id, direction_id, trip_id_performed, trip_id_scheduled, vehicle_id,
+    trip_stop_sequence, stop_id, stop_name(dataset, service_date, stop_id), along_m, schedule_arrival_time,
+    schedule_departure_time, actual_arrival_time, actual_departure_time, delay_s, uncertainty_s"""
+VISIT_TIMES = (
+    f"SELECT {VISIT_COLUMNS} FROM stop_visits WHERE {OWN} AND {{}} ORDER BY trip_id_performed, trip_stop_sequence"
+)
 SHARES = "sum(visits)::int AS visits, " + ", ".join(f"(sum({n}) / sum(visits))::float8 AS {n}" for n in PUNCTUALITY)
 
 
@@ -57,18 +74,10 @@ def pictures(day: Day) -> Iterator[Picture]:
 
 
 def _speeds(day: Day) -> list[Picture]:
-    stop = f"(SELECT stop_name FROM stops WHERE {in_layer('stops')} AND stop_id = {{}})"
     rows = day.rows(f"""
-        SELECT trips, {ROUTE_NAMES} AS routes,
-               round((3.6 * length_m / running_s)::numeric, 1)::float8 AS speed,
-               coalesce({stop.format("from_stop_id")}, from_stop_id) AS origin,
-               coalesce({stop.format("to_stop_id")}, to_stop_id) AS destination,
-               ST_AsBinary(ST_Simplify(geom, 0.00003, true)) AS line
-        FROM (SELECT segment_id, count(*) AS trips, array_agg(DISTINCT route_id) AS routes,
-                     avg(running_s) AS running_s
-              FROM stop_visits WHERE {OWN} AND running_s > 0 GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_SEGMENTS}) AS t,
-             LATERAL (SELECT * FROM segments WHERE {in_layer("segments")} AND segment_id = t.segment_id LIMIT 1) AS s
-        ORDER BY speed DESC, t.segment_id""")
+        SELECT trips, routes, round(speed_km_h::numeric, 1)::float8 AS speed, from_stop_name AS origin,
+               to_stop_name AS destination, ST_AsBinary(ST_Simplify(geom, 0.00003, true)) AS line
+        FROM ({SPEEDS} LIMIT {MAX_SEGMENTS}) AS busiest ORDER BY speed DESC, segment_id""")
     if not rows:
         return []
     lines = [row.pop("line") for row in rows]
@@ -77,7 +86,10 @@ def _speeds(day: Day) -> list[Picture]:
     colours = linear_cmap("speed", PALETTE, slow, fast + 5)
     data = charts.source(rows, **view.paths(lines))
     drawn = view.plot.multi_line("xs", "ys", source=data, color=colours, line_width=3.5, line_cap="round")
-    view.colour_bar(colours, "km/h")
+    view.colour_bar(colours, "Speed in km/h")
+    busiest = sorted(range(len(rows)), key=lambda at: -rows[at]["trips"])[:MAX_NAMES]
+    starts = shapely.get_coordinates(shapely.get_point(shapely.from_wkb([lines[at] for at in busiest]), 0))
+    view.label(starts, [rows[at]["origin"] for at in busiest])
     facts = [("From", "@origin"), ("To", "@destination"), ("Speed", "@speed{0.0} km/h"), ("Trips", "@trips")]
     charts.hover(view.plot, drawn, *facts, ("Routes", "@routes"))
     which = f"the {len(rows):,} busiest" if len(rows) == MAX_SEGMENTS else f"{len(rows):,}"
@@ -85,14 +97,12 @@ def _speeds(day: Day) -> list[Picture]:
         f"Mean speed from stop to stop on {which} segments."
         " The slower is on top, and the ends of the scale hold all beyond them."
     )
-    return [Picture("Segment speeds", note, view.plot)]
+    return [Picture("Segment speeds", note, view.plot, rows=day.query(SPEEDS), is_map=True)]
 
 
 def _pings(day: Day, cause: str) -> list[Picture]:
     """In place of speeds."""
-    rows = day.rows(f"""
-        SELECT round(lon * 1000) / 1000 AS lon, round(lat * 1000) / 1000 AS lat, count(*) AS pings
-        FROM pings WHERE {OWN} GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {MAX_CELLS}""")[::-1]
+    rows = day.rows(f"{CELLS} LIMIT {MAX_CELLS}")[::-1]
     if not rows:
         return []
     lon, lat = ([row.pop(name) for row in rows] for name in ("lon", "lat"))
@@ -102,23 +112,8 @@ def _pings(day: Day, cause: str) -> list[Picture]:
     view.colour_bar(colours, "Pings")
     charts.hover(view.plot, drawn, ("Pings", "@pings"))
     note = f"Pings in cells of about 100 m. {cause}"
-    return [Picture("Where the vehicles were", note, view.plot)]
-
-
-def street_map(day: Day, lon: Any, lat: Any) -> Map:
-    view = Map(lon, lat)
-    for layer in ("streets", "route_shapes"):
-        rows = day.rows(
-            f"""SELECT ST_AsBinary(ST_Simplify(geom, 0.00008, true)) AS line FROM (
-                    SELECT geom FROM {layer} WHERE {in_layer(layer)}
-                    AND geom && ST_Expand(ST_MakeEnvelope(%(w)s, %(s)s, %(e)s, %(n)s, 4326), 0.1, 0.02)
-                    ORDER BY ST_Length(geom) DESC LIMIT {MAX_STREETS}) AS longest""",
-            **dict(zip("wsen", map(float, (min(lon), min(lat), max(lon), max(lat))), strict=True)),
-        )
-        if rows:
-            view.background([row["line"] for row in rows])
-            break
-    return view
+    every = day.query(f"SELECT *, ST_Point(lon, lat, 4326) AS geom FROM ({CELLS}) AS cells")
+    return [Picture("Where the vehicles were", note, view.plot, rows=every, is_map=True)]
 
 
 def _time_distance(day: Day) -> Iterator[Picture]:
@@ -140,7 +135,13 @@ def _time_distance(day: Day) -> Iterator[Picture]:
             " up are bunching, and a break is a stop without a time."
         )
         legend = [("As driven", charts.BLUE), ("As scheduled", charts.GREY)]
-        yield Picture("Time and distance", note, Tabs(tabs=tabs, sizing_mode="stretch_width"), legend)
+        yield Picture(
+            "Time and distance",
+            note,
+            Tabs(tabs=tabs, sizing_mode="stretch_width"),
+            legend,
+            rows=day.query(VISIT_TIMES.format("true")),
+        )
 
 
 def time_distance(day: Day, trips: list[str]) -> Any:
@@ -193,25 +194,28 @@ def _name_stops(day: Day, plot: Any, trip: str) -> None:
 
 
 def _punctuality(day: Day, daily: pd.DataFrame) -> Iterator[Picture]:
-    hours = day.rows(f"SELECT hour, {SHARES} FROM on_time_performance WHERE {OWN} GROUP BY 1")
+    hours = day.rows(f"SELECT hour, {SHARES} FROM on_time_performance WHERE {OWN} GROUP BY 1 ORDER BY 1")
     if not hours:
         return
-    window, labels = day.settings["on_time"], [name.replace("_", " ").capitalize() for name in PUNCTUALITY]
+    labels = [name.replace("_", " ").capitalize() for name in PUNCTUALITY]
     plot = charts.by_hour("Share of stop visits", y_range=(0, 1))
     colours = list(PUNCTUALITY.values())
     bars = plot.vbar_stack(list(PUNCTUALITY), x="hour", width=0.85, color=colours, source=charts.source(hours))
     shares = [(label, f"@{name}{{0.0%}}") for label, name in zip(labels, PUNCTUALITY, strict=True)]
     charts.hover(plot, bars, ("Hour", "@hour"), ("Visits", "@visits"), *shares)
     charts.count_up(plot, "0%")
-    where = "timepoints" if window["timepoints_only"] else "all stops"
-    note = f"On time is from {window['early_s']:g} s early to {window['late_s']:g} s late, at {where}."
-    yield Picture("Punctuality by hour", note, plot, list(zip(labels, colours, strict=True)), wide=False)
+    middles = [row["early"] + row["on_time"] / 2 for row in hours]
+    charts.write_shares(plot, [row["hour"] for row in hours], middles, [row["on_time"] for row in hours], sign="")
+    note = f"{measures.on_time_rule(day)} Each bar has its percentage on time."
+    every = [{name + "_share" * (name in PUNCTUALITY): own for name, own in row.items()} for row in hours]
+    yield Picture("Punctuality by hour", note, plot, list(zip(labels, colours, strict=True)), wide=False, rows=every)
     yield _delays(day)
-    names, changes = measures.names_of(_alone(day), "route", daily), compare(daily, "route_id", (ON_TIME, DELAY))
+    names, changes = names_of(day, "route", daily), compare(daily, "route_id", (ON_TIME, DELAY))
     routes = sorted((own for own in changes if own.measure is ON_TIME and own.count), key=measures.at_best)
     rows = {own.key: [names[own.key], quantity(own.count)] for own in routes[:MAX_ROUTES]}
     note = f"{len(rows)} of {len(routes):,}. Here {measures.WORST_FIRST}{measures.BOUNDS_NOTE}"
-    yield Picture("Punctuality by route", note, table=findings.table(changes, ["Route", "Visits"], rows))
+    every = findings.as_rows(changes, {own.key: {"route_id": own.key, "route_name": names[own.key]} for own in routes})
+    yield Picture("Punctuality by route", note, table=findings.table(changes, ["Route", "Visits"], rows), rows=every)
 
 
 def _delays(day: Day) -> Picture:
@@ -223,4 +227,7 @@ def _delays(day: Day) -> Picture:
     bars = plot.vbar("minute", top="visits", width=0.85, color=charts.BLUE, source=charts.source(rows))
     charts.hover(plot, bars, ("Visits", "@visits{0,0}"))
     charts.count_up(plot)
-    return Picture("Delays", "At all timed stops. The outermost bars hold everything beyond them.", plot, wide=False)
+    every = f"""SELECT floor(delay_s / 60.0)::int AS minutes_late, count(*) AS visits FROM stop_visits
+                WHERE {OWN} AND delay_s IS NOT NULL GROUP BY 1 ORDER BY 1"""
+    note = "At all timed stops. The outermost bars hold everything beyond them."
+    return Picture("Delays", note, plot, wide=False, rows=day.query(every))

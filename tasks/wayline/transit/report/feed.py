@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from wayline.reports import findings
 from wayline.reports.day import SHARE, quantity
-from wayline.reports.span import Finding, Span
+from wayline.reports.span import DETAIL, Finding, Span
 from wayline.transit.report.measures import NOW
+from wayline.wording import counted
 
 STEADY = 1.2
 """Intervals within this ratio are given as one."""
@@ -25,7 +26,9 @@ def quality(span: Span) -> Iterator[Finding]:
         return
     ends = ["shortest"] * (row["longest"] > STEADY * row["shortest"]) + ["longest"]
     every = " to ".join(findings.amount(row[end], "s") for end in ends)
-    text = f"The feed has a ping every {every}, from {'up to ' * (row['days'] > 1)}{row['vehicles']:,} vehicles."
+    text = (
+        f"The feed has a ping every {every}, from {'up to ' * (row['days'] > 1)}{counted(row['vehicles'], 'vehicle')}."
+    )
     if row["uncertainty"] is not None:
         text += f" A stop time is uncertain by {findings.amount(row['uncertainty'], 's')} on average."
     text += f" The feed covers {quantity(row['covered'], SHARE)} of the timetable's trips."
@@ -40,5 +43,6 @@ def quality(span: Span) -> Iterator[Finding]:
             f" It has nothing of {quantity(round(row['routes_unseen'], 1))} of {row['routes']:,.0f} routes{usually}."
         )
     if row["off_clock"]:
-        text += f" The delays of {row['off_clock']:,} trips are withheld, as their clock disagrees with the timetable."
-    yield Finding(text)
+        trips = counted(row["off_clock"], "trip")
+        text += f" The delays of {trips} are withheld, as the clock disagrees with the timetable."
+    yield Finding(text, weight=DETAIL)

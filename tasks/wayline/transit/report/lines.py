@@ -12,8 +12,10 @@ import pandas as pd
 
 from wayline.reports.causes import listed
 from wayline.reports.findings import MAX_CASES
-from wayline.reports.span import IN_SPAN, Finding, Span
-from wayline.transit.report.measures import BOTH, names_of
+from wayline.reports.span import DETAIL, FAULT, IN_SPAN, Finding, Span
+from wayline.transit.report.measures import BOTH
+from wayline.transit.report.names import names_of
+from wayline.wording import counted
 
 SOME_STOPS, MOST_STOPS = 0.2, 0.8
 """Two routes are one line if they share some stops and their name or id, or else most stops."""
@@ -134,7 +136,7 @@ def _versions(days: pd.DataFrame, routes: pd.DataFrame) -> Iterator[Finding]:
     text = f"The GTFS changed on {listed(list(changes['date'][1:]))} ({files})."
     if renumbered := (routes.groupby("line")["route_id"].nunique() > 1).sum():
         text += f" {renumbered:,} of the routes got new ids, and are followed by their names and stops."
-    yield Finding(text)
+    yield Finding(text, weight=FAULT if days["is_now"].nunique() > 1 else DETAIL)
 
 
 def _compare(span: Span, lines: Lines, routes: pd.DataFrame, stops: pd.DataFrame) -> None:
@@ -161,7 +163,9 @@ def _compare(span: Span, lines: Lines, routes: pd.DataFrame, stops: pd.DataFrame
                 lines.names[line] += " (new path, common stops)"
             retimed.discard(line)
     if cases:
-        lines.findings.append(Finding("These routes take another path:", [text for _, text in sorted(cases)]))
+        lines.findings.append(
+            Finding(f"{counted(len(cases), 'route')} took another path.", [text for _, text in sorted(cases)])
+        )
     is_now = routes.groupby("line")["is_now"].agg(["min", "max"])
     for chosen, what in (
         (retimed, "The timetable changed on"),
@@ -170,6 +174,6 @@ def _compare(span: Span, lines: Lines, routes: pd.DataFrame, stops: pd.DataFrame
     ):
         if names := sorted(lines.names[line] for line in chosen):
             more = f" and {len(names) - MAX_CASES:,} more" * (len(names) > MAX_CASES)
-            lines.findings.append(Finding(f"{what} {', '.join(names[:MAX_CASES])}{more}."))
+            lines.findings.append(Finding(f"{what} {', '.join(names[:MAX_CASES])}{more}.", weight=DETAIL))
     for line in retimed:
         lines.names[line] += " (new timetable)"

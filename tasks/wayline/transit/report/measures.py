@@ -9,7 +9,7 @@ import pandas as pd
 from wayline.database.selection import OF_ROUTES
 from wayline.reports import findings
 from wayline.reports.comparison import Change, Measure
-from wayline.reports.day import SHARE, Figure
+from wayline.reports.day import SHARE, Day, Figure
 from wayline.reports.span import Span
 
 LONGEST_HEADWAY_S = 1800
@@ -29,7 +29,7 @@ MISMATCHED_SHARE = 0.05
 UNSEEN_DEVIATIONS = 2
 """The mean delay of unseen visits is taken to lie within so many standard deviations of that of the others."""
 WORST_FIRST = "the least punctual come first, each taken at its best."
-BOUNDS_NOTE = " In brackets are the bounds that uncertain times and unseen trips leave a figure."
+BOUNDS_NOTE = " Under a figure are the bounds that uncertain times and unseen trips leave it."
 NO_SPEED = "The pings are too far apart to tell driving from standing at stops."
 NO_WAIT = f"Under {FEWEST_FOLLOWERS} trips were seen to follow another on a frequent route."
 NO_DELAYS = "The feed's clock disagrees with the timetable."
@@ -81,11 +81,11 @@ def _speed_bounds(sums: Any) -> tuple[Any, Any]:
     return _if_known(sums, *(3.6 * sums["metres"] / (sums["running"] + side * sums["guessed"]) for side in (1, -1)))
 
 
-ON_TIME = Measure("On time", SHARE, "on_time", "visits", 0.01, "higher", _on_time_bounds)
-DELAY = Measure("Mean delay", "s", "delay", "visits", 15, "nearer zero", _delay_bounds)
-DELIVERED = Measure("Trips delivered", SHARE, "observed", "scheduled", 0.01, "higher", _delivered_bounds)
-EXCESS_WAIT = Measure("Excess wait", "s", _excess_wait, "headways", 10, "lower", _excess_wait_bounds)
-SPEED = Measure("Speed between stops", "km/h", _speed, "runs", 0.3, "higher", _speed_bounds)
+ON_TIME = Measure("On time", SHARE, "on_time", "visits", 0.01, "higher", _on_time_bounds, "visit")
+DELAY = Measure("Mean delay", "s", "delay", "visits", 15, "nearer zero", _delay_bounds, "visit")
+DELIVERED = Measure("Trips delivered", SHARE, "observed", "scheduled", 0.01, "higher", _delivered_bounds, "trip")
+EXCESS_WAIT = Measure("Excess wait", "s", _excess_wait, "headways", 10, "lower", _excess_wait_bounds, "headway")
+SPEED = Measure("Speed between stops", "km/h", _speed, "runs", 0.3, "higher", _speed_bounds, "run")
 OF_SERVICE = (ON_TIME, DELAY, DELIVERED, EXCESS_WAIT, SPEED)
 
 
@@ -176,14 +176,7 @@ def at_best(change: Change) -> float:
     return float(np.fmax(change.now, change.high))
 
 
-def names_of(span: Span, what: str, daily: pd.DataFrame) -> dict[str, str]:
-    """Of each `route` or `stop`, as on its latest date. A name that several share gets the id too."""
-    latest = daily.sort_values("date").drop_duplicates(f"{what}_id", keep="last")
-    query = f"""SELECT id, {what}_name(%(dataset)s, day, id) AS name
-                FROM unnest(%(ids)s::text[], %(days)s::date[]) AS t (id, day)"""
-    rows = pd.DataFrame(
-        span.rows(query, ids=list(latest[f"{what}_id"]), days=list(latest["date"])), columns=["id", "name"]
-    )
-    names = rows["name"].where(~rows["name"].duplicated(keep=False), rows["name"] + " (" + rows["id"] + ")")
-    prefixed = ("Route " + name if what == "route" and len(name) <= 4 else name for name in names)
-    return dict(zip(rows["id"], prefixed, strict=True))
+def on_time_rule(day: Day, where: str = "") -> str:
+    window = day.settings["on_time"]
+    where = where or ("timepoints" if window["timepoints_only"] else "all stops")
+    return f"On time is from {window['early_s']:g} s early to {window['late_s']:g} s late, at {where}."

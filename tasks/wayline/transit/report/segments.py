@@ -9,9 +9,11 @@ from bokeh.transform import linear_cmap
 
 from wayline.reports import charts, findings
 from wayline.reports.comparison import MIN_OBSERVATIONS, Change, Measure, compare
-from wayline.reports.day import Picture, Row, in_layer, quantity
-from wayline.reports.span import Finding, Span
-from wayline.transit.report.day import MAX_SEGMENTS, PALETTE, street_map
+from wayline.reports.day import Picture, Row, in_layer, in_versions, quantity
+from wayline.reports.links import named
+from wayline.reports.maps import street_map
+from wayline.reports.span import FAULT, Finding, Span
+from wayline.transit.report.day import MAX_SEGMENTS, PALETTE
 from wayline.transit.report.measures import BOTH, NOW
 
 CLEAR_RUN = 0.15
@@ -29,7 +31,7 @@ def _running_bounds(sums: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return (sums["running"] - sums["guessed"]) / sums["runs"], (sums["running"] + sums["guessed"]) / sums["runs"]
 
 
-RUNNING = Measure("Mean running time", "s", "running", "runs", 5, "lower", _running_bounds)
+RUNNING = Measure("Mean running time", "s", "running", "runs", 5, "lower", _running_bounds, "trip")
 # The clear run comes from both ranges, or a segment that was slow throughout one would seem to lose nothing.
 DAILY = f"""
     WITH runs AS MATERIALIZED (
@@ -44,15 +46,12 @@ DAILY = f"""
 ROUTES = f"""
     SELECT segment_id, array_agg(route_id) AS routes
     FROM (SELECT DISTINCT segment_id, route_id FROM stop_visits WHERE {NOW}) AS own GROUP BY 1"""
-PLACES = """
-    SELECT segment_id, stop_name(%(dataset)s, date, from_stop_id) AS origin,
+PLACES = f"""
+    SELECT segment_id, from_stop_id, to_stop_id, stop_name(%(dataset)s, date, from_stop_id) AS origin,
            stop_name(%(dataset)s, date, to_stop_id) AS destination,
            ST_AsBinary(ST_Simplify(geom, greatest(0.00003, ST_Length(geom) / 100), true)) AS line
-    FROM (SELECT DISTINCT ON (segment_id) * FROM segments
-          JOIN (SELECT version, max(date) AS date FROM day_versions
-                WHERE dataset = %(dataset)s AND layer = 'segments' AND date = ANY(%(dates)s) GROUP BY 1) AS v
-                USING (version)
-          WHERE dataset = %(dataset)s AND segment_id = ANY(%(ids)s) ORDER BY segment_id, date DESC) AS s"""
+    FROM (SELECT DISTINCT ON (segment_id) * {in_versions("segments")}
+          AND segment_id = ANY(%(ids)s) ORDER BY segment_id, date DESC) AS s"""
 STREETS = f"""
     SELECT (SELECT street_name FROM streets WHERE {in_layer("streets")} AND ST_DWithin(geom, middle, {STREET_DEGREES})
             ORDER BY street_name IS NULL, ST_Distance(geom, middle) LIMIT 1) AS street
@@ -68,26 +67,25 @@ def over_dates(span: Span, route_names: Mapping[str, str]) -> Iterator[Finding |
     sums = daily[daily["is_now"]].groupby("segment_id").sum(numeric_only=True).sort_values("lost", ascending=False)
     sums["speed"] = 3.6 * sums["metres"] / sums["running"]
     changes = sorted(compare(daily, "segment_id", [RUNNING]), key=_time_added, reverse=True)
-    changed = [change.key for change in changes if change.is_change or change.is_possible]
     slowest = (
         sums[(sums["runs"] >= MIN_OBSERVATIONS) & (sums["metres"] >= SHORTEST_M * sums["runs"])]
         .nsmallest(1, "speed")
         .index
     )
-    places = _places(span, [*sums.index[:MAX_SEGMENTS], *changed, *slowest], route_names)
+    places = _places(span, list(sums.index), route_names)
     titles = {key: f"{own['title']} ({own['routes']})" for key, own in places.items()}
 
-    yield from findings.changes_finding(changes, "segment", titles)
+    yield from findings.changes_finding(changes, "segment", titles, FAULT)
     top = sums.index[0]
     text = (
         f"Vehicles lost {quantity(sums['lost'].sum())} hours between stops, against a clear run. The most,"
         f" {sums['lost'].iloc[0]:,.1f}, were lost on {titles[top]}."
     )
-    yield Finding(
-        text + "".join(f" The slowest was {titles[key]}, at {quantity(sums['speed'][key], 'km/h')}." for key in slowest)
-    )
+    cases = [f"The slowest was {titles[key]}, at {quantity(sums['speed'][key], 'km/h')}." for key in slowest]
+    yield Finding(text, cases, FAULT)
+    yield from _map(span, sums, places)
 
-    if sure := [change for change in changes if change.is_change][:MAX_LISTED]:
+    if sure := [change for change in changes if change.is_change]:
         rows = [
             [
                 places[own.key]["title"],
@@ -96,12 +94,12 @@ def over_dates(span: Span, route_names: Mapping[str, str]) -> Iterator[Finding |
                 findings.cell(own),
                 f"{own.difference * own.count / 3600:+,.1f}",
             ]
-            for own in sure
+            for own in sure[:MAX_LISTED]
         ]
         note = "Those that added the most time to all their trips first." + findings.CHANGES_NOTE
         table = [["Segment", "Routes", "Trips", RUNNING.name, "Hours added"], *rows]
-        yield Picture("Segments that changed", note, table=table, text_columns=2)
-    yield _map(span, sums.iloc[:MAX_SEGMENTS], places)
+        every = findings.as_rows(sure, {own.key: _ends(places[own.key]) for own in sure})
+        yield Picture("Segments that changed", note, table=table, text_columns=2, rows=every)
 
 
 def _time_added(change: Change) -> tuple[bool, float]:
@@ -113,14 +111,30 @@ def _places(span: Span, ids: Sequence[str], route_names: Mapping[str, str]) -> d
     routes = {row["segment_id"]: row["routes"] for row in span.rows(ROUTES)}
     for row, found in zip(rows, span.rows(STREETS, lines=[row["line"] for row in rows]), strict=True):
         row["street"] = found["street"]
-        row["title"] = f"{row['origin']} → {row['destination']}" + f", along {row['street']}" * bool(row["street"])
+        ends = (
+            named("stop", row[key], row[name])
+            for key, name in (("from_stop_id", "origin"), ("to_stop_id", "destination"))
+        )
+        row["title"] = " → ".join(ends) + f", along {row['street']}" * bool(row["street"])
         names = sorted(route_names.get(route, route) for route in routes[row["segment_id"]])
+        row["all_routes"] = ", ".join(names)
         row["routes"] = ", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
     return {row["segment_id"]: row for row in rows}
 
 
-def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
+def _ends(place: Row) -> Row:
+    names = {"from_stop_name": "origin", "to_stop_name": "destination", "street_name": "street", "routes": "all_routes"}
+    return {name: place[names.get(name, name)] for name in ("segment_id", "from_stop_id", "to_stop_id", *names)}
+
+
+def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Iterator[Picture]:
     rows = [places[key] | own for key, own in sums[["runs", "lost", "speed"]].to_dict("index").items()]
+    every = [
+        _ends(row)
+        | {"trips": round(row["runs"]), "speed_km_h": row["speed"], "hours_lost": row["lost"], "geom": row["line"]}
+        for row in rows
+    ]
+    rows = rows[:MAX_SEGMENTS]
     lines = shapely.from_wkb([row["line"] for row in rows])
     view = street_map(span, *shapely.get_coordinates(lines[:FRAMED]).T)
     slow, fast = 5 * (np.percentile(sums["speed"], [10, 90]) // 5)
@@ -132,19 +146,11 @@ def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
     tips = ("Segment", "@title"), ("Routes", "@routes"), ("Speed", "@speed{0.0} km/h"), ("Hours lost", "@lost{0.0}")
     charts.hover(view.plot, glyphs, *tips)
 
-    middles = shapely.get_coordinates(shapely.line_interpolate_point(lines[:MAX_NAMES], 0.5, normalized=True))
-    x, y = view.project(*middles[:MAX_LISTED][::-1].T)
-    ranks = charts.source([{"rank": str(rank)} for rank in range(len(x), 0, -1)], x=x, y=y)
-    look = {"text_align": "center", "text_baseline": "middle", "text_font_size": "11px", "text_font_style": "bold"}
-    badge = {"background_fill_color": "white", "border_line_color": charts.INK, "padding": 2, "border_radius": 6}
+    middles = shapely.get_coordinates(shapely.line_interpolate_point(lines[:MAX_LISTED], 0.5, normalized=True))
     starts = shapely.get_coordinates(shapely.get_point(lines[:MAX_NAMES], 0))
-    view.label(starts[:MAX_LISTED], [row["origin"] for row in rows[:MAX_LISTED]])
-    if streets := {
-        row["street"]: place for row, place in reversed([*zip(rows, middles, strict=False)]) if row["street"]
-    }:
-        view.label([*streets.values()][::-1], [*streets][::-1], text_font_style="italic")
+    view.arrows(view.paths([row["line"] for row in rows[:MAX_LISTED]]), colour=charts.INK, along=0.85)
+    view.number(middles, [str(rank) for rank in range(1, len(middles) + 1)])
     view.label(starts, [row["origin"] for row in rows[:MAX_NAMES]])
-    view.plot.text("x", "y", "rank", source=ranks, **look, **badge)
 
     table = [["Segment", "Routes", "Trips", "Speed", "Hours lost"]] + [
         [
@@ -160,4 +166,6 @@ def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Picture:
         "Mean speed from stop to stop, with the slower drawn on top. The numbered segments lost the most vehicle hours"
         f" against a clear run, which is the {CLEAR_RUN * 100:.0f}th percentile of a segment's running times."
     )
-    return Picture("Where time is lost", note, view.plot, table=table, text_columns=2)
+    yield Picture("Where time is lost", note, view.plot, rows=every, is_map=True)
+    note = f"The {len(table) - 1} of {len(every):,} that are numbered on the map."
+    yield Picture("Segments that lose the most", note, table=table, text_columns=2, rows=every)

@@ -3,11 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from wayline.reports.day import Picture, Row, quantity
-from wayline.reports.span import Finding, Span
+from wayline.reports.links import named
+from wayline.reports.span import DETAIL, FACT, FAULT, Finding, Span
 
 MAX_ROWS = 20
 MAX_CASES = 3
 NOTABLE_S = 120
+CHOSEN = """dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))
+    AND to_char(%(date)s::date, 'YYYY-MM-DD/') || route_id <> ALL(%(namesakes)s::text[])
+    AND day_type = ANY(%(day_types)s)"""
+EVERY = f"""SELECT * FROM running_times WHERE {CHOSEN} AND span = %(span)s
+            ORDER BY route_id, direction_id, pattern_id, day_type, period, to_sequence"""
 LARGEST = f"""
     SELECT * FROM (
         SELECT *, count(*) OVER own AS total, count(gap) OVER own AS timetabled,
@@ -18,9 +24,7 @@ LARGEST = f"""
         FROM running_times, LATERAL (
             SELECT (proposed_running_s - scheduled_s) * (scheduled_s NOT BETWEEN p50_low_s AND p50_high_s)::int
                    AS gap) AS g
-        WHERE dataset = %(dataset)s AND (%(routes)s::text[] IS NULL OR route_id = ANY(%(routes)s))
-          AND to_char(%(date)s::date, 'YYYY-MM-DD/') || route_id <> ALL(%(namesakes)s::text[])
-          AND day_type = ANY(%(day_types)s) AND proposed_running_s IS NOT NULL
+        WHERE {CHOSEN} AND proposed_running_s IS NOT NULL
         WINDOW own AS (PARTITION BY span)) AS ranked
     WHERE rank <= {MAX_ROWS} ORDER BY rank"""
 TIMES = {
@@ -45,11 +49,12 @@ SPANS = {
 
 
 def over_dates(span: Span, names: Mapping[str, str]) -> Iterator[Finding | Picture]:
-    largest = span.rows(LARGEST, day_types=list(set(span.now.values())))
+    largest = span.rows(LARGEST, day_types=(day_types := list(set(span.now.values()))))
     for kind, (where, rule) in SPANS.items():
         if not (rows := [row for row in largest if row["span"] == kind]):
             yield Finding(
-                f"No running time {where} is proposed: that needs 10 trips in one period, timed closely enough."
+                f"No running time {where} is proposed: that needs 10 trips in one period, timed closely enough.",
+                weight=DETAIL,
             )
             continue
         if rows[0]["timetabled"]:
@@ -59,9 +64,15 @@ def over_dates(span: Span, names: Mapping[str, str]) -> Iterator[Finding | Pictu
         table += [[*_words(row, names), quantity(row["trips"]), *(_minutes(row[own]) for own in times)] for row in rows]
         note = (
             f"In minutes: {len(rows)} of {rows[0]['total']:,}, those that put the most trip time wrong first. {rule}"
-            " Each needs 10 timed trips. The table running_times has them all."
+            " Each needs 10 timed trips. The view running_times has them all."
         )
-        yield Picture(f"Running time {where}", note, table=table, text_columns=3)
+        yield Picture(
+            f"Running time {where}",
+            note,
+            table=table,
+            text_columns=3,
+            rows=span.query(EVERY, day_types=day_types, span=kind),
+        )
 
 
 def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
@@ -69,7 +80,8 @@ def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
     if not short + long:
         return Finding(
             f"All {total:,} scheduled times {where} that could be judged are within {NOTABLE_S // 60} minutes of their"
-            " proposals, or within the bounds of the times taken."
+            " proposals, or within the bounds of the times taken.",
+            weight=DETAIL,
         )
     cases = []
     for row in rows[: min(MAX_CASES, short + long)]:
@@ -81,14 +93,16 @@ def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
         )
     return Finding(
         f"Of {total:,} scheduled times {where} that could be judged, {short:,} are at least {NOTABLE_S // 60} minutes"
-        f" too short and {long or 'none'} too long. These matter most:",
+        f" too short and {long or 'none'} too long.",
         cases,
+        FAULT if rows[0]["span"] == "end_to_end" else FACT,
     )
 
 
 def _words(row: Row, names: Mapping[str, str]) -> list[str]:
-    way, when = f"{row['from_stop_name']} → {row['to_stop_name']}", f"{row['day_type']} {row['period']}"
-    return [names.get(row["route_id"], row["route_name"]), way, when]
+    way = " → ".join(named("stop", row[f"{end}_stop_id"], row[f"{end}_stop_name"]) for end in ("from", "to"))
+    when = f"{row['day_type']} {row['period']}"
+    return [names.get(row["route_id"], named("route", row["route_id"], row["route_name"])), way, when]
 
 
 def _minutes(seconds: float | None) -> str:

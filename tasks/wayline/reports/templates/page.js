@@ -1,0 +1,25 @@
+// Takes the theme from Airflow or the system. In a tab of a DAG or a run, keeps this page's address in the browser's.
+const frame = window.frameElement, system = matchMedia("(prefers-color-scheme: dark)")
+
+function followTheme() {
+  const theme = frame?.ownerDocument.documentElement.style.colorScheme
+  document.documentElement.classList.toggle("dark", theme ? theme == "dark" : system.matches)
+}
+followTheme()
+system.addEventListener("change", followTheme)
+if (frame) new MutationObserver(followTheme).observe(frame.ownerDocument.documentElement, {attributeFilter: ["style"]})
+
+// Airflow does this itself for the page in its menu.
+if (frame && parent.location.pathname.includes("/dags/")) {
+  const folder = new URL(".", frame.src).href
+  const wanted = new URLSearchParams(parent.location.hash.slice(1)).get("view")
+  const isEntry = frame.dataset.entered != frame.src
+  frame.dataset.entered = frame.src
+  if (isEntry && wanted && new URL(wanted, folder).href.startsWith(folder)) {
+    location.replace(new URL(wanted, folder))
+  } else {
+    const view = location.href.startsWith(folder) && location.href != frame.src ? location.href.slice(folder.length) : ""
+    const hash = view && `#${new URLSearchParams({view})}`
+    parent.history.replaceState(parent.history.state, "", parent.location.pathname + parent.location.search + hash)
+  }
+}
