@@ -42,6 +42,8 @@ x-airflow: &airflow
   environment:
     <<: *aws
     WAYLINE_PSEUDONYM_KEY:
+    WAYLINE_MAP_TILES:
+    WAYLINE_MAP_CREDIT:
     WAYLINE_DATABASE_URL: postgresql://wayline:${POSTGRES_PASSWORD:?set it in docker/.env}@postgis:5432/wayline
     WAYLINE_AIRFLOW_DATABASE_URL: postgresql://wayline:${POSTGRES_PASSWORD}@postgis:5432/airflow
     WAYLINE_AIRFLOW_URL: http://airflow-api-server:8080

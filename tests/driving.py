@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from graphlib import TopologicalSorter
@@ -14,6 +14,7 @@ from tests.shared_data import ROOT
 from wayline.database.catalog import describe
 from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import register
+from wayline.errors import WaylineError
 from wayline.kinds import kind_named
 from wayline.machine.home import home_dir
 from wayline.orchestration.performing import perform
@@ -70,6 +71,16 @@ class Pipeline:
             if step.name == until:
                 return run_id
         ledger.finish(run_id)
+        return run_id
+
+    def reported(self, file, *dates, **options):
+        """The steps and then the report, as the DAG does however the steps end. Returns the run's id."""
+        from wayline.reports.steps import report
+
+        with suppress(WaylineError):
+            self.steps(file, *dates, **options)
+        [(run_id,)] = self.rows("SELECT run_id FROM runs ORDER BY started_at DESC LIMIT 1")
+        ledger.look_back(run_id, "report", report)
         return run_id
 
     def rows(self, query, *parameters):

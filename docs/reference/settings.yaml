@@ -42,6 +42,10 @@ Every kind:
   tiles.id_column: Its column of tile ids.
   tiles.crs: &crs Its coordinate system, if the file names none or a wrong one.
   tiles.layer: &layer The layer to read, if the file has several.
+  streets.path: An OpenStreetMap file or any line layer, for the [maps](../tasks/reports.md#maps) and for the context of transit pings.
+  streets.name_column: Its column of street names.
+  streets.crs: *crs
+  streets.layer: *layer
   time_slots.window: The length of the [time slots](library.md#flows) of flows, such as `15m`, `1h` or `1w`. `none` leaves time undivided.
   time_slots.offset: Shifts the slots. With `4h`, a day starts at 04:00.
   motifs.window: The length of the slots of motifs. Without `motifs`, they are the time slots, or days if those are shorter.
@@ -59,10 +63,6 @@ Transit:
   source.keep_days: The collector [drops](../tasks/live.md#the-store) the pings of older dates.
   gtfs: A zip file, a folder or a URL, or a [list of them](transit.md#schedules).
   gtfs_encoding: The [encoding](input-files.md#encodings) of GTFS files that are not in Unicode.
-  streets.path: An OpenStreetMap file or any line layer.
-  streets.name_column: Its column of street names.
-  streets.crs: *crs
-  streets.layer: *layer
   cleaning.max_missing_s: A trip that lacks this many seconds of pings is incomplete.
   cleaning.interval_s: The expected time between pings. Without it, it is the date's median.
   cleaning.incomplete_trips: "`drop` rejects the pings of incomplete trips, as the paper does."

@@ -137,7 +137,7 @@ def test_dates_narrow_every_table_and_view_or_are_refused(database, buses):
 
     def query(name, first, last):
         with snapshot(database, scope := Scope(dataset.name, (first, last))):
-            return select(database, dataset, name, scope).summary(sql.SQL("count(*)")).as_string(database)
+            return select(database, name, scope).summary(sql.SQL("count(*)")).as_string(database)
 
     same = set()
     for name in dataset_tables(database):

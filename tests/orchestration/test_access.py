@@ -50,7 +50,7 @@ def test_a_viewer_sees_only_what_is_allowed_and_is_told_when_postgis_is_down(ser
 
         server.kill()
         assert page.goto("/wayline/").status == 503
-        expect(page.locator("main")).to_contain_text("cannot reach the database")
+        expect(page.locator("main")).to_contain_text("Cannot reach the database")
         assert "admin" not in page.content()
         server.start()
         until(lambda: page.goto("/wayline/").status == 200, "the database", every_s=1)

@@ -97,25 +97,31 @@ def test_an_unchanged_date_and_a_mistyped_one_do_not_take_the_place_of_others(pi
     fail(DAY)
     fail("2062-03-03")
     page = tab(api, "first")
-    assert ("Unchanged</span>" in page, "<h1>Blocked" in page) == (True, False)
+    assert ("Unchanged, so this run skipped it" in page, "<h1>Blocked" in page) == (True, False)
     [link] = re.findall(rf'href="({DAY}\?run=[\w-]+)"', page)[:1]
     assert "<h1>Published" in api.get(f"/wayline/{DAG}/{link}").text
     assert re.search(rf'latest with data is <a href="{DAY}"', api.get(f"/wayline/{DAG}/").text)
-    assert re.search(rf'latest with data for <a href="{DAG}/{DAY}"', api.get("/wayline/").text)
+    assert re.search(rf'(?s)Last good date</dt>\s+<dd>\s+<a href="{DAG}/{DAY}"', api.get("/wayline/").text)
 
 
 def test_a_run_that_cannot_start_or_is_marked_failed_says_so(api, file):
     write_fixes(file.parent, 52.01)
     taxis = "/api/v2/dags/taxi_formed/dagRuns"
     trigger(api, "backwards", **{"from": "2026-03-05", "to": DAY})
-    trigger(api, "misnamed", taxis, scenario_name="a b")
-    assert (ended(api, "backwards"), ended(api, "misnamed", taxis)) == ("failed", "failed")
+    for field, text, advice in (
+        ("scenario_name", "1000 taxis", "without spaces"),
+        ("scenario_taxis", "1.000", "Write a whole number"),
+        ("scenario_taxis", "0", "Write a whole number"),
+        ("range", "16/02/2026 - 20/02/2026", "with the year first"),
+    ):
+        refusal = api.post(taxis, json={"logical_date": None, "conf": {field: text}})
+        assert (refusal.status_code, advice in refusal.text) == (400, True)
+    assert (ended(api, "backwards"), api.get(taxis).json()["dag_runs"]) == ("failed", [])
     assert f"from 2026-03-05 is after to {DAY}" in tab(api, "backwards")
-    assert "name is &#39;a b&#39;" in tab(api, "misnamed", "taxi_formed")
     with closing(lock_table(addresses.database_url(), "run_days")) as lock:
         trigger(api, "marked", date=DAY)
         waiting(lock)
-        assert "no report yet" in tab(api, "marked")
+        assert "of its 12 steps are done" in tab(api, "marked")
         api.patch(f"{RUNS}/marked", json={"state": "failed"}).raise_for_status()
         assert "was marked as failed in Airflow" in tab(api, "marked")
 
@@ -149,6 +155,12 @@ def test_the_login_leads_back_to_the_page_and_the_forms_are_plain(scheduler, fil
         form.get_by_text("Change or add one of the scenarios").click()
         expect(form).to_contain_text("Longest wait, in seconds")
         assert not re.search(r"\bnull\b", form.inner_text())
+        form.locator("[name=element_scenario_taxis]").press_sequentially("1,000")
+        form.locator("[name=element_scenario_name]").fill("1000 taxis")
+        with page.expect_response("**/dagRuns") as refused:
+            form.get_by_test_id("trigger-dag-submit").click()
+        assert (refused.value.status, refused.value.request.post_data_json["conf"]["scenario_taxis"]) == (400, "1,000")
+        expect(form).to_contain_text("without spaces, such as 1000-taxis. Other text is refused")
         form.get_by_text("Backfill", exact=True).click()
         expect(form.get_by_text("From", exact=True)).to_have_count(1)
 

@@ -34,7 +34,7 @@ def logged_in(pipeline, scheduler, file):
 
 
 def trigger(page, dag, section=None, **fields):
-    """Fill in the form, and wait for the run to end."""
+    """Fill in the form, and open the run's tab, which shows its progress until it has the report."""
     page.goto(f"/dags/{dag}")
     page.get_by_test_id("trigger-dag-button").click()
     form = page.get_by_role("dialog")
@@ -44,6 +44,9 @@ def trigger(page, dag, section=None, **fields):
         form.locator(f"[name=element_{name}]").fill(value)
     form.get_by_test_id("trigger-dag-submit").click()
     page.wait_for_url(re.compile(f"/dags/{dag}/runs/"))
+    page.get_by_role("link", name="Report", exact=True).click()
+    expect(page.frame_locator("iframe").locator("h1")).to_have_text("This run is under way")
+    expect(page.frame_locator("iframe").locator("h1")).to_contain_text("Published")
     expect(page.get_by_test_id("header-card").get_by_test_id("state-badge")).to_have_text(re.compile("Success|Failed"))
 
 
@@ -58,12 +61,11 @@ def test_a_run_from_the_form_ends_in_a_report_that_needs_the_login(pipeline, sch
         [(state, run)] = pipeline.rows("SELECT state, airflow_run_id FROM runs WHERE dataset = 'browsed'")
         assert state == "success"
 
-        page.get_by_role("link", name="Report", exact=True).click()
         report = page.frame_locator("iframe")
         expect(report.locator("#verdict")).to_contain_text(re.compile(rf"Published\s+browsed · Tuesday {DAY}"))
         assert "Top motifs" in drawn(report)
         with page.expect_download() as download:
-            report.get_by_role("link", name="Download").click()
+            report.get_by_role("link", name="Download", exact=True).click()
         saved = download.value.path().read_text()
         assert "<h1>Published</h1>" in saved
         assert airflow.password() not in saved
@@ -80,7 +82,7 @@ def test_a_run_from_the_form_ends_in_a_report_that_needs_the_login(pipeline, sch
         expect(report.locator("#dates")).to_contain_text(re.compile(r"1 of its 2 dates.\s+Missing: 2026-03-02"))
         assert "Motif ranks" in drawn(report)
         with page.expect_download() as download:
-            report.get_by_role("link", name="Download").click()
+            report.get_by_role("link", name="Download", exact=True).click()
         assert "<h2>Findings</h2>" in download.value.path().read_text()
         assert "Write a date such as" in page.request.get(f"/wayline/{DAG}/range?from=x&to=y").text()
         assert "no report for 2026-03-02" in page.request.get(f"/wayline/{DAG}/2026-03-02").text()
@@ -97,10 +99,11 @@ def test_two_fleets_from_the_form_stand_side_by_side(pipeline, scheduler, tmp_pa
     with logged_in(pipeline, scheduler, file) as page:
         for name, taxis in (("small", "2"), ("large", "9")):
             trigger(page, "taxi_fleets", "Change or add one of the scenarios", scenario_name=name, scenario_taxis=taxis)
-        page.get_by_role("link", name="Report", exact=True).click()
         report = page.frame_locator("iframe")
-        expect(report.locator("h1")).to_have_text("Published")
+        expect(report.locator("#verdict")).to_contain_text("Served (large)")
         assert "Service against fleet size" in drawn(report)
         assert re.search(
-            r"usual\s+small\s+large.*Taxis\s+30\s+2\s+9", report.locator("#picture-1").inner_text(), re.DOTALL
+            r"usual\s+small\s+large.*Taxis\s+30\s+2\s+9",
+            report.locator("#scenarios_side_by_side").inner_text(),
+            re.DOTALL,
         )

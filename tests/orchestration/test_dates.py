@@ -120,3 +120,13 @@ def test_the_form_takes_a_range_as_text(text):
     assert period("UTC", range=text) == ("2026-01-20", "2026-01-22")
     with pytest.raises(SettingsError, match="Write it as"):
         period("UTC", range="last week")
+
+
+@pytest.mark.parametrize("zone", [*ZONES, "Europe/Amsterdam", "Pacific/Kiritimati", "Pacific/Pago_Pago"])
+def test_airflows_calendar_shows_a_backfills_run_on_its_date_in_utc_and_in_the_datasets_zone(timetables, zone):
+    from airflow.timetables.base import TimeRestriction
+
+    asked = TimeRestriction(at("2024-06-27T00:00:00Z"), at("2024-06-27T23:59:00Z"), catchup=True)
+    run = timetables(zone).next_dagrun_info_v2(last_dagrun_info=None, restriction=asked)
+    assert {run.logical_date.in_timezone(own).date() for own in (zone, "UTC")} == {date(2024, 6, 27)}
+    assert period(zone, "backfill", interval=run.data_interval) == ("2024-06-27",) * 2

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -34,3 +35,9 @@ def drawn(frame):
     for chart in frame.locator("[role=figure]").all():
         chart.locator("canvas").first.wait_for(state="attached")
     return frame.locator(".picture h2").all_inner_texts()
+
+
+def table(page, title):
+    section = page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+    header, *rows = section.locator("tr").evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.innerText))")
+    return pd.DataFrame(rows, columns=header)

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from wayline.reports.causes import listed
 from wayline.reports.comparison import DAYS, Measure, compare
 from wayline.reports.day import SHARE
 from wayline.reports.findings import described
-from wayline.reports.ranges import listed
 from wayline.synthetic.city import City
 from wayline.synthetic.operations import operate
 from wayline.synthetic.plan import TransitPlan

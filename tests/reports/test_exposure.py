@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import stat
 from datetime import date
 
@@ -25,8 +26,10 @@ from wayline.kinds import kind_named
 from wayline.reports import calendar
 from wayline.reports.checks import passed_on
 from wayline.reports.files import report_file
-from wayline.reports.pages import render
+from wayline.reports.links import Address
+from wayline.reports.overview import dataset_page, glances
 from wayline.reports.ranges import range_page
+from wayline.reports.rendering import render
 from wayline.reports.run_tab import run_page
 
 NAME, MON, TUE = "exposed", date(2026, 3, 2), date(2026, 3, 3)
@@ -64,7 +67,8 @@ def pages_in_airflow(database):
     runs = database.execute("SELECT dag_id, airflow_run_id FROM runs WHERE dataset = %s", [NAME]).fetchall()
     return {
         "range": range_page(database, Scope(NAME, (MON, TUE))),
-        "calendar": render("dates.html", dataset=NAME, entries=entries, links={}, days=None),
+        "calendar": dataset_page(database, NAME, entries, Address("./")),
+        "menu": render("index.html", datasets=glances(database, [runs[0][0]])),
         "tabs": "".join(run_page(database, *run, None, lambda: "failed")[0] for run in runs),
     }
 
@@ -131,6 +135,7 @@ def test_a_range_in_which_everything_is_withheld_has_a_report(alone, tmp_path):
     report(alone, first=str(MON), last=str(TUE), output=(page := tmp_path / "range.html"))
     assert "Withheld: 2 of 2 moves (100.0%)" in words(page.read_text())
     assert "person-0417" not in page.read_text()
+    assert "Withheld: 1 of 1 object (" in words(report_file("report_shows_a_home", MON).read_text())
 
 
 def test_one_person_is_drawn_on_request_and_kept_nowhere(alone, home, tmp_path, monkeypatch):
@@ -145,6 +150,16 @@ def test_one_person_is_drawn_on_request_and_kept_nowhere(alone, home, tmp_path, 
     with pytest.raises(InputError, match="no stay or leg of 'person-9'"):
         report(alone, str(MON), person="person-9")
     assert sorted((home / "reports").rglob("*")) == before
+
+
+def test_a_trip_across_midnight_has_the_times_of_each_day(pipeline, tmp_path):
+    pipeline.steps(file := shared("../cases/report-clock-past-24/dataset.yaml"))
+    query = "SELECT min(date), max(date), min(object_id) FROM stays WHERE dataset = 'report_clock_past_24'"
+    [(first, last, person)] = pipeline.rows(query)
+    report(file, None, page := tmp_path / "days.html", str(first), str(last), person=person)
+    spans = re.findall(r"(-?\d+:\d\d) to (-?\d+:\d\d)", words(page.read_text()))
+    assert all("00:00" <= start <= end <= "24:00" for start, end in spans)
+    assert {"00:00", "24:00"} <= {time for span in spans for time in span}
 
 
 def test_min_objects_holds_at_once_under_either_name(pipeline, reported, tmp_path):

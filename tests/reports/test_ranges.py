@@ -9,16 +9,18 @@ import pytest
 from scipy import stats
 
 from tests.driving import dataset_file
-from tests.reports.browser import drawn
+from tests.reports.browser import drawn, table
 from tests.reports.test_pictures import HOSTILE, plotted
 from tests.reports.test_verdicts import write_day
 from tests.shared_data import shared
 from wayline.database.selection import Scope
 from wayline.errors import InputError, SettingsError
-from wayline.reports.ranges import range_page
+from wayline.reports.links import plain
+from wayline.reports.ranges import range_page, range_view
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
 from wayline.synthetic.transit import TransitPlan, write_transit
+from wayline.transit.report.routes import patterns_of
 
 MONDAY = date(2026, 3, 2)
 
@@ -31,12 +33,6 @@ def open_range(page, database, folder, scope, against=None):
     (file := folder / "range.html").write_text(range_page(database, scope, against))
     page.goto(file.as_uri())
     return drawn(page)
-
-
-def table(page, title):
-    section = page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
-    header, *rows = section.locator("tr").evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.innerText))")
-    return pd.DataFrame(rows, columns=header)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +55,7 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
     visits = visits.assign(
         on_time=visits["delay_s"].between(-60, 300), is_now=visits["service_date"] >= date(2025, 11, 24)
     )
-    now, findings = visits[visits["is_now"]], page.inner_text("#findings")
+    now, findings = visits[visits["is_now"]], page.text_content("main")
     assert f"Of {len(now):,} timed stop visits, {now['on_time'].mean():.1%} were on time" in findings
     assert f"the 85th percentile {now['delay_s'].quantile(0.85) / 60:.1f} min" in findings
     trips = pipeline.table("scheduled_trips", "ktmb").query("in_coverage")
@@ -74,14 +70,20 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
         if own.groupby("is_now")["service_date"].nunique().tolist() == [7, 7]:
             difference, margin = regression(own)
             expected = f"{own.query('is_now')['on_time'].mean():.1%}\n{difference:+.1f} ± {margin:.1f} points"
-            assert re.sub(r" \(.*\)", "", routes["On time"][names.pop(route)]).startswith(expected)
+            assert re.sub(r"\n\S+ to \S+", "", routes["On time"][names.pop(route)]).startswith(expected)
     assert "KC05_KB18" not in names
 
     for title, noun in (("Routes", "route"), ("Stops and stations", "stop")):
         rows = table(page, title)
         changed = rows[rows.apply(lambda row: bool(re.search(", (worse|better)", "".join(row))), axis=1)].iloc[:, 0]
-        assert re.search(rf"Of \d+ {noun}s compared, {'[1-9]' if len(changed) else 'none clearly changed'}", findings)
+        assert re.search(
+            rf"Of \d+ {noun}s compared, [1-9]" if len(changed) else rf"Nothing changed.* {noun}s compared", findings
+        )
         assert all(f"{name}: " in findings for name in changed[:8])
+
+    assert findings.count("Nothing changed") == 1
+    assert page.locator("#findings ol > li").count() == 5
+    assert page.locator("#routes .scroll").evaluate("own => own.scrollWidth <= own.clientWidth")
 
     # The GTFS has CHEMOR at the place of the station before it.
     query = "SELECT count(*), count(proposed_running_s) FROM running_times WHERE dataset = 'ktmb' AND trips >= 10"
@@ -91,6 +93,38 @@ def test_ktmb_against_the_week_before(pipeline, ktmb, page, tmp_path):
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("document.documentElement.scrollWidth <= 390", timeout=60_000)
     page.set_viewport_size({"width": 1500, "height": 1000})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("routes", [[], ["Route SH"]])
+def test_the_charts_of_a_route_with_many_patterns_have_all_its_late_visits(pipeline, ktmb, routes):
+    with range_view(pipeline.database, Scope("ktmb", week(date(2025, 11, 24)), routes=routes)) as view:
+        charts = [
+            own for own in view.parts if re.match("Route SH.*delay at each stop", plain(getattr(own, "title", "")))
+        ]
+    query = """SELECT count(*) FROM measured_visits WHERE (dataset, route_id, punctuality) = ('ktmb', 'SH', 'late')
+               AND service_date BETWEEN '2025-11-24' AND '2025-11-30'"""
+    [(late,)] = pipeline.rows(query)
+    assert sum(row["late_visits"] for chart in charts for row in chart.rows) == pytest.approx(
+        late, rel=0 if routes else 0.03
+    )
+    assert late > 600
+
+
+def test_trips_that_pass_stops_join_their_pattern_and_a_short_turn_or_a_branch_has_its_own():
+    sequences = ["ABCBA", "ABCD", "AXD", "ABD", "BCD"]
+    rows = [
+        {"direction_id": 0, "stops": [*stops], "dates": [MONDAY], "trips": [stops], "delays": [[*range(len(stops))]]}
+        for stops in sequences
+    ]
+    patterns = {"".join(own.stops): own.trips.droplevel("date") for own in patterns_of(rows)}
+    assert {stops: list(trips.index) for stops, trips in patterns.items()} == {
+        "ABCBA": ["ABCBA"],
+        "ABCD": ["ABCD", "ABD"],
+        "AXD": ["AXD"],
+        "BCD": ["BCD"],
+    }
+    assert patterns["ABCD"].loc["ABD"].dropna().to_dict() == {0: 0, 1: 1, 3: 2}
 
 
 def regression(visits):
@@ -128,12 +162,12 @@ def test_a_planted_slowdown_comes_first(pipeline, page, tmp_path):
     changed = table(page, "Segments that changed")
     assert changed["Segment"][0].startswith(segment)
     assert 35 < int(re.search(r"\+(\d+) ± \d+ s, worse", changed["Mean running time"][0])[1]) < 55
-    assert table(page, "Where time is lost")["Segment"][0].startswith(f"1. {segment}")
-    assert re.search(rf"segments compared.*\s+{re.escape(segment)}", page.inner_text("#findings"))
+    assert table(page, "Segments that lose the most")["Segment"][0].startswith(f"1. {segment}")
+    assert re.search(rf"segments compared.* {re.escape(segment)}", page.inner_text("#findings"))
 
     open_range(page, pipeline.database, tmp_path, Scope("slowed", week(MONDAY), ["Weekday"], ["R1"]))
     assert "rests on 5 of its 7 dates" in page.inner_text("#dates")
-    assert len(table(page, "Routes")) == 1
+    assert page.inner_text("h1").startswith("slowed: Route R1,")
 
 
 def test_traces_with_missing_blocked_and_thin_dates(pipeline, reported, page, tmp_path):
@@ -151,14 +185,15 @@ def test_traces_with_missing_blocked_and_thin_dates(pipeline, reported, page, tm
         in said
     )
     assert f"{HOSTILE} on {days[4]}" in said
-    assert f"Warning on {days[2]}, from enough_rows" in said
+    assert f"So few rows were kept (32) that part of the input may be missing. On {days[2]}." in said
+    assert "enough_rows" not in said
     assert sum(plotted(page, "moves")[0]) == len(moves := pipeline.table("moves", "weeks")) - 9
     assert f"There were {len(moves)} moves" in page.inner_text("main")
     assert f"Withheld: 9 of {len(moves)} moves" in page.inner_text("main")
     assert table(page, "Motif ranks").iloc[0, 1:3].tolist() == ["ABA", "120"]
     periods = table(page, "Moves by day type and period").set_index(["Day type", "Period"])["Moves a day"]
     assert periods["holiday", "all day"] == str((moves["date"] == days[4]).sum())
-    assert "at least 0 and at most 0" not in page.inner_text("#checks")
+    assert "at least 0 and at most 0" not in page.text_content("#checks")
 
     with pytest.raises(InputError, match=r"on 2026-02-23 to 2026-03-01\. Its dates run from 2026-03-02"):
         range_page(pipeline.database, Scope("weeks", week(MONDAY)), week(MONDAY - timedelta(7)))
@@ -176,7 +211,7 @@ def test_taxis_by_hour(pipeline, page, tmp_path):
     rides = pipeline.table("rides", "hourly").assign(served=lambda rows: rows["status"] == "served")
     hours = rides.groupby(pd.to_datetime(rides["request_time"], utc=True).dt.floor("h"))
     hours = hours.filter(lambda hour: len(hour) >= 5).groupby(lambda row: rides["request_time"][row].hour)
-    assert plotted(page, "requests") == [hours.size().tolist()]
+    assert hours.size().tolist() in plotted(page, "requests")
     assert plotted(page, "served")[0] == pytest.approx(hours["served"].mean().tolist())
     assert plotted(page, "p90")[0] == pytest.approx((hours["wait_s"].quantile(0.9) / 60).tolist(), nan_ok=True)
-    assert f"few served {rides['served'].mean():.1%}." in page.inner_text("#findings")
+    assert f"few served {rides['served'].mean():.1%} of the offered requests." in page.inner_text("#findings")

@@ -59,7 +59,7 @@ def test_each_date_leads_with_its_verdict(week):
         "Failed",
     ]
     assert "Read from the source 182 100.0%" in text(MON)
-    assert "Warning from enough_rows : 32, expected at least 100." in text(WED)
+    assert "Warning: So few rows were kept (32) that part of the input may be missing." in text(WED)
     assert "has no rows on this date" in text(SUN)
     assert "Nothing is published for this date." in text(SUN)
 
@@ -107,7 +107,8 @@ def test_a_blocked_date_keeps_its_evidence_when_the_lake_is_gone(pipeline, week,
     result = pipeline.command("report", week[0], "--date", SAT, "-o", tmp_path / "blocked.html")
     assert result.returncode == 0, result.stderr
     page = words((tmp_path / "blocked.html").read_text())
-    assert "Blocked by reject_share : 0.687285, expected at most 0.5." in page
+    assert "Blocked: 68.7% of the rows were rejected, duplicates aside." in page
+    assert "blocked reject_share 0.687 at most 0.5" in page
     assert "Read from the source 582 100.0% impossible_position 399 68.6% missing_position 1 0.2% Kept" in page
     assert "Unreadable values of lat : 1" in page
 
@@ -118,9 +119,9 @@ def test_the_tab_of_a_run_lists_its_dates_with_links_to_its_own_reports(database
     page, _ = run_page(database, f"trajectories_{NAME}", "test", None, lambda: "failed")
     assert all(f'href="{day}?run={week[1]}"' in page for day in WEEK)
     assert f"{FRI} Fri Published {SAT} Sat Blocked blocked by gate_clean" in words(page)
+    assert f"{WED} Wed Published with warnings 1 warning." in words(page)
     page, has_reports = run_page(database, f"trajectories_{NAME}", "another", None, lambda: "running")
-    assert "no report yet" in page
-    assert not has_reports
+    assert ("It waits for its first step" in page, 'http-equiv="refresh"' in page, has_reports) == (True, True, True)
 
 
 def test_the_command_says_which_dates_have_reports(pipeline, week):
@@ -161,7 +162,7 @@ def test_reruns_of_a_published_date(pipeline, reported, week):
     assert first_run in text(THU)
     entries = calendar.load(pipeline.database, NAME)
     earlier = words(report_page(pipeline.database, NAME, THU, entries, {}, blocked_run))
-    assert "Blocked by reject_share" in earlier
+    assert "Blocked: 68.7% of the rows" in earlier
     assert "The date's latest verdict is published" in earlier
 
 
@@ -173,6 +174,14 @@ def test_a_neighbour_is_reported_again_with_its_own_checks(reported, week):
     assert f"run {first_run}" in text(FRI)
     assert f"updated by run {mending_run}" in text(FRI)
     assert "passed enough_rows 182" in text(FRI)
+
+
+def test_a_quiet_date_within_the_data_is_no_failure(pipeline, reported, tmp_path):
+    for day in (MON, WED):
+        write_day(tmp_path, day)
+    reported(dataset_file(tmp_path, name="quiet", kind="trajectories", timezone="UTC", source="*.csv"), TUE)
+    assert pipeline.rows("SELECT state FROM runs WHERE dataset = 'quiet'") == [("success",)]
+    assert verdict(TUE, "quiet") == "Nothing recorded"
 
 
 def fail(run, days):

@@ -126,5 +126,5 @@ def test_routes_that_swap_their_ids_stay_apart(pipeline, database, tmp_path):
         page = range_page(database, scope, (date(2026, 3, 10), date(2026, 3, 12)))
         assert "Of 1 route compared, 1 changed, 1 for the worse." in page
         assert "Route 72" not in page
-    chosen = select(database, load_dataset(case / "swapped.yaml"), "headways", Scope("swapped", routes=["71"]))
+    chosen = select(database, "headways", Scope("swapped", routes=["71"]))
     assert database.execute(chosen.summary(sql.SQL("array_agg(DISTINCT route_name)"))).fetchall() == [(["71"],)]

@@ -8,7 +8,6 @@ from wayline.tables.contract import declared
 
 FLOW_TABLES = declared(Path(__file__).with_name("tables.yaml"))
 FLOW_EXPORTS = {
-    "od_matrix": "Origin-destination matrix",
     "od_flows": "Flows between tiles",
     "tile_flows": "Flows by tile",
 }

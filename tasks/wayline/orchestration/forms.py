@@ -21,6 +21,8 @@ NUMBERS = {
     "number": ("Write a number, such as 7.5 or 1,200.", rf"(?:\d+|{THOUSANDS})(?:\.\d+)?"),
 }
 NAME = "Use letters, digits, - and _ without spaces, such as 1000-taxis.", rf"(?!.*\.\.){NAME_PATTERN}"
+A_RANGE = "Write the first and the last date with the year first, such as 2026-02-16 to 2026-02-20."
+REFUSAL = "Other text is refused as a bad request."
 NOT_FOR_BACKFILLS = "A backfill has its own From and To instead."
 
 
@@ -38,8 +40,8 @@ def form(dataset: Dataset, editable: Sequence[str]) -> dict[str, Any]:
             None,
             type=["null", "string"],
             title="Or a range, for a single run",
-            description=f"The first and the last date, such as 2026-02-16 to 2026-02-20. {NOT_FOR_BACKFILLS}",
-            pattern=_pattern("Write two dates with the year first, such as 2026-02-16 to 2026-02-20.", RANGE),
+            description=f"{A_RANGE} {REFUSAL} {NOT_FOR_BACKFILLS}",
+            pattern=_pattern(A_RANGE, RANGE),
         ),
         "force": Param(
             False,
@@ -82,7 +84,7 @@ def _tidied(value: Any) -> Any:
 
 
 def _pattern(advice: str, pattern: str) -> str:
-    """Airflow refuses other text before it starts a run, and quotes the pattern, so that opens with the advice."""
+    """Airflow refuses other text before it starts a run. Its API quotes the pattern, so that opens with the advice."""
     return rf"(?# {advice} )^\s*(?:{pattern})?\s*$"
 
 
@@ -110,16 +112,20 @@ def _item_fields(dataset: Dataset, setting: str) -> dict[str, Param]:
         if "enum" in limits:
             shown = {str(value): str(value) for value in limits["enum"]} | {"null": "As in the dataset file"}
             limits |= {"enum": [None, *limits["enum"]], "values_display": shown}
-        limits["type"] = ["null", spec["type"]]
+        limits["type"], hint = ["null", spec["type"]], ""
         if key == "name":
             limits["pattern"] = _pattern(*NAME)
+            hint = f"{NAME[0]} {REFUSAL} A new name adds one beside the others. A known name, or none, replaces one. "
         elif spec["type"] in NUMBERS:
-            # Airflow's field for numbers reads 1,000 as 1. Without a type it is a text field, and `conf` takes both.
-            advice, pattern = NUMBERS[limits.pop("type")[1]]
+            # Airflow's field for numbers reads 1,000 as 1. With these types and examples, it shows a field for text.
+            advice, pattern = NUMBERS[spec["type"]]
             is_above_zero = spec.get("minimum", 0) > 0 or "exclusiveMinimum" in spec
+            limits |= {
+                "type": ["null", "string", spec["type"]],
+                "examples": [*{str(item[key]): None for item in items if isinstance(item[key], int | float)}],
+            }
             limits["pattern"] = _pattern(advice, "(?=.*[1-9])" * is_above_zero + pattern)
         now = ", ".join(dict.fromkeys(str(item[key]) for item in items)) or spec.get("default", "required")
-        hint = "A new name adds one beside the others. A known name, or none, replaces one. " if key == "name" else ""
         fields[_prefix(setting) + key] = Param(
             None,
             title=spec["title"],

@@ -56,7 +56,7 @@ def explain_errors(app: FastAPI) -> None:
 
 
 def _notice(request: Request, text: str, status: int, has_dataset: bool = True) -> HTMLResponse:
-    """Messages are written to follow `Error:` in a terminal. One that opens with a dataset or a table keeps its case."""
+    """Messages are written to follow `Error:`. One that opens with a dataset or a table keeps its case."""
     home, dag_id = f"{request.scope['root_path']}/", request.path_params.get("dag_id", "")
     if "_" not in (word := text.partition(" ")[0]) and not dag_id.endswith(f"_{word}"):
         text = text[:1].upper() + text[1:]

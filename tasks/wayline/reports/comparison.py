@@ -101,48 +101,52 @@ def compare(daily: pd.DataFrame, key: str, measures: Sequence[Measure]) -> list[
     """`daily` has `key`, `date`, `day_type`, `is_now` and the measures' columns. Each key of now gets all."""
     days = daily.groupby([key, "is_now", "day_type", "date"]).sum(numeric_only=True).reset_index().assign(**{DAYS: 1})
     now, before = (days[days["is_now"] == side].groupby(key).sum(numeric_only=True) for side in (True, False))
-    tables = []
-    for measure in measures:
+    tables, fits = [], _fit(days, key, measures)
+    for number, measure in enumerate(measures):
         values = {"now": measure.of(now), "before": measure.of(before), "count": now[measure.count]}
-        (values["low"], values["high"]), (least, most) = measure.between(now), measure.between(before)
-        table = pd.DataFrame(values | {"low_before": least, "high_before": most}, now.index)
-        table = table.join(_fit(days, key, measure))
-        table["is_open"] = (table["low"] <= table["high_before"]) & (table["high"] >= table["low_before"])
-        tables.append(table.assign(measure=[measure] * len(table), least=measure.least))
-    found = pd.concat(tables).rename_axis("key").reset_index()
+        values["low"], values["high"] = measure.between(now)
+        values["low_before"], values["high_before"] = measure.between(before)
+        table = pd.DataFrame(values | {"number": number, "least": measure.least}, now.index)
+        tables.append(table.assign(measure=[measure] * len(table)))
+    found = pd.concat(tables).rename_axis("key").reset_index().join(fits, ["number", "key"])
+    found["is_open"] = (found["low"] <= found["high_before"]) & (found["high"] >= found["low_before"])
     judged, found["is_change"] = found["p"].notna(), False
     if judged.any():
         is_sure = stats.false_discovery_control(found.loc[judged, "p"].to_numpy(float)) <= FALSE_DISCOVERIES
         found.loc[judged, "is_change"] = is_sure & (found["difference"].abs() >= found["least"])[judged]
         found["is_change"] &= ~found["is_open"]
-    return [Change(**row) for row in found.drop(columns=["p", "least"]).to_dict("records")]
+    return [Change(**row) for row in found.drop(columns=["p", "least", "number"]).to_dict("records")]
 
 
-def _fit(days: pd.DataFrame, key: str, measure: Measure) -> pd.DataFrame:
-    """`difference`, `margin` and `p` for each key that can be judged."""
-    rows = days[[key, "day_type"]].assign(y=measure.of(days), w=days[measure.count], x=days["is_now"].astype(float))
+def _fit(days: pd.DataFrame, key: str, measures: Sequence[Measure]) -> pd.DataFrame:
+    """`difference`, `margin` and `p` for each measure, by its number, and each key that can be judged."""
+    common = {"key": days[key], "day_type": days["day_type"], "x": days["is_now"].astype(float)}
+    rows = pd.concat(
+        pd.DataFrame(common | {"number": number, "y": measure.of(days), "w": days[measure.count]}).assign(
+            is_share=measure.unit == SHARE, is_count=measure.count == DAYS
+        )
+        for number, measure in enumerate(measures)
+    ).reset_index(drop=True)
+    each = ["number", "key"]
     rows = rows[rows["y"].notna()]
-    rows = rows[rows.groupby([key, "day_type"])["x"].transform("nunique") == 2]
-    sides = rows.groupby([key, "x"])["w"].agg(["size", "sum"]).groupby(key).min()
-    enough = (sides["size"] >= MIN_DAYS) & ((sides["sum"] >= MIN_OBSERVATIONS) | (measure.count == DAYS))
-    rows = rows[rows[key].isin(sides.index[enough])]
+    rows = rows[rows.groupby([*each, "day_type"])["x"].transform("nunique") == 2]
+    side = rows.groupby([*each, "x"])["w"]
+    enough = (side.transform("size") >= MIN_DAYS) & ((side.transform("sum") >= MIN_OBSERVATIONS) | rows["is_count"])
+    rows = rows[enough.groupby([rows["number"], rows["key"]]).transform("all").astype(bool)]
 
-    types, w = [rows[key], rows["day_type"]], rows["w"]
+    types, w = [rows["number"], rows["key"], rows["day_type"]], rows["w"]
     x, y = (
         rows[name] - (w * rows[name]).groupby(types).transform("sum") / w.groupby(types).transform("sum")
         for name in "xy"
     )
-    sums = (
-        pd.DataFrame({"xx": w * x * x, "xy": w * x * y, "yy": w * y * y, "w": w, "wy": w * rows["y"]})
-        .groupby(rows[key])
-        .sum()
-    )
-    freedom = rows.groupby(key).size() - rows.groupby(key)["day_type"].nunique() - 1
+    fitted = rows.assign(xx=w * x * x, xy=w * x * y, yy=w * y * y, wy=w * rows["y"]).groupby(each)
+    sums, kinds = fitted[["xx", "xy", "yy", "w", "wy"]].sum(), fitted[["is_share", "is_count"]].first()
+    freedom = fitted.size() - fitted["day_type"].nunique() - 1
     difference = sums["xy"] / sums["xx"]
     variance = (sums["yy"] - difference * sums["xy"]) / freedom
     # A few days may agree by chance, but shares and counts never vary less than independent events would make them.
     mean = sums["wy"] / sums["w"]
-    least = mean * (1 - mean) if measure.unit == SHARE else mean if measure.count == DAYS else 0 * mean
+    least = np.select([kinds["is_share"].astype(bool), kinds["is_count"].astype(bool)], [mean * (1 - mean), mean], 0)
     error = np.sqrt(np.maximum(variance, least).clip(lower=1e-12) / sums["xx"])
     return pd.DataFrame(
         {

@@ -17,7 +17,7 @@ from wayline.reports.day import Day, in_layer
 EARTH_RADIUS_M = 6_378_137
 TILE_PX = 256
 MAX_LATITUDE = 85
-MAX_LETTERS = 32
+MAX_LETTERS = 40
 MAX_STREETS, MAX_STREET_NAMES = 12_000, 300
 NEAR_DEGREES = 0.004
 BACKGROUND = """
@@ -26,10 +26,14 @@ BACKGROUND = """
         AND geom && ST_Expand(ST_MakeEnvelope(%(w)s, %(s)s, %(e)s, %(n)s, 4326), 0.1, 0.02)
         ORDER BY ST_Length(geom) DESC LIMIT {most}) AS longest"""
 CORNERS = f"""
-    SELECT (SELECT string_agg(street_name, ' & ' ORDER BY distance) FROM (
-                SELECT street_name, min(ST_Distance(geom, place)) AS distance FROM streets
-                WHERE {in_layer("streets")} AND ST_DWithin(geom, place, {NEAR_DEGREES}) AND street_name IS NOT NULL
-                GROUP BY 1 ORDER BY 2, 1 LIMIT 2) AS nearest) AS corner
+    SELECT (WITH near AS MATERIALIZED (
+                SELECT street_name, geom, ST_Distance(geom::geography, place::geography) AS distance FROM streets
+                WHERE {in_layer("streets")} AND ST_DWithin(geom, place, {NEAR_DEGREES}) AND street_name IS NOT NULL)
+            SELECT concat_ws(' & ', own.street_name, (
+                SELECT other.street_name FROM near other JOIN near same ON ST_Intersects(other.geom, same.geom)
+                WHERE same.street_name = own.street_name AND other.street_name <> own.street_name
+                ORDER BY other.distance, 1 LIMIT 1))
+            FROM (SELECT * FROM near ORDER BY distance, street_name LIMIT 1) AS own) AS corner
     FROM unnest(%(lon)s::float8[], %(lat)s::float8[]) WITH ORDINALITY AS t (lon, lat, n),
          ST_Point(lon, lat, 4326) AS place
     ORDER BY n"""
@@ -42,7 +46,7 @@ class Map:
         """The first view holds these positions, short of any few that lie far from the rest."""
         self._lon, self._north = float(lon[0]), float(_northing(np.median(lat)))
         self._radius_m = EARTH_RADIUS_M / np.cosh(self._north)
-        self.plot = charts.chart(height=520, zoom=True, match_aspect=True, background_fill_color="#f8f9fa")
+        self.plot = charts.chart(height=560, zoom=True, match_aspect=True, background_fill_color="#f8f9fa")
         self.plot.axis.visible = self.plot.grid.visible = False
         self.plot.select_one(BoxZoomTool).match_aspect = True
         if tiles := basemap():
@@ -87,11 +91,11 @@ class Map:
         self.plot.add_layout(Arrow(end=head, source=ColumnDataSource(ends | looks), line_color=None, level="glyph"))
 
     def label(self, places: Any, texts: Sequence[str], is_faint: bool = False) -> None:
-        """Each text above its lon and lat, where there is room. Earlier ones go first, faint ones last, and each once."""
+        """Each text once, by its lon and lat, where there is room. Earlier ones go first, and faint ones last."""
         names = [{"name": text if len(text) <= MAX_LETTERS else f"{text[: MAX_LETTERS - 1]}…"} for text in texts]
         look = {"text_font_size": "11px", "text_align": "center", "text_baseline": "middle", "level": "annotation"}
         if is_faint:
-            look |= {"name": "faint labels", "text_font_style": "italic", "text_color": "#5b6875"}
+            look |= {"name": "faint labels", "text_font_style": "italic", "text_color": "#6b7885", "level": "glyph"}
         else:
             look |= {"name": "labels", "text_color": charts.INK, "background_fill_color": "rgba(255, 255, 255, 0.7)"}
         firsts = sorted({text: at for at, text in reversed([*enumerate(texts)]) if text}.values())
@@ -139,7 +143,7 @@ def street_map(day: Day, lon: Any, lat: Any) -> Map:
 
 
 def corners(day: Day, lon: Sequence[float], lat: Sequence[float]) -> list[str | None]:
-    """A name for each place, from the two nearest streets, if the dataset has any within some 400 m."""
+    """A name for each place, from its nearest street and one that meets it, if any is within some 400 m."""
     return [row["corner"] for row in day.rows(CORNERS, lon=[*map(float, lon)], lat=[*map(float, lat)])]
 
 

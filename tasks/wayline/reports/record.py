@@ -16,7 +16,7 @@ from wayline.database.connection import Connection, lock_days
 from wayline.kinds import kind_named
 from wayline.reports import causes
 from wayline.reports.day import OWN, SHARE, Figure, Row, fetch, published_day, scenario_of_run
-from wayline.runs.run import Run
+from wayline.runs.run import QUIET, Run
 
 EXAMPLES = 5
 INPUTS = 20
@@ -77,7 +77,7 @@ def record_unpublished(run: Run[Any]) -> None:
         stopped, failed = causes.of_days(run.database, run.id), causes.of_tasks(run.database, run.id)
         for verdict in fetch(run.database, UNPUBLISHED, {"run": run.id, "task": run.task}):
             day = verdict["date"]
-            if of_people:
+            if of_people and verdict["message"] != QUIET:
                 cause = [stopped[day]] if day in stopped else failed
                 verdict["message"] = " ".join([*cause, causes.where_to_read(run.id)])
             inputs = sorted(run.read("day_inputs", day), key=lambda row: (row["role"], row["source_file"]))

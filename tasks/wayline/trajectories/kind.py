@@ -22,6 +22,6 @@ KIND = Kind(
     shapes=on_call("wayline.trajectories.ingest.layout:shapes"),
     mend=on_call("wayline.trajectories.upkeep.mending:mend"),
     choices={"person": on_call("wayline.trajectories.report.person:people")},
-    exports=FLOW_EXPORTS | {"modal_split": "Modal split"},
+    exports={"od_matrix": "Origin-destination matrix", **FLOW_EXPORTS, "modal_split": "Modal split"},
     people=People(*(on_call(f"{ERASURE}:{name}") for name in ("stored_id", "spellings", "own_files", "erase"))),
 )

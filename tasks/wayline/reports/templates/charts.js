@@ -5,7 +5,7 @@ const ASIDE = [0, 1, 2, 3].flatMap(ring => [[1, 0], [-1, 0], [0, -1], [0, 1], [1
 // Each kind of text with the places that it tries, in the order in which they claim room. `most` is for 500 pixels.
 const TEXTS = {
   "badges": {places: () => ASIDE, margin: 8},
-  "labels": {places: width => [[width / 2 + 14, 0], [-width / 2 - 14, 0], [0, -19], [0, 19]], margin: 4, most: 12},
+  "labels": {places: width => [[width / 2 + 14, 0], [-width / 2 - 14, 0], [0, -19], [0, 19]], margin: 4, most: 8},
   "faint labels": {places: () => [[0, 0]], margin: 40, most: 12},
   "shares": {places: () => [[0, 0]], margin: 0},
 }

@@ -105,7 +105,9 @@ def _map(day: Day, parts: list[tuple[Row, bytes]]) -> object:
         ]
         dots = view.plot.scatter("x", "y", size=9, color=charts.INK, source=charts.source(facts, x=x, y=y))
         charts.hover(view.plot, dots, *FACTS)
-    view.number(points[:1], ["Start"], "#bfe8d5")
-    view.number(centres, [", ".join(str(part["number"]) for part, _ in own) for own in places.values()])
+    numbers = [", ".join(str(part["number"]) for part, _ in own) for own in places.values()]
+    starts_there = parts[0][0]["what"] == "stay"
+    view.number(points[:1], [f"Start: {numbers[0]}" if starts_there else "Start"], "#bfe8d5")
+    view.number(centres[starts_there:], numbers[starts_there:])
     view.label(centres, [own[0][0]["where"] for own in places.values()])
     return view.plot

@@ -157,13 +157,18 @@ def summed_up(*frames: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame for frame in whole if len(frame)] or whole[:1], ignore_index=True)
 
 
-def headline(span: Span, daily: pd.DataFrame, wanted: Sequence[Measure] = OF_SERVICE) -> Iterator[Figure]:
-    """A measure that is withheld gives its cause, and one that does not apply is left out."""
+def headline(
+    span: Span, daily: pd.DataFrame, wanted: Sequence[Measure] = OF_SERVICE, whole: Sequence[Change] = ()
+) -> Iterator[Figure]:
+    """A measure that is withheld gives its cause, and one that does not apply is left out.
+
+    `whole` is what `findings.overall` gives, for a caller that has it.
+    """
     [row] = span.rows(f"SELECT count(clock_offset_s) > 0 AS is_off FROM trips_performed WHERE {NOW}")
     causes = dict.fromkeys((ON_TIME, DELAY), NO_DELAYS * row["is_off"])
     causes[SPEED] = NO_SPEED * bool(daily.loc[daily["is_now"].astype(bool), "driven"].sum())
     causes[EXCESS_WAIT] = NO_WAIT * bool(len(daily))
-    known = {change.measure: change for change in findings.overall(daily, wanted)} if len(daily) else {}
+    known = {change.measure: change for change in whole or findings.overall(daily, wanted)} if len(daily) else {}
     for measure in wanted:
         if measure in known:
             yield findings.as_figure(known[measure])

@@ -1,6 +1,7 @@
 """The whole of a transit report, and its part on the network, its routes and its stops."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -42,11 +43,14 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
         yield Finding("No trip was matched to a GTFS on these dates, so there is no service to measure.")
         return
     lines, whole = follow_routes(span, daily), findings.overall(daily, OF_SERVICE)
-    common = measures.service(span, lines.not_common) if lines.not_common else daily
+    common = daily
+    if moved := sorted({route for route, _ in lines.not_common}):
+        again = measures.service(replace(span, routes=moved), lines.not_common)
+        common = measures.summed_up(daily[~daily["route_id"].isin(moved)], again)
     names, changes = lines.names, compare(lines.keyed(common), "line", OF_SERVICE)
     order, route_names = ranking.worst_first(changes), lines.route_names
     which = "these routes" if order[1:] else "this route"
-    yield from measures.headline(span, daily)
+    yield from measures.headline(span, daily, whole=whole)
     yield from feed.quality(span)
     yield from _summary(span, daily[daily["is_now"]].sum(numeric_only=True), whole)
     yield from lines.findings

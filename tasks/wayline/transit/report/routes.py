@@ -54,7 +54,7 @@ class Pattern:
 def pictures(span: Span, ids: Mapping[date, str], name: str) -> Iterator[Picture | Finding]:
     """`ids` has the route's id on each date. Unless routes have been chosen, only one pattern gets its day drawn."""
     route = {"on": list(ids), "ids": list(ids.values())}
-    patterns = _that_matter(span, _patterns(span.rows(PATTERNS, **route)))
+    patterns = _that_matter(span, patterns_of(span.rows(PATTERNS, **route)))
     if left_out := len(patterns[MAX_PATTERNS:]):
         yield Finding(f"{name} has {counted(left_out, 'rarer pattern')} besides those that are drawn.", weight=DETAIL)
     days = []
@@ -76,7 +76,7 @@ def pictures(span: Span, ids: Mapping[date, str], name: str) -> Iterator[Picture
             yield Picture(f"{title}: {own.date:%A} {own.date}", note, plot, legend, topic=name, rows=rows)
 
 
-def _patterns(rows: Sequence[Row]) -> list[Pattern]:
+def patterns_of(rows: Sequence[Row]) -> list[Pattern]:
     """`rows` has the longest sequences of stops first, and the shorter ones join them where they can."""
     found: list[Pattern] = []
     for row in rows:
