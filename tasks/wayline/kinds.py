@@ -91,6 +91,8 @@ class Kind:
     of_people: bool = True
     choices: Mapping[str, Callable[[Any], Mapping[str, str]]] = field(default_factory=dict)
     """For a route, stop, scenario or person, a function that gives the names of those on a report's dates, by id."""
+    whole_routes: Callable[[Any], Any] = lambda span: span
+    """Adds to a report's routes the ids that they had under other timetables."""
     exports: Mapping[str, str] = field(default_factory=dict)
     """The tables that reports offer whole, with their titles. Those of people must follow `min_objects`."""
 

@@ -11,7 +11,7 @@ from scipy import stats
 from tests.driving import dataset_file
 from tests.reports.browser import drawn, table
 from tests.reports.test_pictures import HOSTILE, plotted
-from tests.reports.test_verdicts import write_day
+from tests.reports.test_verdicts import words, write_day
 from tests.shared_data import shared
 from wayline.database.selection import Scope
 from wayline.errors import InputError, SettingsError
@@ -215,3 +215,13 @@ def test_taxis_by_hour(pipeline, page, tmp_path):
     assert plotted(page, "served")[0] == pytest.approx(hours["served"].mean().tolist())
     assert plotted(page, "p90")[0] == pytest.approx((hours["wait_s"].quantile(0.9) / 60).tolist(), nan_ok=True)
     assert f"few served {rides['served'].mean():.1%} of the offered requests." in page.inner_text("#findings")
+
+
+def test_more_people_tracked_is_no_change_in_their_travel(pipeline, tmp_path):
+    days = [MONDAY + timedelta(day) for day in (0, 1, 2, 7, 8, 9)]
+    for day in days:
+        write_day(tmp_path, day, people=20 if day in days[:3] else 60)
+    pipeline.steps(dataset_file(tmp_path, name="joined", kind="trajectories", timezone="UTC", source="*.csv"))
+    text = words(range_page(pipeline.database, Scope("joined", week(days[3])), week(MONDAY)))
+    assert "In the tracking, there is a change: objects a day 60 against 20" in text
+    assert "Nothing changed clearly in the moves." in text

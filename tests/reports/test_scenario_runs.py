@@ -1,6 +1,7 @@
 """The tab of a taxi run from the form shows that run's scenario, whatever other runs do."""
 
 import re
+import shutil
 from datetime import date
 from itertools import product
 
@@ -8,9 +9,12 @@ import pytest
 
 from tests.driving import dataset_file, steps_in_order
 from tests.reports.test_verdicts import words
+from wayline.database.readers import grant_reading
+from wayline.database.selection import Scope
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.orchestration.performing import perform
+from wayline.reports.ranges import range_page
 from wayline.reports.run_tab import run_page
 from wayline.reports.steps import report
 from wayline.runs import ledger
@@ -88,3 +92,26 @@ def test_a_thousand_taxis_are_a_thousand(services, dataset, text):
 def test_a_value_that_the_form_lets_through_does_not_blame_the_dataset_file(services, dataset):
     with pytest.raises(SettingsError, match=r"^the form has a value that cannot be used: scenarios.*capacity"):
         from_form(dataset, capacity="101")
+
+
+def test_a_range_never_sums_two_fleets_of_one_name_and_a_reader_sees_none_of_few_riders(pipeline, database, tmp_path):
+    days = [date(2026, 3, 2), date(2026, 3, 3)]
+    base = [write_demand(City(), DemandPlan(day, trips=40), tmp_path / str(day)).dataset_file for day in days]
+    source = [load_dataset(file).resolve(load_dataset(file).source.path) for file in base]
+    for file, day in zip(source, days, strict=True):
+        shutil.copy(file, base[0].parent / f"own-{day}{''.join(file.suffixes)}")
+    for day, taxis in zip(days, (30, 1), strict=True):
+        scenarios = [{"name": "reused", "taxis": taxis, "batch_s": 30}]
+        pipeline.steps(dataset_file(base[0].parent, base[0], name="reused", source="own-*", scenarios=scenarios), day)
+    text = words(range_page(database, Scope("reused", tuple(days))))
+    last = pipeline.table("scenario_results", "reused").set_index("date").loc[days[1]]
+    assert f"reused was simulated with its latest settings on 1 of the 2 dates: {days[1]}." in text
+    assert f"reused served {last['served_share']:.1%} of the offered requests." in text
+    assert "had other settings" in words(range_page(database, Scope("reused", (days[1],) * 2), (days[0],) * 2))
+
+    with database.transaction(force_rollback=True):
+        database.execute("CREATE ROLE of_fleets")
+        grant_reading(database, "of_fleets")
+        database.execute("UPDATE scenario_results SET requests = 4 WHERE (dataset, taxis) = ('reused', 1)")
+        database.execute("SET LOCAL ROLE of_fleets")
+        assert pipeline.rows("SELECT taxis FROM scenario_results WHERE dataset = 'reused'") == [(30,)]

@@ -34,7 +34,7 @@ def test_a_mean_of_few_visits_says_so(visits, text):
     assert findings.cell(*findings.overall(days(visits, 90), [DELAY])) == text
 
 
-@pytest.mark.parametrize(("count", "change"), [(1, "+60 s, too few days to judge"), (3, "+60 ± 2 s, worse")])
+@pytest.mark.parametrize(("count", "change"), [(1, "+60 s, too little data to judge"), (3, "+60 ± 2 s, worse")])
 def test_a_headline_figure_stands_beside_the_earlier_one(count, change):
     daily = pd.concat([days(40, 31 - count // 2, False, count), days(40, 91 - count // 2, True, count)])
     [figure] = findings.headline(findings.overall(daily, [DELAY]))
@@ -81,6 +81,6 @@ def test_a_name_becomes_a_link_in_the_ui_and_stays_text_everywhere():
     assert plain(text) == f"<b> on {DAY}, in {DAY}.csv and `x<y`"
     assert linked(text, None, {}) == f"&lt;b&gt; on {DAY}, in {DAY}.csv and <code>x&lt;y</code>"
     assert linked(text, Address(str(DAY)), {DAY: "day"}).startswith(
-        f'<a href="range?from={DAY}&amp;to={DAY}&amp;route=a%26b%3Dc">&lt;b&gt;</a> on <a href="day">{DAY}</a>'
-        f", in {DAY}.csv"
+        f'<a href="range?from={DAY}&amp;to={DAY}&amp;route=a%26b%3Dc" class="route">&lt;b&gt;</a>'
+        f' on <a href="day" class="date">{DAY}</a>, in {DAY}.csv'
     )

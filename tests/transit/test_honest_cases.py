@@ -1,6 +1,7 @@
 """The eight transit cases of ../shared/cases in which a thin or odd feed gave guesses as facts."""
 
 import io
+import re
 import shutil
 import zipfile
 from datetime import date
@@ -15,7 +16,7 @@ from tests.shared_data import shared
 from tests.transit.in_memory import Agency
 from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
-from wayline.reports.ranges import range_page
+from wayline.reports.ranges import range_page, table_selection
 from wayline.transit.visits.observed import write_gtfs
 
 
@@ -92,9 +93,12 @@ def test_a_route_is_followed_through_new_ids(published, database):
     published("route-ids-renumbered")
     scope = Scope("route-ids-renumbered", (date(2026, 3, 17), date(2026, 3, 19)))
     page = range_page(database, scope, (date(2026, 3, 10), date(2026, 3, 12)))
-    assert "The GTFS changed on 2026-03-17 (gtfs-111 to gtfs-112). 2 of the routes got new ids" in page
-    assert "Of 2 routes compared, 1 changed, 1 for the worse." in page
-    assert "<li>Route 71: " in page
+    assert "The GTFS changed on 2026-03-17 (gtfs-111 to gtfs-112). The id of 2 routes changed" in page
+    assert "Of 2 routes compared, 1 changed, 1 for the worse. Route 71: " in page
+    both = Scope(scope.dataset, (date(2026, 3, 10), date(2026, 3, 19)), routes=["71-112"])
+    with table_selection(database, both, "trips_performed", is_whole=True) as (name, trips):
+        [(ids,)] = database.execute(trips.summary(sql.SQL("array_agg(DISTINCT route_id)")))
+    assert (ids, name.split(" 2026")[0]) == (["71-111", "71-112"], "route-ids-renumbered Route 71")
 
 
 def test_the_observed_gtfs_keeps_boarding_rules_stations_and_transfers(published, database):
@@ -124,7 +128,7 @@ def test_routes_that_swap_their_ids_stay_apart(pipeline, database, tmp_path):
     for asked in ("71", "72-111"):
         scope = Scope("swapped", (date(2026, 3, 17), date(2026, 3, 19)), routes=[asked])
         page = range_page(database, scope, (date(2026, 3, 10), date(2026, 3, 12)))
-        assert "Of 1 route compared, 1 changed, 1 for the worse." in page
+        assert re.search(r"On this route, there is a change: .*worse", page)
         assert "Route 72" not in page
     chosen = select(database, "headways", Scope("swapped", routes=["71"]))
     assert database.execute(chosen.summary(sql.SQL("array_agg(DISTINCT route_name)"))).fetchall() == [(["71"],)]

@@ -45,6 +45,8 @@ class Scope:
     """Ids or names."""
     following: Dataset | None = None
     """A dataset file whose time zone, periods and day types hold in a `snapshot`, though no run has seen them."""
+    found_routes: tuple[Sequence[str], Sequence[str]] | None = None
+    """The `route_ids` and `namesakes`, where a report has followed the routes through their changes of id."""
 
     @property
     def bounds(self) -> tuple[date, date]:
@@ -60,6 +62,8 @@ class Scope:
         return {day: own for day, own in known.items() if first <= day <= last and own in (wanted or [own])}
 
     def route_ids(self, connection: Connection) -> list[str]:
+        if self.found_routes:
+            return list(self.found_routes[0])
         query = """SELECT route_id, route_name FROM route_shapes WHERE dataset = %(dataset)s
                    UNION SELECT route_id, NULL FROM trips_performed WHERE dataset = %(dataset)s
                      AND route_id IS NOT NULL"""
@@ -73,6 +77,8 @@ class Scope:
 
     def namesakes(self, connection: Connection) -> list[str]:
         """As date/id, where a version has given the id of a route that was chosen by name to another route."""
+        if self.found_routes:
+            return list(self.found_routes[1])
         query = """
             WITH named AS (
                 SELECT DISTINCT version, route_id, route_name FROM route_shapes
@@ -166,9 +172,12 @@ def select(connection: Connection, name: str, scope: Scope, keep_columns: Sequen
         conditions.append(sql.SQL("route_id = ANY({})").format(scope.route_ids(connection)))
         if (others := scope.namesakes(connection)) and table.date_column:
             conditions.append(sql.SQL("to_char(service_date, 'YYYY-MM-DD/') || route_id <> ALL({})").format(others))
-        elif others and "route_name" in table.types:
+        elif others and "route_name" in table.types:  # Its rows span dates, and have the name of the last.
+            last = "to_char((SELECT max(date) FROM published_days WHERE dataset = {} AND date <= {}), 'YYYY-MM-DD/')"
             conditions.append(
-                sql.SQL("ARRAY[lower(route_name), lower(route_id)] && {}::text[]").format(scope.route_words)
+                sql.SQL(f"{last} || route_id <> ALL({{}})").format(scope.dataset, scope.bounds[1], others)
+                if scope.found_routes
+                else sql.SQL("ARRAY[lower(route_name), lower(route_id)] && {}::text[]").format(scope.route_words)
             )
     columns: dict[str, tuple[sql.Composable, str]] = {
         column: (sql.Identifier(column), kind) for column, kind in table.types.items()
@@ -239,6 +248,8 @@ def _known(
     for text in asked:
         for word in [text] if text.casefold() in folded else filter(None, map(str.strip, text.split(","))):
             if not (meaning := meanings.get(word) or folded.get(word.casefold())):
-                raise SettingsError(f"there is no {what} {word!r}. {suggestion(word, list(meanings))}")
+                raise SettingsError(
+                    f"there is no {what} {word!r}. {suggestion(word, meanings) * bool(meanings)}".strip()
+                )
             found += meaning
     return list(dict.fromkeys(found))

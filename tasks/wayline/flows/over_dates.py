@@ -14,6 +14,8 @@ from wayline.wording import counted
 MOVES = Measure("Moves a day", "", "moves", DAYS, 1)
 DURATION = Measure("Mean duration of a move", "s", "seconds", "moves", 30, observation="move")
 LENGTH = Measure("Mean straight distance", "km", "kilometres", "placed", 0.1, observation="move")
+RATE = Measure("Moves for each object and day", "", "moves", "tracked", 0.1, observation="tracked day")
+"""Where objects are tracked, the moves of a day say more of how many were than of how they travelled."""
 MEASURES = (MOVES, DURATION, LENGTH)
 SUMS = f"""count(*) AS moves, sum(date_part('epoch', arrival_time - departure_time)) AS seconds,
           count(distance_m) AS placed, sum(distance_m) / 1000 AS kilometres, {WITNESSES}"""
@@ -24,7 +26,8 @@ BY_PERIOD = f"""
     UNION ALL SELECT unnest(%(both)s), %(period)s, 0, 0, 0, 0, NULL"""
 BY_DATE = f"""
     SELECT * FROM unnest(%(both)s) AS date
-    LEFT JOIN (SELECT date, {SUMS} FROM moves WHERE {IN_SPAN} GROUP BY 1) AS found USING (date)"""
+    LEFT JOIN (SELECT date, {SUMS} FROM moves WHERE {IN_SPAN} GROUP BY 1) AS found USING (date)
+    LEFT JOIN (SELECT date, count(*) AS tracked FROM object_days WHERE {IN_SPAN} GROUP BY 1) AS own USING (date)"""
 BUSIEST = f"SELECT * FROM ({PAIRS} LIMIT 1) AS largest WHERE moves > 1"
 
 
@@ -35,8 +38,8 @@ def over_dates(span: Span) -> Iterator[Finding | Picture]:
         if hidden := withheld_moves(span):
             yield Finding(f"There are no moves to show.{hidden}")
         return
-    changes = findings.overall(daily, MEASURES)
-    text = f"There {'was' if total == 1 else 'were'} {counted(round(total), 'move')} between tiles" + (
+    changes = findings.overall(daily, (RATE, DURATION, LENGTH) if daily["tracked"].any() else MEASURES)
+    text = f"There {'was' if total == 1 else 'were'} {counted(round(total), 'move')}" + (
         f", {quantity(total / len(span.now))} a day." if span.dates[1:] else "."
     )
     for row in span.rows(BUSIEST):

@@ -109,8 +109,8 @@ def range_report(dag_id: str, here: Here) -> Response:
 
     def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
         scope = _scope(dataset, here)
-        against = _period(here, "against_", "the range to compare with")
-        if not against and here.value("against") == "before":
+        against = None if here.value("against") == "nothing" else _period(here, "against_", "the range to compare with")
+        if here.value("against") == "before" and not against:
             against = _before(scope.bounds) if replace(scope, period=_before(scope.bounds)).dates(database) else None
         return range_view(database, scope, against, here.value("stop") or None, here.value("scenario") or None)
 

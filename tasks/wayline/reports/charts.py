@@ -88,10 +88,12 @@ def _shown(value: Any) -> Any:
     return plain(value) if isinstance(value, str) else value
 
 
-def write_shares(plot: Any, x: Sequence[Any], y: Sequence[Any], shares: Sequence[float], sign: str = "%") -> None:
-    """In white, on their bars. The page leaves out those that have no room."""
+def write_shares(
+    plot: Any, x: Sequence[Any], y: Sequence[Any], shares: Sequence[float], sign: str = "%", colour: str = "white"
+) -> None:
+    """At these places. The page leaves out those that have no room."""
     texts = [{"words": f"{100 * share:.0f}{sign}" if share >= SMALLEST_WRITTEN else ""} for share in shares]
-    look = {"text_font_size": "10px", "text_align": "center", "text_baseline": "middle", "text_color": "white"}
+    look = {"text_font_size": "10px", "text_align": "center", "text_baseline": "middle", "text_color": colour}
     data = source(texts, x=list(x), y=list(y), dx=[0] * len(texts), dy=[0] * len(texts))
     plot.text("x", "y", "words", x_offset="dx", y_offset="dy", source=data, name="shares", **look)
 

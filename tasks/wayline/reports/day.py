@@ -142,16 +142,20 @@ def published_day(database: Connection, dataset: str, day: date) -> Day:
 
 
 def scenario_of_run(day: Day, run_id: str) -> Row | None:
-    """The `scenario` that the run's form named or that it simulated, and whether the tables have it as it `was`."""
+    """The day's `scenario`, and whether the tables have it as it `was` after the run.
+
+    Without one, it is that which the run's form named or which the run simulated, though it may have been replaced.
+    """
     query = f"""
         SELECT scenario, s.run_id <= %(run)s AND NOT outdated AS was FROM scenario_results s LEFT JOIN (
             SELECT item, place
             FROM runs, json_array_elements(settings::json -> 'scenarios') WITH ORDINALITY AS t (item, place)
             WHERE run_id = %(run)s) AS asked ON item ->> 'name' = coalesce(sweep, scenario)
-        WHERE {OWN} AND requests >= %(min_objects)s
+        WHERE {OWN} AND requests >= %(min_objects)s AND scenario = coalesce(%(scenario)s, scenario)
         ORDER BY (item ->> 'from_form')::boolean IS NOT TRUE, s.run_id <> %(run)s, outdated,
-                 (sizes <> scenario) IS TRUE, place, taxis, scenario LIMIT 1"""
-    return next(iter(day.rows(query, run=run_id)), None) if "scenario" in day.kind.choices else None
+                 (sizes <> scenario) IS TRUE, place, scenario <> item ->> 'name', taxis, scenario LIMIT 1"""
+    rows = day.rows(query, run=run_id, scenario=day.scenario) if "scenario" in day.kind.choices else []
+    return next(iter(rows), None)
 
 
 def fewest_objects(database: Connection, dataset: str) -> int:

@@ -73,6 +73,8 @@ def as_figure(change: Change) -> Figure:
 
     def figure(*numbers: float) -> Figure:
         value, low, high = (None if np.isnan(own) else round(own / 60, 1) if is_long else own for own in numbers)
+        if measure.unit == "s" and not is_long:  # As `amount` writes them.
+            value, low, high = (own and round(own) for own in (value, low, high))
         return Figure(measure.name, value, "min" if is_long else measure.unit, low, high)
 
     now, earlier = (
@@ -84,7 +86,7 @@ def as_figure(change: Change) -> Figure:
     if earlier.value is None or now.value is None:
         return now
     if not change.is_judged:
-        return _beside(now, earlier, "too few days to judge")
+        return _beside(now, earlier, "too little data to judge")
     text = shift(change) + (_verdict(change) or ", within the bounds" * change.has_moved)
     return Compared(**vars(now), earlier=earlier, change=text, direction=change.direction * change.is_change)
 
@@ -240,9 +242,9 @@ def trend(span: Span, daily: pd.DataFrame, measure: Measure, note: str) -> Itera
     plot = charts.chart("Date", measure.name + f", {measure.unit}" * (measure.unit not in {"", SHARE}), height=260)
     bars = plot.vbar("x", top="value", width=0.8, color="colour", source=charts.source(rows))
     if measure.unit == SHARE:
-        charts.write_shares(
-            plot, [row["x"] for row in rows], [row["value"] / 2 for row in rows], [row["value"] for row in rows]
-        )
+        shares = [row["value"] for row in rows]
+        above = [share + 0.05 * max(shares) for share in shares]
+        charts.write_shares(plot, [row["x"] for row in rows], above, shares, colour=charts.INK)
     ticks = list(range(0, len(days), -(-len(days) // MAX_TICKS)))
     plot.xaxis.update(ticker=ticks, major_label_overrides={x: f"{days[x]:%a\n%d %b}" for x in ticks})
     plot.yaxis.formatter, plot.xgrid.visible = (

@@ -17,6 +17,7 @@ from markupsafe import Markup, escape
 MARKS = "\ufff9\ufffa\ufffb"
 NAMED = re.compile(f"\ufff9([^{MARKS}]*)\ufffa(route|stop|scenario):([^{MARKS}]*)\ufffb")
 MARKED_UP = re.compile(rf"{NAMED.pattern}|(?<![\w/-])(\d{{4}}-\d\d-\d\d)(?![\w/-]|\.\w)|`([^`\n]+)`")
+LINK = Markup('<a href="{}" class="{}">{}</a>')
 OF_DATES = ("from", "to", "against", "against_from", "against_to", "day_type")
 
 
@@ -82,7 +83,7 @@ def linked(text: str, here: Address | None, days: Mapping[date, str]) -> Markup:
         words = Markup("<code>{}</code>").format(plain(code)) if code else escape(day or name)
         found += [
             escape(text[end : match.start()]),
-            Markup('<a href="{}">{}</a>').format(target, words) if target else words,
+            LINK.format(target, "date" if day else noun, words) if target else words,
         ]
         end = match.end()
     return Markup().join([*found, text[end:]])

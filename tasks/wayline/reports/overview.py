@@ -30,13 +30,11 @@ class Glance:
     run: Row
     """The latest."""
     entries: calendar.Entries
+    good: list[date]
+    """The published dates, in order. A later run of one may have been stopped."""
 
     def links(self, folder: str) -> dict[date, str]:
         return {day: f"{folder}{day}" for day in self.entries}
-
-    @property
-    def good(self) -> list[date]:
-        return [day for day, entry in self.entries.items() if entry.state == "published"]
 
     @property
     def last_week(self) -> tuple[date, date]:
@@ -45,10 +43,10 @@ class Glance:
     @property
     def gaps(self) -> dict[str, list[date]]:
         """The dates between the first good one and the last that are not good, but for those without service."""
-        good, found = self.good, dict[str, list[date]]()
+        good, published, found = self.good, set(self.good), dict[str, list[date]]()
         for day in (good[0] + timedelta(days) for days in range((good[-1] - good[0]).days)) if good else ():
             entry = self.entries.get(day)
-            if not entry or entry.stopped or entry.verdict == "quiet":
+            if day not in published and (not entry or entry.verdict != "no_service"):
                 found.setdefault(entry.title if entry else "Never run", []).append(day)
         return found
 
@@ -69,7 +67,10 @@ class Glance:
 
 
 def glances(database: Connection, dag_ids: list[str]) -> list[Glance]:
-    return [Glance(run, calendar.load(database, run["dataset"])) for run in fetch(database, LATEST_RUNS, [dag_ids])]
+    return [
+        Glance(run, calendar.load(database, run["dataset"]), list(Scope(run["dataset"]).dates(database)))
+        for run in fetch(database, LATEST_RUNS, [dag_ids])
+    ]
 
 
 def dataset_page(database: Connection, dataset: str, entries: calendar.Entries, here: Address, **more: Any) -> str:

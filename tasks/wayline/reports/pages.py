@@ -79,9 +79,10 @@ def day_view(
         is_own = bool(standing and report["state"] == "published" and standing["own_run"] == report["run_id"])
         if shown and scenario:
             name_of(shown, "scenario", scenario)
-        if shown and (own := scenario_of_run(shown, run_id or report["run_id"])):
+        own = shown and scenario_of_run(replace(shown, scenario=scenario), run_id or report["run_id"])
+        if shown and own:
             # A date keeps the scenarios of many runs, so a later run may have left this one's as it was.
-            shown = replace(shown, scenario=scenario or own["scenario"])
+            shown = replace(shown, scenario=own["scenario"])
             if is_own := report["state"] == "published" and (is_own or bool(scenario) or own["was"]):
                 results = {
                     figure.name: figure for figure in shown.figures() if figure.value is not None or figure.cause
@@ -106,6 +107,7 @@ def day_view(
             "too_few": too_few,
             "entries": {other: entry for other, entry in entries.items() if abs((other - day).days) <= CALENDAR_DAYS},
             "scenario": shown and shown.scenario,
+            "is_replaced": bool(own and run_id and not own["was"] and report is not reports[0]),
             "choices": lambda *nouns: choices(shown, *nouns) if shown else {},
         }
         name = " ".join(filter(None, [dataset, shown.scenario if shown else None, str(day)]))

@@ -79,7 +79,7 @@ def range_view(
         too_few = any(calendar.are_too_few(entry.figures, whole.min_objects) for entry in own)
         kind, checks = whole.kind, passed_on(whole.rows(CHECKS), whole.kind, too_few)
         misleading = {day for check in checks if check["check_name"] in kind.misleading for day in check["failed"]}
-        span = whole.without(misleading)
+        span = kind.whole_routes(whole.without(misleading))
         ranges = [_dates(span, own, entries, misleading) for own in scopes]
         holidays = span.rows("SELECT date, holiday FROM day_types WHERE dataset = %(dataset)s AND holiday IS NOT NULL")
         subject = _subject(span)
@@ -109,6 +109,9 @@ def table_selection(database: Connection, scope: Scope, table: str, is_whole: bo
     """A name for a file, and one of the kind's `exports`: as the owner has it, or else as a reader's role does."""
     with snapshot(database, scope):
         span = span_of(database, [scope])
+        if span.routes:
+            span = span.kind.whole_routes(span)
+            scope = replace(scope, found_routes=(span.routes, span.namesakes))
         if table not in span.kind.exports:
             raise InputError(f"These pages offer no table {table!r}.")
         query = "SELECT set_config('timezone', %s, true), set_config('wayline.min_objects', %s, true)"
@@ -127,7 +130,8 @@ def _subject(span: Span) -> str:
     """The names of what has been chosen."""
     routes = choices(span, "route").get("route", {}) if span.routes else {}
     names = [name_of(span, noun, key) for noun, key in (("stop", span.stop), ("scenario", span.scenario)) if key]
-    return ", ".join(dict.fromkeys([*names, *(routes.get(route, route) for route in span.routes)]))
+    meant = [routes[own] for own in span.routes if own in routes and f"{span.date}/{own}" not in span.namesakes]
+    return ", ".join([*names, *(meant or span.routes)])
 
 
 def span_of(database: Connection, scopes: Sequence[Scope]) -> Span:

@@ -56,7 +56,9 @@ def run_page(
             return render("progress.html", **_progress(database, run), **heading, here=here, refresh_s=REFRESH_S), True
         return render("notice.html", text=_without_report(database, run, state), **heading, back="./"), False
     if kind_named(run["kind"]).of_people:
-        stopped = causes.of_days(database, run["run_id"])
+        failed = " ".join(causes.of_tasks(database, run["run_id"]))
+        stopped = {row["date"]: failed for row in days if row["state"] == "failed"}
+        stopped |= causes.of_days(database, run["run_id"])
         days = [row if row["message"] == QUIET else row | {"message": stopped.get(row["date"])} for row in days]
     dataset, entries = run["dataset"], calendar.load(database, run["dataset"])
     links = {day: str(day) for day in entries}

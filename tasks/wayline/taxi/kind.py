@@ -22,5 +22,5 @@ KIND = Kind(
     live=Live(*(on_call(f"wayline.taxi.streaming.live:{name}") for name in ("feeds", "replay", "dispatch"))),
     editable=["scenarios"],
     choices={"scenario": on_call("wayline.taxi.report.scenarios:names")},
-    exports={"scenario_results": "Results of the scenarios"} | FLOW_EXPORTS,
+    exports=FLOW_EXPORTS,
 )

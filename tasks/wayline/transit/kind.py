@@ -23,6 +23,7 @@ KIND = Kind(
     shapes=on_call("wayline.transit.ingest.layout:shapes"),
     of_people=False,
     choices={noun: on_call(f"wayline.transit.report.names:{noun}s") for noun in ("route", "stop")},
+    whole_routes=on_call("wayline.transit.report.lines:with_whole_lines"),
     exports={
         "running_times": "Running times",
         "route_performance": "Performance by route",

@@ -11,15 +11,14 @@ if (frame) new MutationObserver(followTheme).observe(frame.ownerDocument.documen
 
 // Airflow does this itself for the page in its menu.
 if (frame && parent.location.pathname.includes("/dags/")) {
-  const folder = new URL(".", frame.src).href
+  const root = new URL("..", frame.src).href
   const wanted = new URLSearchParams(parent.location.hash.slice(1)).get("view")
   const isEntry = frame.dataset.entered != frame.src
   frame.dataset.entered = frame.src
-  if (isEntry && wanted && new URL(wanted, folder).href.startsWith(folder)) {
-    location.replace(new URL(wanted, folder))
+  if (isEntry && wanted !== null && new URL(wanted, root).href.startsWith(root)) {
+    location.replace(new URL(wanted, root))
   } else {
-    const view = location.href.startsWith(folder) && location.href != frame.src ? location.href.slice(folder.length) : ""
-    const hash = view && `#${new URLSearchParams({view})}`
+    const hash = location.href == frame.src ? "" : `#${new URLSearchParams({view: location.href.slice(root.length)})}`
     parent.history.replaceState(parent.history.state, "", parent.location.pathname + parent.location.search + hash)
   }
 }

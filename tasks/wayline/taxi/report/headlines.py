@@ -74,6 +74,8 @@ def for_dates(rows: Sequence[Row], share: float) -> Row:
 
 
 def told_for_dates(rows: Sequence[Row], share: float) -> str:
+    if len(rows) == 1:
+        return f"{told_fleet(rows[0])} It was sized on one date alone, and another has an even chance to need more."
     fleet, on_dates = for_dates(rows, share), f"on {share:.0%} of the {len(rows):,} dates that were sized"
     if fleet["taxis"] is None:
         return f"For {fleet['name']}, no fleet that was tried serves {goal(fleet)} {on_dates}."

@@ -6,14 +6,15 @@ from functools import partial
 
 from wayline.flows import over_dates as flows
 from wayline.reports import charts, findings
+from wayline.reports.causes import listed
 from wayline.reports.comparison import DAYS, MIN_OBSERVATIONS, Measure, compare
 from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, Row, quantity
 from wayline.reports.links import named
-from wayline.reports.span import CHANGE, DETAIL, FAULT, IN_SPAN, Finding, Span
+from wayline.reports.span import CHANGE, DETAIL, FAULT, IN_SPAN, LARGE_CHANGE, Finding, Span
 from wayline.reports.withheld import of_enough, withheld
 from wayline.taxi.report import headlines, scenarios
 from wayline.taxi.report.fleet import ENOUGH_RIDERS, HOUR, RIDES, unserved
-from wayline.wording import in_a_row
+from wayline.wording import counted, in_a_row
 
 REQUESTS = Measure("Requests a day", "", "requests", DAYS, 1)
 SERVED = Measure("Served, of those offered", SHARE, "served", "requests", 0.005, "higher")
@@ -36,63 +37,94 @@ BY_HOUR = f"""
            percentile_cont(ARRAY[0.5, 0.9]) WITHIN GROUP (ORDER BY wait_s) AS waits
     FROM (SELECT *, {HOUR} AS hour FROM rides WHERE {ON_DATES}) AS r
     GROUP BY scenario, ROLLUP (hour) {ENOUGH_RIDERS}
-    ORDER BY array_position(%(names)s::text[], scenario), scenario, hour"""
+    ORDER BY scenario, hour"""
 
 
 def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
-    rows = span.rows(BY_HOUR, names=list(scenarios.names(span)))
-    trials = {row["scenario"] for row in span.rows(TRIALS)} - {span.scenario}
-    if totals := {row["scenario"]: row for row in rows if row["hour"] is None and row["scenario"] not in trials}:
-        hours = {name: [row for row in rows if row["scenario"] == name and row["hour"] is not None] for name in totals}
-        daily, first = span.frame(BY_PERIOD), span.scenario or next(iter(totals))
-        daily = of_enough(span, daily[daily["scenario"].isin(list(totals))], ["is_now", "scenario"], "requests")
-        links = {name: named("scenario", name, name) for name in dict.fromkeys([first, *totals])}
-        changes, days = compare(daily, "scenario", MEASURES), daily.loc[daily["is_now"]].groupby("scenario")["date"]
-        peak = max(hours[first], key=lambda row: row["requests"], default=None)
-        busiest = peak and (
-            f" The busiest hour began at {peak['hour']:02}:00,"
-            f" with {quantity(peak['requests'] / days.nunique()[first])} a day."
-        )
-        yield from findings.beside_earlier(span, lambda own: headlines.demand_figures(own, [first]))
-        for figure in findings.headline(own for own in changes if own.key == first and own.measure is not POOLED):
-            yield figure if figure.name == REQUESTS.name else replace(figure, name=f"{figure.name} ({first})")
-        [left_out] = span.rows(NEVER_OFFERED)
-        yield Finding(
-            f"There were {totals[first]['requests']:,} requests.{busiest or ''}"
-            + f" Another {left_out['trips']:,} trips had no place or no route on the roads, and were never offered."
-            * bool(left_out["trips"])
-        )
-        for fleets in headlines.sized_fleets(span).values():
-            share = headlines.wanted_dates(span, fleets[0]["sweep"])
-            yield from findings.beside_earlier(span, partial(_fleet_figures, fleets[0]["name"], share))
-            yield Finding(headlines.told_for_dates(fleets, share), weight=CHANGE)
-        told = [_told(links[own], totals[own], hours[own]) for own in links]
-        yield Finding(told[0], weight=FAULT)
-        if others := [f"{links[own]} served {quantity(totals[own]['served'], SHARE)}" for own in links][
-            1 : MAX_NAMED + 1
-        ]:
-            yield Finding(f"Of the other scenarios, {in_a_row(others)}.", told[1:], FAULT)
-        if older := [named("scenario", row["scenario"], row["scenario"]) for row in span.rows(OUTDATED)]:
-            yield Finding(f"On some dates these were made from older trips or roads: {', '.join(older)}.")
-        for name in totals:
-            yield from findings.overall_finding(
-                span, [own for own in changes if own.key == name], f"Under {links[name]}"
+    if known := list(scenarios.names(span)):
+        chosen = span.scenario or known[0]
+        own, mixed = scenarios.on_like_dates(span, chosen)
+        if own.now != span.now:
+            yield Finding(
+                f"{_link(chosen)} was simulated with its latest settings on {len(own.now):,} of the"
+                f" {len(span.now):,} dates: {listed(own.dates, 3)}. All that is said of requests is of those.",
+                weight=LARGE_CHANGE,
             )
-        labels = {name: [links[name], quantity(days.nunique()[name])] for name in totals}
-        note = "Each over the dates on which it was simulated." + findings.CHANGES_NOTE * bool(span.before)
-        every = findings.as_rows(changes, {name: {"scenario": name, "dates": days.nunique()[name]} for name in totals})
-        yield from unserved(span, first)
-        yield Picture("Scenarios", note, table=findings.table(changes, ["Scenario", "Dates"], labels), rows=every)
-        if hidden := withheld(span, "requests", RIDES, HOUR, "*", scenario=first):
-            yield Finding(f"An hour with too few requests is left out of the charts.{hidden}", weight=DETAIL)
-        if peak:
-            yield from _by_hour(span, {name: hours[name] for name in links if hours[name]}, days.nunique()[first])
-        for name in list(links)[:MAX_PERIOD_TABLES]:
-            own, note = daily[daily["scenario"] == name], "By the time of the request."
-            yield from findings.by_period(
-                span, own, MEASURES, f"{links[name]}, by day type and period", note, "requests"
-            )
+        if scenarios.has_changed(own, chosen):
+            yield Finding(f"{_link(chosen)} had other settings in the range compared with.", weight=LARGE_CHANGE)
+        if mixed:
+            names = in_a_row([_link(name) for name in mixed])
+            yield Finding(f"Left out, since the settings differ from date to date: {names}.")
+        yield from _dispatch(own, [chosen, *(name for name in known if name != chosen and name not in mixed)])
     yield from flows.over_dates(span)
+
+
+def _dispatch(span: Span, wanted: list[str]) -> Iterator[Finding | Figure | Picture]:
+    """The first scenario gives the headline and the map."""
+    first, rows, trials = wanted[0], span.rows(BY_HOUR), {row["scenario"] for row in span.rows(TRIALS)}
+    found = {row["scenario"]: row for row in rows if row["hour"] is None}
+    if first not in found:
+        return
+    totals = {name: found[name] for name in wanted if name in found and (name == first or name not in trials)}
+    hours = {name: [row for row in rows if row["scenario"] == name and row["hour"] is not None] for name in totals}
+    daily = span.frame(BY_PERIOD)
+    daily = of_enough(span, daily[daily["scenario"].isin(list(totals))], ["is_now", "scenario"], "requests")
+    changes, days = compare(daily, "scenario", MEASURES), daily[daily["is_now"]].groupby("scenario")["date"].nunique()
+
+    yield from findings.beside_earlier(span, lambda own: headlines.demand_figures(own, [first]))
+    for figure in findings.headline(own for own in changes if own.key == first and own.measure is not POOLED):
+        yield figure if figure.name == REQUESTS.name else replace(figure, name=f"{figure.name} ({first})")
+    yield _demand(span, totals[first], hours[first])
+    for name, fleets in headlines.sized_fleets(span).items():
+        if name in totals:
+            share = headlines.wanted_dates(span, fleets[0]["sweep"])
+            yield from findings.beside_earlier(span, partial(_fleet_figures, name, share))
+            yield Finding(headlines.told_for_dates(fleets, share), weight=CHANGE)
+    names = {
+        name: _link(name) + f" (on {days[name]:,} of the dates)" * bool(days[name] < days[first]) for name in totals
+    }
+    told = [_told(names[name], totals[name], hours[name]) for name in totals]
+    yield Finding(told[0], weight=FAULT)
+    if others := [
+        f"{names[name]} served {quantity(totals[name]['served'], SHARE)}" for name in totals if name != first
+    ]:
+        yield Finding(f"Of the other scenarios, {in_a_row(others[:MAX_NAMED])}.", told[1:], FAULT)
+    if older := [_link(row["scenario"]) for row in span.rows(OUTDATED)]:
+        yield Finding(f"On some dates these were made from older trips or roads: {', '.join(older)}.")
+    for name in totals:
+        yield from findings.overall_finding(span, [own for own in changes if own.key == name], f"Under {_link(name)}")
+
+    yield from unserved(span, first)
+    table = findings.table(
+        changes, ["Scenario", "Dates"], {name: [_link(name), quantity(days[name])] for name in totals}
+    )
+    every = findings.as_rows(changes, {name: {"scenario": name, "dates": days[name]} for name in totals})
+    note = "Each over the dates on which it was simulated." + findings.CHANGES_NOTE * bool(span.before)
+    yield Picture("Scenarios", note, table=table, rows=every)
+    if hidden := withheld(span, "requests", RIDES, HOUR, "*", scenario=first):
+        yield Finding(f"An hour with too few requests is left out of the charts.{hidden}", weight=DETAIL)
+    if hours[first]:
+        yield from _by_hour(span, {name: own for name, own in hours.items() if own}, days[first])
+    for name in list(totals)[:MAX_PERIOD_TABLES]:
+        own, title = daily[daily["scenario"] == name], f"{_link(name)}, by day type and period"
+        yield from findings.by_period(span, own, MEASURES, title, "By the time of the request.", "requests")
+
+
+def _link(scenario: str) -> str:
+    return named("scenario", scenario, scenario)
+
+
+def _demand(span: Span, total: Row, hours: list[Row]) -> Finding:
+    text, [left_out] = f"There were {total['requests']:,} requests.", span.rows(NEVER_OFFERED)
+    if peak := max(hours, key=lambda row: row["requests"], default=None):
+        text += (
+            f" The busiest hour began at {peak['hour']:02}:00, with {quantity(peak['requests'] / len(span.now))} a day."
+        )
+    if left_out["trips"]:
+        text += (
+            f" Never offered, for lack of a place or a route on the roads: {counted(left_out['trips'], 'more trip')}."
+        )
+    return Finding(text)
 
 
 def _fleet_figures(name: str, share: float, span: Span) -> Iterable[Figure]:
@@ -120,7 +152,7 @@ def _by_hour(span: Span, hours: dict[str, list[Row]], days: int) -> Iterator[Pic
     yield Picture("Demand by hour", "The mean over the dates.", plot, wide=False, rows=demand)
 
     colours, every = scenarios.colours(span), []
-    legend = [(named("scenario", name, name), colours[name]) for name in hours]
+    legend = [(_link(name), colours[name]) for name in hours]
     service, waits = charts.by_hour("Share of requests served", y_range=(0, 1.02)), charts.by_hour("Wait in minutes")
     for name, (_, colour) in zip(hours, legend, strict=True):
         rows = [

@@ -4,6 +4,7 @@ from itertools import cycle
 
 from wayline.reports import charts
 from wayline.reports.day import ON_DATES, Day
+from wayline.reports.span import IN_SPAN, Span
 
 # A form's run replaces a scenario's rows, so its first appearance is looked up in the runs' settings.
 AS_THEY_CAME = """
@@ -17,6 +18,11 @@ AS_THEY_CAME = """
 SHOWN = f"""
     SELECT scenario FROM scenario_results WHERE {ON_DATES} GROUP BY 1 HAVING sum(requests) >= %(min_objects)s
     ORDER BY bool_or(sizes <> scenario) IS TRUE, array_position(%(names)s::text[], min(sweep)), min(taxis), 1"""
+# A fleet that is sized has another number of taxis on each date.
+FLEETS = f"""
+    SELECT date, scenario,
+           concat(serve, settings::jsonb - 'from_form' - CASE WHEN sizes = scenario THEN 'taxis' ELSE '' END) AS fleet
+    FROM scenario_results WHERE {IN_SPAN} ORDER BY date"""
 
 
 def names(day: Day) -> dict[str, str]:
@@ -33,3 +39,22 @@ def colours(day: Day) -> dict[str, str]:
     rows = day.rows(AS_THEY_CAME)
     lasting = (row["scenario"] for row in rows if not row["is_trial"])
     return dict.fromkeys((row["scenario"] for row in rows), charts.GREY) | dict(zip(lasting, cycle(charts.COLOURS)))
+
+
+def on_like_dates(span: Span, scenario: str) -> tuple[Span, list[str]]:
+    """A name can be used again for another fleet, and the rides of the two must not be summed.
+
+    Gives the dates of each range on which the scenario has its latest settings, and the others that vary there.
+    """
+    fleets = span.frame(FLEETS)
+    own = fleets[fleets["scenario"] == scenario]
+    like = own[own["fleet"] == own.groupby("is_now")["fleet"].transform("last")]
+    span = span.without(set(span.now | span.before) - set(like["date"]))
+    kinds = fleets[fleets["date"].isin([*span.now, *span.before])].groupby(["scenario", "is_now"])["fleet"].nunique()
+    return span, list(kinds[kinds > 1].index.get_level_values("scenario").unique())
+
+
+def has_changed(span: Span, scenario: str) -> bool:
+    """Whether its settings differ between the two ranges."""
+    fleets = span.frame(FLEETS)
+    return bool(fleets.loc[fleets["scenario"] == scenario, "fleet"].nunique() > 1)

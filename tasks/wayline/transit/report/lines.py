@@ -135,7 +135,7 @@ def _versions(days: pd.DataFrame, routes: pd.DataFrame) -> Iterator[Finding]:
     files = " to ".join(dict.fromkeys(changes["files"].iloc[[0, -1]]))
     text = f"The GTFS changed on {listed(list(changes['date'][1:]))} ({files})."
     if renumbered := (routes.groupby("line")["route_id"].nunique() > 1).sum():
-        text += f" {renumbered:,} of the routes got new ids, and are followed by their names and stops."
+        text += f" The id of {counted(renumbered, 'route')} changed, and names and stops tell which is which."
     yield Finding(text, weight=FAULT if days["is_now"].nunique() > 1 else DETAIL)
 
 

@@ -9,18 +9,18 @@ import pandas as pd
 from wayline.reports.day import Day, Row, in_versions
 from wayline.reports.links import named
 
-LATEST = "SELECT DISTINCT ON (1) {0}_id AS id, coalesce({0}_name, {0}_id) AS name {1} ORDER BY 1, date DESC"
+LATEST = "SELECT DISTINCT ON (1) {0}_id AS id, coalesce({0}_name, {0}_id) AS name, date {1} ORDER BY 1, date DESC"
 
 
 def routes(day: Day) -> dict[str, str]:
-    """By id, with Route 2 before Route 10."""
+    """By id, with Route 2 before Route 10. One that has got a new id is there under that alone."""
 
     def place(route: tuple[str, str]) -> list[str]:
         return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", route[1].casefold())]
 
-    return dict(
-        sorted(_titles("route", day.rows(LATEST.format("route", in_versions("route_shapes")))).items(), key=place)
-    )
+    rows = day.rows(LATEST.format("route", in_versions("route_shapes")))
+    last = {row["name"]: row["date"] for row in sorted(rows, key=lambda row: row["date"])}
+    return dict(sorted(_titles("route", [row for row in rows if row["date"] == last[row["name"]]]).items(), key=place))
 
 
 def stops(day: Day) -> dict[str, str]:

@@ -11,7 +11,7 @@ from wayline.reports.day import SHARE, Figure, Picture, quantity
 from wayline.reports.links import named
 from wayline.reports.span import FACT, FAULT, Finding, Span
 from wayline.transit.report import feed, measures, ranking, routes, segments, stops, timetable
-from wayline.transit.report.lines import Lines, follow_routes, with_whole_lines
+from wayline.transit.report.lines import Lines, follow_routes
 from wayline.transit.report.measures import IS_GAP, NOW, OF_SERVICE, ON_TIME
 from wayline.wording import counted
 
@@ -38,9 +38,10 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
     if span.stop:
         yield from stops.of_one(span)
         return
-    daily = measures.service(span := with_whole_lines(span))
+    daily = measures.service(span)
     if not daily["is_now"].any():
-        yield Finding("No trip was matched to a GTFS on these dates, so there is no service to measure.")
+        cause = "The timetable has no trips of this route" if span.routes else "No trip was matched to a GTFS"
+        yield Finding(f"{cause} on these dates, so there is no service to measure.")
         return
     lines, whole = follow_routes(span, daily), findings.overall(daily, OF_SERVICE)
     common = daily

@@ -40,7 +40,7 @@ def ranked(span: Span, changes: list[Change], noun: str, names: Mapping[str, str
     weight = FAULT if is_main else FACT
     if cases:
         yield Finding(f"The least punctual {noun}{'s were' if worst[1:] else ' was'} {in_a_row(cases)}.", weight=weight)
-    else:
+    elif len({change.now for change in enough}) > 1:
         lowest = min(enough, key=measures.at_best)
         yield Finding(
             f"{names[lowest.key]} looks the least punctual {noun} ({_on_time(lowest)}), but the bounds leave open"

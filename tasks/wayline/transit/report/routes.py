@@ -147,6 +147,7 @@ def _profile(stops: pd.DataFrame) -> Any:
     plot = charts.chart("Minutes late", height=90 + ROW_PX * len(stops) // step, **ranges)
     plot.yaxis.visible = plot.ygrid.visible = False
     plot.xaxis.bounds = plot.xgrid.bounds = (least, most)
+    plot.xaxis.ticker.desired_num_ticks = 4
     plot.extra_x_ranges = {"edge": Range1d(0, 1)}
     plot.text(0, "y", "name", source=data, x_range_name="edge", text_font_size="10px", text_baseline="middle")
     plot.add_layout(Rule(location=0, dimension="height", line_color=charts.GREY))

@@ -79,7 +79,7 @@ def over_dates(span: Span, route_names: Mapping[str, str]) -> Iterator[Finding |
     top = sums.index[0]
     text = (
         f"Vehicles lost {quantity(sums['lost'].sum())} hours between stops, against a clear run. The most,"
-        f" {sums['lost'].iloc[0]:,.1f}, were lost on {titles[top]}."
+        f" {quantity(sums['lost'].iloc[0])}, were lost on {titles[top]}."
     )
     cases = [f"The slowest was {titles[key]}, at {quantity(sums['speed'][key], 'km/h')}." for key in slowest]
     yield Finding(text, cases, FAULT)
@@ -116,7 +116,7 @@ def _places(span: Span, ids: Sequence[str], route_names: Mapping[str, str]) -> d
             for key, name in (("from_stop_id", "origin"), ("to_stop_id", "destination"))
         )
         row["title"] = " → ".join(ends) + f", along {row['street']}" * bool(row["street"])
-        names = sorted(route_names.get(route, route) for route in routes[row["segment_id"]])
+        names = sorted({route_names.get(route, route) for route in routes[row["segment_id"]]})
         row["all_routes"] = ", ".join(names)
         row["routes"] = ", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
     return {row["segment_id"]: row for row in rows}
@@ -158,7 +158,7 @@ def _map(span: Span, sums: pd.DataFrame, places: Mapping[str, Row]) -> Iterator[
             row["routes"],
             quantity(row["runs"]),
             quantity(row["speed"], "km/h"),
-            f"{row['lost']:,.1f}",
+            quantity(row["lost"]),
         ]
         for rank, row in enumerate(rows[:MAX_LISTED], 1)
     ]

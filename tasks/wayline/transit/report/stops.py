@@ -50,7 +50,7 @@ def over_dates(span: Span) -> Iterator[Finding | Picture]:
 def of_one(span: Span) -> Iterator[Finding | Figure | Picture]:
     daily = _daily(span, "route_id, period", AT_STOP)
     if not (visits := daily.loc[daily["is_now"].astype(bool), "visits"].sum()):
-        yield Finding("No visit to this stop was timed against the timetable on these dates.")
+        yield Finding(f"No visit {'of this route ' * bool(span.routes)}to this stop was timed on these dates.")
         return
     whole, names = findings.overall(daily, MEASURES), names_of(span, "route", daily)
     changes = compare(daily, "route_id", MEASURES)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from wayline.reports.day import Picture, Row, quantity
 from wayline.reports.links import named
 from wayline.reports.span import DETAIL, FACT, FAULT, Finding, Span
+from wayline.wording import counted
 
 MAX_ROWS = 20
 MAX_CASES = 3
@@ -79,8 +80,8 @@ def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
     total, short, long = (rows[0][name] for name in ("timetabled", "short", "long"))
     if not short + long:
         return Finding(
-            f"All {total:,} scheduled times {where} that could be judged are within {NOTABLE_S // 60} minutes of their"
-            " proposals, or within the bounds of the times taken.",
+            f"Each scheduled time {where} that could be judged ({total:,}) is within {NOTABLE_S // 60} minutes of its"
+            " proposal, or within the bounds of the times taken.",
             weight=DETAIL,
         )
     cases = []
@@ -92,8 +93,8 @@ def _finding(rows: list[Row], where: str, names: Mapping[str, str]) -> Finding:
             + (f", and {_minutes(recovery)} more to recover." if recovery else ".")
         )
     return Finding(
-        f"Of {total:,} scheduled times {where} that could be judged, {short:,} are at least {NOTABLE_S // 60} minutes"
-        f" too short and {long or 'none'} too long.",
+        f"The timetable allows at least {NOTABLE_S // 60} minutes too little {where} in {counted(short, 'case')} and"
+        f" too much in {long or 'none'}, of the {total:,} that could be judged.",
         cases,
         FAULT if rows[0]["span"] == "end_to_end" else FACT,
     )
