@@ -18,12 +18,6 @@ def blocks(language, for_developers=False):
     return sorted(found, key=lambda block: "./wayline up" in block.text)
 
 
-def long_if_slow(block):
-    """Each further dataset takes half a minute."""
-    is_slow = re.search(r"config/datasets|docs/ships|wayline (up|restore)", block.text)
-    return pytest.param(block, id=block.page.stem, marks=[pytest.mark.long] if is_slow else [])
-
-
 @pytest.fixture(scope="module")
 def typed(demo):
     """The commands that have been run. Several pages show the same ones."""
@@ -48,7 +42,8 @@ def test_the_readers_role_can_be_made(clone):
         assert database.execute(block.text).statusmessage == "CREATE ROLE"
 
 
-@pytest.mark.parametrize("block", [long_if_slow(block) for block in blocks("sh")])
+@pytest.mark.long
+@pytest.mark.parametrize("block", blocks("sh"), ids=lambda block: block.page.stem)
 def test_the_commands_succeed(clone, typed, block):
     lines = [re.sub(r" +# .*", "", line) for line in block.text.splitlines()]
     script = "\n".join(line for line in lines if line not in typed)
@@ -58,12 +53,14 @@ def test_the_commands_succeed(clone, typed, block):
     assert result.returncode == 0, script + result.stdout + result.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("page", {block.page: 0 for block in blocks("python")}, ids=lambda page: page.stem)
 def test_the_programs_succeed(clone, demo, page):
     result = clone.run(sys.executable, "-c", "".join(block.text for block in blocks("python") if block.page == page))
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "block", [block for block in blocks("sql") if block.text.startswith("SELECT")], ids=lambda block: block.page.stem
 )

@@ -118,12 +118,12 @@ def test_an_analyst_finds_the_worst_route_where_it_loses_time_and_its_running_ti
 
     page.reload()
     expect(tab.locator("h1")).to_contain_text("Route R2")
-    expect(findings.filter(has_text="Vehicles lost")).to_contain_text(f"{origin} → {destination}")
+    expect(findings.filter(has_text="falls behind")).to_contain_text(f"{origin} → {destination}")
     assert 1 < findings.count() <= 5
     assert drawn(tab)[0] == "Where time is lost"
     _, file = download(page, tab.get_by_role("link", name="Where time is lost as GeoPackage"))
     segments = pyogrio.read_arrow(file.rename(file.with_suffix(".gpkg")))[1].to_pandas()
-    assert tuple(segments.loc[segments["hours_lost"].idxmax(), ["from_stop_id", "to_stop_id"]]) == datasets[1]
+    assert tuple(segments.loc[segments["speed_km_h"].idxmin(), ["from_stop_id", "to_stop_id"]]) == datasets[1]
     assert segments["geom"].notna().all()
 
     name, file = download(page, tab.get_by_role("link", name="Running times as Excel"))
@@ -134,7 +134,7 @@ def test_an_analyst_finds_the_worst_route_where_it_loses_time_and_its_running_ti
     pd.testing.assert_frame_equal(times, pd.read_excel(exported))
     assert (times["p50_s"] - times["scheduled_s"]).max() > JAM_S / 2
 
-    findings.filter(has_text="Vehicles lost").get_by_role("link", name=destination).first.click()
+    findings.filter(has_text="falls behind").get_by_role("link", name=destination).first.click()
     expect(tab.locator("h1")).to_contain_text(f"jammed: {destination}")
     visits = pd.read_csv(download(page, tab.get_by_role("link", name="Visits as CSV"))[1])
     query = "SELECT count(delay_s), avg(delay_s)::float8 FROM measured_visits WHERE (dataset, stop_id) = ('jammed', %s)"
@@ -250,6 +250,7 @@ def test_a_bad_address_gets_a_sentence_and_a_way_back(api, datasets, address, se
     assert api.get(answer.url.join(back)).status_code == 200
 
 
+@pytest.mark.long
 def test_every_picture_has_its_rows_and_every_link_leads_somewhere(api, datasets):
     for dataset in (BUSES, CABS):
         answer = api.get(f"{dataset}{FRI}")
@@ -265,7 +266,7 @@ def test_every_picture_has_its_rows_and_every_link_leads_somewhere(api, datasets
         assert len(set(names)) == len(names) > 10
 
 
-@pytest.mark.parametrize("width", [1300, 390])
+@pytest.mark.parametrize("width", [1300, pytest.param(390, marks=pytest.mark.long)])
 def test_pages_fit_their_width_have_labels_and_follow_the_theme(page, width):
     page.set_viewport_size({"width": width, "height": 900})
     page.emulate_media(color_scheme="dark")

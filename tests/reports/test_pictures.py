@@ -204,7 +204,7 @@ def test_a_persons_day_is_on_the_streets_and_on_tiles_only_if_a_server_is_set(re
     )
     write_day(tmp_path, DAY, people=1)
     settings = {"timezone": "UTC", "source": "*.csv", "streets": "streets.geojson"}
-    reported(file := dataset_file(tmp_path, name="mapped", kind="trajectories", **settings))
+    reported(file := dataset_file(tmp_path, name="on-streets", kind="trajectories", **settings))
     report(file, str(DAY), saved := tmp_path / "person.html", person="p0")
     page.goto(saved.as_uri())
     drawn(page)

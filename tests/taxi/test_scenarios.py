@@ -9,6 +9,7 @@ from tests.driving import dataset_file
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.reports.day import published_day
+from wayline.reports.links import plain
 from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
 from wayline.taxi.scenarios import step as scenarios
@@ -45,7 +46,9 @@ def test_scenarios_accumulate_are_kept_marked_and_removed(pipeline, base, monkey
     third = run({"name": "b", "taxis": 7}, {"name": "c", "taxis": 1, "from_form": True}, travel_time_factor=3)
     older = {name: (*own[:2], True) for name, own in both.items()}
     assert stored() == older | {"b": (3, first, True), "c": (1, third, False)}
-    assert "need running again: b, a-taxis2" in published_day(pipeline.database, "piled", DAY).pictures()[0].note
+    assert "need running again: b, a-taxis2" in plain(
+        next(published_day(pipeline.database, "piled", DAY).pictures()).note
+    )
 
     dataset = load_dataset(base.parent / "piled.yaml")
     with pytest.raises(SettingsError, match="Did you mean a-taxis9"):
@@ -78,5 +81,5 @@ def test_a_fleet_is_sized_and_its_trials_are_kept(pipeline, base):
     assert tuple(trials.loc["least", ["worst_hour", "worst_hour_share"]]) == (by_hour.idxmin(), by_hour.min())
     assert (
         f"of {taxis} taxis, serves 80.0% of the offered requests in every hour"
-        in published_day(pipeline.database, "sized", DAY).pictures()[1].note
+        in list(published_day(pipeline.database, "sized", DAY).pictures())[1].note
     )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,17 @@ from bokeh.models import Span as Rule
 
 from wayline.reports import charts
 from wayline.reports.day import Picture, Row
+from wayline.reports.findings import amount
 from wayline.reports.links import named
-from wayline.reports.span import DETAIL, Finding, Span
+from wayline.reports.span import CHANGE, DETAIL, Finding, Span
 from wayline.transit.report.day import MAX_TRIPS, VISIT_TIMES, time_distance
 from wayline.wording import counted
 
 MIN_VISITS = 5
 NOTABLE_SHARE = 0.03
-MAX_PATTERNS = 16
+NOTABLE_S = 60
+"""A stretch is named if three trips in four get this much later on it."""
+MAX_PATTERNS, MAX_STRETCHES = 16, 5
 ROW_PX = 15
 MAX_NAMED = 45
 MAX_LETTERS = 26
@@ -57,6 +61,8 @@ def pictures(span: Span, ids: Mapping[date, str], name: str) -> Iterator[Picture
     patterns = _that_matter(span, patterns_of(span.rows(PATTERNS, **route)))
     if left_out := len(patterns[MAX_PATTERNS:]):
         yield Finding(f"{name} has {counted(left_out, 'rarer pattern')} besides those that are drawn.", weight=DETAIL)
+    if span.routes:
+        yield from _falling_behind(span, patterns, name)
     days = []
     for pattern in patterns[:MAX_PATTERNS]:
         trips = pattern.on(span.now).index.to_frame(index=False)
@@ -112,6 +118,26 @@ def _that_matter(span: Span, patterns: list[Pattern]) -> list[Pattern]:
             found.append(patterns[place])
             seen |= calls
     return found
+
+
+def _falling_behind(span: Span, patterns: Sequence[Pattern], name: str) -> Iterator[Finding]:
+    """A stretch that is always slow loses nothing against a clear run, and shows only against the timetable."""
+    added: dict[tuple[str, str], list[float]] = {}
+    for pattern in patterns:
+        for ends, own in zip(pairwise(pattern.stops), np.diff(pattern.on(span.now).to_numpy()).T, strict=True):
+            added.setdefault(ends, []).extend(own[np.isfinite(own)])
+    steady = {
+        ends: own for ends, own in added.items() if len(own) >= MIN_VISITS and np.quantile(own, 0.25) >= NOTABLE_S
+    }
+    told = []
+    for ends in sorted(steady, key=lambda ends: -np.median(steady[ends]) * len(steady[ends]))[:MAX_STRETCHES]:
+        names = (row["name"] for row in span.rows(NAMES, stops=list(ends)))
+        way = " → ".join(named("stop", *own) for own in zip(ends, names, strict=True))
+        told.append(
+            f"{way}, by a median of {amount(float(np.median(steady[ends])), 's')} on {len(steady[ends]):,} trips."
+        )
+    if told:
+        yield Finding(f"{name} falls behind its timetable most on {told[0]}", told[1:], CHANGE)
 
 
 def _delays(span: Span, pattern: Pattern, names: Sequence[str], title: str, topic: str) -> Iterator[Picture]:
