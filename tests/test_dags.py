@@ -121,7 +121,7 @@ def test_the_taxi_form_changes_or_adds_a_scenario(services, tmp_path):
     assert scenarios(scenario_taxis=80, scenario_rebalance="false") == [("pooled", "optimal", 80, False), baseline]
     assert scenarios(scenario_name="baseline", scenario_taxis=9) == [pooled, ("baseline", "greedy", 9, True)]
     assert scenarios(scenario_name="more", scenario_taxis=99) == [pooled, baseline, ("more", "optimal", 99, True)]
-    with pytest.raises(ValueError, match="'a b' does not match .* without spaces"):
+    with pytest.raises(ValueError, match=r"'a b' does not match .* without spaces"):
         scenarios(scenario_name="a b")
     with pytest.raises(ValueError, match="is not one of"):
         scenarios(scenario_policy="other.py:Policy")

@@ -111,6 +111,14 @@ def test_the_charts_of_a_route_with_many_patterns_have_all_its_late_visits(pipel
     assert late > 600
 
 
+@pytest.mark.long
+def test_28_km_in_five_minutes_are_blamed_on_the_gtfs(pipeline, ktmb):
+    text = words(range_page(pipeline.database, Scope("ktmb", week(date(2025, 11, 24)), routes=["SH"])))
+    assert "may be misplaced in the GTFS" in text
+    assert "fall behind it, on KG TELANG → B.Betong" in text
+    assert "timetable most on KG TELANG" not in text
+
+
 def test_trips_that_pass_stops_join_their_pattern_and_a_short_turn_or_a_branch_has_its_own():
     sequences = ["ABCBA", "ABCD", "AXD", "ABD", "BCD"]
     rows = [
@@ -224,4 +232,4 @@ def test_more_people_tracked_is_no_change_in_their_travel(pipeline, tmp_path):
     pipeline.steps(dataset_file(tmp_path, name="joined", kind="trajectories", timezone="UTC", source="*.csv"))
     text = words(range_page(pipeline.database, Scope("joined", week(days[3])), week(MONDAY)))
     assert "In the tracking, there is a change: objects a day 60 against 20" in text
-    assert "Nothing changed clearly in the moves." in text
+    assert not re.search(r"moves (a day|for each object and day) [\d.]+ against", text)

@@ -97,12 +97,10 @@ def test_a_value_that_the_form_lets_through_does_not_blame_the_dataset_file(serv
 def test_a_range_never_sums_two_fleets_of_one_name_and_a_reader_sees_none_of_few_riders(pipeline, database, tmp_path):
     days = [date(2026, 3, 2), date(2026, 3, 3)]
     base = [write_demand(City(), DemandPlan(day, trips=40), tmp_path / str(day)).dataset_file for day in days]
-    source = [load_dataset(file).resolve(load_dataset(file).source.path) for file in base]
-    for file, day in zip(source, days, strict=True):
-        shutil.copy(file, base[0].parent / f"own-{day}{''.join(file.suffixes)}")
+    shutil.copytree(base[1].with_name("trips"), base[0].with_name("trips"), dirs_exist_ok=True)
     for day, taxis in zip(days, (30, 1), strict=True):
         scenarios = [{"name": "reused", "taxis": taxis, "batch_s": 30}]
-        pipeline.steps(dataset_file(base[0].parent, base[0], name="reused", source="own-*", scenarios=scenarios), day)
+        pipeline.steps(dataset_file(base[0].parent, base[0], name="reused", scenarios=scenarios), day)
     text = words(range_page(database, Scope("reused", tuple(days))))
     last = pipeline.table("scenario_results", "reused").set_index("date").loc[days[1]]
     assert f"reused was simulated with its latest settings on 1 of the 2 dates: {days[1]}." in text

@@ -36,7 +36,7 @@ def write_workbook(connection: Connection, selection: Selection, stream: BinaryI
     if count > MAX_ROWS:
         raise SettingsError(
             f"{selection.table} has more than the {MAX_ROWS:,} rows that an Excel sheet holds. "
-            "Narrow it with --from and --to or --route, or write .csv, .parquet or .gpkg."
+            "Take fewer dates or one route, or write .csv, .parquet or .gpkg."
         )
     columns = {
         name: own

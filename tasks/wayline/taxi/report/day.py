@@ -47,10 +47,11 @@ def figures(day: Day) -> list[Figure]:
         return []
     chosen, sized = _chosen(day, scenarios), headlines.sized_fleets(day)
     name = chosen["scenario"]
+    fleets = sized.get(name) or (chosen is scenarios[0] and next(iter(sized.values()), None))
     return [
         *headlines.demand_figures(day, [name]),
         Figure(f"Mean wait ({name})", chosen["wait_mean_s"], "s"),
-        *(headlines.fleet_figures(sized.get(name, next(iter(sized.values())))[0]) if sized else ()),
+        *(headlines.fleet_figures(fleets[0]) if fleets else ()),
     ]
 
 

@@ -1,7 +1,7 @@
 """One route over the dates: on each of its patterns, the delay from stop to stop and one day in time and distance."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -16,7 +16,7 @@ from wayline.reports import charts
 from wayline.reports.day import Picture, Row
 from wayline.reports.findings import amount
 from wayline.reports.links import named
-from wayline.reports.span import CHANGE, DETAIL, Finding, Span
+from wayline.reports.span import CHANGE, DETAIL, FAULT, Finding, Span
 from wayline.transit.report.day import MAX_TRIPS, VISIT_TIMES, time_distance
 from wayline.wording import counted
 
@@ -38,6 +38,17 @@ PATTERNS = f"""
                  array_agg(CASE WHEN counted THEN delay_s END ORDER BY trip_stop_sequence) AS delays
           FROM stop_visits WHERE {OF_ROUTE} GROUP BY 1, 2) AS trips
     GROUP BY 1, 2 ORDER BY cardinality(stops) DESC, count(*) DESC, 1, 2"""
+HURRY = 3
+# Timetables are in whole minutes, so a stretch is given one more.
+HURRIED = f"""
+    WITH due AS (
+        SELECT lag(stop_id) OVER trip AS origin, stop_id, (along_m - lag(along_m) OVER trip)
+               / (greatest(date_part('epoch', schedule_arrival_time - lag(schedule_departure_time) OVER trip), 0) + 60)
+               AS speed
+        FROM stop_visits WHERE {OF_ROUTE} AND schedule_arrival_time IS NOT NULL
+        WINDOW trip AS (PARTITION BY service_date, trip_id_performed ORDER BY trip_stop_sequence))
+    SELECT origin, stop_id FROM due GROUP BY 1, 2
+    HAVING avg(speed) > {HURRY} * (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY speed) FROM due)"""
 NAMES = """SELECT stop_name(%(dataset)s, %(date)s, id) AS name
            FROM unnest(%(stops)s::text[]) WITH ORDINALITY AS t (id, n) ORDER BY n"""
 
@@ -62,7 +73,7 @@ def pictures(span: Span, ids: Mapping[date, str], name: str) -> Iterator[Picture
     if left_out := len(patterns[MAX_PATTERNS:]):
         yield Finding(f"{name} has {counted(left_out, 'rarer pattern')} besides those that are drawn.", weight=DETAIL)
     if span.routes:
-        yield from _falling_behind(span, patterns, name)
+        yield from _falling_behind(span, patterns, name, route)
     days = []
     for pattern in patterns[:MAX_PATTERNS]:
         trips = pattern.on(span.now).index.to_frame(index=False)
@@ -120,24 +131,34 @@ def _that_matter(span: Span, patterns: list[Pattern]) -> list[Pattern]:
     return found
 
 
-def _falling_behind(span: Span, patterns: Sequence[Pattern], name: str) -> Iterator[Finding]:
+def _falling_behind(span: Span, patterns: Sequence[Pattern], name: str, route: Row) -> Iterator[Finding]:
     """A stretch that is always slow loses nothing against a clear run, and shows only against the timetable."""
     added: dict[tuple[str, str], list[float]] = {}
     for pattern in patterns:
-        for ends, own in zip(pairwise(pattern.stops), np.diff(pattern.on(span.now).to_numpy()).T, strict=True):
+        late = np.maximum(pattern.on(span.now).to_numpy(), 0)  # A vehicle that was early only waits for its time.
+        for ends, own in zip(pairwise(pattern.stops), np.diff(late).T, strict=True):
             added.setdefault(ends, []).extend(own[np.isfinite(own)])
     steady = {
         ends: own for ends, own in added.items() if len(own) >= MIN_VISITS and np.quantile(own, 0.25) >= NOTABLE_S
     }
-    told = []
-    for ends in sorted(steady, key=lambda ends: -np.median(steady[ends]) * len(steady[ends]))[:MAX_STRETCHES]:
-        names = (row["name"] for row in span.rows(NAMES, stops=list(ends)))
-        way = " → ".join(named("stop", *own) for own in zip(ends, names, strict=True))
-        told.append(
-            f"{way}, by a median of {amount(float(np.median(steady[ends])), 's')} on {len(steady[ends]):,} trips."
+    if not steady:
+        return
+    hurried = {(row["origin"], row["stop_id"]) for row in span.rows(HURRIED, **route)}
+
+    def told(stretches: Collection[tuple[str, str]]) -> Iterator[str]:
+        for ends in sorted(stretches, key=lambda ends: -np.median(steady[ends]) * len(steady[ends]))[:MAX_STRETCHES]:
+            names = (row["name"] for row in span.rows(NAMES, stops=list(ends)))
+            way = " → ".join(named("stop", *own) for own in zip(ends, names, strict=True))
+            yield f"{way}, by a median of {amount(float(np.median(steady[ends])), 's')} on {len(steady[ends]):,} trips."
+
+    if cases := list(told(steady.keys() - hurried)):
+        yield Finding(f"{name} falls behind its timetable most on {cases[0]}", cases[1:], CHANGE)
+    if cases := list(told(steady.keys() & hurried)):
+        text = (
+            f"A stop of {name} may be misplaced in the GTFS, or its time wrong. The timetable asks for over {HURRY}"
+            f" times the route's usual speed, and trips fall behind it, on {cases[0]}"
         )
-    if told:
-        yield Finding(f"{name} falls behind its timetable most on {told[0]}", told[1:], CHANGE)
+        yield Finding(text, cases[1:], FAULT)
 
 
 def _delays(span: Span, pattern: Pattern, names: Sequence[str], title: str, topic: str) -> Iterator[Picture]:
