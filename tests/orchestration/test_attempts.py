@@ -11,6 +11,7 @@ from tests.driving import dataset_file, registered_alone
 from tests.faults.locks import lock_table, waiting
 from tests.homes import until
 from tests.reports.browser import PATIENCE_MS, browser_page
+from wayline.database.connection import connect
 from wayline.datasets.files import load_dataset
 from wayline.errors import InputError
 from wayline.machine import addresses
@@ -61,9 +62,14 @@ def tries(api, name, task):
 
 
 def announced(api, name):
-    """The dates of each of the run's events for the asset of points."""
+    """The dates of each of the run's events for the asset of points, but for neighbours whose stays it has closed."""
     events = api.get("/api/v2/assets/events", params={"source_dag_id": DAG, "source_run_id": name}).json()
-    return [event["extra"]["dates"] for event in events["asset_events"] if event["name"] == "mended.points"]
+    query = "SELECT date::text FROM run_days WHERE run_id = %s GROUP BY date HAVING bool_and(neighbour)"
+    with connect() as database:
+        return [
+            [day for day in extra["dates"] if (day,) not in database.execute(query, [extra["run_id"]]).fetchall()]
+            for extra in (event["extra"] for event in events["asset_events"] if event["name"] == "mended.points")
+        ]
 
 
 @pytest.mark.long

@@ -77,7 +77,7 @@ def test_a_run_from_the_form_ends_in_a_report_that_needs_the_login(pipeline, sch
             report.locator(f".month a:is([href='{DAY}'], [href$='{DAG}/{DAY}'])").click()
             expect(report.locator("h1")).to_have_text("Published")
         report.get_by_role("link", name="All dates").click()
-        report.locator("[name=from]").fill("2026-03-02")
+        report.get_by_role("form", name="Report on a range of dates").locator("[name=from]").fill("2026-03-02")
         report.get_by_role("button", name="Show report").click()
         expect(report.locator("#dates")).to_contain_text(re.compile(r"1 of its 2 dates.\s+Missing: 2026-03-02"))
         assert "Motif ranks" in drawn(report)
