@@ -64,7 +64,7 @@ def tries(api, name, task):
 def announced(api, name):
     """The dates of each of the run's events for the asset of points, but for neighbours whose stays it has closed."""
     events = api.get("/api/v2/assets/events", params={"source_dag_id": DAG, "source_run_id": name}).json()
-    query = "SELECT date::text FROM run_days WHERE run_id = %s GROUP BY date HAVING bool_and(neighbour)"
+    query = "SELECT date::text FROM run_days WHERE run_id = %s AND neighbour"
     with connect() as database:
         return [
             [day for day in extra["dates"] if (day,) not in database.execute(query, [extra["run_id"]]).fetchall()]
