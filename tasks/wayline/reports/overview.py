@@ -38,7 +38,7 @@ class Glance:
 
     @property
     def last_week(self) -> tuple[date, date]:
-        return max(self.good[0], self.good[-1] - timedelta(6)), self.good[-1]
+        return _last_week(self.good)
 
     @property
     def gaps(self) -> dict[str, list[date]]:
@@ -79,7 +79,7 @@ def dataset_page(database: Connection, dataset: str, entries: calendar.Entries, 
     if Scope(dataset).dates(database):
         span = span_of(database, [Scope(dataset)])
         own = [row["date"] for row in more.get("days", ()) if not row["neighbour"] and row["date"] in span.now]
-        period = (own[0], own[-1]) if own else (max(span.dates[0], span.date - timedelta(6)), span.date)
+        period = (own[0], own[-1]) if own else _last_week(span.dates)
         values |= {
             "span": span,
             "period": period,
@@ -87,3 +87,7 @@ def dataset_page(database: Connection, dataset: str, entries: calendar.Entries, 
             "day_types": partial(day_types, span),
         }
     return render("dates.html", dataset=dataset, entries=entries, here=here, **values | more)
+
+
+def _last_week(published: list[date]) -> tuple[date, date]:
+    return max(published[0], published[-1] - timedelta(6)), published[-1]

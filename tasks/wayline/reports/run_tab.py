@@ -76,10 +76,8 @@ def run_page(
 def _progress(database: Connection, run: Row | None) -> Row:
     """A mapped step counts once. The report comes after the steps."""
     tasks = fetch(database, TASKS, [run["run_id"]]) if run else []
-    begun, running = (
-        {row["task"].partition(".")[0] for row in own}
-        for own in (tasks, [row for row in tasks if row["state"] == "running"])
-    )
+    begun = {row["task"].partition(".")[0] for row in tasks}
+    running = {row["task"].partition(".")[0] for row in tasks if row["state"] == "running"}
     return {"tasks": tasks, "done": len(begun - running), "steps": len(kind_named(run["kind"]).steps) + 1 if run else 1}
 
 

@@ -162,9 +162,10 @@ class Settings(Tiled):
     @property
     def map_streets(self) -> Streets | None:
         """By default the roads, where the run drives on them."""
-        is_driven = self.scenarios and not addresses.osrm_url()
-        is_osm = self.roads and self.roads.lower().endswith((".osm", ".pbf", ".osm.bz2", ".osm.gz"))
-        return self.streets or (Streets(path=str(self.roads)) if is_driven and is_osm else None)
+        from wayline.reading.osm import is_osm  # osmium is too slow to import whenever a DAG is parsed.
+
+        is_driven = self.roads and self.scenarios and not addresses.osrm_url()
+        return self.streets or (Streets(path=str(self.roads)) if is_driven and is_osm(Path(str(self.roads))) else None)
 
     @property
     def moves_come_from_stays(self) -> bool:
