@@ -69,7 +69,9 @@ def collecting(store_url, rows, tmp_path):
         def start(limits=None, source=None, **settings):
             settings = {"name": f"live-{uuid.uuid4().hex[:8]}", "kind": "transit", "timezone": "UTC"} | settings
             file = dataset_file(tmp_path, source={"live": True, **(source or {})}, **settings)
-            url = running.enter_context(serving(live.feeds(load_dataset(file)), store_url, TOKEN, limits=limits))
+            url = running.enter_context(
+                serving(live.feeds(load_dataset(file)), store_url, TOKEN, 0, limits, "a token for readers")
+            )
             client = running.enter_context(httpx.Client(base_url=url, timeout=120, trust_env=False))
             return Collecting(settings["name"], file, url, client)
 

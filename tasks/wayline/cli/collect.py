@@ -14,11 +14,11 @@ from wayline.datasets.files import load_dataset
 from wayline.datasets.registry import require_own_name
 from wayline.errors import SettingsError
 from wayline.live.feeds import live_of
-from wayline.live.settings import PORT, TOKEN, Limits, given_token
+from wayline.live.settings import PORT, READ_TOKEN, TOKEN, Limits, given_token
 from wayline.machine import addresses
 from wayline.services import stack, state
 
-SECRET = "collect"
+SECRETS = {TOKEN: "collect", READ_TOKEN: "read"}
 
 
 def collect(
@@ -31,7 +31,7 @@ def collect(
         float, typer.Option(min=0.01, metavar="N", help="The most requests a second.")
     ] = Limits.requests_per_s,
 ) -> None:
-    """Receive the feed of a dataset with `source: {live: true}`, until Ctrl-C."""
+    """Receive the feed of a dataset with `source: {live: true}`, and serve its predictions, until Ctrl-C."""
     from wayline.live.server import serving
 
     require_own_name(dataset := load_dataset(file))
@@ -42,14 +42,20 @@ def collect(
     with stack.using(stack.Need.DATABASE) as env:
         with connect(env[addresses.DATABASE]) as database:
             migrate(database)
-        with serving(feeds, env[addresses.DATABASE], token(), port, limits) as url, suppress(KeyboardInterrupt):
-            if not given_token():
-                print(f"{TOKEN} is not set, so the token is the one in {state.folder('services')}/{SECRET}.secret.json")
-            routes = ", ".join(f"POST /{feed.name}" for feed in feeds)
+        served = [f"GET /{name}" for feed in feeds if feed.broadcast for name in feed.broadcast.names]
+        tokens = {variable: token(variable) for variable in ([TOKEN, READ_TOKEN] if served else [TOKEN])}
+        with (
+            serving(feeds, env[addresses.DATABASE], tokens[TOKEN], port, limits, tokens.get(READ_TOKEN)) as url,
+            suppress(KeyboardInterrupt),
+        ):
+            for variable in (variable for variable in tokens if not given_token(variable)):
+                path = f"{state.folder('services')}/{SECRETS[variable]}.secret.json"
+                print(f"{variable} is not set, so the token is the one in {path}")
+            routes = ", ".join([*(f"POST /{feed.name}" for feed in feeds), *served])
             print(f"Collecting {dataset.name} at {url} ({routes}, GET /health, GET /metrics)", flush=True)
             threading.Event().wait()
 
 
-def token() -> str:
+def token(variable: str = TOKEN) -> str:
     """The user's, or else one that the commands of this home share."""
-    return given_token() or state.secret(SECRET)
+    return given_token(variable) or state.secret(SECRETS[variable])

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
 from pgpq import ArrowToPostgresBinaryEncoder
 from psycopg import sql
 
@@ -64,3 +66,25 @@ def _converted(column: pa.Array, kind: str) -> pa.Array:
     if kind == "text" and (text := column.buffers()[2]) and b"\0" in text.to_pybytes():
         return pc.replace_substring(column, "\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL's text has no NUL.
     return column
+
+
+def copy_out(connection: Connection, query: sql.Composable, schema: pa.Schema) -> pa.Table:
+    """The rows of a query that has these columns, several times as fast as a cursor gives them."""
+    with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT csv, HEADER)").format(query)) as copy:
+        text = b"".join(copy)
+    values = {"null_values": [""], "strings_can_be_null": True, "true_values": ["t"], "false_values": ["f"]}
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(text),
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=schema, **values),
+    )
+
+
+def packed(rows: pa.Table) -> bytes:
+    """As one value of a bytea column."""
+    pq.write_table(rows, content := pa.BufferOutputStream(), compression="zstd")
+    return bytes(content.getvalue())
+
+
+def unpacked(content: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content)).read()

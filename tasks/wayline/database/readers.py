@@ -15,6 +15,7 @@ TRANSIT = """
     pings vehicle_locations stop_visits measured_visits trips_performed scheduled_trips schedule_faults stop_radius
     stops route_shapes segments streets intersections on_time_performance headways regularity segment_speeds
     unseen_visits feed_coverage transfers dwell_times service_delivered route_performance running_times
+    predictions prediction_scores prediction_accuracy collected_trip_updates
     collected_requests collected_pings collected_rejects collected_counts collected_hours"""
 SHARED = """
     runs run_days quality_results reports day_inputs rejects stays moves tiles day_tiles

@@ -67,6 +67,14 @@ def _once_each(day_types: dict[str, list[str]]) -> dict[str, list[str]]:
     return day_types
 
 
+def day_type(day: date, day_types: dict[str, list[str]], holidays: dict[str, str]) -> str:
+    """What the view day_types will say of a date once it is published."""
+    named = {own: name for name, days in day_types.items() for own in days}
+    weekday = WEEKDAYS[day.weekday()]
+    usual = named.get(weekday[:3], weekday if weekday in USUAL_DAY_TYPES else "weekday")
+    return named.get(str(day), "holiday" if str(day) in holidays else usual)
+
+
 def _named_dates(value: Any) -> dict[str, str]:
     """From dates with their names, names with their dates, or dates alone."""
     named = {}

@@ -3,6 +3,7 @@
 import gc
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ DRAFTS = pa.schema(
 )
 
 type Outputs = Iterable[tuple[str, date, pa.Table]]
-"""Table name, date and rows."""
+"""Table name, date and rows. A table may come in several parts, and each is written before the next is made."""
 type DayKernel = Callable[[date, pa.Table], Mapping[str, pa.Table]]
 
 
@@ -60,12 +61,14 @@ class PartitionJob:
         """
         if not ((given := joined(list(map(pa.table, batches)))) and (given := self.rows_of(given))):
             return
-        part, drafts = f"{self.prefix}-{partition_number()}", list[dict[str, Any]]()
+        drafts, files = list[dict[str, Any]](), Counter[tuple[str, date]]()
         try:
             for table, day, rows in self.kernel(given):
                 contract = writable(self.contracts, table)
                 if len(rows):
                     require_conforming(contract, rows)
+                    further = f"-{files[table, day]}" * bool(files[table, day])
+                    part, files[table, day] = f"{self.prefix}{further}-{partition_number()}", files[table, day] + 1
                     draft = self.lake.draft(f"{day_folder(table, day, self.run_id)}/{part}.parquet", rows)
                     drafts.append({"draft": draft, "table": table, "day": day, "part": part, "rows": len(rows)})
         except ContractError as error:  # Spark would bury it in a traceback.

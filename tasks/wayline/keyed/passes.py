@@ -88,6 +88,19 @@ def reduce_across_days(
     _perform(run, job, frame.repartition(partition_count(rows, spark.cores), key))
 
 
+def stream_days(run: Run[Any], rows: Mapping[date, int], kernel: Callable[[date], Outputs]) -> None:
+    """For work that needs all of a date in order. The kernel reads the lake itself, and yields its results in parts."""
+    if rows:
+        places, count = plan_partitions(rows, _partition_rows(rows))
+        days = [[day for day in sorted(rows) if places[day][0] == number] for number in range(count)]
+        job = PartitionJob(run.lake, run.id, f"{run.task}-days", partial(_each_of, days, kernel), run.writable)
+        _perform(run, job, shuffle.numbers(spark.session(), count))
+
+
+def _each_of(days: Sequence[Sequence[date]], kernel: Callable[[date], Outputs], numbers: pa.Table) -> Outputs:
+    return (output for number in numbers["id"].to_pylist() for day in days[number] for output in kernel(day))
+
+
 def pieces_of(run: Run[Any], tables: Sequence[str], days: Sequence[date]) -> list[Piece]:
     """The files of some of the run's tables."""
     parts = ((day, part) for day in days for table in tables for part in run.parts(table, [day]))

@@ -1,8 +1,9 @@
 """What a kind of dataset gives the collector and `replay`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Protocol
 
 from wayline.database.connection import Connection
 from wayline.datasets.settings import Dataset
@@ -26,6 +27,23 @@ class Receipt:
         return {"stored": self.stored, "duplicates": self.duplicates, "rejected": sum(self.rejected.values())}
 
 
+class Maker(Protocol):
+    def tick(self, database: Connection) -> None:
+        """Called every second, to keep up with what is collected."""
+
+    def answer(self, database: Connection, name: str, as_json: bool) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    """What is made of a feed's rows, for others to read."""
+
+    names: Sequence[str]
+    """Each is served at GET /<name>, as protobuf or JSON."""
+    open: Callable[[], Maker]
+    """It is pickled, and called in another process."""
+
+
 @dataclass(frozen=True)
 class Feed:
     name: str
@@ -40,6 +58,7 @@ class Feed:
     """Housekeeping, done at the start and then every hour."""
     answer: Callable[[Connection, Mapping[str, str]], object] | None = None
     """Served as JSON at GET /<name>, behind the same token and limits. It gets the query's parameters."""
+    broadcast: Broadcast | None = None
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Poller:
             self._url = httpx.URL(_filled(poll.url))
             self._headers = {name.encode("ascii"): _filled(text).encode("ascii") for name, text in poll.headers.items()}
         except (httpx.InvalidURL, UnicodeError):
-            raise SettingsError("source.poll has a character that an address or a header cannot hold") from None
+            raise SettingsError("poll has a character that an address or a header cannot hold") from None
         self._version = web.Version()
         self._asked_to_wait_s = 0.0
 
@@ -76,7 +76,7 @@ class Poller:
 def _filled(text: str) -> str:
     def value(found: re.Match[str]) -> str:
         if not (given := os.environ.get(found[1], "").strip()):
-            raise SettingsError(f"source.poll needs the environment variable {found[1]}, which is not set")
+            raise SettingsError(f"poll needs the environment variable {found[1]}, which is not set")
         return given
 
     return VARIABLE.sub(value, text)

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -29,7 +29,12 @@ class Body:
     notes: dict[str, Any]
 
 
-def read_body(body: bytes, fields: Sequence[Field], options: ReadOptions) -> Body:
+def read_body(
+    body: bytes,
+    fields: Sequence[Field],
+    options: ReadOptions,
+    check_columns: Callable[[str, Mapping[str, str]], None] | None = None,
+) -> Body:
     """An empty array, like an empty snapshot, is a feed with nothing to report."""
     batches, dropped, counts, rows = [], set[str](), Counter[str](), 0
     if not re.fullmatch(rb"\s*\[\s*\]\s*", body):
@@ -37,6 +42,8 @@ def read_body(body: bytes, fields: Sequence[Field], options: ReadOptions) -> Bod
         for chunk in read_file(body, fields, options, name=NAME, arrival_s=time.time()):
             if (rows := rows + len(chunk.batch)) > MOST_ROWS:
                 raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"{NAME} has over {MOST_ROWS:,} rows. Split it.")
+            if check_columns:
+                check_columns(NAME, chunk.notes.columns)
             batches.append(chunk.batch)
             dropped.update(chunk.notes.ignored_columns)
             counts.update(chunk.notes.counts)

@@ -1,4 +1,4 @@
-"""The collector's HTTP side: a POST route for each feed, /health and /metrics."""
+"""The collector's HTTP side: a POST route for each feed, GET routes for what is made of them, /health and /metrics."""
 
 import asyncio
 import math
@@ -6,7 +6,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from http import HTTPStatus
 
@@ -19,11 +19,15 @@ from starlette.requests import ClientDisconnect
 
 from wayline.errors import ServiceError, SettingsError
 from wayline.live.bodies import Refusal, check_encoding, check_size, gathered
+from wayline.live.broadcast import Broadcaster
 from wayline.live.collector import Collector
 from wayline.live.feeds import Feed
 from wayline.live.polling import Poller
-from wayline.live.settings import TOKEN, Limits
+from wayline.live.settings import READ_TOKEN, TOKEN, Limits
 
+type Route = Callable[[Request], Awaitable[Response]]
+
+FORMATS = {"protobuf": "application/x-protobuf", "json": "application/json"}
 LOOPBACK = "127.0.0.1"
 ADVICE = {
     HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
@@ -34,11 +38,19 @@ ADVICE = {
 
 @contextmanager
 def serving(
-    feeds: Sequence[Feed], database_url: str, token: str, port: int = 0, limits: Limits | None = None
+    feeds: Sequence[Feed],
+    database_url: str,
+    token: str,
+    port: int = 0,
+    limits: Limits | None = None,
+    read_token: str | None = None,
 ) -> Iterator[str]:
     """Run a collector on a thread of this process, and yield its address. Port 0 takes any that is free."""
     collector = Collector(feeds, database_url, limits or Limits())
-    app = _app(collector, token)
+    broadcasters = [
+        Broadcaster(feed.broadcast, database_url, collector.limits.wait_s) for feed in feeds if feed.broadcast
+    ]
+    app = _app(collector, broadcasters, token, read_token or token)
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
@@ -63,12 +75,13 @@ def serving(
         collector.close()
 
 
-def _app(collector: Collector, token: str) -> FastAPI:
+def _app(collector: Collector, broadcasters: Sequence[Broadcaster], token: str, read_token: str) -> FastAPI:
     pollers = [Poller(collector, feed, feed.poll) for feed in collector.feeds if feed.poll]
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         chores = [collector.keep_tending(feed.tend) for feed in collector.feeds if feed.tend]
+        chores += [broadcaster.keep_up() for broadcaster in broadcasters]
         tasks = [asyncio.create_task(chore) for chore in (*chores, *(poller.keep_polling() for poller in pollers))]
         yield
         for task in tasks:
@@ -80,13 +93,19 @@ def _app(collector: Collector, token: str) -> FastAPI:
         app.add_route(
             f"/{feed.name}", _route(collector, feed, token), methods=["POST", "GET"] if feed.answer else ["POST"]
         )
+    for broadcaster in broadcasters:
+        for name in broadcaster.broadcast.names:
+            app.add_route(f"/{name}", _broadcast_route(collector, broadcaster, name, token, read_token))
 
     @app.get("/health")
     async def health() -> Response:
         up = await collector.database_is_up()
         ages = {feed.name: collector.metrics.age_s(feed.name) for feed in collector.feeds}
         known = {name: None if math.isnan(age) else round(age, 1) for name, age in ages.items()}
-        return JSONResponse({"status": "ok" if up else "database_away", "last_row_age_s": known}, 200 if up else 503)
+        served = {"serving": broadcasters[0].problem or "ok"} if broadcasters else {}
+        return JSONResponse(
+            {"status": "ok" if up else "database_away", "last_row_age_s": known, **served}, 200 if up else 503
+        )
 
     @app.get("/metrics")
     async def metrics() -> Response:
@@ -96,26 +115,50 @@ def _app(collector: Collector, token: str) -> FastAPI:
     return app
 
 
-def _route(collector: Collector, feed: Feed, token: str) -> Callable[[Request], Awaitable[Response]]:
+def _route(collector: Collector, feed: Feed, token: str) -> Route:
+    async def respond(request: Request) -> Response:
+        _check_token(request, {TOKEN: token})
+        return await (_receive if request.method == "POST" else _answer)(collector, feed, request)
+
+    return _counted(collector, feed.name, respond)
+
+
+def _broadcast_route(collector: Collector, broadcaster: Broadcaster, name: str, token: str, read_token: str) -> Route:
+    """Readers take none of the places that senders need."""
+
+    async def respond(request: Request) -> Response:
+        _check_token(request, {READ_TOKEN: read_token, TOKEN: token})
+        usual = "json" if request.headers.get("accept", "").startswith("application/json") else "protobuf"
+        if (form := request.query_params.get("format", usual).lower()) not in FORMATS:
+            raise Refusal(HTTPStatus.BAD_REQUEST, f"format must be {' or '.join(FORMATS)}")
+        body = await broadcaster.answer(name, form == "json")
+        return Response(body, headers={"cache-control": "no-cache", "vary": "accept"}, media_type=FORMATS[form])
+
+    return _counted(collector, name, respond)
+
+
+def _counted(collector: Collector, name: str, route: Route) -> Route:
     async def respond(request: Request) -> Response:
         try:
-            _check_token(request, token)
-            response = await (_receive if request.method == "POST" else _answer)(collector, feed, request)
+            response = await route(request)
         except Refusal as refusal:
             response = JSONResponse({"error": str(refusal)}, refusal.status, ADVICE.get(refusal.status))
         except Exception:
-            collector.metrics.requests.labels(feed.name, 500).inc()
+            collector.metrics.requests.labels(name, 500).inc()
             raise
-        collector.metrics.requests.labels(feed.name, int(response.status_code)).inc()
+        collector.metrics.requests.labels(name, int(response.status_code)).inc()
         return response
 
     return respond
 
 
-def _check_token(request: Request, token: str) -> None:
+def _check_token(request: Request, tokens: Mapping[str, str]) -> None:
+    """`tokens` are those that will do, by the names of their variables."""
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secrets.compare_digest(given.strip().encode("latin-1"), token.encode()):
-        raise Refusal(HTTPStatus.UNAUTHORIZED, f"send the header Authorization: Bearer, with the collector's {TOKEN}")
+    fits = (secrets.compare_digest(given.strip().encode("latin-1"), token.encode()) for token in tokens.values())
+    if scheme.lower() != "bearer" or not any(fits):
+        wanted = " or ".join(tokens)
+        raise Refusal(HTTPStatus.UNAUTHORIZED, f"send the header Authorization: Bearer, with the collector's {wanted}")
 
 
 async def _receive(collector: Collector, feed: Feed, request: Request) -> Response:

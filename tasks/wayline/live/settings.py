@@ -11,6 +11,7 @@ from pydantic import Field, model_serializer, model_validator
 from wayline.datasets.values import Positive, Section
 
 TOKEN = "WAYLINE_COLLECT_TOKEN"
+READ_TOKEN = "WAYLINE_READ_TOKEN"
 PORT = 8750
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -55,5 +56,5 @@ class Poll(Section):
             raise ValueError("poll needs an address that starts http:// or https://")
 
 
-def given_token() -> str | None:
-    return os.environ.get(TOKEN, "").strip() or None
+def given_token(variable: str = TOKEN) -> str | None:
+    return os.environ.get(variable, "").strip() or None

@@ -6,7 +6,7 @@ Only those who may edit the DAG see individuals. docs/tasks/reports.md lists the
 import base64
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Annotated, Any, BinaryIO
@@ -31,6 +31,7 @@ from wayline.orchestration.notices import ForEditors, NoReports, explain_errors
 from wayline.orchestration.sending import MEDIA_TYPES, Download, as_attachment
 from wayline.reports import calendar
 from wayline.reports.links import Address, file_name
+from wayline.reports.live import live_datasets, live_view
 from wayline.reports.overview import dataset_page, glances
 from wayline.reports.pages import day_view
 from wayline.reports.person import person_view
@@ -83,7 +84,9 @@ explain_errors(app)
 @app.get("/")
 def index(user: GetUserDep) -> str:
     with _database() as database:
-        return render("index.html", datasets=glances(database, [*get_auth_manager().get_authorized_dag_ids(user=user)]))
+        dag_ids = get_auth_manager().get_authorized_dag_ids(user=user)
+        live = {dag_id: name for dag_id, name in _live_dags(database).items() if dag_id in dag_ids}
+        return render("index.html", datasets=glances(database, [*dag_ids]), live=live)
 
 
 @of_dag.get("/")
@@ -146,6 +149,14 @@ def whole_table(dag_id: str, here: Here, name: str) -> Response:
     return _download(dag_id, _format(here, name), selected)
 
 
+@of_dag.get("/live")
+def live_report(dag_id: str, here: Here) -> Response:
+    def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
+        return nullcontext(live_view(database, dataset, here.value("route"), here.value("stop")))
+
+    return _answer(dag_id, here, view)
+
+
 @of_dag.get("/{day}")
 def day_report(dag_id: str, here: Here, day: date) -> Response:
     def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
@@ -198,9 +209,16 @@ def _cipher() -> Fernet:
 
 
 def _dataset(database: Connection, dag_id: str) -> str:
+    """A collector may be at work before the first run."""
     if found := database.execute("SELECT dataset FROM runs WHERE dag_id = %s LIMIT 1", [dag_id]).fetchone():
         return str(found[0])
+    if name := _live_dags(database).get(dag_id):
+        return name
     raise NoReports("This DAG has no reports yet. Each run of a wayline DAG makes one for each of its dates.")
+
+
+def _live_dags(database: Connection) -> dict[str, str]:
+    return {f"{kind}_{name}": name for name, kind in live_datasets(database).items()}
 
 
 def _format(here: Address, table: str = "") -> Format:

@@ -114,11 +114,11 @@ def _by_date(
     faults: dict[date, str] = {}
     for file in files:
         if file.error:
-            faults |= dict.fromkeys(_dates_of_broken(file), file.error)
+            faults |= dict.fromkeys(dates_of_broken(file), file.error)
         for member in file.members:
             misplaced = _misplaced(member, area, dataset)
             for text, (rows, *times) in member["days"].items():
-                inputs[date.fromisoformat(text)].append(_raw_part(file, member, rows, times, layout))
+                inputs[date.fromisoformat(text)].append(raw_part(file, member, rows, times, layout))
                 if misplaced:
                     faults[date.fromisoformat(text)] = misplaced
     return inputs, faults
@@ -172,7 +172,7 @@ def dates_between(first: date, last: date) -> list[date]:
     return [first + timedelta(days) for days in range((last - first).days + 1)]
 
 
-def _raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int], layout: Layout) -> RawPart:
+def raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int], layout: Layout) -> RawPart:
     lineage = input_row("source", file.path, file.sha256, member["notes"])
     lineage.update({"source_file": member["name"], "source_file_id": member["id"], "rows": rows})
     if layout.alias:
@@ -195,7 +195,7 @@ def _lineage(day: date, span: tuple[int, int] | None, inputs: Mapping[date, list
     return own + [row for name, row in others.items() if all(name != mine["source_file"] for mine in own)]
 
 
-def _dates_of_broken(file: SourceFile) -> list[date]:
+def dates_of_broken(file: SourceFile) -> list[date]:
     """A file that cannot be read stops the dates in its name. With none there, it could belong to any date."""
     period = period_in_name(file.name)
     if period is None:

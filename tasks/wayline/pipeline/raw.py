@@ -52,7 +52,7 @@ class Layout:
 
     fields: Sequence[Field]
     time: str = "time"
-    position: tuple[str, str] = ("lon", "lat")
+    position: tuple[str, str] | None = ("lon", "lat")
     check_columns: Callable[[str, Mapping[str, str]], None] = lambda file, found: None
     """Raises an InputError if the fields found in a file, each of them optional, are not enough together."""
     prepare: Callable[[pa.Table], pa.Table] = lambda rows: rows
@@ -233,7 +233,7 @@ def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> p
     if unreadable and not member.has_left_out and (not layout.alias or layout.alias(member.name) == member.name):
         member.notes["unreadable"] = unreadable
     member.counts.update(chunk.notes.counts)
-    if member.centre is None and not member.not_degrees:
+    if layout.position and member.centre is None and not member.not_degrees:
         member.centre = _centre(*map(keys.floats, rows.select(layout.position).drop_null()[:10_000].columns))
         if not dataset.source.crs and not member.is_track:
             member.not_degrees = not_degrees(rows, layout.position, layout.time, dataset.zone)

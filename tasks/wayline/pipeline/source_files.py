@@ -37,13 +37,13 @@ class SourceFile:
 
 
 def parse_source(
-    run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path]], order: SourceOrder
+    run: Run[Any], layout: Layout, found: Sequence[tuple[str, Path]], order: SourceOrder, setting: str = "source"
 ) -> list[SourceFile]:
     dataset = run.dataset
     known = [field.name for field in layout.fields]
     if unknown := [name for name in dataset.source.columns if name not in known]:
-        raise SettingsError(f"source.columns.{unknown[0]} is not a field. {suggestion(unknown[0], known)}")
-    hashes = content_hashes([path for _, path in found], f"{dataset.name}/source")
+        raise SettingsError(f"{setting}.columns.{unknown[0]} is not a field. {suggestion(unknown[0], known)}")
+    hashes = content_hashes([path for _, path in found], f"{dataset.name}/{setting}")
     files = [SourceFile(name, path, sha256) for (name, path), sha256 in zip(found, hashes, strict=True)]
     source = dataset.source.model_dump(mode="json", exclude={"path"})
     settings = fingerprint(source, read_options(dataset).only_file, dataset.zone, dataset.kind)

@@ -86,6 +86,8 @@ class ReadOptions:
     polyline: Polyline | None = None
     only_file: str | None = None
     """The last part of `source.path`, if there is just one. A file of that name is the whole source."""
+    trip_updates: bool = False
+    """Whether it is those that are wanted of a GTFS-Realtime message, and not its positions."""
 
     @property
     def named_columns(self) -> Mapping[str, str]:

@@ -13,6 +13,7 @@ from wayline.reports.causes import listed
 from wayline.reports.choices import choices, day_types
 from wayline.reports.day import Row, fetch
 from wayline.reports.links import Address
+from wayline.reports.live import live_datasets
 from wayline.reports.ranges import span_of
 from wayline.reports.rendering import render
 from wayline.wording import counted
@@ -76,6 +77,7 @@ def glances(database: Connection, dag_ids: list[str]) -> list[Glance]:
 def dataset_page(database: Connection, dataset: str, entries: calendar.Entries, here: Address, **more: Any) -> str:
     """Its calendar and its forms. A run's tab adds that run's `days`."""
     values: Row = {"days": None, "links": {day: str(day) for day in entries}, "span": None}
+    values["is_live"] = dataset in live_datasets(database)
     if Scope(dataset).dates(database):
         span = span_of(database, [Scope(dataset)])
         own = [row["date"] for row in more.get("days", ()) if not row["neighbour"] and row["date"] in span.now]

@@ -20,10 +20,16 @@ CALENDAR_DAYS = 183
 STAGES = {
     "collect": ("Received by the collector", "Stored"),
     "clean": ("Read from the source", "Kept by cleaning"),
+    "trip_updates": ("Read from the agency's trip updates", "Used"),
     "route": ("Trips to route", "Routed"),
     "moves": ("Possible moves", "Moves between tiles"),
 }
-NO_FAULT = {"same_tile": "Stayed within one tile"}
+NO_FAULT = {
+    "same_tile": "Stayed within one tile",
+    "between_samples": "Came between two samples",
+    "beyond_horizon": "Lay beyond the horizon",
+    "no_data": "Gave no time",
+}
 """Rows that a stage does not pass on, though nothing is wrong with them."""
 REPORT = """
     SELECT r.*, kind, timezone, dag_id, airflow_run_id, settings_hash, code_version

@@ -15,13 +15,12 @@ from wayline.reports.checks import check_rows, passed_on, sentence
 from wayline.reports.choices import choices, day_types, name_of
 from wayline.reports.day import Row, fetch, published_day
 from wayline.reports.record import PUBLISHED
-from wayline.reports.span import Span
+from wayline.reports.span import Span, periods_of
 from wayline.reports.view import View
 
 THIN_SHARE = 0.5
 """A date is thin with less than this share of the rows that are usual for its day type."""
 MIN_PEERS = 3
-MORNING_MINUTE = 180
 CHECKS = f"""
     SELECT check_name, max(description) AS description, max(expected) AS expected,
            min(observed) AS least, max(observed) AS most, min(observed) FILTER (WHERE NOT success) AS failed_least,
@@ -140,14 +139,9 @@ def span_of(database: Connection, scopes: Sequence[Scope]) -> Span:
         if not found:
             raise InputError(nothing_published(database, scope))
     day = published_day(database, scopes[0].dataset, max(dates[0]))
-    [row] = day.rows("SELECT starts, periods FROM day_divisions WHERE dataset = %(dataset)s")
-    in_order = sorted(
-        zip(row["starts"], row["periods"], strict=True), key=lambda own: (own[0] < MORNING_MINUTE, own[0])
-    )
-    periods = list(dict.fromkeys(name for _, name in in_order))
     before = dates[1] if dates[1:] else {}
     routes, namesakes = scopes[0].route_ids(database), scopes[0].namesakes(database)
-    return Span(**vars(day), now=dates[0], before=before, periods=periods, routes=routes, namesakes=namesakes)
+    return Span(**vars(day), now=dates[0], before=before, periods=periods_of(day), routes=routes, namesakes=namesakes)
 
 
 def _dates(span: Span, scope: Scope, entries: calendar.Entries, misleading: set[date]) -> Dates:

@@ -38,7 +38,7 @@ QUERIES = re.compile(r"(://[^\s?]+\?)\S+")
 def render(template: str, **values: Any) -> str:
     """`here` is the page's `Address` in Airflow's UI, and `links` has those of the dates."""
     pictures = values.get("pictures", {})
-    usual = {"attempts": [], "here": None, "links": {}, "refresh_s": None, "pictures": pictures}
+    usual = {"attempts": [], "here": None, "links": {}, "refresh_s": None, "live": {}, "pictures": pictures}
     tiles = basemap() if any(picture.is_map for picture in pictures.values()) else None
     return _TEMPLATES.get_template(template).render(usual | _embedded(pictures) | {"basemap": tiles} | values)
 

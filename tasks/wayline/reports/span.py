@@ -11,6 +11,7 @@ from wayline.reports.day import Day, Row
 
 IN_SPAN = "dataset = %(dataset)s AND date = ANY(%(both)s)"
 """SQL for the dates of the range and those that it is compared with."""
+MORNING_MINUTE = 180
 
 
 DETAIL, FACT, FAULT, CHANGE, LARGE_CHANGE = range(5)
@@ -73,3 +74,12 @@ class Span(Day):
 
     def on(self, day: datetime.date) -> "Span":
         return replace(self, date=day)
+
+
+def periods_of(day: Day) -> list[str]:
+    """From the morning on."""
+    [row] = day.rows("SELECT starts, periods FROM day_divisions WHERE dataset = %(dataset)s")
+    in_order = sorted(
+        zip(row["starts"], row["periods"], strict=True), key=lambda own: (own[0] < MORNING_MINUTE, own[0])
+    )
+    return list(dict.fromkeys(name for _, name in in_order))

@@ -31,6 +31,11 @@ KIND = Kind(
         "service_delivered": "Trips delivered",
         "trips_performed": "Trips",
         "stop_visits": "Stop visits",
+        "prediction_accuracy": "Accuracy of predictions",
     },
-    live=Live(on_call("wayline.transit.live:feeds"), on_call("wayline.transit.live:replay")),
+    live=Live(
+        on_call("wayline.transit.live:feeds"),
+        on_call("wayline.transit.live:replay"),
+        view=on_call("wayline.transit.report.live:view"),
+    ),
 )

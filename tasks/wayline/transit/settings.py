@@ -1,8 +1,8 @@
 """Settings of a transit dataset. The defaults are those of the published method."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Locations, NotNegative, Positive, Section, check_pattern
@@ -60,6 +60,46 @@ class OnTime(Section):
     timepoints_only: bool = True
 
 
+class Predictions(Section):
+    """Written as `true`, or in full."""
+
+    every_s: Annotated[int, Field(ge=5, le=3600)] = 60
+    horizon_s: Annotated[int, Field(ge=1200, le=86400)] = 1800
+
+
+def _switched(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+class TripUpdates(Section):
+    path: Locations = []
+    live: bool = False
+    poll: Poll | None = None
+    columns: dict[str, str] = {}
+    ignore_offset: bool = False
+    time_format: str | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_forms(cls, value: Any) -> Any:
+        """A run's stored settings leave `poll` out, and so need `live`."""
+        if not isinstance(value, dict):
+            return {"path": value}
+        poll = {"url": value["poll"]} if isinstance(value.get("poll"), str) else value.get("poll")
+        return value | {"live": True, "poll": {"every_s": 60} | poll} if isinstance(poll, dict) else value
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.live == bool(self.path):
+            raise ValueError("give either path, or poll, or live: true for messages that are posted to the collector")
+        if self.poll:
+            self.poll.check()
+        return self
+
+
 class Settings(Tiled):
     source: Annotated[Positions, PATH_ALONE]
     gtfs: Locations = []
@@ -71,6 +111,20 @@ class Settings(Tiled):
     stop_visits: Visits = Visits()
     on_time: OnTime = OnTime()
     bunching_share: Positive = 0.25
+    predictions: Annotated[Predictions | None, BeforeValidator(_switched)] = None
+    trip_updates: TripUpdates | None = None
+
+    @model_validator(mode="after")
+    def _check_predictions(self) -> Self:
+        if (self.predictions or self.trip_updates) and not self.gtfs:
+            raise ValueError("predictions and trip_updates need a gtfs, which has the trips and their stops")
+        if self.trip_updates and self.trip_updates.live and not self.source.live:
+            raise ValueError("trip_updates can be collected only beside the positions, with source: {live: true}")
+        return self
+
+    @property
+    def sampling(self) -> Predictions:
+        return self.predictions or Predictions()
 
     @property
     def map_streets(self) -> None:

@@ -67,6 +67,17 @@ def gate_clean(run: Any) -> str:
 
 
 @step(
+    writes=["predictions", "cancelled_trips", "skipped_calls", "update_counts", "row_counts"],
+    only_with=["trip_updates"],
+)
+def read_trip_updates(run: Any) -> str:
+    """With `trip_updates`, take the agency's predictions, cancellations and skipped stops."""
+    from wayline.transit.trip_updates import step
+
+    return step.read_trip_updates(run)
+
+
+@step(
     reads=["clean_pings", "adjacent_pings", "cancelled_trips"],
     writes=["matches", "runs_not_run", "drives", "drive_fits", "ping_drives", "ping_copies"],
 )
@@ -81,6 +92,7 @@ def match_trips(run: Any) -> str:
     reads=[
         *("clean_pings", "ping_drives", "ping_copies", "matches"),
         *("named_trips", "cancelled_trips", "runs_not_run", "ping_gaps", "ping_minutes", "freezes"),
+        "skipped_calls",
     ],
     writes=[
         *("pings", "stop_visits", "trips_performed"),
@@ -98,7 +110,7 @@ def contextualize(run: Any) -> str:
 @step(
     reads=[
         *("matches", "driven_runs", "open_calls", "stand_distances"),
-        *("named_trips", "cancelled_trips", "runs_not_run", "ping_gaps", "ping_minutes"),
+        *("named_trips", "cancelled_trips", "runs_not_run", "ping_gaps", "ping_minutes", "skipped_calls"),
     ],
     writes=["scheduled_trips", "unseen_visits", "feed_coverage", "stop_radius"],
 )
@@ -133,6 +145,19 @@ def gate_results(run: Any) -> str:
     return checks.gate_results(run)
 
 
+@step(
+    reads=["clean_pings", "stop_visits", "update_counts"],
+    writes=["fixes", "predictions", "prediction_scores", "prediction_counts"],
+    is_gate=True,
+    only_with=["predictions", "trip_updates"],
+)
+def predict(run: Any) -> str:
+    """With `predictions`, replay each date as it would have been predicted live. Score that, and the agency's."""
+    from wayline.transit.prediction import step
+
+    return step.predict(run)
+
+
 # The steps that the kinds share:
 #   load_tiles      writes tile_polygons
 #   skip_unchanged  reads day_inputs
@@ -144,4 +169,5 @@ def gate_results(run: Any) -> str:
 # FLOW_FIGURES stands for links, moves, link_counts and the three tables of parts.
 load_tiles = flow_steps.load_tiles.without("streets")
 SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs, publish]
-STEPS = [load_reference, ingest, clean, gate_clean, match_trips, contextualize, measure_service, gate_results, *SHARED]
+OWN = [load_reference, ingest, clean, gate_clean, read_trip_updates, match_trips, contextualize, measure_service]
+STEPS = [*OWN, gate_results, predict, *SHARED]

@@ -155,9 +155,9 @@ stop_visits:
         has a clock_offset_s.
     missing_reason:
       type: text
-      values: [gap, detour, outside_trace, misplaced_stop, impossible]
+      values: [gap, detour, outside_trace, misplaced_stop, impossible, called_off]
       description: >-
-        Why there are no times: gap, detour, outside_trace, misplaced_stop or impossible.
+        Why there are no times: gap, detour, outside_trace, misplaced_stop, impossible, or called_off by the agency.
     hour:
       type: smallint
       required: true
@@ -322,6 +322,57 @@ feed_coverage:
     blocks: {type: integer, required: true, description: The blocks with trips due then. A block is one vehicle's work.}
     blocks_unseen: {type: integer, required: true, description: Those of which no trip was seen.}
 
+predictions:
+  description: The arrivals that were predicted at each moment, by wayline and by the agency.
+  columns:
+    source: &source {type: text, required: true, description: "wayline, or agency for those of trip_updates."}
+    made_at: {type: timestamptz, required: true, description: The moment as of which it was predicted.}
+    vehicle_id: {type: text, description: The vehicle that was expected.}
+    route_id: *route
+    trip_id: {type: text, required: true, description: GTFS trip_id.}
+    stop_sequence: {type: bigint, required: true, description: GTFS stop_sequence.}
+    stop_id: {type: text, required: true, description: GTFS stop_id.}
+    predicted_time:
+      type: timestamptz
+      required: true
+      description: The arrival that riders see. wayline's leans early. At a first stop, all times are departures.
+    expected_time: {type: timestamptz, description: The median. Null for the agency.}
+    earliest_time: {type: timestamptz, description: The start of the 80% interval. Null for the agency.}
+    latest_time: {type: timestamptz, description: Its end.}
+
+prediction_scores:
+  description: How predictions fared, in sums for each quarter of an hour. See prediction_accuracy.
+  headline: false
+  key: [source, route_id, quarter_start, horizon_s]
+  columns:
+    source: *source
+    route_id: *route
+    quarter_start: {type: timestamptz, required: true, description: The quarter of an hour in which the vehicles arrived.}
+    horizon_s:
+      type: integer
+      required: true
+      unit: s
+      description: They were predicted less than this before, and at least the previous horizon.
+    arrivals: {type: integer, required: true, description: "Timed arrivals, other than at a first stop."}
+    arrivals_predicted: {type: integer, required: true, description: Those with a prediction at this horizon.}
+    too_uncertain: {type: integer, required: true, description: Predictions left out because the arrival's time is too uncertain.}
+    predictions: {type: integer, required: true, description: Predictions that were judged. The columns below are of these.}
+    accurate: {type: integer, required: true, description: Those for which the vehicle came within the horizon's limits.}
+    missed: {type: integer, required: true, description: Those for which it came earlier than the limit.}
+    error_s: {type: bigint, required: true, unit: s, description: "The sum of the errors of expected_time, or else of predicted_time."}
+    with_interval: {type: integer, required: true, description: Those that have an interval.}
+    within_interval: {type: integer, required: true, description: Those whose interval holds the arrival.}
+    with_timetable: {type: integer, required: true, description: "Those of trips that have a timetable, and a clock that agrees with it."}
+    timetable_accurate: {type: integer, required: true, description: "Of those, how often the timetable was accurate."}
+    timetable_error_s: {type: bigint, required: true, unit: s, description: The sum of its errors.}
+    delay_accurate: {type: integer, required: true, description: The same for the timetable plus the last known delay.}
+    delay_error_s: {type: bigint, required: true, unit: s, description: The sum of its errors.}
+    paired: {type: integer, required: true, description: The agency's for which wayline has one of the same moment.}
+    paired_accurate: {type: integer, required: true, description: "Of those, how often the agency was accurate."}
+    paired_error_s: {type: bigint, required: true, unit: s, description: The sum of its errors.}
+    wayline_accurate: {type: integer, required: true, description: The same for wayline.}
+    wayline_error_s: {type: bigint, required: true, unit: s, description: The sum of its errors.}
+
 stop_radius:
   description: How far from their stops buses stand.
   headline: false
@@ -466,6 +517,37 @@ cancelled_trips:
   columns:
     trip: *trip
     start_s: {type: bigint, required: true, unit: s, description: "The start that the feed gives, or -1."}
+
+skipped_calls:
+  description: The stops that the agency's trip updates call skipped.
+  stored: lake
+  columns:
+    run: {type: bigint, required: true, description: Row of the network's runs.}
+    place: {type: bigint, required: true, description: "Number of the stop in its trip, from 0."}
+
+update_counts:
+  description: What became of the rows of the agency's trip updates.
+  stored: lake
+  columns:
+    outcome: {type: text, required: true, description: "kept, or why they were not."}
+    rows: {type: bigint, required: true, description: Their number.}
+
+prediction_counts:
+  description: What the checks need to know of wayline's predictions.
+  stored: lake
+  columns:
+    arrivals: {type: bigint, required: true, description: The timed arrivals.}
+    predicted: {type: bigint, required: true, description: Those that had a prediction.}
+    disordered: {type: bigint, required: true, description: The predictions whose times are out of order.}
+
+fixes:
+  description: Which run each ping showed its vehicle on, from what was known by then.
+  stored: lake
+  columns:
+    vehicle_id: {type: text, required: true, description: The vehicle.}
+    time_s: {type: double precision, required: true, unit: s, description: Seconds of the service date.}
+  working: [state, run, following, rival, other_rival, named, repeats, along_m, away_m, start_s, interval_s, heard_for_s,
+            lead, other_lead]
 
 ping_gaps:
   description: How often each gap occurs between a vehicle's pings.

@@ -178,6 +178,7 @@ class Removal:
         lock_days(database, name, self.days())
         for table, condition in self._conditions():
             database.execute(sql.SQL("DELETE FROM {} WHERE {}").format(named(table), condition))
+        database.execute("DELETE FROM wayline_internal.latest_predictions WHERE dataset = %s", [name])
         # Each machine that runs tasks has copies of the collected hours, which it then makes again.
         database.execute("UPDATE collected_hours SET changed_at = clock_timestamp() WHERE dataset = %s", [name])
 

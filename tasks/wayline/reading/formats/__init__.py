@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from wayline.errors import InputError
 from wayline.reading.containers import Member
 from wayline.reading.fields import Field, ReadOptions
-from wayline.reading.formats import delimited, json_records, parquet, realtime, timelines, tracks
+from wayline.reading.formats import delimited, json_records, parquet, realtime, timelines, tracks, trip_updates
 from wayline.reading.formats.raw import RawRows
 
 # Delimited text has no signature, so it comes last.
@@ -29,6 +29,8 @@ def read_member(member: Member, fields: Sequence[Field], options: ReadOptions) -
     head = member.head
     if not head:
         raise InputError(f"{member.label} is empty. Fetch it again, or leave it out of source.path.")
+    if options.trip_updates and trip_updates.recognises(head):
+        return trip_updates.read(member, fields, options)
     for recognises, read in _FORMATS:
         if recognises(head):
             return read(member, fields, options)

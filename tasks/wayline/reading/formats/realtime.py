@@ -29,10 +29,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Iterator[RawRows]:
-    try:
-        feed = FeedMessage.FromString(member.stream.read())
-    except DecodeError:
-        raise InputError(f"{member.label} is a truncated or damaged GTFS-Realtime message. Fetch it again.") from None
+    feed = message_of(member)
     live = [(number, entity) for number, entity in enumerate(feed.entity, 1) if not entity.is_deleted]
     vehicles = {number: entity for number, entity in live if entity.HasField("vehicle")}
     if not vehicles:
@@ -65,6 +62,13 @@ def read(member: Member, fields: Sequence[Field], options: ReadOptions) -> Itera
     # Columns that the standard allows but this feed never sets are not worth reporting as ignored.
     names = tuple(name if name in in_use or at in columns else "" for at, name in enumerate(matching.names))
     yield RawRows(replace(matching, names=names), columns, np.array(list(vehicles)), np.zeros(len(entities), bool))
+
+
+def message_of(member: Member) -> FeedMessage:
+    try:
+        return FeedMessage.FromString(member.stream.read())
+    except DecodeError:
+        raise InputError(f"{member.label} is a truncated or damaged GTFS-Realtime message. Fetch it again.") from None
 
 
 def no_positions(member: Member) -> InputError:

@@ -20,6 +20,7 @@ from wayline.transit.matching.assignment import MATCHES, rows_of
 from wayline.transit.reference.loading import reference_of
 from wayline.transit.reference.service_date import Reporting, ServiceDate
 from wayline.transit.settings import Context, Settings, Visits
+from wayline.transit.trip_updates.step import skipped_calls
 from wayline.transit.visits.service import cancelled_runs, too_thin_to_tell
 from wayline.transit.visits.stop_radius import stand_distances
 from wayline.transit.visits.symptoms import moves_off_trip, symptoms_by_route
@@ -85,7 +86,7 @@ def contextualize(run: Run[Settings], with_visits: bool = True) -> str:
         named = np.array([row["trip"] for row in run.read("named_trips", day)], np.int64)
         freezes, usual_s = bool(frozen_fix_share(run, day)), interval_s(run, day)
         unclear = too_thin_to_tell(own.network, named, usual_s)
-        reporting[day] = Reporting(usual_s, freezes, not_run, coverage_of(run, day), unclear)
+        reporting[day] = Reporting(usual_s, freezes, not_run, coverage_of(run, day), unclear, skipped_calls(run, day))
     kernel = ContextKernel(
         run.lake,
         dates,

@@ -14,8 +14,10 @@ from wayline.transit.ingest import service_dates
 from wayline.transit.ingest.layout import FIELDS, with_gtfs_trip_ids, with_runs_as_vehicles
 from wayline.transit.ingest.open_days import awaits_service, mark_open, note_present
 from wayline.transit.live import ingest as live
+from wayline.transit.prediction import history
 from wayline.transit.reference.loading import area_of, reference_of
 from wayline.transit.settings import Settings
+from wayline.transit.trip_updates import ingest as trip_updates
 
 
 def ingest(run: Run[Settings]) -> str:
@@ -51,4 +53,8 @@ def ingest(run: Run[Settings]) -> str:
     for day in run.days():
         run.write("day_inputs", day, reference.inputs(day), part=1)
         use_layers(run, day, reference.layers(day))
+    if run.dataset.trip_updates:
+        summary += trip_updates.ingest(run, schedule)
+    if run.dataset.predictions:
+        history.note_inputs(run)
     return summary

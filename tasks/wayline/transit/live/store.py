@@ -8,7 +8,6 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 from psycopg import sql
 from psycopg.errors import UniqueViolation
 from psycopg.types.json import Jsonb
@@ -18,7 +17,7 @@ from wayline.cleaning import KEPT, REASON_NAMES, Reason
 from wayline.database.catalog import Table, describe
 from wayline.database.connection import Connection, durably, lock
 from wayline.database.days import day_partition, drop_day_partition
-from wayline.database.loading import copy_in
+from wayline.database.loading import copy_in, copy_out
 from wayline.geodesy import Flags
 from wayline.live.feeds import Receipt
 from wayline.reading.fields import ARROW_TYPES
@@ -33,6 +32,7 @@ KEYS = sql.SQL("""(SELECT DISTINCT 'epoch'::timestamptz + micros * interval '1 m
                    FROM unnest(%b::int8[], %b::text[]) AS k (micros, vehicle_id)) AS k""")
 SAME_KEY = "(p.dataset, p.date, p.time, p.vehicle_id) = (%s, %s, k.time, k.vehicle_id)"
 SAMPLE_ROWS = 200
+WINDOW = timedelta(seconds=5)
 
 
 def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
@@ -54,6 +54,11 @@ def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
             added = _merge(dataset, database, pings, partitions[day], arrival.rows.filter(own), constants)
             reason[np.flatnonzero(own)[added]] = KEPT
         rows = arrival.rows.append_column("reason", keys.labels(reason, REASON_NAMES).fill_null(STORED))
+        if dataset.predictions:
+            times = arrival.rows["time"].filter(reason == KEPT)
+            windows = pc.unique(pc.floor_temporal(times, WINDOW.seconds, "second")).to_pylist()
+            statement = "UPDATE collected_requests SET windows = %s WHERE request_id = %s"
+            database.execute(statement, [windows, constants["request_id"]])
         if not sound.all():
             copy_in(database, describe(database, "collected_rejects"), rows.filter(~sound).to_batches(), constants)
         counts = _count(dataset, database, rows)
@@ -64,16 +69,10 @@ def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
 def read_pings(database: Connection, dataset: str, first: datetime, end: datetime) -> pa.Table:
     """The pings from `first` up to `end`, by time and vehicle."""
     query = sql.SQL(
-        "COPY (SELECT {} FROM collected_pings WHERE dataset = {} AND date = ANY({}) AND time >= {} AND time < {}"
-        " ORDER BY time, vehicle_id) TO STDOUT (FORMAT csv, HEADER)"
+        "SELECT {} FROM collected_pings WHERE dataset = {} AND date = ANY({}) AND time >= {} AND time < {}"
+        " ORDER BY time, vehicle_id"
     ).format(_listed(PING.names), dataset, [first.date() + timedelta(days) for days in (-1, 0, 1)], first, end)
-    with database.cursor().copy(query) as copy:
-        text = b"".join(copy)
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(text),
-        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(column_types=PING, null_values=[""], strings_can_be_null=True),
-    )
+    return copy_out(database, query, PING)
 
 
 def expire(dataset: Settings, database: Connection) -> None:

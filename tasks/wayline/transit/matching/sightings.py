@@ -170,7 +170,7 @@ def sightings_of(v: int, way: Waypoints, hints: Hints, service: Service, paths: 
         slot = min(max(int((way.arrived_s[k] - FIRST_SLOT_S) // SLOT_S), 0), SLOTS - 1)
         says_so = hints.trusted[k] and _passes(paths, service.path[hints.pattern[k]], way, k, passes) > 0
         if not (says_so or hints.closed[k]) and (anchor < 0 or chord_m(way.points, k, way.points, anchor) > NEARBY_M):
-            anchor, count = k, _list_nearby(paths, way.points, k, nearby)
+            anchor, count = k, list_nearby(paths, way.points, k, nearby)
         for j in range(0 if hints.closed[k] else len(few) if says_so else count):
             path, found = few[j] if says_so else nearby[j], -1
             for p in service.path_patterns[service.path_start[path] : service.path_start[path + 1]]:
@@ -191,7 +191,7 @@ def _passes(paths: Paths, path: int, way: Waypoints, k: int, passes: Passes) -> 
 
 
 @compiled_lean
-def _list_nearby(paths: Paths, points: Floats, k: int, nearby: Ints) -> int:
+def list_nearby(paths: Paths, points: Floats, k: int, nearby: Ints) -> int:
     count = 0
     for path in range(len(paths.start) - 1):
         first, last = paths.start[path], paths.start[path + 1] - 1

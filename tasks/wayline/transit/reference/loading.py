@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypedDict
@@ -91,6 +91,19 @@ class Reference:
         zone, feed = self.dataset.zone, self.schedule.feed_on(day)
         origin_s = day_origin(day, feed.timezone if feed else zone)
         return ServiceDate(Day(origin_s, zone, feed.services_on(day) if feed else ()), self.lake, self._build(day)[0])
+
+    def days_around(self, day: date) -> list[Day]:
+        """The date, the one before and the one after, each with the services of its own GTFS version."""
+        own = self.on(day).day
+        near = {other: self.schedule.feed_on(other) for other in (day - timedelta(1), day + timedelta(1))}
+        zone = feed.timezone if (feed := self.schedule.feed_on(day)) else own.zone
+        return [
+            own,
+            *(
+                Day(day_origin(other, zone), own.zone, feed.services_on(other) if feed else ())
+                for other, feed in near.items()
+            ),
+        ]
 
     def layers(self, day: date) -> dict[str, str]:
         return self._build(day)[1]

@@ -1,8 +1,11 @@
 """What the kernels need to know about one service date."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from wayline.geodesy import Flags, Ints
 from wayline.lake.files import Lake
 from wayline.transit.reference.coverage import Coverage
 from wayline.transit.reference.network import Network, open_network
@@ -42,3 +45,9 @@ class Reporting:
     coverage: Coverage | None = None
     unclear: Collection[int] = ()
     """The runs that it names, with too few pings to show whether they were driven."""
+    skipped: Sequence[tuple[int, int]] = ()
+    """The runs, and numbers of their stops, that the agency's trip updates call skipped."""
+
+
+def among_calls(run: Ints, index: Ints, calls: Sequence[tuple[int, int]]) -> Flags:
+    return np.isin((run << 32) + index, [(own << 32) + place for own, place in calls])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -13,14 +13,19 @@ LATEST = "SELECT DISTINCT ON (1) {0}_id AS id, coalesce({0}_name, {0}_id) AS nam
 
 
 def routes(day: Day) -> dict[str, str]:
-    """By id, with Route 2 before Route 10. One that has got a new id is there under that alone."""
-
-    def place(route: tuple[str, str]) -> list[str]:
-        return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", route[1].casefold())]
-
+    """By id. One that has got a new id is there under that alone."""
     rows = day.rows(LATEST.format("route", in_versions("route_shapes")))
     last = {row["name"]: row["date"] for row in sorted(rows, key=lambda row: row["date"])}
-    return dict(sorted(_titles("route", [row for row in rows if row["date"] == last[row["name"]]]).items(), key=place))
+    return in_order(titles("route", [row for row in rows if row["date"] == last[row["name"]]]))
+
+
+def in_order(names: Mapping[str, str]) -> dict[str, str]:
+    """With Route 2 before Route 10."""
+
+    def place(item: tuple[str, str]) -> list[str]:
+        return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", item[1].casefold())]
+
+    return dict(sorted(names.items(), key=place))
 
 
 def stops(day: Day) -> dict[str, str]:
@@ -33,10 +38,10 @@ def names_of(day: Day, what: str, daily: pd.DataFrame) -> dict[str, str]:
     query = f"""SELECT id, {what}_name(%(dataset)s, day, id) AS name
                 FROM unnest(%(ids)s::text[], %(days)s::date[]) AS t (id, day)"""
     rows = day.rows(query, ids=list(latest[f"{what}_id"]), days=list(latest["date"]))
-    return {key: named(what, key, title) for key, title in _titles(what, rows).items()}
+    return {key: named(what, key, title) for key, title in titles(what, rows).items()}
 
 
-def _titles(what: str, rows: Sequence[Row]) -> dict[str, str]:
+def titles(what: str, rows: Sequence[Row]) -> dict[str, str]:
     """A name that several share gets the id too."""
     bearers = Counter(row["name"] for row in rows)
     names = {row["id"]: row["name"] + f" ({row['id']})" * (bearers[row["name"]] > 1) for row in rows}

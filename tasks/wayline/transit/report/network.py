@@ -10,7 +10,7 @@ from wayline.reports.comparison import Change, compare
 from wayline.reports.day import SHARE, Figure, Picture, quantity
 from wayline.reports.links import named
 from wayline.reports.span import FACT, FAULT, Finding, Span
-from wayline.transit.report import feed, measures, ranking, routes, segments, stops, timetable
+from wayline.transit.report import feed, measures, predictions, ranking, routes, segments, stops, timetable
 from wayline.transit.report.lines import Lines, follow_routes
 from wayline.transit.report.measures import IS_GAP, NOW, OF_SERVICE, ON_TIME
 from wayline.wording import counted
@@ -84,6 +84,7 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
     yield from stops.over_dates(span)
     yield from _bunching(span, route_names)
     yield from timetable.over_dates(span, route_names)
+    yield from predictions.over_dates(span)
     if not span.routes:
         yield from _patterns(span, order, lines)
 

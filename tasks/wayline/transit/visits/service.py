@@ -11,7 +11,7 @@ from wayline import keys
 from wayline.geodesy import Ints
 from wayline.transit.reference.coverage import Coverage
 from wayline.transit.reference.network import Network
-from wayline.transit.reference.service_date import Day, ServiceDate
+from wayline.transit.reference.service_date import Day, ServiceDate, among_calls
 from wayline.transit.visits.calls import calls_of, is_passenger_call
 
 FEWEST_PINGS = 6
@@ -49,6 +49,7 @@ class Heard:
     not_run: Collection[int]
     """Besides those that are cancelled."""
     unclear: Collection[int]
+    skipped: Sequence[tuple[int, int]] = ()
 
 
 def service_tables(
@@ -107,7 +108,7 @@ def service_tables(
         "blocks_unseen": len(np.setdiff1d(blocks, block[is_seen])),
     }
     is_open = has_route & ~is_seen & ~not_run & heard.coverage.spans((start + end) / 2)
-    unseen = _unseen_visits(network, day, heard.coverage, today[is_open], open_calls)
+    unseen = _unseen_visits(network, day, heard, today[is_open], open_calls)
     return {
         "scheduled_trips": pa.table(scheduled),
         "unseen_visits": unseen,
@@ -115,16 +116,16 @@ def service_tables(
     }
 
 
-def _unseen_visits(network: Network, day: Day, coverage: Coverage, runs: Ints, open_calls: pa.Table | None) -> pa.Table:
+def _unseen_visits(network: Network, day: Day, heard: Heard, runs: Ints, open_calls: pa.Table | None) -> pa.Table:
     """The calls of these runs and the open ones of others, if they were due between the date's first and last ping."""
     run, index, _ = calls_of(network, runs)
-    is_call = is_passenger_call(network, network.run_trip[run], index)
+    is_call = is_passenger_call(network, network.run_trip[run], index) & ~among_calls(run, index, heard.skipped)
     run, index = run[is_call], index[is_call]
     if open_calls is not None:
         run, index = np.r_[run, keys.integers(open_calls["run"])], np.r_[index, keys.integers(open_calls["place"])]
     row = network.timetable.start[network.run_trip[run]] + index
     due_s = day.origin_s + keys.integers(network.runs["start_s"])[run] + network.timetable.departure_s[row]
-    kept = np.flatnonzero(coverage.spans(due_s) & (keys.integers(network.runs["headway_s"])[run] == 0))
+    kept = np.flatnonzero(heard.coverage.spans(due_s) & (keys.integers(network.runs["headway_s"])[run] == 0))
     kept = kept[keys.order_by(run[kept], index[kept])]
     trip, due_out = network.run_trip[run[kept]], keys.instants(due_s[kept] * keys.MICROSECONDS)
     call = network.patterns.start[network.trip_pattern[trip]] + index[kept]

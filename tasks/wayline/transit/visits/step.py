@@ -12,6 +12,7 @@ from wayline.transit.ingest.open_days import open_days
 from wayline.transit.matching.assignment import MATCHES
 from wayline.transit.reference.loading import reference_of
 from wayline.transit.settings import Settings
+from wayline.transit.trip_updates.step import skipped_calls
 from wayline.transit.visits.service import Heard, cancelled_runs, service_tables, too_thin_to_tell
 from wayline.transit.visits.stop_radius import suggest_radius
 
@@ -31,6 +32,7 @@ def measure_service(run: Run[Settings]) -> str:
             cancelled_runs(run.read("cancelled_trips", day), own),
             [row["run"] for row in run.read("runs_not_run", day)],
             too_thin_to_tell(own.network, named, usual_s := interval_s(run, day)),
+            skipped_calls(run, day),
         )
         tables = service_tables(own.network, own.day, heard, run.table("open_calls", day), as_of_s.get(day))
         feed = {

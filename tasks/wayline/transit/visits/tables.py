@@ -11,7 +11,7 @@ from wayline.gtfs.route_types import in_words
 from wayline.transit.context.traces import Followed, Traces
 from wayline.transit.reference.modes import BUS, MODES, TRAIN, TRAM, Mode
 from wayline.transit.reference.network import Network, look_up
-from wayline.transit.reference.service_date import Day, Reporting
+from wayline.transit.reference.service_date import Day, Reporting, among_calls
 from wayline.transit.reference.timetable import ranges
 from wayline.transit.visits.calls import Visits, first_of_each, headways, is_passenger_call
 from wayline.transit.visits.estimator import (
@@ -20,6 +20,7 @@ from wayline.transit.visits.estimator import (
     IMPOSSIBLE,
     INFERRED,
     MISPLACED,
+    OBSERVED,
     UNSEEN,
     Feed,
     Times,
@@ -62,6 +63,10 @@ def visit_tables(
     index, trip, run = ranges(0 * counts, counts), traces.trip[of_trip], keys.integers(traces.trips["run"])[of_trip]
     call, due = patterns.start[traces.pattern[of_trip]] + index, timetable.start[trip] + index
     pattern, is_last = traces.pattern[of_trip], index == counts[of_trip] - 1
+    # The agency's word counts unless the vehicle was seen to stand there.
+    called_off = among_calls(run, index, reporting.skipped) & (times.status != OBSERVED)
+    passed_by = called_off & np.isin(times.status, (INFERRED, GAP))
+    times.status[passed_by], times.arrival[passed_by], times.departure[passed_by] = DETOUR, np.nan, np.nan
     due_run_s = timetable.arrival_s[due] - timetable.departure_s[due - 1]
     shown = what_pings_show(times, track, patterns.mode[pattern], due_run_s, feed)
     moved_s = obey_laws(
@@ -71,7 +76,7 @@ def visit_tables(
     nominal_s = day.origin_s + look_up(keys.floats(network.runs["start_s"]), run, np.nan)
     start_s = np.where(look_up(keys.integers(network.runs["headway_s"]), run, 0) > 0, np.nan, nominal_s)
     due_in, due_out = start_s + timetable.arrival_s[due], start_s + timetable.departure_s[due]
-    skipped = _skipped(traces.trips, times, of_trip)
+    skipped = _skipped(traces.trips, times, of_trip) | called_off
     party = keys.integers(traces.trips["party"])[of_trip]
     speaks = first_of_each(party, index, of_trip, arrival, departure, times.status <= GAP)
     counted = speaks & is_passenger_call(network, trip, index)
@@ -107,7 +112,11 @@ def visit_tables(
             np.select([is_timed, skipped], [0, 1], 2), ("Scheduled", "Skipped", "Missing")
         ),
         "method": keys.labels(np.where(is_timed, times.status, -1), ("observed", "inferred")),
-        "missing_reason": keys.labels(times.status - min(REASONS), [REASONS[code] for code in sorted(REASONS)]),
+        "missing_reason": pc.if_else(
+            called_off,
+            "called_off",
+            keys.labels(times.status - min(REASONS), [REASONS[code] for code in sorted(REASONS)]),
+        ),
         "uncertainty_s": _whole(np.where(is_timed, np.ceil(shown.uncertainty_s + moved_s), np.nan)),
         "delay_s": _whole(delay_s),
         "rival_delay_s": _whole(delay_s + keys.floats(traces.trips["rival_s"])[of_trip]),

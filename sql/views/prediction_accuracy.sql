@@ -1,0 +1,35 @@
+CREATE OR REPLACE VIEW prediction_accuracy AS
+SELECT dataset, service_date, max(run_id) AS run_id, source, route_id,
+       CASE horizon_s WHEN 180 THEN '0-3 min' WHEN 360 THEN '3-6 min' WHEN 600 THEN '6-10 min' ELSE '10-15 min' END AS horizon,
+       sum(predictions) AS predictions,
+       sum(accurate)::float8 / nullif(sum(predictions), 0) AS accurate_share,
+       sum(error_s)::float8 / nullif(sum(predictions), 0) AS mean_error_s,
+       sum(missed)::float8 / nullif(sum(predictions), 0) AS missed_share,
+       sum(within_interval)::float8 / nullif(sum(with_interval), 0) AS within_interval_share,
+       sum(arrivals_predicted)::float8 / sum(arrivals) AS predicted_share,
+       sum(too_uncertain) AS too_uncertain,
+       sum(timetable_accurate)::float8 / nullif(sum(with_timetable), 0) AS timetable_accurate_share,
+       sum(timetable_error_s)::float8 / nullif(sum(with_timetable), 0) AS timetable_mean_error_s,
+       sum(delay_accurate)::float8 / nullif(sum(with_timetable), 0) AS delay_accurate_share,
+       sum(delay_error_s)::float8 / nullif(sum(with_timetable), 0) AS delay_mean_error_s,
+       horizon_s, route_name(dataset, service_date, route_id)
+FROM prediction_scores
+GROUP BY dataset, service_date, source, route_id, horizon_s HAVING sum(arrivals_predicted) > 0;
+
+CALL wayline_internal.describe('prediction_accuracy', 'Predictions against the stop visits, by the ETA Accuracy Benchmark.',
+    'source: wayline, or agency for those of trip_updates.',
+    'route_id: GTFS route_id.',
+    'horizon: The time from the prediction to the arrival.',
+    'predictions: Predictions that were judged.',
+    'accurate_share: The share for which the vehicle came within the horizon''s limits of predicted_time.',
+    'mean_error_s: The mean error of expected_time, or else of predicted_time.',
+    'missed_share: The share for which it came earlier than the limit, so that a rider might have missed it.',
+    'within_interval_share: The share for which it came within the 80% interval.',
+    'predicted_share: The share of the timed arrivals that had a prediction at this horizon.',
+    'too_uncertain: Predictions left out because the arrival''s time is too uncertain.',
+    'timetable_accurate_share: accurate_share for the timetable, at the same moments and stops.',
+    'timetable_mean_error_s: Its mean error.',
+    'delay_accurate_share: The same for the timetable plus the last known delay.',
+    'delay_mean_error_s: Its mean error.',
+    'horizon_s: The end of the horizon.',
+    'route_name: The route''s short name, or else its long name.');

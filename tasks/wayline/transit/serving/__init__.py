@@ -1,0 +1,1 @@
+"""Predictions made live from the collector's store, and served as GTFS-Realtime."""

@@ -1,0 +1,90 @@
+"""Parses the files of trip updates, each once for its content, and notes which hold the rows of each date."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import date, timedelta
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import TypeAdapter
+
+from wayline.errors import InputError
+from wayline.gtfs.schedule import Schedule
+from wayline.gtfs.service_day import assign_service_dates
+from wayline.pipeline.ingest import dates_of_broken, raw_part
+from wayline.pipeline.inputs import PARSED, RawPart
+from wayline.pipeline.losses import ADVICE
+from wayline.pipeline.raw import Layout, read_options
+from wayline.pipeline.source_files import SourceFile, parse_expired, parse_source
+from wayline.reading.source import SourceOrder
+from wayline.runs.run import Note, Run
+from wayline.transit.ingest.layout import with_gtfs_trip_ids
+from wayline.transit.settings import Settings
+from wayline.transit.trip_updates.layout import FIELDS, as_source, check_columns, in_own_words
+from wayline.transit.trip_updates.store import current_files
+
+ROLE = "trip_updates"
+UPDATES = Note(ROLE, TypeAdapter(dict[date, list[RawPart]]))
+
+
+def ingest(run: Run[Settings], schedule: Schedule) -> str:
+    """Returns what to add to the step's summary."""
+
+    def versions_near(days: Sequence[date]) -> list[str | None]:
+        near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
+        return [feed.sha256 if feed else None for feed in map(schedule.feed_on, near)]
+
+    reading, prepare = replace(run, dataset=as_source(run.dataset)), partial(with_dates, run.dataset, schedule)
+    layout, source = Layout(FIELDS, "made_at", None, check_columns, prepare, versions_near), reading.dataset.source
+    try:
+        with current_files(run.dataset, run.database) if source.live else nullcontext() as collected:
+            found = run.dataset.inputs.source_files(source) if collected is None else collected
+            order = SourceOrder(found, FIELDS, read_options(reading.dataset))
+            files = parse_source(reading, layout, found, order, ROLE)
+            parts = _by_date(run, files, layout)
+            parse_expired(reading, layout, [file for file in files if file.dates & parts.keys()], order)
+    except InputError as error:
+        raise InputError(in_own_words(str(error))) from None
+    _keep_published(run, files)
+    parts = {day: parts[day] for day in run.days() if day in parts}
+    for day, own in parts.items():
+        run.write("day_inputs", day, [part["lineage"] | {"role": ROLE} for part in own], part=3)
+    run.save(UPDATES, parts)
+    run.save(PARSED, [*run.load(PARSED), *(path for file in files for path in (file.raw, file.manifest))])
+    return f"; {sum(part['rows'] for own in parts.values() for part in own):,} trip updates"
+
+
+def with_dates(dataset: Settings, schedule: Schedule, rows: pa.Table) -> pa.Table:
+    """A row is dated by its time, like a ping. One that has none may call off a trip days ahead, and says which."""
+    rows = with_gtfs_trip_ids(rows.combine_chunks(), dataset.source.trip_id_pattern)
+    due = pc.coalesce(rows["arrival_time"], rows["departure_time"])
+    columns = rows["trip_id"], rows["start_date"], pc.coalesce(due, rows["made_at"])
+    by_time = assign_service_dates(schedule, dataset.zone, *(column.combine_chunks() for column in columns))
+    has_delay = pc.coalesce(rows["arrival_delay_s"], rows["departure_delay_s"], rows["trip_delay_s"]).is_valid()
+    days = pc.if_else(pc.or_(due.is_valid(), has_delay), by_time, pc.coalesce(rows["start_date"], by_time))
+    return rows.append_column("date", pc.if_else(rows["made_at"].is_valid(), days, None))
+
+
+def _by_date(run: Run[Settings], files: Sequence[SourceFile], layout: Layout) -> dict[date, list[RawPart]]:
+    parts, days = defaultdict(list), set(run.days())
+    for file in files:
+        for day in days.intersection(dates_of_broken(file)) if file.error else ():
+            run.end_day(day, "failed", in_own_words(str(file.error)))
+        for member in file.members:
+            for text, (rows, *times) in member["days"].items():
+                if (day := date.fromisoformat(text)) in days:
+                    parts[day].append(raw_part(file, member, rows, times, layout))
+    return dict(parts)
+
+
+def _keep_published(run: Run[Settings], files: Sequence[SourceFile]) -> None:
+    """A date whose files have been archived would lose the agency's predictions and cancellations."""
+    names, hashes = {member["name"] for file in files for member in file.members}, {file.sha256 for file in files}
+    query = "SELECT date, source_file, sha256 FROM day_inputs WHERE dataset = %s AND role = %s AND date = ANY(%s)"
+    published = [] if run.is_forced else run.database.execute(query, [run.dataset.name, ROLE, run.days()]).fetchall()
+    for day, name, sha256 in published:
+        if name not in names and sha256 not in hashes:
+            run.end_day(day, "blocked", f"it would lose the agency's trip updates: {name} is gone. {ADVICE}")
