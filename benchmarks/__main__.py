@@ -20,7 +20,7 @@ NAMES = (
     *("stays", "flows", "motifs", "scaling", "contextualize", "year", "small_days", "taxi_day", "report"),
     *("reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
     *("five_years", "faults", "modes", "trips", "measures", "sizing", "large_day", "commands"),
-    *("first_day", "legs", "rush", "degrade", "confidence", "phones"),
+    *("first_day", "legs", "rush", "degrade", "confidence", "phones", "predictions", "serving"),
 )
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

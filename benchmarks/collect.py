@@ -42,10 +42,10 @@ def measure(bench: Bench) -> None:
     file = bench.folder / "fleet.yaml"
     file.write_text("name: fleet\nkind: transit\ntimezone: Asia/Shanghai\nsource: {live: true}\n")
     pings = _pings(0, SECONDS)
-    bodies = _bodies(pings, _csv)
+    bodies = _bodies(pings, as_csv)
     with stack.using(stack.Need.DATABASE) as env, _collector(file) as (url, process), Sender(url, token()) as sender:
         for _ in range(2):  # The second time compiles the choice among copies.
-            sender.send("positions", _csv(_pings(-INTERVAL_S, 0)[:10]))
+            sender.send("positions", as_csv(_pings(-INTERVAL_S, 0)[:10]))
 
         def send(body: bytes, due: float) -> tuple[float, int]:
             time.sleep(max(due - time.perf_counter(), 0))
@@ -65,9 +65,9 @@ def measure(bench: Bench) -> None:
             bench.note(f"stored in {SECONDS} s, at {RATE:,} a second", f"{stored:,}", "all", stored == len(pings))
             waits = f"{np.median(late_s) * 1000:.0f} ms median, {late_s.max() * 1000:.0f} ms at most"
             bench.note("from due to committed", waits, "never 2 s behind", late_s.max() < 2)
-            _note_memory(bench, "the collector's memory", memory_mb)
+            note_memory(bench, "the collector's memory", memory_mb)
 
-            for i, (name, encode) in enumerate({"CSV": _csv, "JSON": _json, "GTFS-Realtime": _realtime}.items()):
+            for i, (name, encode) in enumerate({"CSV": as_csv, "JSON": _json, "GTFS-Realtime": _realtime}.items()):
                 more = _pings(SECONDS + i * FULL_SPEED_SECONDS, SECONDS + (i + 1) * FULL_SPEED_SECONDS)
                 seconds = send_all(_bodies(more, encode), 0)[0].max()
                 bench.note(f"at full speed, {name}", f"{len(more) / seconds:,.0f} pings a second")
@@ -90,7 +90,7 @@ def measure(bench: Bench) -> None:
 
 def _endure(bench: Bench, sender: Sender, process: psutil.Process, bare_rate: float) -> None:
     """Each body is the pings of one second, made from the first by changing its time."""
-    seconds, template = int(bench.parts[0]) if bench.parts else ENDURANCE_S, _csv(_pings(0, 1)[:LARGE_BODY_ROWS])
+    seconds, template = int(bench.parts[0]) if bench.parts else ENDURANCE_S, as_csv(_pings(0, 1)[:LARGE_BODY_ROWS])
     times, started = count(FIRST_S + 1000), time.perf_counter()
 
     def keep_sending(_: int) -> list[tuple[float, float]]:
@@ -108,10 +108,10 @@ def _endure(bench: Bench, sender: Sender, process: psutil.Process, bare_rate: fl
     bench.note(f"at full speed {what}", f"{rate:,.0f} pings a second", target, rate >= min(100_000, bare_rate / 2))
     slowest = np.histogram(done_s, 10, (0, seconds))[0].min() * LARGE_BODY_ROWS * 10 / seconds
     bench.note("in the slowest tenth of that time", f"{slowest:,.0f} pings a second")
-    _note_memory(bench, "the collector's memory then", memory_mb)
+    note_memory(bench, "the collector's memory then", memory_mb)
 
 
-def _note_memory(bench: Bench, what: str, memory_mb: np.ndarray) -> None:
+def note_memory(bench: Bench, what: str, memory_mb: np.ndarray) -> None:
     _, early, *_, last = (part.max() for part in np.array_split(memory_mb, 6))
     bench.note(
         what, f"{early:.0f} MB in the second sixth, {last:.0f} MB in the last", "within 10%", last <= 1.1 * early
@@ -148,7 +148,7 @@ def _bodies(pings: pa.Table, encode: Callable[[pa.Table], bytes]) -> list[bytes]
     return [encode(pings[at : at + BODY_ROWS]) for at in range(0, len(pings), BODY_ROWS)]
 
 
-def _csv(pings: pa.Table) -> bytes:
+def as_csv(pings: pa.Table) -> bytes:
     pyarrow.csv.write_csv(pings, text := io.BytesIO())
     return text.getvalue()
 

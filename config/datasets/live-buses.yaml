@@ -3,4 +3,5 @@ name: live-buses
 kind: transit
 source: {live: true}
 gtfs: $WAYLINE_HOME/demo/gtfs.zip
+predictions: true
 # schedule: 5m    # Refreshes the current day while the services are up.

@@ -78,6 +78,20 @@ Transit:
   on_time.late_s: A visit that is later than this is late.
   on_time.timepoints_only: Whether punctuality counts only the timepoints.
   bunching_share: A headway under this share of the scheduled one is bunched.
+  predictions.every_s: "The time between the moments at which a date is [replayed](predictions.md#replay). `predictions: true` takes the defaults. Live predictions follow every ping."
+  predictions.horizon_s: How far ahead the table `predictions` reaches. The served feed reaches to the end of the next trip.
+  trip_updates.path: "The [agency's own predictions](predictions.md#the-agencys-trip-updates), as a file, folder, glob or URL. `trip_updates: PATH` is short for it."
+  trip_updates.live: Whether they arrive through the collector. `poll` implies it.
+  trip_updates.poll.url: A TripUpdates feed that the collector fetches.
+  trip_updates.poll.headers: The headers that it sends.
+  trip_updates.poll.every_s: The time between its requests.
+  trip_updates.poll.timeout_s: How long it waits for an answer.
+  trip_updates.columns: &as_source As in `source`.
+  trip_updates.ignore_offset: *as_source
+  trip_updates.time_format: *as_source
+  trip_updates.day_first: *as_source
+  trip_updates.encoding: *as_source
+  trip_updates.delimiter: *as_source
 
 Trajectories:
   source.view: Set it if your rows [are already](trajectories.md) stays or trips.

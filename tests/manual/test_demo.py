@@ -13,7 +13,8 @@ import shapely
 
 def test_demo_prints_results_and_is_in_airflows_history(demo, clone):
     assert all(
-        word in demo[0] for word in ["synthetic", "stopover", "ABA", "greedy", "Published 2026-03-02", "Data Docs"]
+        word in demo[0]
+        for word in ["synthetic", "stopover", "10-15 min", "ABA", "greedy", "Published 2026-03-02", "Data Docs"]
     )
     with psycopg.connect(clone.database_url().rpartition("/")[0] + "/airflow") as airflow:
         query = "SELECT state FROM dag_run WHERE dag_id = 'transit_synthetic_transit' ORDER BY id DESC LIMIT 1"

@@ -126,3 +126,8 @@ def test_several_vehicles_drive_one_frequency_based_trip(tmp_path, exact):
     assert dict(zip(found["vehicle_id"], found["expected"], strict=True)) == pytest.approx(
         {"a": 800, "b": 1100}, abs=40
     )
+
+
+def test_a_bus_that_is_first_heard_at_the_end_of_a_trip_is_predicted_on_its_next(line):
+    found = predicted(line, drive("out1", (900, 4000), (1000, 4000)), 900, 1000)
+    assert [trips(found, moment) for moment in (900, 1000)] == [["back1"], ["back1"]]

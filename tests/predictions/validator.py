@@ -78,7 +78,9 @@ def _common(own, message, gtfs):
         if not len(periods):
             yield "E023", trip.start_time in {"", gtfs.calls[trip.trip_id]["arrival_time"].iloc[0]}
         elif (periods["exact_times"] == "1").all():
-            since_s = (pd.Timedelta(trip.start_time or 1) - pd.to_timedelta(periods["start_time"])).dt.total_seconds()
+            since_s = (
+                pd.Timedelta(trip.start_time or "1s") - pd.to_timedelta(periods["start_time"])
+            ).dt.total_seconds()
             yield "E019", ((since_s >= 0) & (since_s % periods["headway_secs"].astype(int) == 0)).any()
         else:
             yield "E006", trip.start_time and trip.start_date

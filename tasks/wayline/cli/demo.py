@@ -28,6 +28,12 @@ RESULTS = {
             SELECT route_id AS route, count(delay_s) AS timed, round(avg(uncertainty_s))::int AS "uncertainty s",
                    round(avg(delay_s))::int AS "mean delay s"
             FROM stop_visits WHERE dataset = %s GROUP BY 1 ORDER BY 1""",
+        "Its arrivals, predicted every minute from what was known by then": """
+            SELECT horizon, sum(predictions)::bigint AS predictions,
+                   round(100 * sum(accurate_share * predictions) / sum(predictions))::int AS "accurate %%",
+                   round(sum(mean_error_s * predictions) / sum(predictions))::int AS "error s",
+                   round(100 * sum(timetable_accurate_share * predictions) / sum(predictions))::int AS "timetable %%"
+            FROM prediction_accuracy WHERE dataset = %s AND predictions > 0 GROUP BY 1, horizon_s ORDER BY horizon_s""",
     },
     "trajectories": {
         "Most frequent daily motifs of the synthetic residents": """
@@ -63,6 +69,7 @@ def demo() -> None:
         write_residents(city, ResidentsPlan(FIRST_DATE), folder).dataset_file,
         write_demand(city, DemandPlan(FIRST_DATE), folder).dataset_file,
     ]
+    files[0].write_text(f"{files[0].read_text()}predictions: {{every_s: 60}}\n")
     datasets = [load_dataset(file) for file in files]
     with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
         for dataset in datasets:

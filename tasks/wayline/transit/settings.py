@@ -71,10 +71,14 @@ def _switched(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
 
+class UpdatesPoll(Poll):
+    every_s: Positive = 60.0
+
+
 class TripUpdates(Section):
     path: Locations = []
     live: bool = False
-    poll: Poll | None = None
+    poll: UpdatesPoll | None = None
     columns: dict[str, str] = {}
     ignore_offset: bool = False
     time_format: str | None = None
@@ -88,8 +92,7 @@ class TripUpdates(Section):
         """A run's stored settings leave `poll` out, and so need `live`."""
         if not isinstance(value, dict):
             return {"path": value}
-        poll = {"url": value["poll"]} if isinstance(value.get("poll"), str) else value.get("poll")
-        return value | {"live": True, "poll": {"every_s": 60} | poll} if isinstance(poll, dict) else value
+        return value | {"live": True} if value.get("poll") else value
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

@@ -92,7 +92,11 @@ def begin(beam: Beam, step: Record, number: int, state: int, along_m: float, dis
     run = plan.runs[number]
     advance_m, length_m = along_m - run["first_m"], run["last_m"] - run["first_m"]
     late_s, is_named = step["now_s"] - due_s(plan, run, along_m), _is_named(number, step, plan)
-    if state == DRIVING and not run["terminal_m"] < advance_m < length_m - run["terminal_m"]:
+    # At the last stop, only the feed's word shows which trip has just ended, and so which comes next.
+    may_be_over = is_named and run["has_times"] and late_s > (run["start_s"] - run["end_s"]) / 4
+    if state == DRIVING and not run["terminal_m"] < advance_m < (
+        np.inf if may_be_over else length_m - run["terminal_m"]
+    ):
         return
     if run["has_times"] and (number == step["done"] or (state == DRIVING and late_s < -STALE_BEFORE_S)):
         return
