@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline.errors import SettingsError
+from wayline.gtfs.schedule import Schedule
 from wayline.reading.fields import Field, Kind
 from wayline.reading.shapes import Shape
 
@@ -107,11 +108,19 @@ def shapes() -> list[Shape]:
     return [Shape("transit", "positions", FIELDS, "time")]
 
 
-def with_runs_as_vehicles(rows: pa.Table, pattern: str | None, repeated_trips: pa.Array) -> pa.Table:
+def repeated_trips(schedule: Schedule) -> pa.Array:
+    return pa.array([trip for feed in schedule.feeds for trip in feed.frequencies["trip_id"]], pa.string())
+
+
+def with_usable_ids(rows: pa.Table, pattern: str | None, repeated: pa.Array) -> pa.Table:
+    return with_gtfs_trip_ids(_with_runs_as_vehicles(rows.combine_chunks(), pattern, repeated), pattern)
+
+
+def _with_runs_as_vehicles(rows: pa.Table, pattern: str | None, repeated: pa.Array) -> pa.Table:
     """Where the trip id stands in for the vehicle, the start time tells a frequency-based trip's vehicles apart."""
-    if not len(repeated_trips):
+    if not len(repeated):
         return rows
-    is_run = pc.is_in(with_gtfs_trip_ids(rows, pattern)["trip_id"], repeated_trips)
+    is_run = pc.is_in(with_gtfs_trip_ids(rows, pattern)["trip_id"], repeated)
     is_run = pc.and_(is_run, pc.equal(rows["vehicle_id"], rows["trip_id"]))
     run = pc.binary_join_element_wise(rows["vehicle_id"], rows["start_time"].cast(pa.string()), "@")
     vehicle = pc.coalesce(pc.if_else(is_run, run, None), rows["vehicle_id"])

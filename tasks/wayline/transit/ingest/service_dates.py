@@ -44,6 +44,12 @@ def by_schedule(schedule: Schedule, zone: str, rows: pa.Table, use_trip_ids: boo
     return rows.append_column("date", assign_service_dates(schedule, zone, trip_id, *columns))
 
 
+def dated_with(schedule: Schedule, use_trip_ids: bool, days: Sequence[date]) -> list[str | bool | None]:
+    """What decides the service dates of the rows of these days."""
+    near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
+    return [use_trip_ids, *(feed.sha256 if feed else None for feed in map(schedule.feed_on, near))]
+
+
 def span_looked_at(schedule: Schedule, day: date, first: int, last: int) -> tuple[int, int]:
     """From the first and last microsecond of a date's own rows, those within which its neighbours' rows matter."""
     nights = [end * keys.MICROSECONDS for own in (day - ONE_DAY, day) for end in _night(schedule, own) or ()]

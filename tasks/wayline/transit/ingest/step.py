@@ -1,7 +1,6 @@
 """The step `ingest`."""
 
-from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date
 from functools import cache, partial
 
 import pyarrow as pa
@@ -11,7 +10,7 @@ from wayline.pipeline.layers import use_layers
 from wayline.pipeline.raw import Layout
 from wayline.runs.run import Run
 from wayline.transit.ingest import service_dates
-from wayline.transit.ingest.layout import FIELDS, with_gtfs_trip_ids, with_runs_as_vehicles
+from wayline.transit.ingest.layout import FIELDS, repeated_trips, with_usable_ids
 from wayline.transit.ingest.open_days import awaits_service, mark_open, note_present
 from wayline.transit.live import ingest as live
 from wayline.transit.prediction import history
@@ -25,23 +24,16 @@ def ingest(run: Run[Settings]) -> str:
     schedule, zone, use_trip_ids = reference.schedule, run.dataset.zone, run.dataset.matching.use_trip_ids
     note_present(run)
 
-    @cache
-    def repeated_trips() -> pa.Array:
-        ids = [trip for feed in schedule.feeds for trip in feed.frequencies["trip_id"]]
-        return pa.array(ids, pa.string())
+    repeated = cache(partial(repeated_trips, schedule))
 
     def prepare(rows: pa.Table) -> pa.Table:
-        rows = with_gtfs_trip_ids(with_runs_as_vehicles(rows.combine_chunks(), pattern, repeated_trips()), pattern)
-        return service_dates.by_schedule(schedule, zone, rows, use_trip_ids)
-
-    def versions_near(days: Sequence[date]) -> list[str | bool | None]:
-        near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
-        return [use_trip_ids, *(feed.sha256 if feed else None for feed in map(schedule.feed_on, near))]
+        return service_dates.by_schedule(schedule, zone, with_usable_ids(rows, pattern, repeated()), use_trip_ids)
 
     def has_service(day: date) -> bool:
         has_trips = not schedule.feeds or schedule.require_feed(day).has_trips_on(day)
         return has_trips and not awaits_service(run, schedule, day)
 
+    versions_near = partial(service_dates.dated_with, schedule, use_trip_ids)
     looks_at = partial(service_dates.span_looked_at, schedule)
     layout = Layout(FIELDS, prepare=prepare, prepared_with=versions_near, looks_at=looks_at)
     if run.dataset.source.live:

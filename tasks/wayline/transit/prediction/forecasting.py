@@ -171,7 +171,8 @@ def _predict(
         kind, arrival_s, spread_s, run = stop["kind"], stop["arrival_s"], stop["spread_s"], stop["run"]
         horizon, share = horizon_of(arrival_s - own["seen_s"])
         gone = level_of(errors, kind, horizon, share, (now_s - arrival_s) / spread_s)
-        if run >= model.plan.own or (gone > GONE and n == first):
+        is_placed = model.plan.calls[runs[run]["first_call"] + stop["index"]]["placed"]
+        if run >= model.plan.own or not is_placed or (gone > GONE and n == first):
             continue
         gone, start_s = min(gone, GONE), runs[run]["start_s"] if runs[run]["has_times"] else own["fix"]["start_s"]
         low_s = arrival_s + spread_s * error_at(errors, kind, horizon, share, gone + 0.1 * (1 - gone))

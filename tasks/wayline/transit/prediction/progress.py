@@ -8,6 +8,7 @@ from wayline.geodesy import Floats
 from wayline.machine.compiled import NO, YES, ZERO, compiled_lean
 from wayline.transit.cleaning.reporting import CAUGHT_UP_SHARE, FROZEN_S, OF_ALL_MOVES
 from wayline.transit.matching.drives import BACK_M, FIX_AGE_S
+from wayline.transit.matching.sightings import SILENCE_S
 from wayline.transit.prediction.following import FIX
 from wayline.transit.prediction.guesses import ASTRAY, DRIVING, NO_TRIP, WAITING
 from wayline.transit.prediction.model import Call, Model, call_of, note_hold, note_start, note_time, usual_s
@@ -23,19 +24,19 @@ OWN_PACE_S = 700.0
 FAR_APART_S = 400.0
 """A time from fixes this far apart counts half."""
 DETOUR_S = 120.0
-"""A vehicle that was away from its route for longer has skipped the stops on the way."""
+"""A vehicle that was seen off its route more than once, and was away for longer, has skipped the stops on the way."""
 SKIPPED = -np.inf
 
 PROGRESS = np.dtype(
     [
         ("fix", FIX),
-        *layout("run call was_astray", "seen_s along_m share moved_s moved_m arrived_s departed_s").descr,
+        *layout("run call astray", "seen_s along_m share moved_s moved_m arrived_s departed_s").descr,
         *layout(real="ready_s lost_s taken_s").descr,
     ]
 )
 """`run` is -1, or the one on which the vehicle was last seen, at `seen_s`. It had then reached stop number `call`, and
 had `share` of the time to the next behind it. While that is 0, it is at the stop. It has waited for the run since
-`ready_s`, and has lately lost `lost_s` in `taken_s`."""
+`ready_s`, and has lately lost `lost_s` in `taken_s`. `astray` counts the fixes off its route since it was seen."""
 FREEZES = layout("moves repeats catch_ups is_frozen")
 """Whether the feed repeats old fixes under new times, from counts like those of `cleaning.reporting`."""
 
@@ -51,10 +52,10 @@ def advance(own: Record, fix: Record, passed_s: Floats, freezes: Record, model: 
     """Take a vehicle's next fix. Returns the range of stops that it has newly reached, whose `passed_s` are now set."""
     runs, now_s, run, along_m = model.plan.runs, fix["time_s"], fix["run"], fix["along_m"]
     if fix["state"] in (NO_TRIP, ASTRAY):
-        own["run"], own["was_astray"] = own["run"] if fix["state"] == ASTRAY else -1, 1
+        own["run"], own["astray"] = own["run"] if fix["state"] == ASTRAY else -1, own["astray"] + 1
         return 0, 0
     goes_on = own["run"] >= 0 and runs[own["run"]]["pattern"] == runs[run]["pattern"]
-    goes_on = goes_on and along_m > own["along_m"] - BACK_M
+    goes_on &= along_m > own["along_m"] - BACK_M and (own["run"] == run or now_s - own["seen_s"] < SILENCE_S)
     if fix["state"] == WAITING or not goes_on:
         is_waiting_on = fix["state"] == WAITING and own["run"] == run and own["call"] == 0
         own["ready_s"] = own["ready_s"] if is_waiting_on else now_s if fix["state"] == WAITING else np.inf
@@ -81,7 +82,7 @@ def advance(own: Record, fix: Record, passed_s: Floats, freezes: Record, model: 
 @compiled_lean
 def _put(own: Record, place: Place, now_s: float) -> None:
     own["run"], own["call"], own["share"] = place
-    own["seen_s"], own["was_astray"] = now_s, 0
+    own["seen_s"], own["astray"] = now_s, 0
 
 
 @compiled_lean
@@ -145,7 +146,7 @@ def _time_stops(own: Record, place: Place, now_s: float, passed_s: Floats, is_fr
             total_s, variance = total_s + seconds, variance + spread
     age_s = is_frozen * min(max(elapsed_s - total_s, 0.0) / 2, 3 * FIX_AGE_S)
     surprise_s, clock_s = elapsed_s - total_s - age_s, own["seen_s"]
-    weight = 0.0 if own["was_astray"] and elapsed_s > DETOUR_S else 1 / (1 + (elapsed_s / FAR_APART_S) ** 2)
+    weight = 0.0 if own["astray"] > 1 and elapsed_s > DETOUR_S else 1 / (1 + (elapsed_s / FAR_APART_S) ** 2)
     for index in range(own["call"], place.call + 1):
         at, has_left = call_of(model, place.run, index, clock_s), index < place.call or place.share > 0
         for part in (RUNNING, DWELL):

@@ -28,7 +28,7 @@ def in_order(parts: Sequence[Iterable[pa.RecordBatch]]) -> Iterator[pa.Table]:
     """Merge streams of fixes that are each in order. All fixes of one instant come in one table."""
     streams = [iter(part) for part in parts]
     held, until_s = list[pa.RecordBatch](), np.full(len(streams), -np.inf)
-    while np.isfinite(until_s).any() or (until_s == -np.inf).any():
+    while (until_s < np.inf).any():
         behind = int(until_s.argmin())
         if (batch := next(streams[behind], None)) is not None:
             held.append(batch)

@@ -85,7 +85,9 @@ def plan_of(network: Network, days: Sequence[Day]) -> Plan:
     )
     # The repeats of a frequency-based trip share its block, though many vehicles drive them.
     _chain(runs, due[(block[due] >= 0) & ~keys.flags(network.trips["frequency_based"])[trip[due]]], max(own, 1))
-    calls = records(along_m=patterns.along_m, **dict(zip("xyz", patterns.points.T, strict=True)))
+    calls = records(
+        along_m=patterns.along_m, placed=patterns.placed, **dict(zip("xyz", patterns.points.T, strict=True))
+    )
     offsets_s = {name: getattr(timetable, name).astype(np.float32) for name in ("arrival_s", "departure_s")}
     return Plan(runs, calls, records(**offsets_s, timepoint=timetable.timepoint), own)
 

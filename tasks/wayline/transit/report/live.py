@@ -18,7 +18,6 @@ from wayline.reports.live import LATEST, LiveView
 from wayline.reports.maps import Map
 from wayline.transit.report.names import in_order, titles
 
-EARLY_S, LATE_S = 60, 300
 MOST_ROWS, MOST_ARRIVALS, MOST_LABELS = 200, 20, 60
 STATES = {
     "Early": charts.SKY,
@@ -69,7 +68,7 @@ def _parts(
 ) -> Iterator[Figure | Picture]:
     delay_s, is_predicted = vehicles["delay_s"], vehicles["trip_id"].notna()
     cases = zip(
-        (~is_predicted, delay_s.isna(), delay_s < -EARLY_S, delay_s > LATE_S),
+        (~is_predicted, delay_s.isna(), vehicles["is_early"], vehicles["is_late"]),
         ("No prediction", "No timetable", "Early", "Late"),
         strict=True,
     )
@@ -142,7 +141,7 @@ def _map(rows: list[Row], lines: list[Row], stop: Row | None, every: list[Row]) 
     drawn.label(
         [(row["lon"], row["lat"]) for row in named], [f"{row['vehicle']} {row['delay']}".strip() for row in named]
     )
-    note = f"Early is by over {EARLY_S // 60} minute at the next stop, and late by over {LATE_S // 60} minutes."
+    note = "The delay is that expected at the next stop. Early and late follow the setting `on_time`."
     legend = [(state, colour) for state, colour in STATES.items() if any(row["state"] == state for row in rows)]
     return Picture("Where they are", note, drawn.plot, legend, rows=every, is_map=True)
 

@@ -11,7 +11,8 @@ from psycopg import sql
 from wayline import keys
 from wayline.database.connection import Connection
 from wayline.database.loading import copy_out
-from wayline.transit.ingest.layout import with_gtfs_trip_ids
+from wayline.gtfs.schedule import Schedule
+from wayline.transit.ingest.layout import repeated_trips, with_usable_ids
 from wayline.transit.live.store import PING, WINDOW
 from wayline.transit.matching.sightings import SILENCE_S
 from wayline.transit.settings import Settings
@@ -30,7 +31,8 @@ STRAY_S = 12 * 3600
 class Arriving:
     """The clock is the machine's. If the pings are a recording, it runs on from the newest of them."""
 
-    def __init__(self, dataset: Settings, database: Connection) -> None:
+    def __init__(self, dataset: Settings, schedule: Schedule, database: Connection) -> None:
+        self._repeated_trips = repeated_trips(schedule)
         self._dataset, self._behind_s, self._now_s = dataset, math.inf, 0
         query = "SELECT coalesce(max(request_id), 0) FROM collected_requests WHERE dataset = %s"
         [(self._request,)] = database.execute(query, [dataset.name])
@@ -91,7 +93,7 @@ class Arriving:
 
     def _read(self, database: Connection, query: str, **values: object) -> pa.Table:
         found = copy_out(database, sql.SQL(query).format(columns=COLUMNS, dataset=self._dataset.name, **values), PINGS)
-        return with_gtfs_trip_ids(found, self._dataset.source.trip_id_pattern)
+        return with_usable_ids(found, self._dataset.source.trip_id_pattern, self._repeated_trips)
 
     def _set_clock(self, newest_s: float, received_at: datetime) -> None:
         behind_s = received_at.timestamp() - math.ceil(newest_s)

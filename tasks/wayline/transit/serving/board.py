@@ -47,6 +47,8 @@ class Board:
         vehicles = keys.with_columns(
             vehicles, **{name: reporting[name] for name in ("vehicle_id", "time", "lon", "lat")}
         )
+        limits, delay_s = self._dataset.on_time, keys.floats(vehicles["delay_s"])
+        vehicles = keys.with_columns(vehicles, is_early=delay_s < -limits.early_s, is_late=delay_s > limits.late_s)
         network: list[bytes | None] = [None, None]
         if outlooks and (layers := (last := outlooks[-1].of).reference.layers(last.date)) != self._layers:
             self._layers = layers

@@ -68,7 +68,7 @@ class Predictor:
 
     def _catch_up(self, database: Connection) -> None:
         if not self._arriving:
-            self._arriving = Arriving(self._dataset, database)
+            self._arriving = Arriving(self._dataset, self._gtfs(database).schedule, database)
         arriving, has_more = self._arriving, True
         while has_more:
             pings, has_more = arriving.take(database)

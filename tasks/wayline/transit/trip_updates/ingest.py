@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from functools import partial
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ from wayline.pipeline.source_files import SourceFile, parse_expired, parse_sourc
 from wayline.reading.source import SourceOrder
 from wayline.runs.run import Note, Run
 from wayline.transit.ingest.layout import with_gtfs_trip_ids
+from wayline.transit.ingest.service_dates import dated_with
 from wayline.transit.settings import Settings
 from wayline.transit.trip_updates.layout import FIELDS, as_source, check_columns, in_own_words
 from wayline.transit.trip_updates.store import current_files
@@ -32,11 +33,7 @@ UPDATES = Note(ROLE, TypeAdapter(dict[date, list[RawPart]]))
 
 def ingest(run: Run[Settings], schedule: Schedule) -> str:
     """Returns what to add to the step's summary."""
-
-    def versions_near(days: Sequence[date]) -> list[str | None]:
-        near = sorted({day + timedelta(shift) for day in days for shift in range(-3, 3)})
-        return [feed.sha256 if feed else None for feed in map(schedule.feed_on, near)]
-
+    versions_near = partial(dated_with, schedule, True)
     reading, prepare = replace(run, dataset=as_source(run.dataset)), partial(with_dates, run.dataset, schedule)
     layout, source = Layout(FIELDS, "made_at", None, check_columns, prepare, versions_near), reading.dataset.source
     try:
