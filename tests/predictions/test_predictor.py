@@ -29,6 +29,7 @@ def test_a_late_bus_is_predicted_to_the_end_of_its_next_trip(line, trip_id):
     assert (np.diff(times, axis=0) > 0).all()
     assert (np.diff(times, axis=1) >= 0).all()
     assert (found["predicted"] < found["expected"]).all()
+    assert (np.diff(found.loc["back1", "predicted"]) >= 0.49 * np.diff(found.loc["back1", "expected"])).all()
 
 
 def test_a_delay_beyond_the_layover_passes_to_the_next_trip(line):

@@ -1,5 +1,6 @@
 """The collector's predictions, on a real PostgreSQL and in their own process."""
 
+import io
 import multiprocessing
 import time
 from datetime import timedelta
@@ -22,6 +23,7 @@ from tests.transit.small_town import ping
 from tests.transit.test_real_feeds import agency
 from wayline import keys
 from wayline.database.connection import connect
+from wayline.database.formats import Format, writer
 from wayline.errors import InputError
 from wayline.reports.links import Address
 from wayline.reports.live import live_view
@@ -169,11 +171,9 @@ def test_a_morning_and_a_night_on_the_line(collecting, store_url, tmp_path):  # 
         as_json, as_protobuf = eventually(in_both_forms)
         assert as_json == as_protobuf
 
-    def page(**chosen):
-        with connect(store_url) as database:
-            return live_view(database, collector.name, chosen.get("route", ""), chosen.get("stop", "")).page(
-                Address("live")
-            )
+    def page(route="", stop=""):
+        with connect(store_url) as database, live_view(database, collector.name, route, stop) as view:
+            return view.page(Address("live"))
 
     shown = eventually(lambda: "early" in page() and page(stop="E", route="R"))
     assert "Next at Stop E" in shown
@@ -181,6 +181,9 @@ def test_a_morning_and_a_night_on_the_line(collecting, store_url, tmp_path):  # 
     assert odd not in shown
     with pytest.raises(InputError, match="has no stop 'Z'"):
         page(stop="Z")
+    with connect(store_url) as database, live_view(database, collector.name, "", "") as view:
+        writer(Format.GPKG)(database, view.selection("where_they_are", True), file := io.BytesIO())
+    assert file.getvalue().startswith(b"SQLite")
 
     send(collector, drive(None, (57_300, 0), (57_800, 2500), vehicle="owl"))
     updates, positions = feeds(collector, ZERO_S + 57_799)

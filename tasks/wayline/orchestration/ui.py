@@ -6,7 +6,7 @@ Only those who may edit the DAG see individuals. docs/tasks/reports.md lists the
 import base64
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Annotated, Any, BinaryIO
@@ -152,7 +152,7 @@ def whole_table(dag_id: str, here: Here, name: str) -> Response:
 @of_dag.get("/live")
 def live_report(dag_id: str, here: Here) -> Response:
     def view(database: Connection, dataset: str) -> AbstractContextManager[View]:
-        return nullcontext(live_view(database, dataset, here.value("route"), here.value("stop")))
+        return live_view(database, dataset, here.value("route"), here.value("stop"))
 
     return _answer(dag_id, here, view)
 

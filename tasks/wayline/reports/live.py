@@ -1,6 +1,7 @@
 """The page of what a dataset's collector is predicting now."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -32,11 +33,15 @@ def live_datasets(database: Connection) -> dict[str, str]:
     )
 
 
-def live_view(database: Connection, dataset: str, route: str, stop: str) -> View:
+@contextmanager
+def live_view(database: Connection, dataset: str, route: str, stop: str) -> Iterator[View]:
     if not ((kind := live_datasets(database).get(dataset)) and (live := kind_named(kind).live) and live.view):
         raise InputError(
             f"No collector is predicting for {dataset} now. Give it `predictions`, and run `wayline collect`."
         )
     own: LiveView = live.view(database, dataset, route, stop)
     values = {"dataset": dataset, "now": own.now, "choices": own.choices, "every_s": REFRESH_S}
-    return View(database, "live.html", f"{dataset} {own.now:%Y-%m-%d %H%M%S}", str(own.now.tzinfo), own.parts, values)
+    with database.transaction():
+        yield View(
+            database, "live.html", f"{dataset} {own.now:%Y-%m-%d %H%M%S}", str(own.now.tzinfo), own.parts, values
+        )

@@ -185,6 +185,8 @@ def _predict(
         leaning_s = middle_s - min(LEAN * np.sqrt(max(middle_s - now_s, 0.0)), MOST_LEAN_S)
         if stop["index"] == 0:
             leaning_s = max(leaning_s, min(start_s, middle_s))
+        elif n > first:  # After a departure that does not lean, the next stops catch up by degrees.
+            leaning_s = max(leaning_s, predicted_s + (middle_s - expected_s) / 2)
         earliest_s = max(round(low_s), earliest_s + 1)
         predicted_s = max(round(leaning_s), predicted_s + 1, earliest_s)
         expected_s = max(round(middle_s), expected_s + 1, predicted_s)

@@ -15,7 +15,7 @@ from wayline.reports import charts, findings
 from wayline.reports.comparison import compare
 from wayline.reports.day import Day, Figure, Picture, in_layer, quantity
 from wayline.reports.maps import street_map
-from wayline.reports.span import Finding, Span, periods_of
+from wayline.reports.span import Span, periods_of
 from wayline.transit.report import feed, measures, predictions
 from wayline.transit.report.measures import DELAY, ON_TIME, SPEED
 from wayline.transit.report.names import names_of
@@ -70,11 +70,7 @@ def pictures(day: Day) -> Iterator[Picture]:
     yield from (has_speeds and _speeds(day)) or _pings(day, measures.NO_SPEED if daily["driven"].sum() else NO_TIMES)
     yield from _time_distance(day)
     yield from _punctuality(day, daily)
-    parts = list(predictions.over_dates(replace(span, periods=periods_of(day))))
-    if told := [part for part in parts if isinstance(part, Finding)]:
-        text = " ".join(sentence for finding in told for sentence in (finding.text, *finding.cases))
-        yield Picture("How good the predictions were", text, topic=predictions.TOPIC)
-    yield from (part for part in parts if isinstance(part, Picture))
+    yield from predictions.of_day(replace(span, periods=periods_of(day)))
     for finding in feed.quality(span):
         yield Picture("What the feed shows", finding.text)
 

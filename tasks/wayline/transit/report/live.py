@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from wayline.database.connection import Connection
 from wayline.database.loading import unpacked
@@ -86,15 +87,18 @@ def _parts(
             _told(row, names)
             for row in vehicles.sort_values(["delay_s", "vehicle_id"], ascending=False).to_dict("records")
         ]
+        columns = ["vehicle_id", "time", "route_id", "trip_id", "stop_id", "delay_s", "gap_s", "state", "lon", "lat"]
         every = [
-            {name: None if pd.isna(value) else value for name, value in row.items()}
-            for row in _exported(vehicles, names)
+            row | {"time": row["time"].to_pydatetime(), "geom": shapely.Point(row["lon"], row["lat"]).wkb}
+            for row in vehicles[columns].to_dict("records")
         ]
         yield _map(rows, lines, stop, every)
         header = ["Vehicle", "Route", "Towards", "Next stop", "Delay", "Gap", "Last heard"]
         note = (
-            "The latest come first. The gap is how long after the last of its route a vehicle will be at its next stop."
-            + f" These are {MOST_ROWS} of {len(rows):,}." * (len(rows) > MOST_ROWS)
+            "Those furthest behind come first."
+            " The gap is how long after the last of its route a vehicle will be at its next stop."
+            + f" These are {MOST_ROWS} of {len(rows):,}."
+            * (len(rows) > MOST_ROWS)
         )
         table = [header, *([row[name.lower().replace(" ", "_")] for name in header] for row in rows[:MOST_ROWS])]
         yield Picture("Vehicles", note, table=table, text_columns=4, rows=every)
@@ -112,15 +116,6 @@ def _told(row: Row, names: Names) -> Row:
         "gap": _minutes(row["gap_s"]),
         "last_heard": f"{(names.now - row['time']).total_seconds():.0f} s ago",
     }
-
-
-def _exported(vehicles: pd.DataFrame, names: Names) -> list[Row]:
-    columns = ["vehicle_id", "route_id", "trip_id", "stop_id", "delay_s", "gap_s", "state", "lon", "lat"]
-    return list(
-        vehicles[columns]
-        .assign(time=[own.astimezone(names.now.tzinfo).isoformat() for own in vehicles["time"]])
-        .to_dict("records")
-    )
 
 
 def _map(rows: list[Row], lines: list[Row], stop: Row | None, every: list[Row]) -> Picture:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from bokeh.transform import dodge
 
-from wayline.reports import charts, findings
+from wayline.reports import charts
 from wayline.reports.day import SHARE, Picture, Row, quantity
 from wayline.reports.span import FACT, FAULT, Finding, Span
 from wayline.transit.prediction.scoring import SUMS
@@ -21,9 +21,11 @@ FEWEST = 30
 MOSTLY_JUDGED = 0.8
 MAX_ROUTES = 200
 SOURCES = {"wayline": "wayline", "agency": "The agency"}
+PAIRED = "wayline at its moments"
 COLOURS = {
     "wayline": charts.BLUE,
     "The agency": charts.ORANGE,
+    PAIRED: charts.SKY,
     "Timetable plus delay": charts.GREEN,
     "Timetable": charts.GREY,
 }
@@ -39,6 +41,15 @@ RULE = (
 )
 
 
+def of_day(span: Span) -> Iterator[Picture]:
+    for part in over_dates(span):
+        if isinstance(part, Finding):
+            title = part.text.partition(" predictions")[0] + " predictions"
+            yield Picture(title, " ".join([part.text, *part.cases]), topic=TOPIC)
+        else:
+            yield part
+
+
 def over_dates(span: Span) -> Iterator[Finding | Picture]:
     if not len(scores := span.frame(SCORES)):
         return
@@ -49,6 +60,7 @@ def over_dates(span: Span) -> Iterator[Finding | Picture]:
     if not (who := [name for name in COLOURS if any(row.get(name) for row in rows)]):
         return
     note = f"{RULE} The timetable is judged at the same moments as {'wayline' if 'wayline' in who else 'the agency'}."
+    note += " The agency predicts at moments of its own, so hold it against wayline at those." * (PAIRED in who)
     legend = [(name, COLOURS[name]) for name in who]
     table, every = _listed("Horizon", "horizon", rows, who)
     yield Picture("Predictions by horizon", note, _bars(rows, who), legend, table, topic=TOPIC, rows=every)
@@ -93,6 +105,7 @@ def _compared(scores: pd.DataFrame) -> Row:
     of = {name: scores[scores["source"] == source] for source, name in SOURCES.items()}
     first = next(own for own in of.values() if len(own))
     found: Row = {name: _score(own, "predictions", "", horizons) for name, own in of.items()}
+    found[PAIRED] = _score(of["The agency"], "paired", "wayline_", horizons)
     for name, prefix in (("Timetable plus delay", "delay_"), ("Timetable", "timetable_")):
         found[name] = _score(first, "with_timetable", prefix, horizons)
     return found | {"predictions": int(first["predictions"].sum())}
@@ -102,6 +115,7 @@ def _finding(whose: str, scores: pd.DataFrame) -> Finding:
     """Of one source."""
     sums, score = scores.sum(numeric_only=True), _score(scores, "predictions")
     made = round(sums["predictions"] + sums["too_uncertain"])
+    is_thin = bool(sums["predictions"] < MOSTLY_JUDGED * made)
     left_out = (
         f"Of {counted(made, 'prediction')}, {quantity(sums['too_uncertain'] / max(made, 1), SHARE)} are left out,"
         " since the pings do not time those arrivals well enough."
@@ -116,22 +130,19 @@ def _finding(whose: str, scores: pd.DataFrame) -> Finding:
             f" On the {sums['paired']:,.0f} that both made for the same stop and moment, the agency scored"
             f" {_in_words(theirs)}, and wayline {_in_words(ours)}."
         )
-    is_thin, last = sums["predictions"] < MOSTLY_JUDGED * made, scores[scores["horizon_s"] == max(HORIZONS)]
-    shares = {
-        "of the arrivals were predicted 10 to 15 minutes ahead": last["arrivals_predicted"].sum()
-        / last["arrivals"].sum(),
-        "of the predictions were so late that a rider might have missed the vehicle": sums["missed"]
-        / sums["predictions"],
-    }
+        text += " On a feed this thin, that favours wayline: the stop times come from its own pings." * is_thin
+    shares = {"of them were so late that a rider might have missed the vehicle": sums["missed"] / sums["predictions"]}
     if sums["with_interval"]:
+        last = scores[scores["horizon_s"] == max(HORIZONS)].sum(numeric_only=True)
         shares["of the 80% intervals held the arrival"] = sums["within_interval"] / sums["with_interval"]
+        shares["of the arrivals were predicted 10 to 15 minutes ahead"] = last["arrivals_predicted"] / last["arrivals"]
     cases = [f"{quantity(share, SHARE)} {what}." for what, share in shares.items()]
     cases += [left_out] * bool(sums["too_uncertain"] and not is_thin)
-    return Finding(text + f" {left_out}" * bool(is_thin), cases, FAULT if baseline and score[0] < baseline[0] else FACT)
+    return Finding(text + f" {left_out}" * is_thin, cases, FAULT if baseline and score[0] < baseline[0] else FACT)
 
 
 def _in_words(score: tuple[float, float]) -> str:
-    return f"{quantity(score[0], SHARE)}, with a mean error of {findings.amount(score[1], 's')}"
+    return f"{quantity(score[0], SHARE)}, with a mean error of {score[1]:,.0f} s"
 
 
 def _listed(title: str, key: str, rows: Sequence[Row], who: Sequence[str]) -> tuple[list[list[str]], list[Row]]:
