@@ -21,19 +21,15 @@ for dataset in datasets("transit"):
                 task.wait_for_day_end(steps.service_end) >> ingest
 
         with TaskGroup("service", prefix_group_id=False) as service:
-            match_trips = task(steps.match_trips)
-            match_trips >> task(steps.contextualize) >> task(steps.measure_service)
-            if steps.read_trip_updates.is_for(dataset):
-                task(steps.read_trip_updates) >> match_trips
+            matched = task(steps.read_trip_updates) >> task(steps.match_trips)
+            matched >> task(steps.contextualize) >> task(steps.measure_service)
 
         with TaskGroup("tiles_and_flows", prefix_group_id=False) as flows:
             task(steps.tessellate) >> [task(steps.flows), task(steps.motifs)]
 
-        results = task.start() >> layers >> feed >> service >> flows >> task(steps.gate_results)
-        if steps.predict.is_for(dataset):  # After the gate, so that no date learns from one that is blocked.
-            results = results >> task(steps.predict)
         publish, finish = task(steps.publish), task.finish()
-        results >> publish
+        checked = task.start() >> layers >> feed >> service >> flows >> task(steps.gate_results)
+        checked >> task(steps.predict) >> publish  # After the gate, so that no date learns from one that is blocked.
 
         # report and finish run even after a failure. The second line holds finish back if only publish is cleared.
         publish >> task.report() >> finish

@@ -103,7 +103,7 @@ CREATE TABLE collected_trip_updates (
 ALTER TABLE collected_trip_updates ALTER content SET STORAGE EXTERNAL;
 CALL wayline_internal.describe('collected_trip_updates', 'Each body of the agency''s trip updates that was posted or polled.',
     'date: Local calendar date of made_at.',
-    'made_at: The time of its latest update.',
+    'made_at: The time of its latest update, or of its arrival if it has none.',
     'sha256: Hash of the body, decompressed.',
     'received_at: When it arrived.',
     'rows: Its updates of single stops, and of whole trips.',

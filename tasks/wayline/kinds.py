@@ -34,11 +34,6 @@ class Step:
     """Whether suites may name it in `meta.gate`. They may check any table that has been written by then."""
     publishes: bool = False
     """Whether it is the step that reads every table, and replaces the dates in PostGIS."""
-    only_with: Sequence[str] = ()
-    """The DAG has it only for a dataset that has one of these settings, if any are given."""
-
-    def is_for(self, dataset: Any) -> bool:
-        return not self.only_with or any(getattr(dataset, setting) for setting in self.only_with)
 
     @property
     def name(self) -> str:

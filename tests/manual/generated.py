@@ -31,8 +31,7 @@ describes the others.
 Some tasks have no tables. `start` records the run, `report` writes each date's report, and `finish` removes old files
 and closes the run. Those last two run even after a failure. `take_turn` waits for the dataset's other runs, and
 `scenarios` numbers the items of that setting. Only a dataset with a daily schedule has `wait_for_day_end`, which holds
-a run back until the last trip is over. Only one with `trip_updates` has `read_trip_updates`, and only one with that or
-`predictions` has `predict`.
+a run back until the last trip is over.
 
 A step writes only those of its tables that the dataset has rows for. Where several write one table, each adds its own
 rows. The source's parsed files and the reference layers are kept by their content, and any later step may use them.
@@ -106,7 +105,6 @@ def _tasks(kind):
         return ", ".join(f"*{own}*" if kind.contracts[own].stored == "lake" else own for own in tables)
 
     settings = {"name": "any", "kind": kind.name, "timezone": "UTC", "source": "any.csv", "schedule": "daily"}
-    settings |= {"gtfs": "any.zip", "trip_updates": "any.pb"} if kind.name == "transit" else {}
     dag, steps = load_dag(parse_dataset(settings, ROOT / "any.yaml")), {step.name: step for step in kind.steps}
     after = {task.task_id: sorted(task.upstream_task_ids) for task in dag.tasks}
     for name in TopologicalSorter(dict(sorted(after.items()))).static_order():

@@ -132,3 +132,11 @@ def test_several_vehicles_drive_one_frequency_based_trip(tmp_path, exact):
 def test_a_bus_that_is_first_heard_at_the_end_of_a_trip_is_predicted_on_its_next(line):
     found = predicted(line, drive("out1", (900, 4000), (1000, 4000)), 900, 1000)
     assert [trips(found, moment) for moment in (900, 1000)] == [["back1"], ["back1"]]
+
+
+@pytest.mark.parametrize("wrong_id", ["out3", "later"])
+def test_a_bus_that_is_signed_on_to_a_later_trip_teaches_no_wrong_times(tmp_path, wrong_id):
+    trips = {"out1": (0, ""), "out3": (1700, ""), "later": (3000, "")}
+    agency, first = Agency(write_line(tmp_path / "gtfs.zip", trips)), drive(wrong_id, (0, 0), (800, 4000))
+    found = predicted(agency, first + drive("out3", (1690, 0), (1700, 0), vehicle="next"), 1700).loc[1700, "expected"]
+    assert np.diff(found["out3"]) == pytest.approx([200] * 4, abs=40)

@@ -134,8 +134,9 @@ def test_a_morning_and_a_night_on_the_line(collecting, store_url, tmp_path):  # 
     called_off = (
         update("out3", schedule_relationship="CANCELED"),
         update("out2", {"stop_id": "D", "schedule_relationship": "SKIPPED"}),
+        update("out4", {"stop_id": "D", "schedule_relationship": "SKIPPED"}),
     )
-    for stored in (2, 0):
+    for stored in (3, 0):
         body = message(690, *called_off).SerializeToString()
         answer = collector.client.post(
             "/agency-trip-updates", content=body, headers={"authorization": f"Bearer {TOKEN}"}
@@ -154,6 +155,7 @@ def test_a_morning_and_a_night_on_the_line(collecting, store_url, tmp_path):  # 
         "shuttle": dict.fromkeys("CDE", "UNSCHEDULED"),
         "exact": {"C": "NO_DATA"},
         "out3": {},
+        "out4": {"D": "SKIPPED"},
     }
     matched = {
         own.vehicle.id: (own.trip.trip_id, own.stop_id) for own in (entity.vehicle for entity in positions.entity)
@@ -184,6 +186,13 @@ def test_a_morning_and_a_night_on_the_line(collecting, store_url, tmp_path):  # 
     with connect(store_url) as database, live_view(database, collector.name, "", "") as view:
         writer(Format.GPKG)(database, view.selection("where_they_are", True), file := io.BytesIO())
     assert file.getvalue().startswith(b"SQLite")
+
+    collector.client.post(
+        "/agency-trip-updates", content=message(700).SerializeToString(), headers={"authorization": f"Bearer {TOKEN}"}
+    )
+    assert (
+        eventually(lambda: "out3" not in (said := stops_of(feeds(collector)[0])) and said)["out2"]["D"] == "SCHEDULED"
+    )
 
     send(collector, drive(None, (57_300, 0), (57_800, 2500), vehicle="owl"))
     updates, positions = feeds(collector, ZERO_S + 57_799)

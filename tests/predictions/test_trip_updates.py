@@ -6,9 +6,10 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
-from tests.predictions.replaying import DATE, ZERO_S, drive
+from tests.gtfs.synthetic import FREQUENCIES
+from tests.predictions.replaying import DATE, ZERO_S, drive, write_line
 from tests.transit.generated import raw_rows
-from tests.transit.in_memory import run_day
+from tests.transit.in_memory import Agency, run_day
 from wayline import keys
 from wayline.errors import InputError
 from wayline.reading.fields import ReadOptions
@@ -65,8 +66,11 @@ SAID = message(
         f"{ZERO_S + 100},out1,,40,,-20\n".encode(),
         b"Predictions\n\nMade At;Trip ID;Stop;Arrival Time\n2026-03-02 08:01:40;out1;B;2026-03-02 08:04:20\n"
         b"2026-03-02 08:01:40;out1;D;2026-03-02 08:09:40\n",
+        f"timestamp,trip_id,stop_id,arrival_time,predicted_arrival\n{ZERO_S + 98},out1,B,08:03:20,{ZERO_S + 260}\n"
+        f"{ZERO_S + 100},out1,D,08:10:00,{ZERO_S + 580}\n".encode(),
+        f"timestamp,trip_id,stop_id,delay\n{ZERO_S},out1,B,59.8\n{ZERO_S},out1,D,-20.4\n".encode(),
     ],
-    ids=["protobuf", "json", "table", "spreadsheet"],
+    ids=["protobuf", "json", "table", "spreadsheet", "logged beside the timetable", "decimals"],
 )
 def test_a_delay_holds_until_the_next_update(line, body):
     assert times(meaning(line, body)) == {"B": 260, "C": 460, "D": 580, "E": 780}
@@ -127,3 +131,22 @@ def test_the_limits_count_and_an_uncertain_arrival_judges_nothing(line, uncertai
     assert list(found["too_uncertain"] + found["predictions"]) == [1, 1, 1, 0]
     assert (list(found["accurate"]), list(found["missed"])) == ([judged[0], 0, 0, 0], [0, 0, 1, 0])
     assert list(found["error_s"]) == list(np.multiply(judged, [30, 151, 61, 0]))
+
+
+@pytest.mark.parametrize("names", ["trip_schedule_relationship,schedule_relationship", "x,stop_schedule_relationship"])
+def test_a_stops_numbers_mean_what_its_words_do(line, names):
+    rows = [
+        f"{ZERO_S},out1,{stop},{delay},0,{number}\n" for stop, delay, number in (("B", 5, 1), ("C", 5, 2), ("D", "", 3))
+    ]
+    tables = meaning(line, "".join([f"timestamp,trip_id,stop_id,delay,{names}\n", *rows]).encode())
+    assert (times(tables), tables["skipped_calls"]["place"].to_pylist(), len(tables["cancelled_trips"])) == ({}, [1], 0)
+
+
+def test_a_frequency_based_trip_is_scored_by_its_start(tmp_path):
+    frequencies = FREQUENCIES + "out,08:00:00,10:00:00,300,1\n"
+    agency = Agency(write_line(tmp_path / "gtfs.zip", {"out": (0, "")}, frequencies=frequencies))
+    rows = raw_rows([row for at in (0, 300) for row in drive("out", (at, 0), (at + 800, 4000), vehicle=f"bus {at}")])
+    visits = run_day(rows, agency.network, agency.day(DATE)).tables["stop_visits"]
+    said = message(0, update("out", {"stop_id": "E", "arrival": {"delay": 290}}, start_time="08:00:00"))
+    found = Arrivals(visits, agency.network, [rows]).samples(meaning(agency, said)["predictions"])
+    assert list(found.error_s) == [pytest.approx(290, abs=10)]

@@ -1,8 +1,9 @@
 """Those rules of MobilityData's GTFS-Realtime validator that apply to trip updates and vehicle positions.
 
 They take what the protobuf library has parsed, and a GTFS as its files have it. Rules on alerts and on the GTFS alone
-do not apply. W003 is held for each vehicle's first trip, since a next trip is in no position. W007, W008 and E050 are
-about the reader's clock, and the benchmark measures that.
+do not apply. W003 is held for each vehicle's first trip, since a next trip is in no position. W002 is not held
+for what the agency calls off on a trip without a vehicle. W007, W008 and E050 are about the reader's clock, which a
+recording does not keep.
 """
 
 import re
@@ -50,6 +51,10 @@ def broken_rules(updates, positions, gtfs, earlier=None):
     return sorted({rule for rule, holds in rules if not holds})
 
 
+def _seconds(clock):
+    return np.dot([*map(int, clock.split(":"))], (3600, 60, 1))
+
+
 def _header(message):
     yield "required fields", message.IsInitialized()
     yield "entity ids", len({entity.id for entity in message.entity}) == len(message.entity)
@@ -63,7 +68,7 @@ def _common(own, message, gtfs):
     trip = own.trip
     yield "W001", own.timestamp in POSIX
     yield "E012", own.timestamp <= message.header.timestamp
-    yield "W002", own.vehicle.id or trip.schedule_relationship == TripDescriptor.CANCELED
+    yield "W002", own.vehicle.id or all(stop.schedule_relationship == STOP.SKIPPED for stop in own.stop_time_update)
     if not own.HasField("trip"):
         return
     yield "E003", (is_known := trip.trip_id in gtfs.trips.index)
@@ -78,9 +83,7 @@ def _common(own, message, gtfs):
         if not len(periods):
             yield "E023", trip.start_time in {"", gtfs.calls[trip.trip_id]["arrival_time"].iloc[0]}
         elif (periods["exact_times"] == "1").all():
-            since_s = (
-                pd.Timedelta(trip.start_time or "1s") - pd.to_timedelta(periods["start_time"])
-            ).dt.total_seconds()
+            since_s = _seconds(trip.start_time or "0:00:01") - periods["start_time"].map(_seconds)
             yield "E019", ((since_s >= 0) & (since_s % periods["headway_secs"].astype(int) == 0)).any()
         else:
             yield "E006", trip.start_time and trip.start_date

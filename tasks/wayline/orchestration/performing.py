@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from wayline.errors import SettingsError
-from wayline.kinds import Step, kind_named
+from wayline.kinds import Step
 from wayline.runs import ledger
 from wayline.runs.run import Run
 
@@ -14,20 +13,7 @@ def perform(run_id: str, step: Step, index: int | None = None) -> str:
         return ledger.perform(run_id, f"{step.name}.{index}", lambda run: step.work(run, index), step)
     if step.name == "ingest":
         return ledger.perform(run_id, step.name, lambda run: step.work(run) + _check_files(run), step)
-    if step.publishes:
-        return ledger.perform(run_id, step.name, lambda run: step.work(_with_all_steps(run)), step)
     return ledger.perform(run_id, step.name, step.work, step)
-
-
-def _with_all_steps(run: Run[Any]) -> Run[Any]:
-    """A run may have the settings of a dataset file that Airflow had not read yet."""
-    done = {task for (task,) in run.database.execute("SELECT task FROM run_tasks WHERE run_id = %s", [run.id])}
-    for step in kind_named(run.dataset.kind).steps:
-        if step.only_with and step.is_for(run.dataset) and step.name not in done:
-            raise SettingsError(
-                f"the dataset file has changed, and its DAG now needs the task {step.name}. Start a new run."
-            )
-    return run
 
 
 def _check_files(run: Run[Any]) -> str:

@@ -130,30 +130,26 @@ def dataset_dag(dataset: Dataset) -> Iterator[Tasks]:
         auto_register=False,
     ) as dag:
         yield Tasks(dag, dataset, kind)
-        if faults := list(_faults_of_order(dag, kind, dataset)):
+        if faults := list(_faults_of_order(dag, kind)):
             raise SettingsError(f"in {dag.dag_id}, {'; '.join(faults)}")
         dag.auto_register = True
     if loading:
         loading.dags.append(dag)
 
 
-def _faults_of_order(dag: DAG, kind: Kind, dataset: Dataset) -> Iterator[str]:
-    steps = [step for step in kind.steps if step.is_for(dataset)]
-    if absent := {"start", "report", "finish", *(step.name for step in steps)} - set(dag.task_ids):
+def _faults_of_order(dag: DAG, kind: Kind) -> Iterator[str]:
+    if absent := {"start", "report", "finish", *(step.name for step in kind.steps)} - set(dag.task_ids):
         yield f"there is no task {min(absent)}"
         return
     before = {own.task_id: own.get_flat_relative_ids(upstream=True) for own in dag.tasks}
-    for step in steps:
-        earlier = (other for other in kind.steps if other.name in before[step.name] or other not in steps)
-        written = {table for other in earlier for table in other.writes}
+    for step in kind.steps:
+        written = {table for other in kind.steps if other.name in before[step.name] for table in other.writes}
         for table in sorted(set(step.reads) - written):
             yield f"{step.name} reads {table}, which no step before it writes"
-    # A gate that comes later checks its own tables.
-    writers = {
-        step.name for step in steps if step.writes and not (step.is_gate and "gate_results" in before[step.name])
-    }
+    later_gates = {name for name in kind.gates if "gate_results" in before[name]}  # They check their own tables.
+    writers = {step.name for step in kind.steps if step.writes} - later_gates
     waits = {name: {"start"} for name in before} | {"gate_results": writers, "finish": set(before)}
-    waits |= {step.name: {own.name for own in steps} for step in steps if step.publishes}
+    waits |= {step.name: {own.name for own in kind.steps} for step in kind.steps if step.publishes}
     waits["report"] = set(before) - {"finish"}
     for name, others in waits.items():
         if skipped := others - before.get(name, others) - {name}:

@@ -66,12 +66,11 @@ def gate_clean(run: Any) -> str:
     return checks.gate_clean(run)
 
 
-@step(
-    writes=["predictions", "cancelled_trips", "skipped_calls", "update_counts", "row_counts"],
-    only_with=["trip_updates"],
-)
+@step(writes=["predictions", "cancelled_trips", "skipped_calls", "update_counts", "row_counts"])
 def read_trip_updates(run: Any) -> str:
     """With `trip_updates`, take the agency's predictions, cancellations and skipped stops."""
+    if not run.dataset.trip_updates:
+        return "the dataset has no trip_updates"
     from wayline.transit.trip_updates import step
 
     return step.read_trip_updates(run)
@@ -149,10 +148,11 @@ def gate_results(run: Any) -> str:
     reads=["clean_pings", "stop_visits", "update_counts"],
     writes=["fixes", "predictions", "prediction_scores", "prediction_counts"],
     is_gate=True,
-    only_with=["predictions", "trip_updates"],
 )
 def predict(run: Any) -> str:
     """With `predictions`, replay each date as it would have been predicted live. Score that, and the agency's."""
+    if not (run.dataset.predictions or run.dataset.trip_updates):
+        return "the dataset has no predictions"
     from wayline.transit.prediction import step
 
     return step.predict(run)

@@ -324,6 +324,7 @@ feed_coverage:
 
 predictions:
   description: The arrivals that were predicted at each moment, by wayline and by the agency.
+  working: [due_s]
   columns:
     source: &source {type: text, required: true, description: "wayline, or agency for those of trip_updates."}
     made_at: {type: timestamptz, required: true, description: The moment as of which it was predicted.}

@@ -8,11 +8,12 @@ from wayline.geodesy import Floats
 from wayline.machine.compiled import NO, YES, ZERO, compiled_lean
 from wayline.transit.cleaning.reporting import CAUGHT_UP_SHARE, FROZEN_S, OF_ALL_MOVES
 from wayline.transit.matching.drives import BACK_M, FIX_AGE_S
-from wayline.transit.matching.sightings import SILENCE_S
+from wayline.transit.matching.phases import STAND_M
+from wayline.transit.matching.sightings import SILENCE_S, STEP_M
 from wayline.transit.prediction.following import FIX
 from wayline.transit.prediction.guesses import ASTRAY, DRIVING, NO_TRIP, WAITING
 from wayline.transit.prediction.model import Call, Model, call_of, note_hold, note_start, note_time, usual_s
-from wayline.transit.prediction.runs import Record, layout
+from wayline.transit.prediction.runs import Record, Records, layout
 from wayline.transit.prediction.usual import DWELL, EARLY_S, RUNNING
 from wayline.transit.reference.modes import MODES
 from wayline.transit.visits.motion import running_s
@@ -50,13 +51,11 @@ class Place(NamedTuple):
 @compiled_lean
 def advance(own: Record, fix: Record, passed_s: Floats, freezes: Record, model: Model) -> tuple[int, int]:
     """Take a vehicle's next fix. Returns the range of stops that it has newly reached, whose `passed_s` are now set."""
-    runs, now_s, run, along_m = model.plan.runs, fix["time_s"], fix["run"], fix["along_m"]
+    now_s, run, along_m = fix["time_s"], fix["run"], fix["along_m"]
     if fix["state"] in (NO_TRIP, ASTRAY):
         own["run"], own["astray"] = own["run"] if fix["state"] == ASTRAY else -1, own["astray"] + 1
         return 0, 0
-    goes_on = own["run"] >= 0 and runs[own["run"]]["pattern"] == runs[run]["pattern"]
-    goes_on &= along_m > own["along_m"] - BACK_M and (own["run"] == run or now_s - own["seen_s"] < SILENCE_S)
-    if fix["state"] == WAITING or not goes_on:
+    if fix["state"] == WAITING or not _goes_on(own, fix, model.plan.runs):
         is_waiting_on = fix["state"] == WAITING and own["run"] == run and own["call"] == 0
         own["ready_s"] = own["ready_s"] if is_waiting_on else now_s if fix["state"] == WAITING else np.inf
         place = _place(model, run, along_m, ZERO) if fix["state"] == DRIVING else Place(run, ZERO, 0.0)
@@ -77,6 +76,16 @@ def advance(own: Record, fix: Record, passed_s: Floats, freezes: Record, model: 
         own["moved_s"], own["moved_m"] = now_s, along_m
     _put(own, place, now_s)
     return first, place.call + 1
+
+
+@compiled_lean
+def _goes_on(own: Record, fix: Record, runs: Records) -> bool:
+    """Whether the vehicle has driven here along the pattern since it was last seen. Otherwise no stop can be timed."""
+    run, elapsed_s, advance_m = runs[fix["run"]], fix["time_s"] - own["seen_s"], fix["along_m"] - own["along_m"]
+    if own["run"] < 0 or runs[own["run"]]["pattern"] != run["pattern"] or own["fix"]["away_m"] > STAND_M:
+        return False
+    is_within_reach = -BACK_M < advance_m <= STEP_M + run["top_mps"] * (elapsed_s + FIX_AGE_S)
+    return bool(is_within_reach and (own["run"] == fix["run"] or elapsed_s < SILENCE_S))
 
 
 @compiled_lean

@@ -12,7 +12,7 @@ from wayline import keys
 from wayline.geodesy import Ints
 from wayline.machine.compiled import compiled_lean
 from wayline.transit.matching.phases import LONGEST_LAYOVER_S
-from wayline.transit.matching.sightings import STALE_AFTER_S
+from wayline.transit.matching.sightings import STALE_AFTER_S, STALE_BEFORE_S
 from wayline.transit.reference.modes import MODES
 from wayline.transit.reference.network import Network
 from wayline.transit.reference.service_date import Day
@@ -112,13 +112,13 @@ def hours_of(plan: Plan) -> tuple[float, float]:
 def named_run(plan: Plan, first: int, end: int, stated_s: int, now_s: float) -> int:
     """The run that a feed means by a trip, which has these of the date's own, and perhaps its start.
 
-    It is -1 if none could be driven now, or be waited for.
+    It is -1 if the id is not believed, since none is due about now.
     """
     best, least_s = -1, np.inf
     for own in range(first, end):
         for number in range(own, len(plan.runs), plan.own):
             run = plan.runs[number]
-            if run["start_s"] - LONGEST_WAIT_S <= now_s <= run["end_s"] + STALE_AFTER_S:
+            if run["start_s"] - STALE_BEFORE_S <= now_s <= run["end_s"] + STALE_AFTER_S:
                 apart_s = abs(now_s - run["start_s"]) * (plan.runs[own]["start_s"] != stated_s)
                 if (apart_s := apart_s + OFF_CALENDAR_S * (not run["is_due"])) < least_s:
                     best, least_s = number, apart_s

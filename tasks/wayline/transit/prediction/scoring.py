@@ -92,7 +92,7 @@ class Arrivals:
         return np.where(look_up(self._left_owner, last, -1) == owner, look_up(self._delay_s, last, 0), 0)
 
     def _arrivals(self, predictions: pa.Table, median_s: Floats) -> Ints:
-        """Of the laps of a frequency-based trip, a prediction means its vehicle's nearest."""
+        """Of a frequency-based trip's laps, a prediction means the one that is due then, or its vehicle's nearest."""
         trip = self._trips(predictions["trip_id"])
         call, calls = (trip << 32) + keys.integers(predictions["stop_sequence"]), self._calls
         once = calls[~self._is_repeated[calls["call"].to_numpy() >> 32]].drop_duplicates("call")
@@ -105,6 +105,11 @@ class Arrivals:
                 wanted, calls.sort_values("at_s"), on="at_s", by=["call", "vehicle"], direction="nearest"
             )
             arrival[rows] = found["arrival"].fillna(-1)
+            if "due_s" in predictions.column_names:
+                laps = calls.assign(due_s=self.due_s).dropna().drop_duplicates(["call", "due_s"])
+                wanted = pd.MultiIndex.from_arrays([call[rows], keys.floats(predictions["due_s"])[rows]])
+                lap = pd.MultiIndex.from_frame(laps[["call", "due_s"]]).get_indexer(wanted)
+                arrival[rows[lap >= 0]] = laps["arrival"].to_numpy()[lap[lap >= 0]]
         return arrival
 
     def _next_ping_s(self, vehicle: Ints, after_s: Floats, pings: Iterable[pa.Table]) -> Floats:

@@ -79,8 +79,22 @@ class LiveDate:
             is_skipped = among_calls(updates["run"].astype(np.int64), updates["index"].astype(np.int64), self.skipped)
             updates["said"][is_skipped & (updates["said"] == SCHEDULED) & (updates["uncertainty_s"] >= 0)] = SKIPPED
             found = found[~among_calls(found["run"].astype(np.int64), found["index"].astype(np.int64), self.skipped)]
-        is_to_come = forecaster.model.plan.runs["end_s"][cancelled] >= moment_s
-        return Outlook(self, found, updates, cancelled[is_to_come], state.progress.copy(), state.runs[:, 0].copy())
+        is_to_come = forecaster.model.plan.runs["end_s"] >= moment_s
+        others = np.array(sorted(set(self.skipped)), np.int64).reshape(-1, 2)
+        others = (
+            others[is_to_come[others[:, 0]] & ~np.isin(others[:, 0], np.r_[np.unique(updates["run"]), cancelled])]
+            if len(others)
+            else others
+        )
+        return Outlook(
+            self,
+            found,
+            updates,
+            cancelled[is_to_come[cancelled]],
+            others,
+            state.progress.copy(),
+            state.runs[:, 0].copy(),
+        )
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,8 @@ class Outlook:
     predictions: Records
     updates: Records
     cancelled: Ints
+    skipped: Ints
+    """The run and the number of each stop that the agency calls off, on the trips that have no other update."""
     progress: Records
     run: Ints
     """These two by vehicle."""

@@ -12,7 +12,7 @@ from wayline.geodesy import Ints
 from wayline.transit.prediction.guesses import WAITING
 from wayline.transit.serving.dates import LiveDate, Outlook
 from wayline.transit.serving.encoding import repeated, struct
-from wayline.transit.serving.stop_updates import SCHEDULED, UNSCHEDULED
+from wayline.transit.serving.stop_updates import SCHEDULED, SKIPPED, UNSCHEDULED
 
 TRIP = pa.struct(
     dict.fromkeys(("trip_id", "route_id", "start_date", "start_time"), pa.string())
@@ -27,6 +27,7 @@ MATCHED = pa.schema(
 def trip_updates(outlooks: Sequence[Outlook], now_s: int) -> pa.StructArray:
     entities = [_updates(own) for own in outlooks if len(own.updates)]
     entities += [_cancellations(own, now_s) for own in outlooks if len(own.cancelled)]
+    entities += [_skips(own, now_s) for own in outlooks if len(own.skipped)]
     tables = [pa.Table.from_struct_array(own) for own in entities] or [pa.table({"id": pa.array([], pa.string())})]
     whole = pa.concat_tables(tables, promote_options="permissive") if tables[1:] else tables[0]
     return _message(struct(**{name: whole[name] for name in whole.column_names}), now_s)
@@ -83,6 +84,19 @@ def _cancellations(outlook: Outlook, now_s: int) -> pa.StructArray:
     trips = _trips(outlook.of, run, outlook.of.forecaster.model.plan.runs["start_s"][run], TripDescriptor.CANCELED)
     update = struct(trip=trips, timestamp=np.full(len(run), now_s))
     return struct(id=_entity_ids(trips, pa.nulls(len(run), pa.string())), trip_update=update)
+
+
+def _skips(outlook: Outlook, now_s: int) -> pa.StructArray:
+    (run, index), runs = outlook.skipped.T, outlook.of.forecaster.model.plan.runs
+    calls, edges = runs["first_call"][run] + index, keys.bounds(run)
+    stops = struct(
+        stop_sequence=outlook.of.network.patterns.stop_sequence[calls],
+        stop_id=outlook.stop_ids(calls),
+        schedule_relationship=np.full(len(calls), SKIPPED),
+    )
+    trips = _trips(outlook.of, run[edges[:-1]], runs["start_s"][run[edges[:-1]]])
+    update = struct(trip=trips, timestamp=np.full(len(trips), now_s), stop_time_update=repeated(edges, stops))
+    return struct(id=_entity_ids(trips, pa.nulls(len(trips), pa.string())), trip_update=update)
 
 
 def _matched(outlook: Outlook) -> pa.Table:

@@ -26,6 +26,7 @@ from wayline.transit.ingest.service_dates import dated_with
 from wayline.transit.settings import Settings
 from wayline.transit.trip_updates.layout import FIELDS, as_source, check_columns, in_own_words
 from wayline.transit.trip_updates.store import current_files
+from wayline.wording import counted
 
 ROLE = "trip_updates"
 UPDATES = Note(ROLE, TypeAdapter(dict[date, list[RawPart]]))
@@ -51,7 +52,12 @@ def ingest(run: Run[Settings], schedule: Schedule) -> str:
         run.write("day_inputs", day, [part["lineage"] | {"role": ROLE} for part in own], part=3)
     run.save(UPDATES, parts)
     run.save(PARSED, [*run.load(PARSED), *(path for file in files for path in (file.raw, file.manifest))])
-    return f"; {sum(part['rows'] for own in parts.values() for part in own):,} trip updates"
+    notes = [member["notes"] for file in files if file.dates & parts.keys() for member in file.members]
+    summary = f"; {counted(sum(part['rows'] for own in parts.values() for part in own), 'trip update')}"
+    if unused := sorted({name for own in notes for name in own["dropped_columns"] if name}):
+        summary += f", without their columns {', '.join(unused)}"
+    unreadable = {text for own in notes for text in own.get("unreadable", {}).values()}
+    return summary + (f", with unreadable values such as {min(unreadable)}" if unreadable else "")
 
 
 def with_dates(dataset: Settings, schedule: Schedule, rows: pa.Table) -> pa.Table:

@@ -9,11 +9,14 @@ from wayline.transit.live.standard import PREFIX
 from wayline.transit.settings import Settings
 
 
-def _field(name: str, kind: Kind, path: str, names: str = "", required: bool = False) -> Field:
-    """`path` is its place in a TripUpdate, from which a table may have been flattened at any level."""
+def _field(name: str, kind: Kind, path: str, names: str = "", surer: str = "") -> Field:
+    """`path` is its place in a TripUpdate, from which a table may have been flattened at any level.
+
+    The `surer` names come before its own, which a join with the timetable would also give to a column.
+    """
     parts = f"entity.trip_update.{path}".split(".")
     flattened = (".".join(parts[first:]) for first in range(len(parts) - 1))
-    return Field(name, kind, (PREFIX + name, *flattened, *names.split()), required)
+    return Field(name, kind, (PREFIX + name, *surer.split(), name, *flattened, *names.split()))
 
 
 _STOP = "stop_time_update"
@@ -34,29 +37,23 @@ FIELDS = (
     _field("start_time", Kind.CLOCK, "trip.start_time"),
     _field("vehicle_id", Kind.ID, "vehicle.id", "vehicle"),
     _field("trip_relationship", Kind.ID, "trip.schedule_relationship"),
-    _field("trip_delay_s", Kind.INTEGER, "delay", "trip_delay"),
+    _field("trip_delay_s", Kind.NUMBER, "delay", "trip_delay"),
     _field("stop_id", Kind.ID, f"{_STOP}.stop_id", "stop"),
     _field("stop_sequence", Kind.INTEGER, f"{_STOP}.stop_sequence", "sequence"),
-    _field(
-        "stop_relationship",
-        Kind.ID,
-        f"{_STOP}.schedule_relationship",
-        "stop_schedule_relationship schedule_relationship",
+    _field("stop_relationship", Kind.ID, f"{_STOP}.schedule_relationship", "stop_schedule_relationship"),
+    Field("relationship", Kind.ID, (PREFIX + "relationship", "schedule_relationship")),
+    *(
+        _field(
+            f"{end}_time",
+            Kind.INSTANT,
+            f"{_STOP}.{end}.time",
+            f"{end} {end}_ts",
+            f"predicted_{end} predicted_{end}_time {more}",
+        )
+        for end, more in (("arrival", "predicted_time"), ("departure", ""))
     ),
-    _field(
-        "arrival_time",
-        Kind.INSTANT,
-        f"{_STOP}.arrival.time",
-        "predicted_arrival predicted_arrival_time predicted_time arrival arrival_ts",
-    ),
-    _field(
-        "departure_time",
-        Kind.INSTANT,
-        f"{_STOP}.departure.time",
-        "predicted_departure predicted_departure_time departure departure_ts",
-    ),
-    _field("arrival_delay_s", Kind.INTEGER, f"{_STOP}.arrival.delay", "delay delay_s"),
-    _field("departure_delay_s", Kind.INTEGER, f"{_STOP}.departure.delay"),
+    _field("arrival_delay_s", Kind.NUMBER, f"{_STOP}.arrival.delay", "delay delay_s"),
+    _field("departure_delay_s", Kind.NUMBER, f"{_STOP}.departure.delay"),
 )
 
 
@@ -87,11 +84,16 @@ def check_columns(file: str, found: Mapping[str, str]) -> None:
         "departure_delay_s",
         "trip_delay_s",
         "trip_relationship",
+        "stop_relationship",
+        "relationship",
     }
     for what, has in (
         ("trip_id", "trip_id" in found or {"route_id", "start_time"} <= found.keys()),
         ("arrival_time", bool(said & found.keys())),
-        ("stop_id", bool({"stop_id", "stop_sequence", "trip_delay_s", "trip_relationship"} & found.keys())),
+        (
+            "stop_id",
+            bool({"stop_id", "stop_sequence", "trip_delay_s", "trip_relationship", "relationship"} & found.keys()),
+        ),
     ):
         if not has:
             raise InputError(

@@ -19,6 +19,7 @@ from wayline.transit.settings import Predictions
 OUTCOMES = ("unreadable", "added_trip", "unknown_trip", "unknown_stop", "between_samples", "no_data", "beyond_horizon")
 TRIP = ["trip", "start_s"]
 UPDATE = [*TRIP, "made_s"]
+ONE_POLL_S = 5
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,8 @@ def read_updates(rows: pa.Table, network: Network, day: Day, use_trip_ids: bool)
     time_s = {name: _seconds(rows[f"{name}_time"]) for name in ("arrival", "departure")}
     delay_s = {name: keys.floats(rows[f"{name}_delay_s"]) for name in ("arrival", "departure", "trip")}
 
-    # One column of a table may stand for the trip's relationship and the stop's, whose numbers mean other things.
     is_blank = np.isnan([*time_s.values(), *delay_s.values()]).all(axis=0)
-    of_stop = pc.utf8_upper(rows["stop_relationship"])
-    cancelled = said.cancelled | _is_one_of(of_stop, *CANCELLED[:3]) | (_is_one_of(of_stop, *CANCELLED) & is_blank)
-    skipped = (_is_one_of(of_stop, "SKIPPED") | (_is_one_of(of_stop, "1") & is_blank)) & has_stop & ~cancelled
-    is_void = cancelled | skipped | _is_one_of(of_stop, "NO_DATA")
+    cancelled, skipped, is_void = _relationships(rows, said.cancelled, has_stop, is_blank)
     faults = [keys.flags(rows["malformed"]) | keys.flags(rows["stray"]) | np.isnan(made_s), said.extra, trip < 0]
     outcome = np.select([*faults, (place < 0) & ~cancelled], range(4), -1)
 
@@ -86,7 +83,32 @@ def read_updates(rows: pa.Table, network: Network, day: Day, use_trip_ids: bool)
     passed_on_s = _first(departure_s - due_out_s, arrival_s - np.where(place == 0, due_out_s, due_in_s))
     columns = {"row": row, "trip": trip, "start_s": start_s, "run": run, "made_s": made_s[row], "place": place}
     columns |= {"cancelled": cancelled[row], "skipped": skipped[row], "arrival_s": arrival_s, "leaves_s": leaves_s}
-    return Said(pd.DataFrame(columns | {"delay_s": np.where(is_void[row], np.nan, passed_on_s)}), outcome)
+    found = pd.DataFrame(columns | {"delay_s": np.where(is_void[row], np.nan, passed_on_s)})
+    return Said(found.assign(made_s=_poll_times_s(found)), outcome)
+
+
+def _relationships(rows: pa.Table, cancelled: Flags, has_stop: Flags, is_blank: Flags) -> tuple[Flags, Flags, Flags]:
+    """Whether each row cancels its trip, skips its stop, and gives no time for one cause or another.
+
+    One column may stand for the trip's relationship and the stop's, whose numbers mean other things. A number there
+    counts only in a row that has no times.
+    """
+    either = pc.utf8_upper(rows["relationship"])
+    is_stops = keys.flags(rows["trip_relationship"].is_valid())
+    of_stop = pc.coalesce(pc.utf8_upper(rows["stop_relationship"]), pc.if_else(is_stops, either, None))
+    cancelled = cancelled | _is_one_of(either, *CANCELLED[:3]) | (_is_one_of(either, *CANCELLED) & is_blank & ~is_stops)
+    skipped = _is_one_of(of_stop, "SKIPPED", "1") | _is_one_of(either, "SKIPPED") | (_is_one_of(either, "1") & is_blank)
+    skipped &= has_stop & ~cancelled
+    return cancelled, skipped, cancelled | skipped | _is_one_of(of_stop, "NO_DATA", "2") | _is_one_of(either, "NO_DATA")
+
+
+def _poll_times_s(said: pd.DataFrame) -> pd.Series:
+    """A logger may stamp each row as it writes it. Rows that follow closely and repeat no stop are one update."""
+    rows = said.sort_values(UPDATE)
+    poll = ((rows[TRIP].diff() != 0).any(axis=1) | (rows["made_s"].diff() >= ONE_POLL_S)).cumsum()
+    distinct = rows[["made_s", "place"]].assign(poll=poll).drop_duplicates()
+    is_several = poll.isin(distinct["poll"][distinct.duplicated(["poll", "place"])])
+    return rows["made_s"].where(is_several, rows["made_s"].groupby(poll).transform("max"))
 
 
 def called_off(said: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -125,10 +147,10 @@ def update_tables(
         stops[name].to_numpy().round().astype(np.int64) for name in ("made_s", "trip", "place", "arrival_s")
     )
     vehicle_id = rows["vehicle_id"].take(stops["row"].to_numpy())
+    table = prediction_table(network, "agency", made_s, vehicle_id, trip, place, {"predicted_time": arrival_s})
+    due_s = stops["leaves_s"].to_numpy() + network.timetable.arrival_s[network.timetable.start[trip] + place]
     return {
-        "predictions": prediction_table(
-            network, "agency", made_s, vehicle_id, trip, place, {"predicted_time": arrival_s}
-        ),
+        "predictions": keys.with_columns(table, due_s=due_s),
         "cancelled_trips": pa.table({name: cancelled[name].to_numpy(np.int64) for name in TRIP}),
         "skipped_calls": pa.table({name: skipped[name].to_numpy(np.int64) for name in ("run", "place")}),
         "update_counts": pa.table({"outcome": ["kept", *OUTCOMES], "rows": counts}).filter(counts > 0),

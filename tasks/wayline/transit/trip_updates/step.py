@@ -34,7 +34,7 @@ class UpdateKernel:
 def read_trip_updates(run: Run[Settings]) -> str:
     reference, parts, source = (
         reference_of(run),
-        run.load(UPDATES) if run.has(UPDATES) else {},
+        run.load(UPDATES),
         RawRows(run.lake, ["trip_id"], {}),
     )
     rows = {day: sum(part["rows"] for part in parts[day]) for day in run.days() if day in parts}

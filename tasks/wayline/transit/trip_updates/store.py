@@ -33,8 +33,9 @@ def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
         raise InputError(in_own_words(str(error))) from None
     rows = read.rows.filter(pc.field("made_at").is_valid() & ~pc.field("malformed"))
     rejected = {"unreadable": len(read.rows) - len(rows)} if len(rows) < len(read.rows) else {}
-    if (made_at := pc.max(rows["made_at"]).as_py()) is None:
+    if rejected and not len(rows):
         return Receipt(rejected=rejected)
+    made_at = pc.max(rows["made_at"]).as_py() or now  # A message without updates takes back the earlier ones.
     if made_at > now + AHEAD or local_date(dataset, made_at) < first_kept_date(dataset, now):
         return Receipt(rejected=rejected | {"outside_period": len(rows)})
     about = [dataset.name, local_date(dataset, made_at), made_at, hashlib.sha256(body).hexdigest(), now, len(rows)]
@@ -51,8 +52,8 @@ def expire(dataset: Settings, database: Connection) -> None:
 
 def latest_updates(database: Connection, dataset: str, after: datetime, until: datetime) -> str | None:
     """The hash of the latest body that was made in this time."""
-    query = """SELECT sha256 FROM collected_trip_updates WHERE dataset = %s AND made_at > %s AND made_at <= %s
-               ORDER BY made_at DESC, received_at DESC LIMIT 1"""
+    query = """SELECT sha256 FROM collected_trip_updates WHERE dataset = %s AND made_at > %s
+               AND (made_at <= %s OR rows = 0) ORDER BY received_at DESC LIMIT 1"""
     return next((sha256 for (sha256,) in database.execute(query, [dataset, after, until])), None)
 
 
@@ -69,7 +70,7 @@ def current_files(dataset: Settings, database: Connection) -> Iterator[list[tupl
     hour = "date_trunc('hour', made_at, 'UTC')"
     with locked(folder / "lock"):
         query = f"""SELECT {hour}, md5(string_agg(sha256, '' ORDER BY sha256)) FROM collected_trip_updates
-                    WHERE dataset = %s GROUP BY 1 ORDER BY 1"""
+                    WHERE dataset = %s AND rows > 0 GROUP BY 1 ORDER BY 1"""
         hours = {start: folder / f"{stamp}.parquet" for start, stamp in database.execute(query, [dataset.name])}
         for old in set(folder.glob("*.parquet")) - set(hours.values()):
             old.unlink()
