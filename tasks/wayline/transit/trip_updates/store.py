@@ -46,7 +46,8 @@ def store(dataset: Settings, database: Connection, body: bytes) -> Receipt:
 
 
 def expire(dataset: Settings, database: Connection) -> None:
-    statement = "DELETE FROM collected_trip_updates WHERE dataset = %s AND date < %s"
+    """They stay a day longer than the pings, since a date's first trips are predicted the evening before."""
+    statement = "DELETE FROM collected_trip_updates WHERE dataset = %s AND date < %s - 1"
     database.execute(statement, [dataset.name, first_kept_date(dataset, datetime.now(UTC))])
 
 
