@@ -24,7 +24,7 @@ SHARED = (
     "start load_tiles ingest skip_unchanged clean gate_clean tessellate flows motifs gate_results publish report finish"
 )
 TASKS = {
-    "transit": "load_reference match_trips contextualize measure_service",
+    "transit": "load_reference match_trips contextualize measure_service read_trip_updates predict",
     "trajectories": "take_turn stays",
     "taxi": "build_roads route scenarios simulate",
 }
