@@ -13,6 +13,8 @@ from wayline.services.stack import EXTERNAL
 
 TOGETHER = {"faults", "manual", "orchestration", "release"}
 """Folders whose files share fixtures that are slow to set up."""
+FIRST = ["manual", "faults", "database", "datasets", "runtime", "reading", "gtfs", "ingest", "live", "release"]
+"""On a new machine the demo compiles the kernels, and whoever needs one waits. The next folders need few or none."""
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -105,7 +107,7 @@ def pytest_runtest_makereport():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """A file's tests stay on one worker. Those with services come first, so that short ones fill the end."""
+    """A file's tests stay on one worker. After `FIRST` come those with services, so that short ones fill the end."""
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
@@ -115,4 +117,5 @@ def pytest_collection_modifyitems(config, items):
         if {"services", "clone"} & set(item.fixturenames):
             item.add_marker(pytest.mark.services)
     slow = {item.path for item in items if item.get_closest_marker("services")}
-    items.sort(key=lambda item: (item.path.parent.name not in TOGETHER, item.path not in slow))
+    order = {folder: place for place, folder in enumerate([*FIRST, "orchestration"])}
+    items.sort(key=lambda item: (order.get(item.path.parent.name, len(order)), item.path not in slow))
