@@ -86,13 +86,27 @@ def test_a_date_learns_the_same_from_the_database_as_from_its_own_run(pipeline, 
     assert set(pipeline.latest(NAME).days.values()) == {"unchanged"}
 
 
+def scheduled(pipeline, file):
+    pipeline.steps(file, DAYS[1], force=False, scheduled=True)
+    return pipeline.latest(NAME).days
+
+
 def test_archived_trip_updates_take_nothing_away(pipeline, file, published):
     (last := file.parent / "updates/last.pb").rename(moved := file.parent / "last.pb")
     try:
+        assert scheduled(pipeline, file) == {DAYS[1]: "unchanged"}
         with pytest.raises(InputError, match=r"would lose the agency's trip updates: last\.pb is gone"):
             pipeline.steps(file, DAYS[0], force=False)
     finally:
         moved.rename(last)
+
+
+def test_a_scheduled_run_takes_up_late_trip_updates(pipeline, file, published):
+    said = message(16_410, update("out11", {"stop_id": "B", "arrival": {"delay": 0}}))
+    (file.parent / "updates/late.pb").write_bytes(said.SerializeToString())
+    assert scheduled(pipeline, file)[DAYS[0]] == "published"
+    assert pipeline.rows("SELECT trip_id FROM scheduled_trips WHERE dataset = %s AND cancelled", NAME) == []
+    assert scheduled(pipeline, file) == {DAYS[1]: "unchanged"}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Ingest: work out the run's dates, and which of the source's files hold the rows of each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, timedelta
 from operator import itemgetter
 from pathlib import Path
@@ -30,12 +30,14 @@ def ingest(
     area: Area | None = None,
     expects_rows: Callable[[date], bool] | None = None,
     found: Sequence[tuple[str, Path]] | None = None,
+    beside: Mapping[date, Collection[str]] | None = None,
 ) -> str:
     """Add the run's dates, and note for each which files hold its rows.
 
     `expects_rows` says whether a timetable has service on a date, which then fails without rows. An InputError from it
     fails that date. Without it, a date that has no rows is quiet if it lies between two that have some.
     `found` gives the names and paths of the files to read, where they are not those of `source.path`.
+    `beside` gives the hashes of each date's other files of rows, which reopen it as its source files do.
     """
     if found is None:
         found = run.dataset.inputs.source_files(run.dataset.source)
@@ -54,7 +56,8 @@ def ingest(
     spans = {day: layout.looks_at(day, min(found), max(found)) for day, found in times.items() if found}
     lineage = {day: _lineage(day, spans.get(day), inputs) for day in {*asked, *inputs, *faults, *emptied}}
     sources = {
-        day: _sources_hash(faults.get(day), rows, published.get(day, ()), present) for day, rows in lineage.items()
+        day: _sources_hash(faults.get(day), rows, published.get(day, ()), present, (beside or {}).get(day, ()))
+        for day, rows in lineage.items()
     }
     asked |= set(changes.reopened(run, sources))
     run.save(mixing.CONVERSION, conversion := mixing.plan(run, asked, inputs, present, layout.time))
@@ -148,12 +151,16 @@ def _present(files: Sequence[SourceFile], layout: Layout) -> losses.Present:
 
 
 def _sources_hash(
-    fault: str | None, lineage: Sequence[InputRow], published: Sequence[InputRow], present: losses.Present
+    fault: str | None,
+    lineage: Sequence[InputRow],
+    published: Sequence[InputRow],
+    present: losses.Present,
+    beside: Collection[str],
 ) -> str:
     """A neighbour's file that has been archived still counts, since the date is better as it was made with it."""
     archived = [row for row in published if row["role"] == "neighbour" and row["source_file"] not in present.dates]
     others = sorted([*(row for row in lineage if row["role"] == "neighbour"), *archived], key=itemgetter("source_file"))
-    return fingerprint(fault, [row for row in lineage if row["role"] == "source"] + others)
+    return fingerprint(fault, [row for row in lineage if row["role"] == "source"] + others, *sorted(beside))
 
 
 def _doubts(members: Sequence[dict[str, Any]]) -> str:

@@ -1,5 +1,6 @@
 """The step `ingest`."""
 
+from contextlib import nullcontext
 from datetime import date
 from functools import cache, partial
 
@@ -36,17 +37,18 @@ def ingest(run: Run[Settings]) -> str:
     versions_near = partial(service_dates.dated_with, schedule, use_trip_ids)
     looks_at = partial(service_dates.span_looked_at, schedule)
     layout = Layout(FIELDS, prepare=prepare, prepared_with=versions_near, looks_at=looks_at)
-    if run.dataset.source.live:
-        summary = live.ingest(run, layout, schedule, has_service)
-    else:
-        area, expects_rows = (area_of(schedule.feeds), has_service) if schedule.feeds else (None, None)
-        summary = ingesting.ingest(run, layout, area, expects_rows)
-    mark_open(run, schedule)
-    for day in run.days():
-        run.write("day_inputs", day, reference.inputs(day), part=1)
-        use_layers(run, day, reference.layers(day))
-    if run.dataset.trip_updates:
-        summary += trip_updates.ingest(run, schedule)
+    with trip_updates.parsed(run, schedule) if run.dataset.trip_updates else nullcontext() as updates:
+        beside = updates.versions() if updates else {}
+        if run.dataset.source.live:
+            summary = live.ingest(run, layout, schedule, has_service, beside)
+        else:
+            area, expects_rows = (area_of(schedule.feeds), has_service) if schedule.feeds else (None, None)
+            summary = ingesting.ingest(run, layout, area, expects_rows, beside=beside)
+        mark_open(run, schedule)
+        for day in run.days():
+            run.write("day_inputs", day, reference.inputs(day), part=1)
+            use_layers(run, day, reference.layers(day))
+        summary += updates.ingest() if updates else ""
     if run.dataset.predictions:
         history.note_inputs(run)
     return summary

@@ -1,7 +1,7 @@
 """What ingest and the first gate do for a live dataset."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -24,7 +24,13 @@ from wayline.transit.settings import Positions, Settings
 MINUTE_S = 60
 
 
-def ingest(run: Run[Settings], layout: Layout, schedule: Schedule, has_service: Callable[[date], bool]) -> str:
+def ingest(
+    run: Run[Settings],
+    layout: Layout,
+    schedule: Schedule,
+    has_service: Callable[[date], bool],
+    beside: Mapping[date, Collection[str]],
+) -> str:
     def prepare(rows: pa.Table) -> pa.Table:
         return layout.prepare(rows.drop_columns("extra").rename_columns({KEPT_COLUMNS.name: "extra"}))
 
@@ -38,7 +44,7 @@ def ingest(run: Run[Settings], layout: Layout, schedule: Schedule, has_service: 
         _check_open_days(run, schedule, collected)
         reading = replace(run, dataset=run.dataset.model_copy(update={"source": source}))
         found = [(part.name, part.path) for part in parts if part.day in collected]
-        summary = ingesting.ingest(reading, part_layout, None, has_service, found)
+        summary = ingesting.ingest(reading, part_layout, None, has_service, found, beside)
     for day in run.days():
         query = "SELECT outcome, rows FROM collected_counts WHERE dataset = %s AND date = %s ORDER BY 1"
         counts: dict[str, int] = dict(run.database.execute(query, [run.dataset.name, day]).fetchall())

@@ -1,9 +1,9 @@
 """Parses the files of trip updates, each once for its content, and notes which hold the rows of each date."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
@@ -32,32 +32,77 @@ ROLE = "trip_updates"
 UPDATES = Note(ROLE, TypeAdapter(dict[date, list[RawPart]]))
 
 
-def ingest(run: Run[Settings], schedule: Schedule) -> str:
-    """Returns what to add to the step's summary."""
+@dataclass(frozen=True)
+class Parsed:
+    """The files of trip updates. They are parsed before the positions, since a late one adds its dates to the run."""
+
+    run: Run[Settings]
+    files: Sequence[SourceFile]
+    broken: Mapping[date, str]
+    """Why a file of the date cannot be read."""
+    layout: Layout
+    order: SourceOrder
+
+    def versions(self) -> dict[date, set[str]]:
+        """The hashes of each date's files. One that has been archived still counts, so that its dates stay as they are.
+
+        Collected updates have none: they do not come late, and a trip stuck in the feed must not rerun its date.
+        """
+        found = defaultdict(set)
+        if not as_source(self.run.dataset).source.live:
+            for file in self.files:
+                for day in file.dates:
+                    found[day].add(file.sha256)
+            for day, _, sha256 in self._archived():
+                found[day].add(sha256)
+        return dict(found)
+
+    def ingest(self) -> str:
+        """Notes the files of the run's dates. Returns what to add to the step's summary."""
+        run = self.run
+        for day in self.broken.keys() & run.days():
+            run.end_day(day, "failed", self.broken[day])
+        parts = _by_date(run, self.files, self.layout)
+        used = [file for file in self.files if file.dates & parts.keys()]
+        parse_expired(replace(run, dataset=as_source(run.dataset)), self.layout, used, self.order)
+        for day, name, _ in [] if run.is_forced else self._archived(run.days()):
+            run.end_day(day, "blocked", f"it would lose the agency's trip updates: {name} is gone. {ADVICE}")
+        parts = {day: parts[day] for day in run.days() if day in parts}
+        for day, own in parts.items():
+            run.write("day_inputs", day, [part["lineage"] | {"role": ROLE} for part in own], part=3)
+        run.save(UPDATES, parts)
+        run.save(PARSED, [*run.load(PARSED), *(path for file in self.files for path in (file.raw, file.manifest))])
+        notes = [member["notes"] for file in used if file.dates & parts.keys() for member in file.members]
+        summary = f"; {counted(sum(part['rows'] for own in parts.values() for part in own), 'trip update')}"
+        if unused := sorted({name for own in notes for name in own["dropped_columns"] if name}):
+            summary += f", without their columns {', '.join(unused)}"
+        unreadable = {text for own in notes for text in own.get("unreadable", {}).values()}
+        return summary + (f", with unreadable values such as {min(unreadable)}" if unreadable else "")
+
+    def _archived(self, days: list[date] | None = None) -> list[tuple[date, str, str]]:
+        """The date, name and hash of the files that published dates were made with, and that are gone."""
+        names = {member["name"] for file in self.files for member in file.members}
+        hashes = {file.sha256 for file in self.files}
+        query = """SELECT date, source_file, sha256 FROM day_inputs
+                   WHERE dataset = %s AND role = %s AND coalesce(date = ANY(%s), true)"""
+        published = self.run.database.execute(query, [self.run.dataset.name, ROLE, days])
+        return [(day, name, sha256) for day, name, sha256 in published if name not in names and sha256 not in hashes]
+
+
+@contextmanager
+def parsed(run: Run[Settings], schedule: Schedule) -> Iterator[Parsed]:
     versions_near = partial(dated_with, schedule, True)
     reading, prepare = replace(run, dataset=as_source(run.dataset)), partial(with_dates, run.dataset, schedule)
     layout, source = Layout(FIELDS, "made_at", None, check_columns, prepare, versions_near), reading.dataset.source
-    try:
-        with current_files(run.dataset, run.database) if source.live else nullcontext() as collected:
+    with current_files(run.dataset, run.database) if source.live else nullcontext() as collected:
+        try:
             found = run.dataset.inputs.source_files(source) if collected is None else collected
             order = SourceOrder(found, FIELDS, read_options(reading.dataset))
             files = parse_source(reading, layout, found, order, ROLE)
-            parts = _by_date(run, files, layout)
-            parse_expired(reading, layout, [file for file in files if file.dates & parts.keys()], order)
-    except InputError as error:
-        raise InputError(in_own_words(str(error))) from None
-    _keep_published(run, files)
-    parts = {day: parts[day] for day in run.days() if day in parts}
-    for day, own in parts.items():
-        run.write("day_inputs", day, [part["lineage"] | {"role": ROLE} for part in own], part=3)
-    run.save(UPDATES, parts)
-    run.save(PARSED, [*run.load(PARSED), *(path for file in files for path in (file.raw, file.manifest))])
-    notes = [member["notes"] for file in files if file.dates & parts.keys() for member in file.members]
-    summary = f"; {counted(sum(part['rows'] for own in parts.values() for part in own), 'trip update')}"
-    if unused := sorted({name for own in notes for name in own["dropped_columns"] if name}):
-        summary += f", without their columns {', '.join(unused)}"
-    unreadable = {text for own in notes for text in own.get("unreadable", {}).values()}
-    return summary + (f", with unreadable values such as {min(unreadable)}" if unreadable else "")
+            broken = {day: in_own_words(file.error) for file in files if file.error for day in dates_of_broken(file)}
+        except InputError as error:
+            raise InputError(in_own_words(str(error))) from None
+        yield Parsed(run, files, broken, layout, order)
 
 
 def with_dates(dataset: Settings, schedule: Schedule, rows: pa.Table) -> pa.Table:
@@ -74,20 +119,8 @@ def with_dates(dataset: Settings, schedule: Schedule, rows: pa.Table) -> pa.Tabl
 def _by_date(run: Run[Settings], files: Sequence[SourceFile], layout: Layout) -> dict[date, list[RawPart]]:
     parts, days = defaultdict(list), set(run.days())
     for file in files:
-        for day in days.intersection(dates_of_broken(file)) if file.error else ():
-            run.end_day(day, "failed", in_own_words(str(file.error)))
         for member in file.members:
             for text, (rows, *times) in member["days"].items():
                 if (day := date.fromisoformat(text)) in days:
                     parts[day].append(raw_part(file, member, rows, times, layout))
     return dict(parts)
-
-
-def _keep_published(run: Run[Settings], files: Sequence[SourceFile]) -> None:
-    """A date whose files have been archived would lose the agency's predictions and cancellations."""
-    names, hashes = {member["name"] for file in files for member in file.members}, {file.sha256 for file in files}
-    query = "SELECT date, source_file, sha256 FROM day_inputs WHERE dataset = %s AND role = %s AND date = ANY(%s)"
-    published = [] if run.is_forced else run.database.execute(query, [run.dataset.name, ROLE, run.days()]).fetchall()
-    for day, name, sha256 in published:
-        if name not in names and sha256 not in hashes:
-            run.end_day(day, "blocked", f"it would lose the agency's trip updates: {name} is gone. {ADVICE}")
