@@ -1,6 +1,6 @@
 """Predictions in the transit DAG's steps, on real Spark and PostGIS."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pandas as pd
 import pytest
@@ -88,7 +88,7 @@ def test_a_date_learns_the_same_from_the_database_as_from_its_own_run(pipeline, 
 
 def scheduled(pipeline, file):
     pipeline.steps(file, DAYS[1], force=False, scheduled=True)
-    return pipeline.latest(NAME).days
+    return {date.fromisoformat(day): outcome for day, outcome in pipeline.latest(NAME).days.items()}
 
 
 def test_archived_trip_updates_take_nothing_away(pipeline, file, published):
