@@ -23,6 +23,8 @@ from wayline.synthetic.city import City
 from wayline.synthetic.taxis import DemandPlan, write_demand
 from wayline.synthetic.transit import TransitPlan, write_transit
 
+pytestmark = pytest.mark.long
+
 FRI, SAT, SUN, MON = DAYS = [date(2026, 3, 6) + timedelta(days) for days in range(4)]
 BUSES, PEOPLE, CABS = "/wayline/transit_jammed/", "/wayline/trajectories_walkers/", "/wayline/taxi_hailed/"
 BOTH_DAYS = f"from={FRI}&to={SAT}"
@@ -250,7 +252,6 @@ def test_a_bad_address_gets_a_sentence_and_a_way_back(api, datasets, address, se
     assert api.get(answer.url.join(back)).status_code == 200
 
 
-@pytest.mark.long
 def test_every_picture_has_its_rows_and_every_link_leads_somewhere(api, datasets):
     for dataset in (BUSES, CABS):
         answer = api.get(f"{dataset}{FRI}")
@@ -266,7 +267,7 @@ def test_every_picture_has_its_rows_and_every_link_leads_somewhere(api, datasets
         assert len(set(names)) == len(names) > 10
 
 
-@pytest.mark.parametrize("width", [1300, pytest.param(390, marks=pytest.mark.long)])
+@pytest.mark.parametrize("width", [1300, 390])
 def test_pages_fit_their_width_have_labels_and_follow_the_theme(page, width):
     page.set_viewport_size({"width": width, "height": 900})
     page.emulate_media(color_scheme="dark")

@@ -23,6 +23,7 @@ def base(tmp_path):
     return write_demand(City(), DemandPlan(DAY, trips=150), tmp_path).dataset_file
 
 
+@pytest.mark.long
 def test_scenarios_accumulate_are_kept_marked_and_removed(pipeline, base, monkeypatch):
     def run(*items, **settings):
         file = dataset_file(base.parent, base, name="piled", scenarios=[QUICK | item for item in items], **settings)

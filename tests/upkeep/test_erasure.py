@@ -161,6 +161,7 @@ def test_an_older_backup_does_not_bring_them_back(pipeline, empty_database, tmp_
     assert Erased.of(Lake(str(tmp_path / "lake"), "restored")).holds(ann)
 
 
+@pytest.mark.long
 def test_a_search_of_the_whole_home_finds_no_raw_id(pipeline, site, tmp_path, monkeypatch):
     """After an erasure, after the next run, and after a removal. The source is a download."""
     ann, ben = "Xw7-änn", "Xw7-ben"
