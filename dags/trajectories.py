@@ -10,6 +10,9 @@ from wayline.trajectories import steps
 
 for dataset in datasets("trajectories"):
     with dataset_dag(dataset) as task:
+        with TaskGroup("reference", prefix_group_id=False) as reference:
+            task(steps.load_tiles) >> task(steps.load_roads)
+
         with TaskGroup("traces", prefix_group_id=False) as traces:
             task(steps.ingest) >> task(steps.skip_unchanged) >> task(steps.clean) >> task(steps.gate_clean)
 
@@ -21,7 +24,7 @@ for dataset in datasets("trajectories"):
             task(steps.tessellate) >> [task(steps.flows), task(steps.motifs)]
 
         publish, finish = task(steps.publish), task.finish()
-        task.start() >> task(steps.load_tiles) >> traces >> stays >> flows >> task(steps.gate_results) >> publish
+        task.start() >> reference >> traces >> stays >> flows >> task(steps.gate_results) >> publish
 
         # report and finish run even after a failure. The second line holds finish back if only publish is cleared.
         publish >> task.report() >> finish

@@ -1,4 +1,4 @@
-# Checks on stays, trips and legs.
+# Checks on stays, trips, legs and street passes.
 meta: {gate: gate_results}
 expectations:
   - type: expect_column_values_to_be_between
@@ -8,7 +8,7 @@ expectations:
     severity: critical
   - type: expect_column_values_to_be_between
     meta: {name: one_thing_at_a_time}
-    description: An object's stays and trips do not overlap, and neither do its legs.
+    description: An object's stays and trips do not overlap, and neither do its legs or its street passes.
     kwargs: {column: overlaps, max_value: 0}
     severity: critical
   - type: expect_column_values_to_be_between
@@ -27,4 +27,11 @@ expectations:
       says: "Some stays ({number}) are too far from the one before for the time between them, and make no trip."
     description: Consecutive stays that are too far apart for the time between them. They make no move and no trip.
     kwargs: {column: impossible_moves, max_value: 0}
+    severity: warning
+  - type: expect_column_values_to_be_between
+    meta:
+      name: on_the_roads
+      says: "Of the fixes of road travel, {share} are on no road of the map, and so in no street's speed."
+    description: The share of the fixes of road travel that are off the network.
+    kwargs: {column: off_network_share, max_value: 0.25}
     severity: warning

@@ -23,10 +23,10 @@ SHARED = """
 """Row security leaves a reader only their rows of transit."""
 PROTECTED = """
     od_flows od_matrix tile_flows mode_flows modal_split motif_ranks daily_motif_ranks skipped_moves uniqueness
-    shared_trips"""
+    shared_trips street_speeds"""
 """These withhold from a reader what fewer than 5 people make."""
 TOTALS = """
-    published_days day_tables day_versions day_types day_divisions row_counts thresholds tile_polygons
+    published_days day_tables day_versions day_types day_divisions row_counts thresholds tile_polygons street_links
     scenario_results taxi_demand travel_time_factors wayline_migrations"""
 OPEN = " ".join([TRANSIT, SHARED, PROTECTED, TOTALS]).split()
 READERS = f"{SCHEMA}.readers"

@@ -139,7 +139,9 @@ def snapshot(connection: Connection, scope: Scope) -> Iterator[None]:
         connection.execute(query, [str(day) for day in scope.bounds])
         if file := scope.following:
             query = "SELECT set_config('timezone', %s, true), set_config('wayline.divisions', %s, true)"
-            connection.execute(query, [file.zone, file.model_dump_json(include={*divisions.SETTINGS, "matrix"})])
+            connection.execute(
+                query, [file.zone, file.model_dump_json(include={*divisions.SETTINGS, "matrix", "speeds"})]
+            )
         yield
 
 

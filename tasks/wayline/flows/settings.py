@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -63,6 +64,15 @@ class Streets(Section):
     name_column: str | None = None
     crs: str | None = None
     layer: str | None = None
+
+
+def streets_of(roads: str | None) -> Streets | None:
+    """The streets of a file of roads, if its name shows what it is."""
+    if roads is None:
+        return None
+    from wayline.reading.osm import is_osm  # osmium is too slow to import whenever a DAG is parsed.
+
+    return Streets(path=roads) if is_osm(Path(roads)) else None
 
 
 class TimeSlots(Section):

@@ -27,7 +27,7 @@ STREETS = Note("streets", TypeAdapter(LoadedLayers))
 
 
 def load_streets(run: Run[Tiled]) -> list[InputRow]:
-    """Reads them once for each content. Returns their lineage, which a taxi's roads have already."""
+    """Reads them once for each content. Returns their lineage, which roads have already."""
     loaded = LoadedLayers(versions={}, inputs=[])
     if source := run.dataset.map_streets:
         sha256 = layer_hash(path := run.dataset.resolve(source.path))

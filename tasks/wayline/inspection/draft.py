@@ -15,7 +15,7 @@ from wayline.datasets.files import PLACEHOLDER
 from wayline.datasets.urls import is_url
 
 _WIDTH = 110
-_ORDER = ("name", "kind", "timezone", "source", "gtfs", "streets", "roads", "zones", "tiles")
+_ORDER = ("name", "kind", "timezone", "source", "gtfs", "streets", "roads", "fleet", "zones", "tiles")
 
 
 class Basis(Enum):

@@ -31,6 +31,7 @@ from wayline.inspection.draft import Basis, Draft
 from wayline.inspection.fleet import set_scenarios
 from wayline.inspection.roles import Given, Role, Sorted
 from wayline.inspection.sample import Files, as_table, first_rows, take_sample
+from wayline.inspection.vehicles import set_fleet
 from wayline.pipeline.area import Area
 from wayline.reading import takeout, values
 from wayline.reading.containers import Member
@@ -119,6 +120,9 @@ def survey(given: Sorted, choices: Choices, draft: Draft) -> None:
         draft.set("zones.id_column", "LocationID", "The column of those polygons that has the ids.")
     places.set_tiles(polygons, zone_ids, draft)
     _set_own_settings(shape, rows, osm, lines, draft)
+    if osm and shape is POINTS:
+        named = bound_columns(shape, first[1]) | (dict(options.columns) if options else {})
+        set_fleet(named.get("object_id", ""), draft)
     places.note_unused([] if schedule else feeds, draft)
 
 
@@ -222,8 +226,8 @@ def _set_own_settings(
     shape: Shape, rows: pa.Table | None, osm: list[Given], lines: places.Layers, draft: Draft
 ) -> None:
     unused = [*osm, *(given for given, _ in lines)]
-    if osm and shape in (POSITIONS, TRIPS):
-        key = "roads" if shape is TRIPS else "streets"
+    if osm:
+        key = "roads" if shape in (POINTS, TRIPS) else "streets"
         draft.set(key, draft.location(unused.pop(0).location))
         draft.note(key, f"{osm[0].path.name}, from OpenStreetMap")
     elif lines and shape is POSITIONS:
@@ -231,6 +235,8 @@ def _set_own_settings(
         unused = []
     elif shape is POSITIONS:
         draft.offer("streets", "city.osm.pbf", "Gives each ping its street and intersection.")
+    elif shape is POINTS:
+        draft.offer("roads", "city.osm.pbf", "Matches travel to the streets, and gives their speeds.")
     places.note_unused(unused, draft)
     if shape is POSITIONS:
         draft.offer("gtfs", "gtfs.zip", "Needed for stops, stop times and delays.")

@@ -65,7 +65,7 @@ def located_ways(path: Path | osmium.io.File, keys: list[str]) -> Iterator[Way]:
         raise InputError(f"{path} cannot be read as OpenStreetMap data ({error}). Download it again.") from error
 
 
-def _name(tags: TagList) -> str | None:
+def street_name(tags: TagList) -> str | None:
     return (tags.get("name") or "").strip() or (tags.get("ref") or "").strip() or None
 
 
@@ -77,10 +77,10 @@ def _carries_vehicles(tags: TagList) -> bool:
         return True
     if highway in ("service", "pedestrian") and {tags.get("bus"), tags.get("psv")} & {"yes", "designated"}:
         return True
-    return highway == "service" and tags.get("service") not in _PRIVATE_SERVICES and _name(tags) is not None
+    return highway == "service" and tags.get("service") not in _PRIVATE_SERVICES and street_name(tags) is not None
 
 
-def _level(tags: TagList) -> int:
+def level_of(tags: TagList) -> int:
     try:
         return int(tags.get("layer") or "")
     except ValueError:
@@ -95,4 +95,4 @@ def _stretches(way: Way) -> Iterator[Street]:
     located = ([(node.lon, node.lat) for node in nodes] for valid, nodes in runs if valid)
     for number, points in enumerate((points for points in located if len(set(points)) > 1), start=1):
         street_id = f"way/{way.id}" if number == 1 else f"way/{way.id}/{number}"
-        yield Street(street_id, _name(way.tags), _level(way.tags), shapely.linestrings(points))
+        yield Street(street_id, street_name(way.tags), level_of(way.tags), shapely.linestrings(points))

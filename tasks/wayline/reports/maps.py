@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 from bokeh.models import Arrow, BoxZoomTool, ColorBar, ColumnDataSource, NormalHead, ScaleBar, WMTSTileSource
+from bokeh.palettes import Plasma256
 
 from wayline.reports import charts
 from wayline.reports.basemap import basemap
@@ -19,6 +20,7 @@ TILE_PX = 256
 MAX_LATITUDE = 85
 MAX_LETTERS = 40
 MAX_STREETS, MAX_STREET_NAMES = 12_000, 300
+PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
 NEAR_DEGREES = 0.004
 BACKGROUND = """
     SELECT {name} AS name, ST_AsBinary(ST_Simplify(geom, 0.00008, true)) AS line FROM (

@@ -22,6 +22,7 @@ STAGES = {
     "clean": ("Read from the source", "Kept by cleaning"),
     "trip_updates": ("Read from the agency's trip updates", "Used"),
     "route": ("Trips to route", "Routed"),
+    "roads": ("Fixes of road travel", "Matched to the roads"),
     "moves": ("Possible moves", "Moves between tiles"),
 }
 NO_FAULT = {
@@ -95,7 +96,7 @@ def day_view(
                 }
                 figures = {name: figure for name, figure in figures.items() if figure.is_of_rows} | results
         warnings = sum(check["success"] is False and check["severity"] == "warning" for check in checks)
-        counts = [row for row in report["row_counts"] if not (too_few and row["stage"] == "moves")]
+        counts = [row for row in report["row_counts"] if not (too_few and row["stage"] in {"moves", "roads"})]
         values = {
             "report": report,
             "entry": calendar.compared(

@@ -11,6 +11,8 @@ import zlib
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
+import osmium
+
 from wayline.errors import InputError, ServiceError
 from wayline.runtime.installs import locked, short_hash
 
@@ -65,6 +67,11 @@ def _build(osm: Path, folder: Path) -> None:
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def osm_file(osm: Path) -> osmium.io.File:
+    """osmium would tell the format by the name."""
+    return osmium.io.File(str(osm), suffix_of(osm).lstrip("."))
 
 
 def suffix_of(osm: Path) -> str:

@@ -171,7 +171,11 @@ class Run[D: Dataset]:
     def _path(self, note: Note[Any]) -> str:
         return f"_runs/{self.id}/{note.name}.json"
 
-    def count_rows(self, day: date, stage: str, read: int, kept: int, rejected: Mapping[str, int]) -> None:
+    def count_rows(
+        self, day: date, stage: str, read: int, kept: int, rejected: Mapping[str, int], part: int | str = 0
+    ) -> None:
         outcomes = [("read", None, read), ("kept", None, kept), *(("rejected", *item) for item in rejected.items())]
         columns = ("outcome", "reason", "rows")
-        self.write("row_counts", day, [{"stage": stage, **dict(zip(columns, row, strict=True))} for row in outcomes])
+        self.write(
+            "row_counts", day, [{"stage": stage, **dict(zip(columns, row, strict=True))} for row in outcomes], part
+        )

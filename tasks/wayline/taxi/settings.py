@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, mo
 from wayline.datasets.files import suggestion
 from wayline.datasets.values import PATH_ALONE, Location, Name, NotNegative, Positive, Section, one_or_more
 from wayline.errors import SettingsError
-from wayline.flows.settings import Streets, Tiled
+from wayline.flows.settings import Streets, Tiled, streets_of
 from wayline.machine import addresses
 
 type Strategy = Literal["index", "cartesian", "base-partition", "separated", "multi-knn"]
@@ -162,10 +162,7 @@ class Settings(Tiled):
     @property
     def map_streets(self) -> Streets | None:
         """By default the roads, where the run drives on them."""
-        from wayline.reading.osm import is_osm  # osmium is too slow to import whenever a DAG is parsed.
-
-        is_driven = self.roads and self.scenarios and not addresses.osrm_url()
-        return self.streets or (Streets(path=str(self.roads)) if is_driven and is_osm(Path(str(self.roads))) else None)
+        return self.streets or streets_of(self.roads if self.scenarios and not addresses.osrm_url() else None)
 
     @property
     def moves_come_from_stays(self) -> bool:

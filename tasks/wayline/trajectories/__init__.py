@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 _MODULES = {
     "flows.categories": ("Category",),
     "flows.tessellations": ("H3", "Polygons", "Tessellation"),
+    "roads.matching.road_map": ("Roads",),
     "trajectories.library.results": ("Motifs", "Table"),
     "trajectories.library.session": ("spark_session",),
     "trajectories.library.spaces": ("Point", "PointType", "Projected", "Tile"),
@@ -23,6 +24,7 @@ _MODULES = {
 if TYPE_CHECKING:
     from wayline.flows.categories import Category
     from wayline.flows.tessellations import H3, Polygons, Tessellation
+    from wayline.roads.matching.road_map import Roads
     from wayline.trajectories.library.results import Motifs, Table
     from wayline.trajectories.library.session import spark_session
     from wayline.trajectories.library.spaces import Point, PointType, Projected, Tile

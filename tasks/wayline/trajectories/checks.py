@@ -36,6 +36,9 @@ def gate_results(run: Run[Settings]) -> str:
     for day, figures in measures.items():
         figures["impossible_moves"] = run.totals("link_counts", day)["impossible"]
         figures["details"]["impossible_moves"] = "They are in skipped_moves. Check that each id is one device."
+        fixes = {row["outcome"]: row["rows"] for row in run.read("row_counts", day) if row["stage"] == "roads"}
+        figures["off_network_share"] = 1 - fixes["kept"] / fixes["read"] if fixes else None
+        figures["details"]["off_network_share"] = "Check that the file in `roads` covers the area of the traces."
     found = broken_laws(run, days)
     summary = gate(run, {day: measures[day] | found[day] for day in days})
     if blocked := sorted(set(days) - set(run.days(neighbours=True))):

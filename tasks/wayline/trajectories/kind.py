@@ -22,6 +22,11 @@ KIND = Kind(
     shapes=on_call("wayline.trajectories.ingest.layout:shapes"),
     mend=on_call("wayline.trajectories.upkeep.mending:mend"),
     choices={"person": on_call("wayline.trajectories.report.person:people")},
-    exports={"od_matrix": "Origin-destination matrix", **FLOW_EXPORTS, "modal_split": "Modal split"},
+    exports={
+        "od_matrix": "Origin-destination matrix",
+        **FLOW_EXPORTS,
+        "modal_split": "Modal split",
+        "street_speeds": "Street speeds",
+    },
     people=People(*(on_call(f"{ERASURE}:{name}") for name in ("stored_id", "spellings", "own_files", "erase"))),
 )

@@ -1,4 +1,4 @@
-"""Counts the stays, trips and legs that break a law of travel. expectations/trajectories/results.yaml allows none."""
+"""Counts the rows that break a law of travel. expectations/trajectories/results.yaml allows none."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -18,8 +18,10 @@ from wayline.trajectories.trips.modes import ModeRule
 def broken_laws(run: Run[Settings], days: Sequence[date]) -> dict[date, dict[str, Any]]:
     """In one Spark job. The legs that an earlier release found on a neighbouring date have no basis, and are let be."""
     spans, parts = ["date", "object_id", "start_time", "end_time"], []
-    for table in ("stays", "trips", "legs"):
+    for table in ("stays", "trips", "legs", "street_passes"):
         if (frame := spark.read_table(run, table, days)) is not None:
+            if table == "street_passes":
+                frame = frame.withColumnsRenamed({"enter_time": "start_time", "exit_time": "end_time"})
             own = (
                 frame.where("basis IS NOT NULL").select(*spans, "mode", "distance_m")
                 if table == "legs"
@@ -43,12 +45,14 @@ def broken_laws(run: Run[Settings], days: Sequence[date]) -> dict[date, dict[str
 
 
 def _in_turn(parts: Sequence[DataFrame]) -> DataFrame:
-    """Stays and trips follow each other, and so do legs."""
+    """Stays and trips follow each other, and so do legs, and passes."""
     blank = (
         parts[0].limit(0).withColumns({"mode": sf.lit(None).cast("string"), "distance_m": sf.lit(None).cast("double")})
     )
     rows = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts, blank)
-    before = Window.partitionBy("object_id", sf.col("part") == "legs").orderBy("start_time", "end_time")
+    before = Window.partitionBy("object_id", sf.replace("part", sf.lit("stays"), sf.lit("trips"))).orderBy(
+        "start_time", "end_time"
+    )
     duration_s = (sf.unix_micros("end_time") - sf.unix_micros("start_time")) / 1e6
     busy_until = sf.max("end_time").over(before.rowsBetween(Window.unboundedPreceding, -1))
     return rows.withColumns({"busy_until": busy_until, "duration_s": duration_s})

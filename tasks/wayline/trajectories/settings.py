@@ -9,7 +9,7 @@ from pydantic import Field, StrictBool, field_validator, model_validator
 
 from wayline.datasets.source import Source
 from wayline.datasets.values import PATH_ALONE, Location, Locations, NotNegative, Positive, Section, one_or_more
-from wayline.flows.settings import MAX_MIN_OBJECTS, Tiled
+from wayline.flows.settings import MAX_MIN_OBJECTS, Streets, Tiled, streets_of
 from wayline.trajectories.stays.rule import USUAL_GAP_MINUTES
 
 
@@ -106,6 +106,10 @@ class Places(Section):
     radius_m: Positive = 100.0
 
 
+class Speeds(Section):
+    by: Literal["period", "hour"] = "period"
+
+
 class Matrix(Section):
     by: Literal["period", "hour"] | None = None
     weights: Location | None = None
@@ -124,6 +128,10 @@ class Settings(Tiled):
     stays: Stays = Stays()
     places: Places = Places()
     modes: Modes = Modes()
+    roads: Location | None = None
+    """An OpenStreetMap file."""
+    fleet: Literal["auto"] | StrictBool = "auto"
+    speeds: Speeds = Speeds()
     matrix: Matrix = Matrix()
     privacy: Privacy = Privacy()
     publish_points: bool = True
@@ -155,6 +163,12 @@ class Settings(Tiled):
         by = self.matrix.by or ("hour" if is_hourly else "period")
         return self.model_copy(update={"matrix": self.matrix.model_copy(update={"by": by})})
 
+    @model_validator(mode="after")
+    def _points_for_roads(self) -> Self:
+        if self.roads and self.source.view != "points":
+            raise ValueError(f"roads needs points, since {self.source.view} do not show a way. For maps, use `streets`")
+        return self
+
     @classmethod
     def as_stored(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Format 1 had only the published method."""
@@ -165,13 +179,18 @@ class Settings(Tiled):
         return self.source.view != "moves"
 
     @property
+    def map_streets(self) -> Streets | None:
+        return self.streets or streets_of(self.roads)
+
+    @property
     def slack_m(self) -> float:
         is_found = self.source.view == "points" and self.stays.convention == "wayline"
         return 2 * self.stays.radius_m if is_found else math.inf
 
     def shared_settings(self) -> dict[str, Any]:
         own = {"stays": self.stays.model_dump(), "modes": self.modes.model_dump(exclude={"ways"})}
-        return super().shared_settings() | own | {"source.view": self.source.view}
+        roads = {"roads": bool(self.roads), "fleet": self.roads and self.fleet}
+        return super().shared_settings() | own | roads | {"source.view": self.source.view}
 
     def own_code(self) -> list[Path]:
         files = filter(None, [*self.modes.ways, self.matrix.weights, self.matrix.population])

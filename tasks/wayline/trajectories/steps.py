@@ -15,6 +15,14 @@ CLEANED = {"points": "points", "stays": "given_stays", "moves": "links"}
 """The table that cleaning leaves, by the source's `view`."""
 
 
+@step(writes=["street_links"])
+def load_roads(run: Any) -> str:
+    """Read the directed links of the roads, if there are any, into the lake."""
+    from wayline.trajectories.streets import reference
+
+    return reference.load_roads(run)
+
+
 @step(writes=["day_inputs"], is_gate=True)
 def ingest(run: Any) -> str:
     """Parse the source's files, with pseudonyms and without the erased, and find the run's dates."""
@@ -44,17 +52,20 @@ def gate_clean(run: Any) -> str:
 
 @step(
     reads=["points", "given_stays"],
-    writes=["found_stays", "links", "trips", "legs", "carry", "row_counts"],
-    joins=["points", "given_stays", "found_stays", "links", "trips", "legs", "carry", "row_counts"],
+    writes=["found_stays", "links", "trips", "legs", "street_passes", "carry", "row_counts"],
+    joins=["points", "given_stays", "found_stays", "links", "trips", "legs", "street_passes", "carry", "row_counts"],
 )
 def stays(run: Any) -> str:
-    """Find the stays and the trips between them, and bring up to date the published dates that they reach into."""
+    """Find the stays and the trips between them, and match road travel to any roads.
+
+    It brings up to date the published dates that they reach into.
+    """
     from wayline.trajectories.stays import days
 
     return days.stays(run)
 
 
-@step(reads=["stays", "trips", "legs", "stay_counts", *FLOW_FIGURES], is_gate=True)
+@step(reads=["stays", "trips", "legs", "street_passes", "row_counts", "stay_counts", *FLOW_FIGURES], is_gate=True)
 def gate_results(run: Any) -> str:
     """Check the results, and the rows of every table that is to be published."""
     from wayline.trajectories import checks
@@ -82,4 +93,4 @@ def publish(run: Any) -> str:
 #   motifs          reads moves; writes motif_parts
 # FLOW_FIGURES stands for links, moves, link_counts and the three tables of parts.
 SHARED = [load_tiles, skip_unchanged, tessellate, flows, motifs]
-STEPS = [ingest, clean, gate_clean, stays, gate_results, publish, *SHARED]
+STEPS = [load_roads, ingest, clean, gate_clean, stays, gate_results, publish, *SHARED]

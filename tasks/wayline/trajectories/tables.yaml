@@ -104,6 +104,70 @@ trips:
       unit: s
       min: 0
       description: For a trip somewhere within a silence, how much earlier or later it may have started; otherwise 0.
+    road_distance_m:
+      type: double precision
+      unit: m
+      min: 0
+      description: The length of its street passes. Null without roads, or without road travel.
+    unmatched_m:
+      type: double precision
+      unit: m
+      min: 0
+      description: The straight length of the road travel that is in no pass, because it is off the network or unrecorded.
+    road_points: {type: bigint, min: 0, description: The fixes of its road travel.}
+    off_network_points: {type: bigint, min: 0, description: Those of them that are on no road of the map.}
+
+street_links:
+  description: The directed links of the roads, each from one junction of an OpenStreetMap way to the next.
+  stored: layer
+  key: [link_id]
+  working: [nodes, banned, is_closed, has_signal, beside_rails]
+  columns:
+    link_id: &link
+      type: text
+      required: true
+      description: The OpenStreetMap ids of the way, of the link's first node and of its last, joined by colons.
+    way_id: &way {type: text, required: true, description: The OpenStreetMap way.}
+    street_name: {type: text, description: "The way's name, or else its ref."}
+    road_class: {type: text, required: true, description: The way's highway tag.}
+    limit_mps: {type: double precision, unit: m/s, description: "The speed limit, if the way states one."}
+    length_m: {type: double precision, required: true, unit: m, min: 0, description: Its length.}
+    geom: *path
+
+street_passes:
+  description: Each link that a trip took, on the date when it entered the link.
+  key: [object_id, enter_time]
+  ordered: [[enter_time, exit_time]]
+  working: [settled]
+  columns:
+    object_id: *object
+    link_id: *link
+    way_id: *way
+    enter_time: {type: timestamptz, required: true, description: When it entered the link.}
+    exit_time: {type: timestamptz, required: true, description: When it left the link.}
+    distance_m:
+      type: double precision
+      required: true
+      unit: m
+      min: 0
+      description: The length of the link, or of the part at which a match begins or ends.
+    speed_mps:
+      type: double precision
+      unit: m/s
+      min: 0
+      max: 60
+      description: Null unless the pass is timed, and so counts in street_speeds.
+    at_stand: {type: boolean, required: true, description: "Whether its time holds a part of a stand, as for a passenger."}
+    step_s: {type: double precision, required: true, unit: s, description: The longest time between the fixes around it.}
+    confidence:
+      type: double precision
+      required: true
+      min: 0
+      max: 1
+      description: The chance that the link was taken, as calibrated on synthetic drives.
+    mode: {type: text, required: true, values: [bike, motor, unknown], description: "motor, bike or unknown."}
+    trip_start_time: {type: timestamptz, required: true, description: The start_time of its trip.}
+    geom: *path
 
 legs:
   description: The parts of trips that are made in one mode, on the date of their trip.

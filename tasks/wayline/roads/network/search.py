@@ -23,6 +23,7 @@ from wayline.roads.network.arrays import (
     Network,
 )
 from wayline.roads.network.grid import nearest_segment
+from wayline.roads.network.heap import pop, push
 
 MOST_STEPS = 8000
 """A longer search takes more time than OSRM's."""
@@ -182,35 +183,14 @@ def _search(
             ahead = aim[0] - landmarks[after, 0]
             for column in range(1, len(aim)):
                 ahead = max(ahead, np.int32(aim[column] - landmarks[after, column]))
-            _push(queue, size, (through + ahead) << LINK_BITS | after)
+            push(queue, size, (through + ahead) << LINK_BITS | after)
             size += 1
         if not size or queue[0] >> LINK_BITS > most + CLOSE_COST:
             return True
         size -= 1
-        link = came_from = _pop(queue, size) & (2**LINK_BITS - 1)
+        link = came_from = pop(queue, size) & (2**LINK_BITS - 1)
         cost = notes[link, BEST]
     return False
-
-
-@compiled_inline
-def _push(heap: Ints, at: int, value: int) -> None:
-    while at and heap[(at - 1) >> 1] > value:
-        heap[at], at = heap[(at - 1) >> 1], (at - 1) >> 1
-    heap[at] = value
-
-
-@compiled_inline
-def _pop(heap: Ints, size: int) -> int:
-    """`size` is that of the heap afterwards."""
-    least, value, at = int(heap[0]), heap[size], 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        child += child + 1 < size and heap[child + 1] < heap[child]
-        if heap[child] >= value:
-            break
-        heap[at], at = heap[child], child
-    heap[at] = value
-    return least
 
 
 @compiled_lean

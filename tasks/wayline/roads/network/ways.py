@@ -11,7 +11,7 @@ import osmium
 
 from wayline.geodesy import Floats
 from wayline.reading.osm import located_ways
-from wayline.roads.graph import suffix_of
+from wayline.roads.graph import osm_file
 
 OBSTACLES = ("traffic_signals", "stop", "give_way")
 """With barriers, the nodes at which the car profile adds time."""
@@ -28,7 +28,7 @@ class Way:
 
 def read_ways(osm: Path) -> Iterator[Way]:
     """Those for any traffic, at OSRM's precision. A way that leaves the extract has a piece for each part within."""
-    for way in located_ways(_file(osm), ["highway"]):
+    for way in located_ways(osm_file(osm), ["highway"]):
         for is_known, group in groupby(way.nodes, lambda node: node.location.valid()):
             if is_known and len(nodes := list(group)) > 1:
                 millionths = np.array([(node.lon, node.lat) for node in nodes]) * 1e6
@@ -39,7 +39,7 @@ def read_ways(osm: Path) -> Iterator[Way]:
 
 def streets_of(ways: Sequence[Way], osm: Path) -> list[Way]:
     uses = Counter(node for way in ways for node in way.nodes)
-    for node in osmium.FileProcessor(_file(osm), osmium.osm.NODE).with_filter(osmium.filter.EmptyTagFilter()):
+    for node in osmium.FileProcessor(osm_file(osm), osmium.osm.NODE).with_filter(osmium.filter.EmptyTagFilter()):
         uses[node.id] += node.tags.get("highway") in OBSTACLES or "barrier" in node.tags
     streets = []
     for way in ways:
@@ -54,12 +54,8 @@ def streets_of(ways: Sequence[Way], osm: Path) -> list[Way]:
 def long_restrictions(osm: Path) -> set[tuple[int, int]]:
     """The `from` way with each `via` way of the turn restrictions that have any."""
     pairs = set[tuple[int, int]]()
-    for relation in osmium.FileProcessor(_file(osm), osmium.osm.RELATION):
+    for relation in osmium.FileProcessor(osm_file(osm), osmium.osm.RELATION):
         if isinstance(relation, osmium.osm.Relation) and "restriction" in (relation.tags.get("type") or ""):
             ways = [(member.role, member.ref) for member in relation.members if member.type == "w"]
             pairs |= {(a, b) for role, a in ways if role == "from" for other, b in ways if other == "via"}
     return pairs
-
-
-def _file(osm: Path) -> osmium.io.File:
-    return osmium.io.File(str(osm), suffix_of(osm).lstrip("."))

@@ -1,5 +1,6 @@
 """Trips, legs and visits, as results of the library."""
 
+from collections import deque
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,16 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.errors import SettingsError
 from wayline.flows.tessellations import Tessellation
+from wayline.roads.matching.road_map import Roads
 from wayline.trajectories.library import interchange
 from wayline.trajectories.library.results import Table
 from wayline.trajectories.library.rows import with_tiles
 from wayline.trajectories.places.metrics import with_duration
 from wayline.trajectories.places.visits import find_tours, mobility_measures, visit_frequency
-from wayline.trajectories.trips.modes import MODES
+from wayline.trajectories.stays.rule import StayRule
+from wayline.trajectories.streets.passes import Matching
+from wayline.trajectories.trips.legs import find_trips
+from wayline.trajectories.trips.modes import MODES, ModeRule
 
 
 class Trips(Table):
@@ -60,6 +65,23 @@ class Visits(Table):
     def tours(self) -> Table:
         """object_id, start_time, end_time, stops and via_work, for each tour from home and back."""
         return Table(self._rows.in_blocks(find_tours), self._order)
+
+
+def trips(rule: StayRule, modes: ModeRule, roads: Roads | None, fleet: bool | None, points: pa.Table) -> pa.Table:
+    if roads is None:
+        return find_trips(points, rule, modes).trips.drop_columns("journey")
+    deque((matching := _matching(rule, modes, roads, fleet, points)).passes(), maxlen=0)
+    return matching.trips().drop_columns("journey")
+
+
+def street_passes(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, points: pa.Table) -> pa.Table:
+    return pa.concat_tables(_matching(rule, modes, roads, fleet, points).passes()).drop_columns("journey")
+
+
+def _matching(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, points: pa.Table) -> Matching:
+    if not isinstance(roads, Roads):
+        raise TypeError(f"roads is a {type(roads).__name__}. Pass Roads.read(path).")
+    return Matching(roads, find_trips(points, rule, modes), modes, fleet)
 
 
 def _mode_flows(trips: pa.Table, tessellation: Tessellation) -> pa.Table:

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from wayline.flows import counts as flows
 from wayline.flows.motifs import motif_labels
 from wayline.flows.tessellations import Tessellation
+from wayline.roads.matching.road_map import Roads
 from wayline.trajectories.ingest.pseudonyms import checked_key, with_pseudonyms
-from wayline.trajectories.library import conversions, interchange
+from wayline.trajectories.library import conversions, interchange, travel
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, Place, end_of, gap_us
 from wayline.trajectories.library.intake import Layout, Options, take_in
 from wayline.trajectories.library.results import Motifs, Table
@@ -164,11 +165,33 @@ class Instants[S: (Point, Tile)](_View[S]):
             self._rows.in_blocks(partial(conversions.coverage, zone=self.timezone, rule=rule)), ("object_id", "date")
         )
 
-    def trips(self: "Instants[Point]", rule: StayRule = _USUAL_RULE, modes: ModeRule = _USUAL_MODES) -> Trips:
-        """The travel between the rule's stays, and before the first and after the last of a trace."""
+    def trips(
+        self: "Instants[Point]",
+        rule: StayRule = _USUAL_RULE,
+        modes: ModeRule = _USUAL_MODES,
+        *,
+        roads: Roads | None = None,
+        fleet: bool | None = None,
+    ) -> Trips:
+        """The travel between the rule's stays, and before the first and after the last of a trace.
+
+        With `roads`, each trip has its distance by road. See `street_passes`.
+        """
         self._require(Point, "trips")
-        rows = self._rows.in_blocks(lambda points: find_trips(points, rule, modes).trips.drop_columns("journey"))
-        return Trips(rows, _BY_START)
+        return Trips(self._rows.in_blocks(partial(travel.trips, rule, modes, roads, fleet)), _BY_START)
+
+    def street_passes(
+        self: "Instants[Point]",
+        roads: Roads,
+        rule: StayRule = _USUAL_RULE,
+        modes: ModeRule = _USUAL_MODES,
+        *,
+        fleet: bool | None = None,
+    ) -> Table:
+        """Each link of the roads that the trips took. In a `fleet` all movement counts; None judges each trip."""
+        self._require(Point, "street_passes")
+        rows = self._rows.in_blocks(partial(travel.street_passes, rule, modes, roads, fleet))
+        return Table(rows, ("object_id", "enter_time"))
 
     def legs(self: "Instants[Point]", rule: StayRule = _USUAL_RULE, modes: ModeRule = _USUAL_MODES) -> Legs:
         """The parts of those trips that are made in one mode."""

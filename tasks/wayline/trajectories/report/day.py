@@ -6,7 +6,7 @@ from wayline.flows import report as flows
 from wayline.reports import charts
 from wayline.reports.day import OBJECTS, OWN, SHARE, Day, Figure, Picture
 from wayline.reports.withheld import ENOUGH, in_place_of, withheld
-from wayline.trajectories.report import person, travel
+from wayline.trajectories.report import person, streets, travel
 
 
 def figures(day: Day) -> list[Figure]:
@@ -23,6 +23,7 @@ def figures(day: Day) -> list[Figure]:
         Figure("Hours with a fix", row["coverage"], SHARE),
         Figure("Trips", row["trips"]),
         Figure("Moves", row["moves"]),
+        *streets.mean_speed(day),
     ]
 
 
@@ -30,6 +31,7 @@ def pictures(day: Day) -> Iterator[Picture]:
     if day.person is not None:
         yield from person.pictures(day)
         return
+    yield from streets.pictures(day)
     yield from travel.modal_split(day)
     yield from _coverage(day)
     yield from flows.pictures(day)

@@ -8,7 +8,7 @@ from wayline.reports.comparison import DAYS, Measure
 from wayline.reports.day import ON_DATES, SHARE, Figure, Picture, quantity
 from wayline.reports.span import FACT, FAULT, IN_SPAN, Finding, Span
 from wayline.reports.withheld import ENOUGH, withheld
-from wayline.trajectories.report import travel
+from wayline.trajectories.report import streets, travel
 
 WELL_TRACKED = 0.5
 OBJECTS = Measure("Objects a day", "", "objects", DAYS, 1)
@@ -40,6 +40,7 @@ def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
         yield from findings.trend(span, daily, OBJECTS, "Objects with any fix on the date.")
     if hidden := withheld(span, "tracked days", f"FROM object_days WHERE {ON_DATES}", "date"):
         yield Finding(f"A date with too few objects is left out of the figures on tracking.{hidden}")
+    yield from streets.over_dates(span)
     yield from travel.modal_split(span)
     yield from flows.over_dates(span)
     yield from flows.motif_ranks(span)

@@ -37,6 +37,7 @@ from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.tables import StaysKernel
 from wayline.trajectories.stays.timeline import Span, latest_until, timeline
 from wayline.trajectories.steps import CLEANED
+from wayline.trajectories.streets.reference import count_matched, roads_of
 from wayline.trajectories.trips.modes import ModeRule
 from wayline.trajectories.trips.ways import Ways
 from wayline.wording import counted
@@ -61,12 +62,12 @@ def stays(run: Run[Settings], removed: Sequence[date] = ()) -> str:
     run.set_neighbours([])
     scanned, affected = _Scan(run, history, own, set(removed)).go()
     for day in sorted(affected):
-        for table in _filed(run):
-            if kept := _still_valid(_published(run, history, table, day), scanned):
-                run.write(table, day, kept, part="kept")
+        _keep(run, history, day, scanned)
         if day not in own:
             _adopt(run, history, day, is_scanned=any(span.first == day for span in scanned))
+        count_matched(run, day)
     found = f"{run.count('found_stays', own):,} stays, {run.count('trips', own):,} trips"
+    found += f", {run.count('street_passes', own):,} street passes" if roads_of(run) else ""
     return found + (f"; {counted(len(affected - own), 'other date')} brought up to date" if affected - own else "")
 
 
@@ -76,10 +77,9 @@ def take_over(run: Run[Settings], days: Sequence[date]) -> None:
     run.save(HISTORY, history.fingerprint())
     run.set_neighbours(days)
     for day in days:
-        for table in _filed(run):
-            if kept := _published(run, history, table, day):
-                run.write(table, day, kept, part="kept")
+        _keep(run, history, day, [])
         _adopt(run, history, day, is_scanned=False)
+        count_matched(run, day)
 
 
 class _Scan:
@@ -90,6 +90,7 @@ class _Scan:
         modes = run.dataset.modes
         ways = Ways.read(*map(run.dataset.resolve, modes.ways)) if modes.ways else None
         self.modes = ModeRule(modes.run_mps, modes.bike_mps, ways)
+        self.roads, self.fleet = roads_of(run), None if run.dataset.fleet == "auto" else run.dataset.fleet
         # A stay that is given may end any time after it starts.
         self.reach_us = self.rule.max_gap_us if self.table == "points" else np.inf
         self.known = sorted(own | set(history.days) - removed)
@@ -119,7 +120,8 @@ class _Scan:
         """The spans from the first removed date to the known date after the last, or to where its rows were settled."""
         if not self.removed:
             return set()
-        filed = (self.history.read(table, day) for day in self.removed for table in _filed(self.run))
+        parts = (part for day in self.removed for table in _filed(self.run) for part in self.history.parts(table, day))
+        filed = (self.run.lake.read(part, ["settled"]) for part in parts)
         following = [day for day in self.known if day > max(self.removed)][:1]
         last = max([*self.removed, *following, *(pc.max(rows["settled"]).as_py() for rows in filed if rows)])
         return {i for i, span in enumerate(self.spans) if min(self.removed) < span.end and span.first <= last}
@@ -153,7 +155,9 @@ class _Scan:
             empty = (sf.lit(None).cast(kind).alias(name) for name, kind in columns.items())
             frames.append(spark.read_files(lake, carry).select("object_id", *empty))
         if frames:
-            kernel = StaysKernel(lake, carry, batch, self.known, self.rule, self.zone, self.modes)
+            kernel = StaysKernel(
+                lake, carry, batch, self.known, self.rule, self.zone, self.modes, self.roads, self.fleet
+            )
             rows = sum(map(lake.count, [*parts, *carry]))
             reduce_across_days(self.run, reduce(DataFrame.union, frames), "object_id", rows, kernel, label)
         self.scanned += batch
@@ -229,20 +233,19 @@ def _filed(run: Run[Settings]) -> list[str]:
     return [name for name in steps.stays.writes if "settled" in run.contracts[name].working]
 
 
-def _published(run: Run[Settings], history: History, table: str, day: date) -> pa.Table | None:
-    """With nulls in the columns that an earlier release did not write."""
-    if (rows := history.read(table, day)) is None:
-        return None
-    columns = {name: ARROW_TYPES[own.type] for name, own in run.contracts[table].written.items()}
-    return keys.with_fields(rows, SILENCES if table == "found_stays" else pa.schema(columns))
+def _keep(run: Run[Settings], history: History, day: date, scanned: Sequence[Span]) -> None:
+    """Carry over the date's published rows that were settled in none of these spans, one file at a time.
 
-
-def _still_valid(rows: pa.Table | None, scanned: Sequence[Span]) -> pa.Table | None:
-    if rows is None or "settled" not in rows.column_names:
-        return None
-    for span in scanned:
-        rows = rows.filter((pc.field("settled") < span.first) | (pc.field("settled") >= span.end))
-    return rows
+    They get nulls in the columns that an earlier release did not write.
+    """
+    for table in _filed(run):
+        columns = {name: ARROW_TYPES[own.type] for name, own in run.contracts[table].written.items()}
+        for number, part in enumerate(history.parts(table, day)):
+            rows = keys.with_fields(run.lake.read(part), SILENCES if table == "found_stays" else pa.schema(columns))
+            for span in scanned if "settled" in rows.column_names else ():
+                rows = rows.filter((pc.field("settled") < span.first) | (pc.field("settled") >= span.end))
+            if "settled" in rows.column_names or not scanned:
+                run.write(table, day, rows, part=f"kept-{number}")
 
 
 def _adopt(run: Run[Settings], history: History, day: date, is_scanned: bool) -> None:

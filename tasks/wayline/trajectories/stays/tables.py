@@ -1,6 +1,6 @@
-"""What Spark's workers run to turn a scan into the tables of stays, links, trips and legs."""
+"""What Spark's workers run to turn a scan into the tables of stays, links, trips, legs and passes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -17,6 +17,8 @@ from wayline.trajectories.cleaning.tracking import midnight_us
 from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.scan import are_impossible, scan
 from wayline.trajectories.stays.timeline import Span
+from wayline.trajectories.streets.passes import BY_ROAD, Matching
+from wayline.trajectories.streets.reference import StoredRoads
 from wayline.trajectories.trips.legs import travel_of
 from wayline.trajectories.trips.modes import ModeRule
 
@@ -48,6 +50,8 @@ class StaysKernel:
     rule: StayRule
     zone: str
     modes: ModeRule
+    roads: StoredRoads | None = None
+    fleet: bool | None = None
 
     def __call__(self, rows: pa.Table) -> Outputs:
         is_mark, carry = rows["time"].is_null(), None
@@ -73,15 +77,20 @@ class StaysKernel:
             "links": links.append_column("date", self._dates(links["departure_time"])),
             "carry": scanned.carry.append_column("date", firsts.take(scanned.carry["step"])).drop_columns("step"),
         }
-        if len(journeys := scanned.journeys):
-            trips, legs = travel_of(rows, journeys, self.rule, self.modes)
-            for name, found, start in (("trips", trips, "start_time"), ("legs", legs, "trip_start_time")):
-                filed = {
-                    "settled": firsts.take(journeys["step"].take(found["journey"])),
-                    "date": self._dates(found[start]),
-                }
-                tables[name] = keys.with_columns(found.drop_columns("journey"), **filed)
-        return ((name, day, part) for name, table in tables.items() for day, part in by_day(table))
+        yield from ((name, day, part) for name, table in tables.items() for day, part in by_day(table))
+        for name, found, start in self._travel(rows, scanned.journeys) if len(scanned.journeys) else ():
+            settled = firsts.take(scanned.journeys["step"].take(found["journey"]))
+            filed = keys.with_columns(found.drop_columns("journey"), settled=settled, date=self._dates(found[start]))
+            yield from ((name, day, part) for day, part in by_day(filed))
+
+    def _travel(self, rows: pa.Table, journeys: pa.Table) -> Iterator[tuple[str, pa.Table, str]]:
+        """Each table with its name, and the time by which its rows are filed."""
+        travel = travel_of(rows, journeys, self.rule, self.modes)
+        yield "legs", travel.legs, "trip_start_time"
+        if self.roads:
+            matching = Matching(self.roads.read(), travel, self.modes, self.fleet)
+            yield from (("street_passes", block, "enter_time") for block in matching.passes())
+        yield "trips", matching.trips() if self.roads else keys.with_fields(travel.trips, BY_ROAD), "start_time"
 
     def _dates(self, time: keys.Column) -> pa.Array:
         known = pa.array(self.known, pa.date32())

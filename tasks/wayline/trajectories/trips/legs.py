@@ -21,11 +21,23 @@ OPEN_TRIP_FIXES = 4
 """A trip at the end of a trace needs this many, since no later fix shows whether the last was stray."""
 
 
+class Track(NamedTuple):
+    """The sound fixes of the trips, each with the rows of its `trip` and of the `leg` that goes on from it, or -1."""
+
+    trip: Ints
+    leg: Ints
+    time_s: Floats
+    lon: Floats
+    lat: Floats
+    accuracy_m: Floats
+
+
 class Travel(NamedTuple):
     """Both tables have the `journey` that each row comes from."""
 
     trips: pa.Table
     legs: pa.Table
+    track: Track
 
 
 def find_trips(points: pa.Table, rule: StayRule, modes: ModeRule) -> Travel:
@@ -94,7 +106,13 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
         "basis": keys.labels((2 * leg["silent_s"] > leg["duration_s"]).astype(int), BASES),
         "journey": own[trip_of],
     }
-    return Travel(pa.table(trips).filter(is_trip), pa.table(legs).filter(is_leg & is_trip[trip_of]))
+    is_leg &= is_trip[trip_of]
+    path, on_leg = keys.run_numbers(paths.edges), np.full(len(row), -1)
+    vertices, number = keys.ranges(starts[is_leg], ends[is_leg])
+    on_leg[vertices], kept = number, np.flatnonzero(is_trip[path] & passed.is_fix[row])
+    time_s, accuracy_m = passed.time[row[kept]] / keys.MICROSECONDS, passed.accuracy_m[row[kept]].clip(0)
+    track = Track((is_trip.cumsum() - 1)[path[kept]], on_leg[kept], time_s, places[kept, 0], places[kept, 1], accuracy_m)
+    return Travel(pa.table(trips).filter(is_trip), pa.table(legs).filter(is_leg), track)
 
 
 def _lines(places: Floats, owner: Ints) -> pa.Array:

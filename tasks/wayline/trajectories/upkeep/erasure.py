@@ -27,7 +27,7 @@ from wayline.trajectories.steps import CLEANED
 from wayline.trajectories.upkeep import mending
 from wayline.trajectories.upkeep.shares import Left, are_theirs, rows_left, take_out_of_parsed_copies
 
-NO_LAYER = "role NOT IN ('tiles', 'streets')"
+NO_LAYER = "role NOT IN ('tiles', 'streets', 'roads')"
 THEIRS = "dataset = %(dataset)s AND object_id = ANY(%(ids)s)"
 FILES = "unnest(%(dates)s::date[], %(files)s::text[], %(rows)s::bigint[]) AS own (date, source_file, rows)"
 SAME_FILE = "(t.dataset, t.date, t.source_file) = (%(dataset)s, own.date, own.source_file)"

@@ -22,22 +22,26 @@ def mend(run: Run[Settings], removed: Sequence[date], erase: Callable[[Connectio
 
 
 def take_published_tiles(run: Run[Settings]) -> None:
-    """And the streets. They come from the lake, since their files may have changed, or not be on this machine."""
+    """And the streets and roads. They come from the lake, since their files may have changed, or be elsewhere."""
     query = """SELECT DISTINCT ON (layer) layer, version, role, path, sha256
                FROM day_versions JOIN day_inputs USING (dataset, date)
-               WHERE dataset = %s AND (layer, role) IN (('tile_polygons', 'tiles'), ('streets', 'streets'))
-               ORDER BY layer, day_versions.run_id DESC"""
+               WHERE dataset = %s AND (layer, role) IN (
+                   ('tile_polygons', 'tiles'), ('streets', 'streets'), ('streets', 'roads'), ('street_links', 'roads'))
+               ORDER BY layer, day_versions.run_id DESC, role DESC"""
     rows = run.database.execute(query, [run.dataset.name])
     found = {layer: (version, input_row(role, Path(path), sha256)) for layer, version, role, path, sha256 in rows}
     if run.dataset.tiles.path and LAYER not in found:
         steps.load_tiles.work(run)
+        steps.load_roads.work(run)
         return
     tiles = found.pop(LAYER, None) if run.dataset.tiles.path else None
     run.save(TILES, tiles and LoadedTiles(version=tiles[0], box=(-180, -90, 180, 90), input=tiles[1]))
-    streets = LoadedLayers(versions={}, inputs=[])
-    if run.dataset.streets and (own := found.get("streets")):
-        streets = LoadedLayers(versions={"streets": own[0]}, inputs=[own[1]])
-    run.save(STREETS, streets)
+    wanted = {"streets": run.dataset.map_streets, "street_links": run.dataset.roads}
+    layers = {layer: own for layer, own in found.items() if wanted.get(layer)}
+    inputs = {row["role"]: row for _, row in layers.values()}
+    run.save(
+        STREETS, LoadedLayers(versions={layer: own[0] for layer, own in layers.items()}, inputs=[*inputs.values()])
+    )
 
 
 def republish(run: Run[Settings], first: Callable[[Connection], None]) -> str:

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import shapely
 from bokeh.models import Range1d, TabPanel, Tabs
-from bokeh.palettes import Plasma256
 from bokeh.transform import linear_cmap, log_cmap
 
 from wayline.reports import charts, findings
 from wayline.reports.comparison import compare
 from wayline.reports.day import Day, Figure, Picture, in_layer, quantity
-from wayline.reports.maps import street_map
+from wayline.reports.maps import PALETTE, street_map
 from wayline.reports.span import Span, periods_of
 from wayline.transit.report import feed, measures, predictions
 from wayline.transit.report.measures import DELAY, ON_TIME, SPEED
@@ -29,7 +28,6 @@ MAX_ROUTES = 15
 MAX_STOP_NAMES = 20
 NO_TIMES = "There are no speeds or punctuality, since no trip was timed at GTFS stops."
 DELAY_MINUTES = (-10, 20)
-PALETTE = Plasma256[:225]  # Its last yellows vanish on a light map.
 PUNCTUALITY = {"early": charts.SKY, "on_time": charts.GREEN, "late": charts.RED}
 OWN = "dataset = %(dataset)s AND service_date = %(date)s"
 ROUTE_NAMES = "(SELECT string_agg(DISTINCT route_name(%(dataset)s, %(date)s, id), ', ') FROM unnest(routes) AS id)"

@@ -1,0 +1,91 @@
+"""Matches drives to a map. The error of their fixes is not given, but found from how they lie beside the roads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wayline import keys
+from wayline.geodesy import Flags, Floats, Ints, distance_m
+from wayline.roads.matching import kernel
+from wayline.roads.matching.road_map import Records, Roads
+from wayline.roads.matching.states import FIX, MATCH
+
+USUAL_ERROR_M, ERRORS_M, USUAL_FIXES = 14.0, (7.0, 40.0), 4
+"""The usual error counts as so many fixes of a drive."""
+STEADY_ERROR_M = 15.0
+"""A larger error must show in the scatter of the fixes. A trace that keeps farther from a road is not on that road."""
+NEAR_ENOUGH, ROUNDS = 1.25, 3
+LONGEST_STEP_S = 600.0
+BREAK_S, BREAK_STEPS, BREAK_MPS = 150.0, 6, 4.0
+"""A step of over so many seconds, and so many of the drive's usual steps, is a break in the recording. It is matched
+only if it is as fast as a drive through a tunnel."""
+FLATTERY = 1.15
+"""The matcher picks near roads, so fixes seem better than they are."""
+MEAN_SIZE = 0.8
+"""Of a normal error, in standard deviations."""
+
+
+class Drives(NamedTuple):
+    """Drive k has the fixes `edges[k]:edges[k + 1]`, in order of time."""
+
+    edges: Ints
+    time_s: Floats
+    lon: Floats
+    lat: Floats
+    accuracy_m: Floats
+    """0 where it is not known."""
+
+
+class Matched(NamedTuple):
+    fixes: Records
+    matches: Records
+    path: Ints
+    """These are as the kernel has them, but the pieces of the path are in no order."""
+
+
+def match(roads: Roads, drives: Drives) -> Matched:
+    drive, count = keys.run_numbers(drives.edges), len(drives.edges) - 1
+    fixes, matches, path = np.zeros(len(drive), FIX), np.zeros(len(drive), MATCH), np.empty(0, np.int64)
+    fixes["time_s"], fixes["lon"], fixes["lat"] = drives.time_s, drives.lon, drives.lat
+    fixes["is_first"] = _are_first(drives, drive)
+    error_m, is_due = np.full(count, USUAL_ERROR_M), np.ones(count, bool)
+    for _ in range(ROUNDS):
+        rows = np.flatnonzero(is_due[drive])
+        fixes["error_m"][rows] = np.maximum(error_m[drive], drives.accuracy_m / 2).clip(max=2 * ERRORS_M[1])[rows]
+        found = np.zeros(len(rows), MATCH)
+        links = kernel.match(roads.graph, fixes[rows], found)
+        found["at"] += len(path) * (found["at"] >= 0)
+        matches[rows], path = found, np.r_[path, links]
+        seen_m = _errors_m(matches, drive, count)
+        is_due = np.abs(np.log(seen_m / error_m)) > np.log(NEAR_ENOUGH)
+        error_m = np.where(is_due, seen_m, error_m)
+        if not is_due.any():
+            break
+    return Matched(fixes, matches, path)
+
+
+def medians(values: Floats, group: Ints, count: int) -> Floats:
+    """For each of the groups from 0 up to `count`. An empty one has NaN."""
+    sizes, ordered = np.bincount(group, minlength=count), np.r_[values[np.lexsort((values, group))], np.nan]
+    return ordered[np.where(sizes, sizes.cumsum() - sizes + (sizes - 1) // 2, -1)]
+
+
+def _are_first(drives: Drives, drive: Ints) -> Flags:
+    is_first, step_s = np.diff(drive, prepend=-1) != 0, np.diff(drives.time_s, prepend=0)
+    usual_s = medians(step_s[~is_first], drive[~is_first], len(drives.edges))[drive]
+    long = np.flatnonzero(~is_first & (step_s > BREAK_S) & (step_s > BREAK_STEPS * usual_s))
+    straight_m = distance_m(drives.lon[long - 1], drives.lat[long - 1], drives.lon[long], drives.lat[long])
+    is_first[long] = straight_m < BREAK_MPS * step_s[long]
+    return np.asarray(is_first | (step_s > LONGEST_STEP_S))
+
+
+def _errors_m(matches: Records, drive: Ints, count: int) -> Floats:
+    on = np.flatnonzero(matches["at"] >= 0)
+    aside_m, own = matches["aside_m"][on], drive[on]
+    weight = np.bincount(own, minlength=count) + USUAL_FIXES
+    usual_m = USUAL_FIXES * USUAL_ERROR_M
+    size_m = (np.bincount(own, np.abs(aside_m), count) / MEAN_SIZE + usual_m) / weight
+    scatter_m = np.bincount(own[1:], np.abs(np.diff(aside_m)) * (np.diff(own) == 0), count) / MEAN_SIZE
+    return np.asarray(
+        (FLATTERY * np.minimum(size_m, np.maximum((scatter_m + usual_m) / weight, STEADY_ERROR_M))).clip(*ERRORS_M)
+    )

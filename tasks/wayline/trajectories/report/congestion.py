@@ -1,0 +1,107 @@
+"""The figures behind the report's streets: speeds by link, corridor and time, and the hours that were lost."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from wayline.reports.day import Day
+
+CONGESTED = 0.75
+"""Time is lost on a link whose median speed is below this share of free flow. Drivers differ by less."""
+PASSES_FOR_AN_HOUR = 5
+"""With fewer, an hour has the median of its period, in which a lone stop weighs less."""
+TIME = ["day_type", "period"]
+LINKS = """
+    SELECT link_id, street_name, road_class, way_id, length_m, free_flow_mps, ST_AsBinary(geom) AS geom,
+           ST_ClusterDBSCAN(geom, 0.005, 1) OVER (PARTITION BY coalesce(street_name, way_id) ORDER BY link_id) AS part
+    FROM wayline_internal.free_flow_speeds WHERE dataset = %(dataset)s AND free_flow_mps IS NOT NULL ORDER BY link_id"""
+"""Streets of one name that lie some 500 m apart are other corridors."""
+SUMS = """
+    SELECT {key}, count(*) AS passes, count(DISTINCT object_id) AS objects, sum(distance_m) AS metres,
+           sum(distance_m / speed_mps) AS seconds, sum(distance_m / free_flow_mps) AS free_s,
+           sum(step_s) AS steps_s{median}
+    FROM street_passes JOIN day_types USING (dataset, date) JOIN day_divisions USING (dataset)
+    JOIN unnest(%(links)s::text[], %(corridors)s::int[], %(free)s::float8[]) AS l (link_id, corridor, free_flow_mps)
+        USING (link_id),
+    LATERAL (SELECT wayline_internal.period_at(enter_time, timezone, starts, periods) AS period,
+                    extract(hour FROM enter_time AT TIME ZONE timezone)::int AS hour) AS clock
+    WHERE dataset = %(dataset)s AND date = ANY(%(days)s) AND speed_mps IS NOT NULL GROUP BY {key} ORDER BY {key}"""
+MEDIAN = ", percentile_cont(0.5) WITHIN GROUP (ORDER BY speed_mps) AS speed_mps"
+
+
+@dataclass(frozen=True)
+class Congestion:
+    """Of the links that enough objects drove on the dates of `day`. `before` are those that it is compared with."""
+
+    day: Day
+    before: list[date]
+
+    @cached_property
+    def links(self) -> pd.DataFrame:
+        """By link_id, with its `corridor` and its sums. Free flow is the higher of the two ranges'."""
+        links = self._free_flow(self.day.dates)
+        if self.before and len(links):
+            earlier = self._free_flow(self.before)["free_flow_mps"].reindex(links.index)
+            links["free_flow_mps"] = links["free_flow_mps"].mask(earlier > links["free_flow_mps"], earlier)
+        links["corridor"] = links.groupby([links["street_name"].fillna(links["way_id"]), "part"]).ngroup()
+        return links.join(self.enough(self._sums(links, ["link_id"], self.day.dates)).set_index("link_id"), how="inner")
+
+    def sums(self, *key: str, days: list[date] | None = None) -> pd.DataFrame:
+        """passes, objects, metres, seconds, free_s and steps_s; for a link also its median speed_mps."""
+        return self._sums(self.links, list(key), days or self.day.dates)
+
+    def enough(self, sums: pd.DataFrame) -> pd.DataFrame:
+        return sums[sums["objects"] >= self.day.min_objects]
+
+    @cached_property
+    def by_period(self) -> pd.DataFrame:
+        return self.sums("link_id", *TIME)
+
+    @cached_property
+    def lost(self) -> pd.DataFrame:
+        """`hours_lost` by link_id, corridor, day_type, period and hour. It is not for showing as it is."""
+        key = ["link_id", *TIME]
+        hours = self.sums(*key, "hour").merge(self.by_period[[*key, "speed_mps"]], on=key, suffixes=("", "_of_period"))
+        hours = hours.join(self.links[["corridor", "free_flow_mps"]], "link_id")
+        speed = hours["speed_mps"].where(hours["passes"] >= PASSES_FOR_AN_HOUR, hours["speed_mps_of_period"])
+        lost_s = (hours["metres"] / speed - hours["free_s"]).where(speed < CONGESTED * hours["free_flow_mps"], 0)
+        return hours[[*key, "corridor", "hour"]].assign(hours_lost=lost_s / 3600)
+
+    @cached_property
+    def corridors(self) -> pd.DataFrame:
+        """With its name, link_km, sums and hours_lost, the most first; and its worst hour that enough objects drove."""
+        by_corridor = self.links.assign(name=self.links["street_name"].fillna(_unnamed(self.links))).groupby("corridor")
+        found = self.sums("corridor").set_index("corridor")
+        found = found.assign(
+            name=by_corridor["name"].first(),
+            link_km=by_corridor["length_m"].sum() / 1000,
+            hours_lost=self.lost.groupby("corridor")["hours_lost"].sum(),
+        )
+        key = ["corridor", "day_type", "hour"]
+        hours = self.enough(self.sums(*key)).join(self.lost.groupby(key)["hours_lost"].sum(), key)
+        worst = hours[hours["hours_lost"] > 0].sort_values("hours_lost", kind="stable").groupby("corridor").last()
+        worst = worst.assign(worst_mps=worst["metres"] / worst["seconds"])[["day_type", "hour", "worst_mps"]]
+        return found.join(worst).sort_values("hours_lost", ascending=False, kind="stable")
+
+    def _sums(self, links: pd.DataFrame, key: list[str], days: list[date]) -> pd.DataFrame:
+        own = {"links": links.index, "corridors": links["corridor"], "free": links["free_flow_mps"]}
+        query = SUMS.format(key=", ".join(key), median=MEDIAN * ("link_id" in key))
+        return self._frame(query, days=days, **{name: values.tolist() for name, values in own.items()})
+
+    def _free_flow(self, days: list[date]) -> pd.DataFrame:
+        database = self.day.database
+        with database.transaction(force_rollback=True):
+            query = "SELECT set_config('wayline.first_date', %s, true), set_config('wayline.last_date', %s, true)"
+            database.execute(query, [str(min(days)), str(max(days))])
+            return self._frame(LINKS).set_index("link_id")
+
+    def _frame(self, query: str, **more: Any) -> pd.DataFrame:
+        cursor = self.day.database.execute(query, self.day.parameters() | more, prepare=False)
+        return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description or ()])
+
+
+def _unnamed(links: pd.DataFrame) -> pd.Series:
+    return "Unnamed " + links["road_class"].str.replace("_", " ") + ", way " + links["way_id"]

@@ -1,0 +1,87 @@
+"""Matches the road travel of trips to the streets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from wayline import keys
+from wayline.geodesy import Flags, Ints, distance_m
+from wayline.roads.matching.passes import Passes, find_passes
+from wayline.roads.matching.paths import Drives
+from wayline.roads.matching.road_map import Roads
+from wayline.trajectories.streets.road_travel import NOT_BY_ROAD, road_modes
+from wayline.trajectories.trips.legs import Travel
+from wayline.trajectories.trips.modes import MODES, MOTOR, ModeRule
+
+BY_ROAD = pa.schema(
+    {"road_distance_m": "float64", "unmatched_m": "float64", "road_points": "int64", "off_network_points": "int64"}
+)
+"""The columns that trips gain."""
+BLOCK_FIXES = 50_000
+BESIDE_RAILS, SHORTEST_PIECES_M = 0.8, 500.0
+"""A ride is by rail if so much of what was matched runs beside rails. It is not by road either, if most of it is off
+the network and the rest is in pieces that are shorter than this on average."""
+
+
+@dataclass
+class Matching:
+    roads: Roads
+    travel: Travel
+    modes: ModeRule
+    fleet: bool | None
+
+    def __post_init__(self) -> None:
+        self._sums = np.zeros((len(BY_ROAD), len(self.travel.trips)))
+
+    def passes(self) -> Iterator[pa.Table]:
+        """In blocks, at least one. They have the `journey` that each row comes from."""
+        mode = road_modes(self.travel, self.modes, self.fleet)
+        edges = keys.bounds(mode)
+        is_drive = mode[edges[:-1]] != NOT_BY_ROAD
+        first, stop = edges[:-1][is_drive], edges[1:][is_drive] + 1
+        for low, high in pairwise(keys.bounds((stop - first).cumsum() // BLOCK_FIXES) if len(first) else [0, 0]):
+            yield self._block(first[low:high], stop[low:high], mode[first[low:high]])
+
+    def trips(self) -> pa.Table:
+        """After `passes`. A trip without road travel has nulls."""
+        is_none = self._sums[BY_ROAD.names.index("road_points")] == 0
+        columns = {
+            field.name: pa.array(sums.round(1), mask=is_none).cast(field.type)
+            for field, sums in zip(BY_ROAD, self._sums, strict=True)
+        }
+        return keys.with_columns(self.travel.trips, **columns)
+
+    def _block(self, first: Ints, stop: Ints, mode: Ints) -> pa.Table:
+        track, (fixes, drive) = self.travel.track, keys.ranges(first, stop)
+        columns = (own[fixes] for own in (track.time_s, track.lon, track.lat, track.accuracy_m))
+        drives = Drives(np.r_[0, (stop - first).cumsum()], *columns)
+        found, trip = find_passes(self.roads, drives), track.trip[first]
+        own, is_off = drive[found.fix], found.is_off_network
+        is_rail, is_elsewhere = self._not_by_road(found, drive) if not self.fleet else np.zeros((2, len(first)), bool)
+        is_kept, is_counted, is_off = ~(is_rail | is_elsewhere)[own], ~is_rail[drive], is_off | is_elsewhere[drive]
+        steps_m = distance_m(drives.lon, drives.lat, np.roll(drives.lon, -1), np.roll(drives.lat, -1))
+        steps_m *= (np.diff(drive, append=-1) == 0) & (~found.is_followed | is_elsewhere[drive])
+        self._sums[0] += np.bincount(trip[own], keys.floats(found.rows["distance_m"]) * is_kept, self._sums.shape[1])
+        for sums, values in zip(self._sums[1:], (steps_m, np.ones(len(drive)), is_off), strict=True):
+            sums += np.bincount(trip[drive], values * is_counted, len(sums))
+        trips, speed_mps = self.travel.trips, keys.floats(found.rows["speed_mps"])
+        rows = keys.with_columns(
+            found.rows,
+            speed_mps=pa.array(speed_mps, mask=np.isnan(speed_mps) | (mode[own] != MOTOR)),
+            mode=keys.labels(mode[own], MODES),
+            trip_start_time=trips["start_time"].take(trip[own]),
+            journey=trips["journey"].take(trip[own]),
+        )
+        return rows.add_column(0, "object_id", trips["object_id"].take(trip[own])).filter(is_kept)
+
+    def _not_by_road(self, found: Passes, drive: Ints) -> tuple[Flags, Flags]:
+        """Whether each drive is by rail, and whether it only touches roads here and there."""
+        count, own, driven_m = drive.max(initial=-1) + 1, drive[found.fix], keys.floats(found.rows["distance_m"])
+        matched_m, is_new = np.bincount(own, driven_m, count), np.diff(found.piece, prepend=-1) != 0
+        beside_m = np.bincount(own, driven_m * keys.flags(self.roads.links["beside_rails"])[found.link], count)
+        is_mostly_off = 2 * np.bincount(drive, found.is_off_network, count) > np.bincount(drive, minlength=count)
+        is_in_bits = matched_m < SHORTEST_PIECES_M * np.bincount(own, is_new, count)
+        return beside_m > BESIDE_RAILS * matched_m, is_mostly_off & is_in_bits
