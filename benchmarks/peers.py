@@ -40,6 +40,7 @@ class Peer:
 SKMOB = Peer("scikit-mobility", python="3.11.17")
 TRACKINTEL = Peer("trackintel")
 FASTMOB = Peer("fastmob")
+VALHALLA, FASTMM = Peer("pyvalhalla"), Peer("fastmm")
 WAYLINE = Peer("wayline")
 """Work in memory is timed in a new process, like that of the others."""
 

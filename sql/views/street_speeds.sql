@@ -5,22 +5,32 @@ WITH clock AS MATERIALIZED (
            coalesce(nullif(current_setting('wayline.divisions', true), '')::jsonb #>> '{speeds,by}',
                     settings #>> '{speeds,by}') = 'hour' AS is_hourly
     FROM day_divisions d JOIN dataset_settings USING (dataset)
+), cells AS (
+    SELECT dataset, link_id, max(p.run_id) AS run_id, day_type,
+           CASE WHEN is_hourly THEN to_char(enter_time AT TIME ZONE timezone, 'HH24')
+                ELSE wayline_internal.period_at(enter_time, timezone, starts, periods) END AS period,
+           count(*) AS passes, count(DISTINCT object_id) AS objects, round(avg(step_s::numeric), 1)::float8 AS step_s,
+           percentile_cont(ARRAY[0.15, 0.5, 0.85]) WITHIN GROUP (ORDER BY speed_mps) AS speeds,
+           NULL::text AS own_version, NULL::float8 AS own_mps
+    FROM street_passes p JOIN day_types USING (dataset, date) JOIN clock USING (dataset)
+    WHERE speed_mps IS NOT NULL AND date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
+    GROUP BY dataset, link_id, day_type, 5, min_objects HAVING count(DISTINCT object_id) >= min_objects
+    UNION ALL  -- In place of a join, which the planner may take for a small one and repeat for every link.
+    SELECT dataset, link_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, version, free_flow_mps
+    FROM wayline_internal.free_flow_speeds
+), whole AS (
+    SELECT *, max(own_version) OVER link AS version, max(own_mps) OVER link AS free_flow_mps
+    FROM cells WINDOW link AS (PARTITION BY dataset, link_id)
 )
 SELECT dataset, run_id, link_id, way_id, street_name, road_class, day_type, period, passes, objects,
        speeds[2] AS speed_mps,
        CASE WHEN passes >= 5 THEN speeds[1] END AS p15_mps, CASE WHEN passes >= 5 THEN speeds[3] END AS p85_mps,
        free_flow_mps, length_m / least(speeds[2], free_flow_mps) - length_m / free_flow_mps AS delay_s,
        step_s, length_m, geom
-FROM (
-    SELECT dataset, max(p.run_id) AS run_id, link_id, day_type,
-           CASE WHEN is_hourly THEN to_char(enter_time AT TIME ZONE timezone, 'HH24')
-                ELSE wayline_internal.period_at(enter_time, timezone, starts, periods) END AS period,
-           count(*) AS passes, count(DISTINCT object_id) AS objects, round(avg(step_s::numeric), 1)::float8 AS step_s,
-           percentile_cont(ARRAY[0.15, 0.5, 0.85]) WITHIN GROUP (ORDER BY speed_mps) AS speeds
-    FROM street_passes p JOIN day_types USING (dataset, date) JOIN clock USING (dataset)
-    WHERE speed_mps IS NOT NULL AND date BETWEEN wayline_internal.first_date() AND wayline_internal.last_date()
-    GROUP BY dataset, link_id, day_type, 5, min_objects HAVING count(DISTINCT object_id) >= min_objects
-) AS cells JOIN wayline_internal.free_flow_speeds USING (dataset, link_id);
+FROM whole w, LATERAL (
+    SELECT way_id, street_name, road_class, length_m, geom FROM street_links l
+    WHERE (l.dataset, l.version, l.link_id) = (w.dataset, w.version, w.link_id) OFFSET 0) AS link
+WHERE passes IS NOT NULL;
 
 CALL wayline_internal.describe('street_speeds',
     'Speeds on each directed link, over all the chosen dates. Rows of fewer than min_objects objects are withheld.',

@@ -21,8 +21,9 @@ STRAY_FIX, FIX_OFF_NETWORK, LEAVING, TURNING_ROUND = 11.0, 4.0, 4.5, 8.0
 """Costs. `LEAVING` is also that of coming back, and `TURNING_ROUND` is for doing so within a link."""
 CIRCUITY, TOLL_OFF_NETWORK = 1.6, 0.002
 """A step off the network costs what a way of so many times the straight line would, on a road with that toll."""
-HASTE, HASTE_COST = 1.8, 12.0
+HASTE, HASTE_COST = 2.0, 10.0
 """A way that takes more than so many times the step's time, at the usual speeds, costs this for each time more."""
+FASTEST_MPS = 55.0
 BEAM, MOST_KEPT = 9.0, 24
 """A state is dropped if it costs so much more than the best, or if so many are better."""
 QUEUE, LINK_BITS, COST_UNITS = 1 << 16, 26, 4096
@@ -82,9 +83,12 @@ def _arrive(state: Records, cost: float, before: int, way: int, is_first: bool) 
 
 
 @compiled_inline
-def _haste(usual_s: float, fix: Records, last: Records) -> float:
-    allowed_s = HASTE * (fix.time_s - last.time_s) + 3 + 0.4 * fix.error_m
-    return float(HASTE_COST * max(usual_s / allowed_s - 1, 0.0))
+def _haste(usual_s: float, length_m: float, fix: Records, last: Records) -> float:
+    """The slack is for the errors of the two fixes, and for times that are rounded."""
+    took_s = fix.time_s - last.time_s
+    if length_m > FASTEST_MPS * (took_s + 1) + 4 * fix.error_m:
+        return np.inf
+    return float(HASTE_COST * max(usual_s / (HASTE * (took_s + 1) + 0.4 * fix.error_m) - 1, 0.0))
 
 
 @compiled_lean
@@ -116,7 +120,7 @@ def _keep_to_link(links: Records, fixes: Records, step: Records, notes: Records,
             state = states[notes[source.link].state]
             ahead_m = state.along_m - source.along_m
             cost = ahead_m * (step.rate + link.toll) if ahead_m > 0 else ahead_m**2 / (4 * fix.error_m * last.error_m)
-            _arrive(state, source.cost + cost + _haste(ahead_m * link.pace, fix, last), before, -1, False)
+            _arrive(state, source.cost + cost + _haste(ahead_m * link.pace, ahead_m, fix, last), before, -1, False)
         if link.reverse >= 0 and source.fix == step.fix - 1 and notes[link.reverse].fix == step.fix + 1:
             cost = source.cost + step.straight_m * step.rate + TURNING_ROUND
             _arrive(states[notes[link.reverse].state], cost, before, -1, True)
@@ -135,7 +139,8 @@ def _search(graph: Graph, fixes: Records, step: Records, notes: Records, states:
             source, link, came_from, before = before, np.int64(states[before].link), -1, before + 1
             if link < 0:
                 continue
-            cost, seconds, left_m = states[source].cost, 0.0, links[link].length_m - states[source].along_m
+            cost, seconds, metres = states[source].cost, 0.0, 0.0
+            left_m = links[link].length_m - states[source].along_m
         else:
             size -= 1
             entry = pop(queue, size)
@@ -146,10 +151,11 @@ def _search(graph: Graph, fixes: Records, step: Records, notes: Records, states:
             if note.search != search:
                 continue
             note.search, source, cost, seconds = -search, note.source, note.cost, np.float64(note.seconds)
-            left_m = links[link].length_m
+            metres, left_m = np.float64(note.metres), links[link].length_m
             if note.fix == search:
                 state, waiting = states[note.state], waiting - 1
-                haste = _haste(seconds + state.along_m * links[link].pace, fix, fixes[states[source].fix])
+                last = fixes[states[source].fix]
+                haste = _haste(seconds + state.along_m * links[link].pace, metres + state.along_m, fix, last)
                 _arrive(state, cost + state.along_m * (rate + links[link].toll) + haste, source, link, False)
                 bound = min(bound, state.cost + BEAM)
         cost, seconds = cost + left_m * (rate + links[link].toll), seconds + left_m * links[link].pace
@@ -157,13 +163,8 @@ def _search(graph: Graph, fixes: Records, step: Records, notes: Records, states:
             note, through = notes[turn.to], cost + turn.cost
             if note.search == -search or (note.search == search and note.cost <= through) or size == len(queue):
                 continue
-            note.search, note.cost, note.seconds, note.came_from, note.source = (
-                search,
-                through,
-                seconds,
-                came_from,
-                source,
-            )
+            note.search, note.came_from, note.source = search, came_from, source
+            note.cost, note.seconds, note.metres = through, seconds, metres + left_m
             east, north = (links[turn.to].lon - fix.lon) * step.east_m, (links[turn.to].lat - fix.lat) * north_m
             at_least = through + rate * np.sqrt(east * east + north * north)
             push(queue, size, int(at_least * COST_UNITS) << LINK_BITS | turn.to)

@@ -10,13 +10,16 @@ from scipy.special import expit
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, distance_m
 from wayline.roads.matching.course import Course
+from wayline.roads.matching.kernel import FASTEST_MPS
 from wayline.roads.matching.paths import Drives, match
 from wayline.roads.matching.road_map import Roads
 from wayline.roads.matching.timing import passing_times_s, stand_steps
 from wayline.roads.network.arrays import ALONG_M, LAT, LON
 
 SHORTEST_M = 0.5
-LONGEST_TIMED_STEP_S, LEAST_TIMED_CONFIDENCE, FASTEST_MPS = 125.0, 0.5, 60.0
+LONGEST_TIMED_STEP_S, LEAST_TIMED_CONFIDENCE = 125.0, 0.5
+SPEEDING_MPS = 8.0
+"""A pass that beats twice the road's usual speed by this has a wrong time, as where a recording has lost fixes."""
 FIT = np.array([4.0, -1.0, -1.0, -1.0, 0, 0, 0, 0])
 """The weights of the clues in the log odds of being right. `bench matching` fits them."""
 
@@ -46,12 +49,13 @@ def find_passes(roads: Roads, drives: Drives) -> Passes:
     speed_mps = driven_m / np.maximum(exit_us - enter_us, 1) * keys.MICROSECONDS
     is_whole = driven_m == course.end_m - course.start_m
     is_timed = is_whole & ~at_stand & (step_s <= LONGEST_TIMED_STEP_S) & (confidence >= LEAST_TIMED_CONFIDENCE)
+    is_timed &= speed_mps <= np.minimum(2 * roads.usual_mps[course.link] + SPEEDING_MPS, FASTEST_MPS)
     kept = np.flatnonzero((is_whole | (driven_m >= SHORTEST_M)) & (exit_us > enter_us) & (driven_m > 0))
     columns = {
         "enter_time": keys.instants(enter_us),
         "exit_time": keys.instants(exit_us),
         "distance_m": driven_m.round(2),
-        "speed_mps": pa.array(speed_mps.round(2).clip(0.01), mask=~(is_timed & (speed_mps <= FASTEST_MPS))),
+        "speed_mps": pa.array(speed_mps.round(2).clip(0.01), mask=~is_timed),
         "at_stand": at_stand,
         "step_s": step_s.round(3),
         "confidence": confidence,

@@ -22,7 +22,7 @@ STATE = np.dtype(
 """`miss` is the cost of its distance from the fix. A state for a stray fix is a copy that names the earlier `fix`. It
 comes from the state `before`, over the links `way:way_stop` in a list, backwards."""
 NOTE = np.dtype(
-    [("cost", float), ("seconds", np.float32)]
+    [("cost", float), ("seconds", np.float32), ("metres", np.float32)]
     + [(name, np.int32) for name in ("search", "came_from", "source", "fix", "state")]
 )
 """On a link: the best way to its start, if it is of the present `search`, and its `state`, if of the present `fix`."""

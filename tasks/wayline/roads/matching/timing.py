@@ -8,7 +8,8 @@ from wayline.roads.matching.course import Course, exact
 
 SECONDS_PER_ERROR_M = 0.7
 """Fixes within so many seconds for each metre of their error are averaged."""
-UNLIKE = 1.5
+UNLIKE, LEAST_SLOWNESS = 1.5, 0.5
+"""Paces that differ by more than the first are unlike. No part of a step is made faster than the second allows."""
 HALT_M, HALT_ERRORS = 20.0, 2.0
 """A vehicle that halts keeps within the greater of these."""
 LONGEST_RED_S, SHORTEST_STAND_S = 150.0, 40.0
@@ -53,7 +54,11 @@ def _paces(piece: Ints, time_s: Floats, so_far_s: Floats, corners_s: Floats) -> 
     change_s = np.where(has_corner, np.r_[corners_s, 0][first] - so_far_s, change_s)
     earlier, later = (np.where(is_between | has_corner, own, slowness) for own in (earlier, later))
     scale = np.divide(took_s, earlier * change_s + later * (due_s - change_s), out=np.ones(len(piece)), where=is_step)
-    return due_s, change_s, earlier * scale, later * scale
+    fast = np.minimum(np.maximum(np.minimum(earlier, later) * scale.clip(1 / UNLIKE), LEAST_SLOWNESS), slowness)
+    fast_s = np.where(earlier < later, change_s, due_s - change_s)
+    slow = (took_s - fast * fast_s) / (due_s - fast_s).clip(1e-9)
+    fast = np.where(earlier == later, slowness, fast)
+    return due_s, change_s, np.where(earlier < later, fast, slow), np.where(earlier < later, slow, fast)
 
 
 def _exact(seconds: Floats) -> Floats:

@@ -17,7 +17,10 @@ TIME = ["day_type", "period"]
 LINKS = """
     SELECT link_id, street_name, road_class, way_id, length_m, free_flow_mps, ST_AsBinary(geom) AS geom,
            ST_ClusterDBSCAN(geom, 0.005, 1) OVER (PARTITION BY coalesce(street_name, way_id) ORDER BY link_id) AS part
-    FROM wayline_internal.free_flow_speeds WHERE dataset = %(dataset)s AND free_flow_mps IS NOT NULL ORDER BY link_id"""
+    FROM wayline_internal.free_flow_speeds f, LATERAL (
+        SELECT street_name, road_class, way_id, length_m, geom FROM street_links l
+        WHERE (l.dataset, l.version, l.link_id) = (f.dataset, f.version, f.link_id) OFFSET 0) AS link
+    WHERE dataset = %(dataset)s AND free_flow_mps IS NOT NULL ORDER BY link_id"""
 """Streets of one name that lie some 500 m apart are other corridors."""
 SUMS = """
     SELECT {key}, count(*) AS passes, count(DISTINCT object_id) AS objects, sum(distance_m) AS metres,

@@ -111,7 +111,9 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
     vertices, number = keys.ranges(starts[is_leg], ends[is_leg])
     on_leg[vertices], kept = number, np.flatnonzero(is_trip[path] & passed.is_fix[row])
     time_s, accuracy_m = passed.time[row[kept]] / keys.MICROSECONDS, passed.accuracy_m[row[kept]].clip(0)
-    track = Track((is_trip.cumsum() - 1)[path[kept]], on_leg[kept], time_s, places[kept, 0], places[kept, 1], accuracy_m)
+    track = Track(
+        (is_trip.cumsum() - 1)[path[kept]], on_leg[kept], time_s, places[kept, 0], places[kept, 1], accuracy_m
+    )
     return Travel(pa.table(trips).filter(is_trip), pa.table(legs).filter(is_leg), track)
 
 
