@@ -1,4 +1,4 @@
--- The links of the roads, the passes of trips over them, and each trip's distance by road.
+-- The links of the roads, the passes of trips over them, each trip's distance by road, and taxis' speeds.
 
 CREATE TABLE street_links (
     dataset text NOT NULL,
@@ -65,3 +65,15 @@ CALL wayline_internal.describe('trips', 'Travel between stays, or to or from whe
     'unmatched_m: The straight length of the road travel that is in no pass, because it is off the network or unrecorded.',
     'road_points: The fixes of its road travel.',
     'off_network_points: Those of them that are on no road of the map.');
+
+CREATE TABLE driving_speeds (
+    dataset text NOT NULL,
+    date date NOT NULL,
+    run_id text NOT NULL,
+    link_id text NOT NULL,
+    speed_mps double precision NOT NULL,
+    PRIMARY KEY (dataset, date, link_id)
+) PARTITION BY LIST (dataset);
+CALL wayline_internal.describe('driving_speeds', 'The speeds that the date''s scenarios drive at. A date without rows has OSRM''s own.',
+    'link_id: The OpenStreetMap ids of the way, of the link''s first node and of its last, joined by colons.',
+    'speed_mps: The speed between signals and turns. Divide it by the hour''s factor in travel_time_factors.');

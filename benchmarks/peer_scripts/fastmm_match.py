@@ -18,9 +18,8 @@ if __name__ == "__main__":
     origin = links[["lon", "lat"]].mean().to_numpy()
     scale = 111_195 * np.array([np.cos(np.radians(origin[1])), 1])
     for (link, start, end), own in links.groupby(["link", "start", "end"]):
-        network.add_edge(
-            link, source=start, target=end, geom=((own[["lon", "lat"]].to_numpy() - origin) * scale).tolist()
-        )
+        line = (own[["lon", "lat"]].to_numpy() - origin) * scale
+        network.add_edge(link, source=start, target=end, geom=[*map(tuple, line.tolist())])
     network.finalize()
     matcher = fastmm.FastMapMatch(
         network,

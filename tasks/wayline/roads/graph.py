@@ -60,10 +60,10 @@ def _build(osm: Path, folder: Path) -> None:
         link = draft / f"roads{suffix_of(osm)}"
         link.symlink_to(osm.absolute())
         extract = ("osrm-extract", link.name, "--profile", str(osrm_file(_PROFILE)), "--output", _BASE)
-        if "SCC (0 large" in _run(osm, draft, *extract):
-            _run(osm, draft, *extract, "--small-component-size", str(_MAIN_NETWORK_IN_A_VILLAGE))
+        if "SCC (0 large" in run_osrm(osm, draft, *extract):
+            run_osrm(osm, draft, *extract, "--small-component-size", str(_MAIN_NETWORK_IN_A_VILLAGE))
         link.unlink()
-        _run(osm, draft, "osrm-contract", _BASE)
+        run_osrm(osm, draft, "osrm-contract", _BASE)
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -99,7 +99,7 @@ def suffix_of(osm: Path) -> str:
     raise InputError(f"{osm} is not OpenStreetMap data. {_ADVICE}")
 
 
-def _run(osm: Path, folder: Path, program: str, *arguments: str) -> str:
+def run_osrm(osm: Path, folder: Path, program: str, *arguments: str) -> str:
     """Run one of OSRM's programs, and return its log."""
     done = subprocess.run(
         [osrm_file(f"bin/{program}"), *arguments],

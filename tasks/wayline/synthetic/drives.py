@@ -42,11 +42,7 @@ class Driver:
         part = csgraph.connected_components(turns, connection="strong")[1]
         self.open = np.flatnonzero(part == np.bincount(part).argmax())
         self.turns = turns[self.open][:, self.open]
-        self.length_m, self.usual_s = (own[self.open] for own in (self.links["length_m"], self.usual_times_s))
-
-    @property
-    def usual_times_s(self) -> Floats:
-        return np.asarray(self.links["length_m"] * self.links["pace"])
+        self.length_m, self.usual_s = (own[self.open] for own in (self.links["length_m"], roads.usual_s))
 
     def errands(self, starts: Ints | None = None, stages: int = 3) -> Ints:
         """Through some random places, each by the way that seems best to this driver."""
@@ -61,7 +57,7 @@ class Driver:
             while came_from[stage[-1]] >= 0:
                 stage.append(came_from[stage[-1]])
             route += stage[-2::-1]
-        return self.open[route]
+        return self.open[np.array(route)]
 
     def cruise(self, length_m: float = 5000) -> Ints:
         """With no aim, as a taxi looks for a fare: mostly straight on, and seldom where it has been."""
@@ -71,11 +67,11 @@ class Driver:
             choices = self.turns.indices[own]
             odds = np.exp(-1.5 * self.turns.data[own]) * np.where(np.isin(choices, route), 0.02, 1)
             route.append(self.random.choice(choices, p=odds / odds.sum()))
-        return self.open[route]
+        return self.open[np.array(route)]
 
     def in_traffic(self, route: Ints) -> Drive:
         """At a pace of the drive's own, and stopped by a third of the signals."""
-        seconds = self.usual_times_s[route] * self.random.uniform(1, 1.8) * self.random.lognormal(0, 0.15, len(route))
+        seconds = self.roads.usual_s[route] * self.random.uniform(1, 1.8) * self.random.lognormal(0, 0.15, len(route))
         is_red = keys.flags(self.roads.links["has_signal"])[route] & (self.random.random(len(route)) < 1 / 3)
         waits_s = self.random.uniform(0, 40, len(route)) * is_red
         return Drive(route, np.r_[0, (seconds + waits_s).cumsum()], waits_s)

@@ -127,6 +127,8 @@ class Settings(Tiled):
     """The polygons behind the zone ids of trips without coordinates. By default, the tiles."""
     seed: Annotated[int, Field(ge=0)] = 1
     travel_time_factor: Literal["auto"] | Positive = "auto"
+    street_speeds: Location = "auto"
+    """`auto`, `none`, or a file of the table street_speeds."""
     cleaning: Cleaning = Cleaning()
     scenarios: list[Annotated[Scenario, BeforeValidator(_or_sweep), SerializeAsAny()]] = []
 
@@ -139,6 +141,10 @@ class Settings(Tiled):
         if taken := [name for name in names if name.startswith(trials)]:
             raise ValueError(f"the name {taken[0]} is needed for the trials that size a fleet")
         return self
+
+    @property
+    def speeds_file(self) -> Path | None:
+        return None if self.street_speeds in ("auto", "none") else self.resolve(self.street_speeds)
 
     def own_code(self) -> list[Path]:
         files = (scenario.policy.rpartition(":")[0] for scenario in self.scenarios)

@@ -47,17 +47,17 @@ def gate_clean(run: Any) -> str:
 
 @step(
     reads=["clean_trips", "row_counts"],
-    writes=["routed_trips", "travel_time_factors", "taxi_demand", "rejects", "row_counts"],
+    writes=["routed_trips", "driving_speeds", "travel_time_factors", "taxi_demand", "rejects", "row_counts"],
 )
 def route(run: Any) -> str:
-    """Find each trip's direct route, and from those each date's travel time factors and minimum fleet."""
+    """Find each trip's direct route, and from those each date's speeds, travel time factors and minimum fleet."""
     from wayline.taxi.routing import step
 
     return step.route(run)
 
 
 @step(
-    reads=["routed_trips", "travel_time_factors", "taxi_demand"],
+    reads=["routed_trips", "driving_speeds", "travel_time_factors", "taxi_demand"],
     writes=["rides", "taxi_legs", "dispatch_batches", "scenario_results"],
 )
 def simulate(run: Any, index: int) -> str:
@@ -69,7 +69,7 @@ def simulate(run: Any, index: int) -> str:
 
 @step(
     reads=[
-        *("routed_trips", "travel_time_factors", "rides", "taxi_legs", "scenario_results"),
+        *("routed_trips", "driving_speeds", "travel_time_factors", "rides", "taxi_legs", "scenario_results"),
         *("taxi_demand", "row_counts", *FLOW_FIGURES),
     ],
     is_gate=True,

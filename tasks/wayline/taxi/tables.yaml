@@ -218,6 +218,22 @@ travel_time_factors:
       description: Median absolute error, as a percentage of the real time.
     free_flow_mae_s: {type: double precision, unit: s, description: "Mean absolute error of OSRM's own time."}
 
+driving_speeds:
+  description: The speeds that the date's scenarios drive at. A date without rows has OSRM's own.
+  key: [link_id]
+  headline: false
+  columns:
+    link_id:
+      type: text
+      required: true
+      description: The OpenStreetMap ids of the way, of the link's first node and of its last, joined by colons.
+    speed_mps:
+      type: double precision
+      required: true
+      unit: m/s
+      min: 0
+      description: The speed between signals and turns. Divide it by the hour's factor in travel_time_factors.
+
 clean_trips:
   description: The trips that cleaning keeps.
   stored: lake

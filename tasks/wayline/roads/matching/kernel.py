@@ -15,7 +15,7 @@ from wayline.roads.matching.states import MOST_STATES, NOTE, OFF_NETWORK, STATE,
 from wayline.roads.network.arrays import NORTH_M
 from wayline.roads.network.heap import pop, push
 
-DETOUR_M, DETOUR_MPS, LONGEST_DETOUR_M = 15.0, 1.5, 150.0
+DETOUR_M, DETOUR_MPS, LONGEST_DETOUR_M = 15.0, 1.5, 130.0
 """A way costs 1 for each so many metres: the first, the fix's error, and the second for each second between fixes."""
 STRAY_FIX, FIX_OFF_NETWORK, LEAVING, TURNING_ROUND = 11.0, 4.0, 4.5, 8.0
 """Costs. `LEAVING` is also that of coming back, and `TURNING_ROUND` is for doing so within a link."""
@@ -23,12 +23,13 @@ CIRCUITY, TOLL_OFF_NETWORK = 1.6, 0.002
 """A step off the network costs what a way of so many times the straight line would, on a road with that toll."""
 HASTE, HASTE_COST = 2.0, 10.0
 """A way that takes more than so many times the step's time, at the usual speeds, costs this for each time more."""
-FASTEST_MPS = 55.0
+STRAY_SHARE = 0.5
+SPARSE_S, DOUBTFUL_MPS, GROUND_MPS = 30.0, 15.0, 100.0
 BEAM, MOST_KEPT = 9.0, 24
 """A state is dropped if it costs so much more than the best, or if so many are better."""
 QUEUE, LINK_BITS, COST_UNITS = 1 << 16, 26, 4096
 STEP = np.dtype(
-    [(name, float) for name in ("rate", "straight_m", "east_m", "bound")]
+    [(name, float) for name in ("rate", "straight_m", "east_m", "bound", "stray")]
     + [(name, np.int64) for name in ("fix", "low", "high", "stop", "way_count")]
 )
 """It leads from the states `low:high` to those of its `fix`, `high:stop`. `rate` is the cost of a metre, and `east_m`
@@ -74,6 +75,7 @@ def _measure(graph: Graph, fixes: Records, step: Records) -> None:
     step.east_m = north_m * np.cos(np.radians(fix.lat))
     step.straight_m = np.hypot((fix.lon - last.lon) * step.east_m, (fix.lat - last.lat) * north_m)
     step.rate = 1 / min(DETOUR_M + fix.error_m + DETOUR_MPS * (fix.time_s - last.time_s), LONGEST_DETOUR_M)
+    step.stray = STRAY_FIX + STRAY_SHARE * step.rate * min(step.straight_m, DOUBTFUL_MPS * (fix.time_s - last.time_s))
 
 
 @compiled_inline
@@ -83,12 +85,13 @@ def _arrive(state: Records, cost: float, before: int, way: int, is_first: bool) 
 
 
 @compiled_inline
-def _haste(usual_s: float, length_m: float, fix: Records, last: Records) -> float:
-    """The slack is for the errors of the two fixes, and for times that are rounded."""
-    took_s = fix.time_s - last.time_s
-    if length_m > FASTEST_MPS * (took_s + 1) + 4 * fix.error_m:
+def _haste(usual_s: float, length_m: float, step: Records, fix: Records, last: Records) -> float:
+    """If even the straight line between sparse fixes is too fast, their times are in doubt and not the way."""
+    took_s = fix.time_s - last.time_s + 1
+    if length_m > GROUND_MPS * took_s + 4 * fix.error_m:
         return np.inf
-    return float(HASTE_COST * max(usual_s / (HASTE * (took_s + 1) + 0.4 * fix.error_m) - 1, 0.0))
+    allowed_s = HASTE * max(took_s, (took_s > SPARSE_S) * step.straight_m / DOUBTFUL_MPS) + 0.4 * fix.error_m
+    return float(HASTE_COST * max(usual_s / allowed_s - 1, 0.0))
 
 
 @compiled_lean
@@ -120,7 +123,9 @@ def _keep_to_link(links: Records, fixes: Records, step: Records, notes: Records,
             state = states[notes[source.link].state]
             ahead_m = state.along_m - source.along_m
             cost = ahead_m * (step.rate + link.toll) if ahead_m > 0 else ahead_m**2 / (4 * fix.error_m * last.error_m)
-            _arrive(state, source.cost + cost + _haste(ahead_m * link.pace, ahead_m, fix, last), before, -1, False)
+            _arrive(
+                state, source.cost + cost + _haste(ahead_m * link.pace, ahead_m, step, fix, last), before, -1, False
+            )
         if link.reverse >= 0 and source.fix == step.fix - 1 and notes[link.reverse].fix == step.fix + 1:
             cost = source.cost + step.straight_m * step.rate + TURNING_ROUND
             _arrive(states[notes[link.reverse].state], cost, before, -1, True)
@@ -155,7 +160,7 @@ def _search(graph: Graph, fixes: Records, step: Records, notes: Records, states:
             if note.fix == search:
                 state, waiting = states[note.state], waiting - 1
                 last = fixes[states[source].fix]
-                haste = _haste(seconds + state.along_m * links[link].pace, metres + state.along_m, fix, last)
+                haste = _haste(seconds + state.along_m * links[link].pace, metres + state.along_m, step, fix, last)
                 _arrive(state, cost + state.along_m * (rate + links[link].toll) + haste, source, link, False)
                 bound = min(bound, state.cost + BEAM)
         cost, seconds = cost + left_m * (rate + links[link].toll), seconds + left_m * links[link].pace
@@ -191,7 +196,7 @@ def _keep_best(step: Records, notes: Records, states: Records, ways: Ints, off: 
         state.way_stop = step.way_count
     least = best
     for before in range(step.low, step.high):
-        source, cost = states[before], states[before].cost + STRAY_FIX
+        source, cost = states[before], states[before].cost + step.stray
         if source.link >= 0 and source.fix == step.fix - 1 and cost + step.straight_m * step.rate < best + BEAM:
             states[kept] = source
             states[kept].cost, states[kept].before, kept, least = cost, before, kept + 1, min(least, cost)

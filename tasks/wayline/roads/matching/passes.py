@@ -10,7 +10,6 @@ from scipy.special import expit
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, distance_m
 from wayline.roads.matching.course import Course
-from wayline.roads.matching.kernel import FASTEST_MPS
 from wayline.roads.matching.paths import Drives, match
 from wayline.roads.matching.road_map import Roads
 from wayline.roads.matching.timing import passing_times_s, stand_steps
@@ -18,8 +17,8 @@ from wayline.roads.network.arrays import ALONG_M, LAT, LON
 
 SHORTEST_M = 0.5
 LONGEST_TIMED_STEP_S, LEAST_TIMED_CONFIDENCE = 125.0, 0.5
-SPEEDING_MPS = 8.0
-"""A pass that beats twice the road's usual speed by this has a wrong time, as where a recording has lost fixes."""
+SPEEDING_MPS, FASTEST_MPS = 8.0, 55.0
+"""A pass that beats twice the road's usual speed by the first, or beats the second, has a wrong time."""
 FIT = np.array([4.0, -1.0, -1.0, -1.0, 0, 0, 0, 0])
 """The weights of the clues in the log odds of being right. `bench matching` fits them."""
 

@@ -15,10 +15,10 @@ USUAL_ERROR_M, ERRORS_M, USUAL_FIXES = 14.0, (7.0, 40.0), 4
 STEADY_ERROR_M = 15.0
 """A larger error must show in the scatter of the fixes. A trace that keeps farther from a road is not on that road."""
 NEAR_ENOUGH, ROUNDS = 1.25, 3
-LONGEST_STEP_S = 600.0
-BREAK_S, BREAK_STEPS, BREAK_MPS = 150.0, 6, 4.0
+LONGEST_STEP_S = 1200.0
+BREAK_S, BREAK_STEPS, TUNNEL_S, TUNNEL_MPS = 150.0, 6, 360.0, 4.0
 """A step of over so many seconds, and so many of the drive's usual steps, is a break in the recording. It is matched
-only if it is as fast as a drive through a tunnel."""
+only if it is as short and as fast as a drive through a tunnel."""
 FLATTERY = 1.15
 """The matcher picks near roads, so fixes seem better than they are."""
 MEAN_SIZE = 0.8
@@ -75,7 +75,7 @@ def _are_first(drives: Drives, drive: Ints) -> Flags:
     usual_s = medians(step_s[~is_first], drive[~is_first], len(drives.edges))[drive]
     long = np.flatnonzero(~is_first & (step_s > BREAK_S) & (step_s > BREAK_STEPS * usual_s))
     straight_m = distance_m(drives.lon[long - 1], drives.lat[long - 1], drives.lon[long], drives.lat[long])
-    is_first[long] = straight_m < BREAK_MPS * step_s[long]
+    is_first[long] = (straight_m < TUNNEL_MPS * step_s[long]) | (step_s[long] > TUNNEL_S)
     return np.asarray(is_first | (step_s > LONGEST_STEP_S))
 
 

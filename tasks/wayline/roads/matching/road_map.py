@@ -34,7 +34,7 @@ TURN = np.dtype([("to", np.int32), ("cost", np.float32)])
 LONGEST_SEGMENT_M = 200
 TOLL_OF_A_SECOND, LEAST_PACE = 0.03, 0.04
 """Drivers prefer the faster roads. Each second beyond this pace costs so much."""
-RIGHT_ANGLE, U_TURN, DOWNGRADE, FORBIDDEN = 0.9, 7.0, 1.5, 6.0
+RIGHT_ANGLE, U_TURN, DOWNGRADE, FORBIDDEN = 0.7, 7.0, 1.5, 6.0
 """What a turn costs. The last two are for one into a service road, and for one that the map does not allow."""
 
 
@@ -70,6 +70,10 @@ class Roads:
         kinds, names = keys.ranks(self.links["road_class"])
         by_class = np.array([USUAL_KMH[name] / 3.6 for name in names.to_pylist()])[kinds]
         return np.fmin(by_class, 1.2 * keys.floats(self.links["limit_mps"]))
+
+    @cached_property
+    def usual_s(self) -> Floats:
+        return np.asarray(self.graph.links["length_m"] / self.usual_mps)
 
     @cached_property
     def ends(self) -> Ints:

@@ -15,6 +15,7 @@ from wayline.runs.run import Run
 from wayline.taxi.checks.audit import audit
 from wayline.taxi.checks.foresight import foreseen
 from wayline.taxi.dispatch.outcome import LEGS
+from wayline.taxi.routing.calibration import median_error_pct
 from wayline.taxi.routing.reference import opener_of
 from wayline.taxi.routing.step import factors_of
 from wayline.taxi.settings import Scenario, Settings
@@ -31,11 +32,8 @@ def gate_results(run: Run[Settings]) -> str:
     for day, figures in measures.items():
         demand = next(iter(run.read("taxi_demand", day)), {})
         left_out = demand.get("never_offered")
-        hours = [row for row in run.read("travel_time_factors", day) if row["trips_held_out"]]
-        held_out = sum(row["trips_held_out"] for row in hours)
-        error = sum(row["median_abs_pct_error"] * row["trips_held_out"] for row in hours)
         figures["unroutable_share"] = left_out and left_out / (left_out + demand["trips"])
-        figures["travel_time_error_pct"] = error / held_out if held_out else None
+        figures["travel_time_error_pct"] = median_error_pct(run.read("travel_time_factors", day))
         figures["details"]["unroutable_share"] = (
             "Check that the roads cover the area of the trips, or choose those of their area with source.where."
         )

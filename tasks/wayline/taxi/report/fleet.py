@@ -204,7 +204,13 @@ def _assumptions(day: Day, scenarios: list[Row], demand: Row) -> Picture:
         if error["mae_s"] is not None
         else "not measured"
     )
-    rows.append(["Traffic is the same on every street within an hour, and the dispatcher knows it exactly.", told])
+    has_speeds = day.rows(f"SELECT FROM driving_speeds WHERE {OWN} LIMIT 1")
+    traffic = (
+        "Each street has its own speed, the hour slows all alike"
+        if has_speeds
+        else "Traffic is the same on every street within an hour"
+    )
+    rows.append([f"{traffic}, and the dispatcher knows it exactly.", told])
     rows.append(["Every rider accepts pooling, and every taxi works all day.", "all scenarios"])
     rows.append(["The files hold all the demand. For a sample, the fleet is that of the sample.", "all scenarios"])
     return Picture(

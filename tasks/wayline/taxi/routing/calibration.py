@@ -1,9 +1,10 @@
 """From OSRM's free-flow times to real ones: a factor for each local hour, fitted to the trips' own durations."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self, overload
+from typing import Any, Self, overload
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -120,12 +121,29 @@ def likely_scales(
     return min(gap, 1) * math.exp(-chance), max(gap, 1) * math.exp(chance)
 
 
+def are_fitted(time: Floats, observed: Floats, free_flow: Floats) -> Flags:
+    """The plausible trips that are not held out."""
+    found = _are_plausible(time, observed, free_flow)
+    found[found] = ~_held_out(time[found], observed[found])
+    return found
+
+
+def median_error_pct(hours: Iterable[Mapping[str, Any]]) -> float | None:
+    """Over the rows of a calibration's table, each by its trips."""
+    scored = [(row["median_abs_pct_error"], row["trips_held_out"]) for row in hours if row["trips_held_out"]]
+    return float(np.average([error for error, _ in scored], weights=[trips for _, trips in scored])) if scored else None
+
+
 def _plausible(request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats) -> tuple[Floats, Floats, Floats]:
     time, observed, free_flow = (np.asarray(values, np.float64) for values in (request_time, observed_s, free_flow_s))
+    usable = _are_plausible(time, observed, free_flow)
+    return time[usable], observed[usable], free_flow[usable]
+
+
+def _are_plausible(time: Floats, observed: Floats, free_flow: Floats) -> Flags:
     with np.errstate(all="ignore"):
         usable = np.isfinite(time) & _within(observed / free_flow, *PLAUSIBLE_RATIO)
-    usable &= _within(observed, *PLAUSIBLE_S) & _within(free_flow, *PLAUSIBLE_S)
-    return time[usable], observed[usable], free_flow[usable]
+    return usable & _within(observed, *PLAUSIBLE_S) & _within(free_flow, *PLAUSIBLE_S)
 
 
 def _within(values: Floats, low: float, high: float) -> Flags:

@@ -24,9 +24,11 @@ from wayline.reading.polygons import read_polygons
 from wayline.roads.graph import build_graph
 from wayline.roads.opening import open_router
 from wayline.roads.router import Router
+from wayline.roads.traffic import open_with_speeds
 from wayline.runs.run import Note, Run
 from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.settings import Settings
+from wayline.taxi.speeds.measured import read_speeds
 
 NODES_SAMPLED = 20_000
 WORTH_A_COPY = 5000
@@ -51,32 +53,44 @@ def build_roads(run: Run[Settings]) -> str:
     if not run.dataset.scenarios:
         summary = "no scenarios, so no roads"
     elif addresses.osrm_url():
+        if run.dataset.speeds_file:
+            raise SettingsError(f"an external OSRM server has its own speeds. Unset {addresses.OSRM} or street_speeds.")
         open_router(addresses.osrm_url(), None).snap(_ANYWHERE)
         summary = "an external OSRM server"
     else:
         path = _roads_file(run.dataset)
         note["inputs"] = [input_row("roads", path, layer_hash(path))]
+        if speeds := run.dataset.speeds_file:
+            read_speeds(speeds)  # A wrong file should not have to wait for the trips.
+            note["inputs"].append(input_row("street_speeds", speeds, layer_hash(speeds)))
         note["graph"] = str(build_graph(path, cache_dir() / "graphs"))
         summary = f"OSRM graph of {path.name}"
     run.save(ROADS, note)
     return summary
 
 
-def opener_of(run: Run[Settings], day: date) -> Callable[[], Router]:
-    """It can be sent to another process. A task on another machine than `build_roads` builds the graph for itself."""
+def opener_of(run: Run[Settings], day: date, speeds: pa.Table | None = None) -> Callable[[], Router]:
+    """It can be sent to another process. A task on another machine than `build_roads` builds the graph for itself.
+
+    It drives at these speeds, or else at the date's driving_speeds if it has any.
+    """
     note = run.load(ROADS)
     if not note["graph"]:
         return partial(open_router, addresses.osrm_url(), None, run.id)
     if layer_hash(path := _roads_file(run.dataset)) != note["inputs"][0]["sha256"]:
         raise InputError(f"{path} has changed since this run began. Run it again.")
     is_busy = sum(part["rows"] for part in run.load(RAW)[day]) >= WORTH_A_COPY
+    if speeds := speeds or run.table("driving_speeds", day):
+        return partial(open_with_speeds, path, cache_dir() / "graphs", speeds, is_busy)
     return partial(open_router, None, build_graph(path, cache_dir() / "graphs"), osm=path if is_busy else None)
 
 
-def live_router(dataset: Settings) -> Router:
+def live_router(dataset: Settings, speeds: pa.Table | None = None) -> Router:
     """For work outside a run."""
     if url := addresses.osrm_url():
         return open_router(url, None)
+    if speeds:
+        return open_with_speeds(_roads_file(dataset), cache_dir() / "graphs", speeds, is_busy=True)
     return open_router(None, build_graph(path := _roads_file(dataset), cache_dir() / "graphs"), osm=path)
 
 

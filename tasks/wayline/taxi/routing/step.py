@@ -11,27 +11,41 @@ from wayline import keys
 from wayline.cleaning import KEPT
 from wayline.datasets.settings import fingerprint
 from wayline.errors import InputError
-from wayline.geodesy import Flags
+from wayline.geodesy import Flags, Floats
 from wayline.pipeline import clean as cleaning
 from wayline.roads.router import Router
 from wayline.roads.spread import SpreadRouter
 from wayline.runs.run import Run
 from wayline.taxi.cleaning.rules import trip_rejects
-from wayline.taxi.routing.calibration import PLAUSIBLE_S, TravelFactors, describe_factors, fit_factors, likely_scales
+from wayline.taxi.ingest.layout import ENDS
+from wayline.taxi.routing.calibration import (
+    PLAUSIBLE_S,
+    TravelFactors,
+    describe_factors,
+    fit_factors,
+    likely_scales,
+    median_error_pct,
+)
 from wayline.taxi.routing.demand import OF_ROADS, OF_TRIPS, UNPLACED, minimum_fleet, rows_hash
 from wayline.taxi.routing.reference import ROADS, opener_of, zones_of
 from wayline.taxi.routing.rounding import Times, known_times
 from wayline.taxi.routing.routes import route_trips
 from wayline.taxi.routing.zones import ZonePoints, sample_on_roads
+from wayline.taxi.scenarios.simulation import places_of
 from wayline.taxi.settings import Settings
+from wayline.taxi.speeds.choice import DrivingSpeeds
 
 SPREAD_ERROR = 0.06
 """Real places cluster, so taxis drive less than between drawn ones. Manhattan's need 4.5% fewer taxis."""
+EXACT_ENOUGH_S, WORTH_SPEEDS = 60, 0.95
+"""Speeds are fitted to durations that are rounded no more than the first, and are used if they leave less than that
+share of the error on the trips that were held out."""
 
 
 def route(run: Run[Settings]) -> str:
     settings, days, totals, files = run.dataset, run.days(), Counter[str](), cleaning.file_names(run)
     zones: dict[str | None, ZonePoints] = {}
+    speeds = DrivingSpeeds(settings)
     for day in days:
         if (trips := run.table("clean_trips", day)) is None:
             continue
@@ -46,14 +60,15 @@ def route(run: Run[Settings]) -> str:
             rejects = trip_rejects(trips, reason, files)
             rejected = {row["reason"]: row["rows"] for row in rejects["reject_counts"].to_pylist()}
             run.write("rejects", day, rejects["rejects"])
-            run.write("routed_trips", day, routed.sort_by("trip_id"))
             run.count_rows(day, "route", len(trips), len(routed), rejected)
             totals.update(rejected, routed=len(routed))
             demand |= _counts(run, day, routed, times, reason == KEPT)
             try:
-                demand |= _on_roads(run, day, routed, times, reason == KEPT, router)
+                routed, found = _on_roads(run, day, routed, times, reason == KEPT, router, speeds)
+                demand |= found
             except InputError as error:
                 run.end_day(day, "failed", str(error))
+            run.write("routed_trips", day, routed.sort_by("trip_id"))
         run.write("taxi_demand", day, [demand])
     return ", ".join(f"{count:,} {outcome}" for outcome, count in totals.most_common()) or "no scenarios"
 
@@ -74,25 +89,48 @@ def _counts(run: Run[Settings], day: date, routed: pa.Table, times: Times, is_ro
 
 
 def _on_roads(
-    run: Run[Settings], day: date, routed: pa.Table, times: Times, is_routed: Flags, router: Router
-) -> dict[str, Any]:
+    run: Run[Settings],
+    day: date,
+    routed: pa.Table,
+    times: Times,
+    is_routed: Flags,
+    router: Router,
+    speeds: DrivingSpeeds,
+) -> tuple[pa.Table, dict[str, Any]]:
+    """Also returns the trips with their direct routes at the date's speeds."""
     if not len(routed):
-        return {"roads_hash": ""}
-    settings, step_s = run.dataset, times.duration_step_s[is_routed].mean()
-    observed = (times.left_s[is_routed], keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
-    if settings.travel_time_factor == "auto":
-        table = fit_factors(*observed, settings.zone).table
-    else:
-        table = describe_factors(TravelFactors.constant(settings.zone, settings.travel_time_factor), *observed)
-    run.write("travel_time_factors", day, table)
-    factors, files = factors_of(run, day), [row["sha256"] for row in run.load(ROADS)["inputs"]]
-    low, high = likely_scales(factors, *observed, step_s)
-    return {
+        return routed, {"roads_hash": ""}
+    left_s, steps_s = times.left_s[is_routed], times.duration_step_s[is_routed]
+    hours, chosen = _hours(run.dataset, left_s, routed), None
+    if run.load(ROADS)["graph"] and (own := speeds.of_trips(day, routed, left_s, steps_s <= EXACT_ENOUGH_S)):
+        in_traffic = SpreadRouter(opener_of(run, day, own))
+        free_flow_s, direct_m = in_traffic.pairs(*(places_of(routed, end) for end in ENDS))
+        rerouted = keys.with_columns(routed, free_flow_s=free_flow_s, direct_m=direct_m)
+        better = keys.with_columns(_hours(run.dataset, left_s, rerouted), free_flow_mae_s=hours["free_flow_mae_s"])
+        before, after = (median_error_pct(table.to_pylist()) or 0 for table in (hours, better))
+        if run.dataset.speeds_file or after < WORTH_SPEEDS * before:
+            run.write("driving_speeds", day, own)
+            routed, hours, router, chosen = rerouted, better, in_traffic, rows_hash(own, own.column_names)
+    run.write("travel_time_factors", day, hours)
+    factors, files = (
+        factors_of(run, day),
+        [row["sha256"] for row in run.load(ROADS)["inputs"]] + [chosen] * bool(chosen),
+    )
+    observed = (left_s, keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
+    low, high = likely_scales(factors, *observed, steps_s.mean())
+    return routed, {
         "time_scale_low": low * (1 - SPREAD_ERROR * keys.flags(routed["sampled"]).mean()),
         "time_scale_high": high,
         "roads_hash": fingerprint(files, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone),
         "minimum_fleet": minimum_fleet(routed, router, factors),
     }
+
+
+def _hours(settings: Settings, left_s: Floats, routed: pa.Table) -> pa.Table:
+    observed = (left_s, keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
+    if settings.travel_time_factor == "auto":
+        return fit_factors(*observed, settings.zone).table
+    return describe_factors(TravelFactors.constant(settings.zone, settings.travel_time_factor), *observed)
 
 
 def factors_of(run: Run[Settings], day: date) -> TravelFactors:

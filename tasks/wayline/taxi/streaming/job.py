@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
+import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.streaming import DataStreamWriter, StreamingQuery
@@ -17,12 +18,14 @@ from wayline.geodesy import Floats
 from wayline.keyed import spark
 from wayline.lake.files import Lake
 from wayline.machine import addresses
+from wayline.reports.day import fetch
 from wayline.runtime.pyspark_internals import spark_schema
 from wayline.taxi.dispatch import Context
 from wayline.taxi.dispatch.catalogue import find_policy
 from wayline.taxi.routing.calibration import TravelFactors
 from wayline.taxi.routing.reference import live_router
 from wayline.taxi.settings import Scenario, Settings
+from wayline.taxi.speeds.choice import DrivingSpeeds
 from wayline.taxi.streaming import lease, messages
 from wayline.taxi.streaming.merging import RECORDS, Merger
 from wayline.taxi.streaming.sink import Sink
@@ -85,10 +88,13 @@ class Job:
 
 
 def live_context(dataset: Settings, scenario: Scenario) -> Context:
-    """With the factors of the latest published date, and the places of earlier requests."""
+    """With the speeds and factors of the latest published date, and the places of earlier requests."""
     with connect() as database:
         return Context(
-            scenario, live_router(dataset), _factors(database, dataset), expected_places=_places(database, dataset.name)
+            scenario,
+            live_router(dataset, _speeds(database, dataset)),
+            _factors(database, dataset),
+            expected_places=_places(database, dataset.name),
         )
 
 
@@ -153,6 +159,14 @@ def _writer(session: SparkSession, reader: QueueReader, sink: Sink, checkpoint: 
         .option("checkpointLocation", checkpoint)
         .trigger(processingTime=f"{max(round(scenario.batch_s * 1000), 1)} milliseconds")
     )
+
+
+def _speeds(database: Connection, dataset: Settings) -> pa.Table | None:
+    if dataset.travel_time_factor != "auto":
+        return DrivingSpeeds(dataset).as_measured(None)
+    query = """SELECT link_id, speed_mps FROM driving_speeds WHERE dataset = %(name)s
+               AND date = (SELECT max(date) FROM travel_time_factors WHERE dataset = %(name)s)"""
+    return pa.Table.from_pylist(fetch(database, query, {"name": dataset.name}))
 
 
 def _factors(database: Connection, dataset: Settings) -> TravelFactors:

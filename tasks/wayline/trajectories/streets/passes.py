@@ -66,7 +66,7 @@ class Matching:
         steps_m *= (np.diff(drive, append=-1) == 0) & (~found.is_followed | is_elsewhere[drive])
         self._sums[0] += np.bincount(trip[own], keys.floats(found.rows["distance_m"]) * is_kept, self._sums.shape[1])
         for sums, values in zip(self._sums[1:], (steps_m, np.ones(len(drive)), is_off), strict=True):
-            sums += np.bincount(trip[drive], values * is_counted, len(sums))
+            sums += np.bincount(trip[drive], np.where(is_counted, values, 0.0), len(sums))
         trips, speed_mps = self.travel.trips, keys.floats(found.rows["speed_mps"])
         rows = keys.with_columns(
             found.rows,

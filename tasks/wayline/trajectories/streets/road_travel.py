@@ -24,16 +24,23 @@ def road_modes(travel: Travel, modes: ModeRule, fleet: bool | None) -> Ints:
     took_s = (keys.integers(legs["end_time"]) - keys.integers(legs["start_time"])) / keys.MICROSECONDS
     is_slow = (mode == UNKNOWN) & (keys.floats(legs["distance_m"]) <= modes.run_mps * took_s)
     is_aside = (mode == AIR) | (keys.flags(pc.is_in(legs["submode"], pa.array(sorted(ON_RAILS)))) & (not fleet))
-    of_person = np.r_[np.where(is_aside | is_slow | (mode == WALK), NOT_BY_ROAD, mode), NOT_BY_ROAD][track.leg]
+    is_unseen = keys.flags(pc.equal(legs["basis"], "inferred"))
+    of_person = np.r_[np.where(is_aside | is_slow | is_unseen | (mode == WALK), NOT_BY_ROAD, mode), NOT_BY_ROAD][
+        track.leg
+    ]
     of_vehicle = np.r_[np.where(is_aside, NOT_BY_ROAD, MOTOR), MOTOR][track.leg]
     is_vehicle = _are_of_vehicles(travel, mode)[track.trip] if fleet is None else fleet
     return np.where(np.diff(track.trip, append=-1) == 0, np.where(is_vehicle, of_vehicle, of_person), NOT_BY_ROAD)
 
 
 def _are_of_vehicles(travel: Travel, mode: Ints) -> Flags:
-    """A vehicle's trip begins and ends by motor, and whatever seems a walk or a bike ride between keeps straight on."""
+    """A vehicle's trip begins and ends by motor, and whatever seems a walk or a bike ride between keeps straight on.
+
+    A leg that is more likely wrong than right says nothing.
+    """
     track, count = travel.track, len(travel.trips)
-    fixes = np.flatnonzero(np.r_[mode != UNKNOWN, False][track.leg])
+    is_told = (mode == MOTOR) | (keys.floats(travel.legs["confidence"]) >= 0.5)
+    fixes = np.flatnonzero(np.r_[is_told, False][track.leg])
     edges = keys.bounds(track.leg[fixes])
     first, last = fixes[edges[:-1]], (fixes[edges[1:] - 1] + 1).clip(max=len(track.leg) - 1)
     leg, trip = track.leg[first], track.trip[first]

@@ -1,0 +1,61 @@
+"""Each link's time, from a file of the table street_speeds."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wayline.errors import InputError
+from wayline.geodesy import Floats
+from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
+from wayline.reading.source import read_file
+from wayline.roads.matching.road_map import Roads
+
+FIELDS = (
+    Field("speed_mps", Kind.NUMBER, (), required=True),
+    Field("link_id", Kind.ID, ()),
+    Field("way_id", Kind.ID, ()),
+    Field("day_type", Kind.TEXT, ()),
+    Field("passes", Kind.NUMBER, ()),
+)
+FASTEST_MPS = 60
+BORROWED_PASSES, PASSES_OF_A_STATED_SPEED = 1, 1000
+"""A link's own passes are joined by so many at the pace of its class."""
+
+
+def read_speeds(path: Path) -> pd.DataFrame:
+    if not path.is_file():
+        raise InputError(f"street_speeds is {path}, which is not a file. Export the table street_speeds to one.")
+    try:
+        batches = [chunk.batch for chunk in read_file(path, FIELDS, ReadOptions("UTC"))]
+    except InputError as error:
+        cause = str(error).partition(". ")[0].rstrip(".")
+        raise InputError(f"street_speeds must be a table with speed_mps, and link_id or way_id. {cause}.") from None
+    rows = pa.Table.from_batches(batches, batch_schema(FIELDS)).to_pandas()
+    for fault, found in {
+        "has a wrong number of fields": rows["malformed"],
+        "has neither a link_id nor a way_id": rows["link_id"].isna() & rows["way_id"].isna(),
+        f"has no speed_mps above 0 and up to {FASTEST_MPS}": ~rows["speed_mps"].between(0, FASTEST_MPS, "right"),
+        "has no passes": rows["passes"] <= 0,
+    }.items():
+        if found.any():
+            raise InputError(f"street_speeds: row {rows['source_row'][found.idxmax()]} of {path.name} {fault}.")
+    return rows.fillna({"passes": PASSES_OF_A_STATED_SPEED})
+
+
+def measured_link_times_s(roads: Roads, speeds: pd.DataFrame, day_type: str | None) -> Floats:
+    """The mean over the periods of that day type, or else of all. A link without a speed is slowed like its class."""
+    of_type = speeds[speeds["day_type"].str.strip().str.lower() == (day_type or "").lower()]
+    rows = of_type if len(of_type) else speeds
+    rows = rows.assign(name=rows["link_id"].fillna(rows["way_id"]), paces=rows["passes"] / rows["speed_mps"])
+    sums = rows.groupby("name")[["passes", "paces"]].sum()
+    links = roads.links.select(["link_id", "way_id", "road_class"]).to_pandas()
+    links = links.join(sums, links["link_id"].where(links["link_id"].isin(sums.index), links["way_id"]).to_numpy())
+    if links["passes"].isna().all():
+        raise InputError("street_speeds names no link or way of the file in `roads`. Use speeds from the same map.")
+    slowness = links["paces"] / links["passes"] * roads.usual_mps
+    of_class = slowness.groupby(links["road_class"]).transform("median").fillna(slowness.median())
+    passes = links["passes"].fillna(0)
+    blended = (passes * slowness.fillna(0) + BORROWED_PASSES * of_class) / (passes + BORROWED_PASSES)
+    return np.asarray(roads.usual_s * blended, float)
