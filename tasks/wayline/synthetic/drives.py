@@ -10,12 +10,13 @@ from scipy.sparse import csgraph, csr_array
 
 from wayline import keys
 from wayline.geodesy import DEGREE_M, Floats, Ints
-from wayline.roads.matching.road_map import Roads
+from wayline.roads.matching.road_map import RIGHT_ANGLE, Roads
 from wayline.roads.network.arrays import ALONG_M, LAT, LON
 
 TASTE = 0.4
 """How far, as a logarithm, a driver misjudges the time that each street takes."""
-TURN_S = 5.0
+TURN_S, SHARPEST_TURN = 6.0, 2.5
+"""A turn counts by the square of its angle, with 1 for a right angle."""
 STAGE_M = (1200, 3000)
 ERROR_MEMORY_S = 10.0
 
@@ -35,9 +36,9 @@ class Driver:
     def __init__(self, roads: Roads, random: np.random.Generator) -> None:
         self.roads, self.random, self.links = roads, random, roads.graph.links
         before = np.repeat(np.arange(len(self.links)), self.links["stop_turn"] - self.links["first_turn"])
-        after, cost = roads.graph.turns["to"], roads.graph.turns["cost"]
+        after, cost = roads.graph.turns["to"], roads.graph.turns["cost"] / RIGHT_ANGLE
         is_public = ~roads.is_service & ~keys.flags(roads.links["is_closed"])
-        allowed = is_public[before] & is_public[after] & (cost < 3)
+        allowed = is_public[before] & is_public[after] & (cost < SHARPEST_TURN)
         turns = csr_array((cost[allowed] + 0.01, (before[allowed], after[allowed])), (len(self.links),) * 2)
         part = csgraph.connected_components(turns, connection="strong")[1]
         self.open = np.flatnonzero(part == np.bincount(part).argmax())
@@ -65,7 +66,7 @@ class Driver:
         while self.length_m[route].sum() < length_m:
             own = slice(*self.turns.indptr[route[-1] : route[-1] + 2])
             choices = self.turns.indices[own]
-            odds = np.exp(-1.5 * self.turns.data[own]) * np.where(np.isin(choices, route), 0.02, 1)
+            odds = np.exp(-1.8 * self.turns.data[own]) * np.where(np.isin(choices, route), 0.02, 1)
             route.append(self.random.choice(choices, p=odds / odds.sum()))
         return self.open[np.array(route)]
 

@@ -23,13 +23,14 @@ CIRCUITY, TOLL_OFF_NETWORK = 1.6, 0.002
 """A step off the network costs what a way of so many times the straight line would, on a road with that toll."""
 HASTE, HASTE_COST = 2.0, 10.0
 """A way that takes more than so many times the step's time, at the usual speeds, costs this for each time more."""
-STRAY_SHARE = 0.5
+ROAMING_MPS, LONGEST_ROAMING_M = 4.0, 1000.0
+"""Sparse fixes leave time for a detour, so giving up on the roads costs as much more as a way of that length."""
 SPARSE_S, DOUBTFUL_MPS, GROUND_MPS = 30.0, 15.0, 100.0
 BEAM, MOST_KEPT = 9.0, 24
 """A state is dropped if it costs so much more than the best, or if so many are better."""
 QUEUE, LINK_BITS, COST_UNITS = 1 << 16, 26, 4096
 STEP = np.dtype(
-    [(name, float) for name in ("rate", "straight_m", "east_m", "bound", "stray")]
+    [(name, float) for name in ("rate", "straight_m", "east_m", "bound", "stray", "leaving")]
     + [(name, np.int64) for name in ("fix", "low", "high", "stop", "way_count")]
 )
 """It leads from the states `low:high` to those of its `fix`, `high:stop`. `rate` is the cost of a metre, and `east_m`
@@ -75,7 +76,8 @@ def _measure(graph: Graph, fixes: Records, step: Records) -> None:
     step.east_m = north_m * np.cos(np.radians(fix.lat))
     step.straight_m = np.hypot((fix.lon - last.lon) * step.east_m, (fix.lat - last.lat) * north_m)
     step.rate = 1 / min(DETOUR_M + fix.error_m + DETOUR_MPS * (fix.time_s - last.time_s), LONGEST_DETOUR_M)
-    step.stray = STRAY_FIX + STRAY_SHARE * step.rate * min(step.straight_m, DOUBTFUL_MPS * (fix.time_s - last.time_s))
+    roaming = step.rate * min(ROAMING_MPS * (fix.time_s - last.time_s), LONGEST_ROAMING_M)
+    step.stray, step.leaving = STRAY_FIX + 2 * roaming, LEAVING + roaming
 
 
 @compiled_inline
@@ -100,10 +102,10 @@ def _break(step: Records, states: Records) -> tuple[float, int]:
     off, off_before = np.inf if step.high else 0.0, -1
     across = step.straight_m * CIRCUITY * (step.rate + TOLL_OFF_NETWORK)
     for before in range(step.low, step.high):
-        cost = states[before].cost + across + LEAVING * (states[before].link >= 0)
+        cost = states[before].cost + across + step.leaving * (states[before].link >= 0)
         if cost < off and states[before].fix == step.fix - 1:
             off, off_before = cost, before
-    back = off + LEAVING * (step.high > 0)
+    back = off + step.leaving * (step.high > 0)
     for state in states[step.high : step.stop]:
         _arrive(state, back, off_before, -1, True)
     step.bound = back + FIX_OFF_NETWORK

@@ -81,7 +81,7 @@ def street_passes(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | N
 def _matching(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, points: pa.Table) -> Matching:
     if not isinstance(roads, Roads):
         raise TypeError(f"roads is a {type(roads).__name__}. Pass Roads.read(path).")
-    return Matching(roads, find_trips(points, rule, modes), modes, fleet)
+    return Matching(roads, find_trips(points, rule, modes), fleet)
 
 
 def _mode_flows(trips: pa.Table, tessellation: Tessellation) -> pa.Table:

@@ -88,7 +88,7 @@ class StaysKernel:
         travel = travel_of(rows, journeys, self.rule, self.modes)
         yield "legs", travel.legs, "trip_start_time"
         if self.roads:
-            matching = Matching(self.roads.read(), travel, self.modes, self.fleet)
+            matching = Matching(self.roads.read(), travel, self.fleet)
             yield from (("street_passes", block, "enter_time") for block in matching.passes())
         yield "trips", matching.trips() if self.roads else keys.with_fields(travel.trips, BY_ROAD), "start_time"
 

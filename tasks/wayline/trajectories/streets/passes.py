@@ -14,7 +14,7 @@ from wayline.roads.matching.paths import Drives
 from wayline.roads.matching.road_map import Roads
 from wayline.trajectories.streets.road_travel import NOT_BY_ROAD, road_modes
 from wayline.trajectories.trips.legs import Travel
-from wayline.trajectories.trips.modes import MODES, MOTOR, ModeRule
+from wayline.trajectories.trips.modes import MODES, MOTOR
 
 BY_ROAD = pa.schema(
     {"road_distance_m": "float64", "unmatched_m": "float64", "road_points": "int64", "off_network_points": "int64"}
@@ -30,7 +30,6 @@ the network and the rest is in pieces that are shorter than this on average."""
 class Matching:
     roads: Roads
     travel: Travel
-    modes: ModeRule
     fleet: bool | None
 
     def __post_init__(self) -> None:
@@ -38,12 +37,12 @@ class Matching:
 
     def passes(self) -> Iterator[pa.Table]:
         """In blocks, at least one. They have the `journey` that each row comes from."""
-        mode = road_modes(self.travel, self.modes, self.fleet)
-        edges = keys.bounds(mode)
+        mode = road_modes(self.travel, self.fleet)
+        edges = keys.bounds(mode == NOT_BY_ROAD)
         is_drive = mode[edges[:-1]] != NOT_BY_ROAD
         first, stop = edges[:-1][is_drive], edges[1:][is_drive] + 1
         for low, high in pairwise(keys.bounds((stop - first).cumsum() // BLOCK_FIXES) if len(first) else [0, 0]):
-            yield self._block(first[low:high], stop[low:high], mode[first[low:high]])
+            yield self._block(first[low:high], stop[low:high], mode)
 
     def trips(self) -> pa.Table:
         """After `passes`. A trip without road travel has nulls."""
@@ -67,11 +66,12 @@ class Matching:
         self._sums[0] += np.bincount(trip[own], keys.floats(found.rows["distance_m"]) * is_kept, self._sums.shape[1])
         for sums, values in zip(self._sums[1:], (steps_m, np.ones(len(drive)), is_off), strict=True):
             sums += np.bincount(trip[drive], np.where(is_counted, values, 0.0), len(sums))
+        mode = mode[fixes[found.fix]]
         trips, speed_mps = self.travel.trips, keys.floats(found.rows["speed_mps"])
         rows = keys.with_columns(
             found.rows,
-            speed_mps=pa.array(speed_mps, mask=np.isnan(speed_mps) | (mode[own] != MOTOR)),
-            mode=keys.labels(mode[own], MODES),
+            speed_mps=pa.array(speed_mps, mask=np.isnan(speed_mps) | (mode != MOTOR)),
+            mode=keys.labels(mode, MODES),
             trip_start_time=trips["start_time"].take(trip[own]),
             journey=trips["journey"].take(trip[own]),
         )

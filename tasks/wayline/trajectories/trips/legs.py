@@ -14,22 +14,12 @@ from wayline.trajectories.stays.scan import BASES, scan_whole
 from wayline.trajectories.trips.leg_kernel import HALTED_MPS, ON_FOOT, SILENT
 from wayline.trajectories.trips.measuring import measure
 from wayline.trajectories.trips.modes import MODES, ModeRule, modes_of
+from wayline.trajectories.trips.track import Track, track_of
 
 SHORTEST_LEG_M = 10.0
 """A wait that is shorter than this, or a silence that keeps within the radius, is in no leg."""
 OPEN_TRIP_FIXES = 4
 """A trip at the end of a trace needs this many, since no later fix shows whether the last was stray."""
-
-
-class Track(NamedTuple):
-    """The sound fixes of the trips, each with the rows of its `trip` and of the `leg` that goes on from it, or -1."""
-
-    trip: Ints
-    leg: Ints
-    time_s: Floats
-    lon: Floats
-    lat: Floats
-    accuracy_m: Floats
 
 
 class Travel(NamedTuple):
@@ -109,11 +99,8 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
     is_leg &= is_trip[trip_of]
     path, on_leg = keys.run_numbers(paths.edges), np.full(len(row), -1)
     vertices, number = keys.ranges(starts[is_leg], ends[is_leg])
-    on_leg[vertices], kept = number, np.flatnonzero(is_trip[path] & passed.is_fix[row])
-    time_s, accuracy_m = passed.time[row[kept]] / keys.MICROSECONDS, passed.accuracy_m[row[kept]].clip(0)
-    track = Track(
-        (is_trip.cumsum() - 1)[path[kept]], on_leg[kept], time_s, places[kept, 0], places[kept, 1], accuracy_m
-    )
+    on_leg[vertices], kept = number, is_trip[path]
+    track = track_of(passed, row[kept], (is_trip.cumsum() - 1)[path[kept]], on_leg[kept])
     return Travel(pa.table(trips).filter(is_trip), pa.table(legs).filter(is_leg), track)
 
 

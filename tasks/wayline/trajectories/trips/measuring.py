@@ -43,11 +43,12 @@ def measure(points: pa.Table, journeys: pa.Table, rule: StayRule, bike_mps: floa
     """`points` hold the fixes of the journeys, in any order."""
     passed = _passed(points, journeys, rule.radius_m)
     space = to_space(passed.lon, passed.lat)
-    paths = find_paths(Trace(passed.time, space, passed.accuracy_m, float(rule.radius_m), rule.min_us), passed.edges)
+    accuracy_m = passed.accuracy_m.copy()  # Finding the paths raises it where fixes zigzag.
+    paths = find_paths(Trace(passed.time, space, accuracy_m, float(rule.radius_m), rule.min_us), passed.edges)
     row, seconds, known_s = paths.row, paths.time / keys.MICROSECONDS, passed.time[paths.row] / keys.MICROSECONDS
     is_silent = np.diff(passed.time[row], append=0) > SILENCE_US
     found, drawing, leg_of, speeds = divide(
-        Course(paths.edges, seconds, space[row], passed.accuracy_m[row], is_silent, float(bike_mps))
+        Course(paths.edges, seconds, space[row], accuracy_m[row], is_silent, float(bike_mps))
     )
     legs = dict(zip(LEG, found.T, strict=True))
     first, last = (legs[name].astype(np.int64) for name in ("first", "last"))
