@@ -7,7 +7,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from benchmarks.degrading import phone_harms, phones, taxi_harms, taxis, transit, transit_harms
+from benchmarks.degrading import phone_harms, phones, streets, taxi_harms, taxis, transit, transit_harms
 from benchmarks.degrading.trial import Trial, Verdict
 from benchmarks.harness import Bench
 from tests.driving import Pipeline
@@ -19,7 +19,7 @@ LEAST_COVERED, WIDEST_POINTS = 0.9, 0.1
 def measure(bench: Bench) -> None:
     logging.disable(logging.INFO)
     seed = next((int(part) for part in bench.parts if part.isdigit()), 0)
-    sets = [*transit.SETS, *phones.SETS, *taxis.SETS]
+    sets = [*transit.SETS, *phones.SETS, *taxis.SETS, "streets"]
     names = [name for name in sets if name in bench.parts] or [name for name in sets if name != "manhattan"]
     with connect() as database:
         for name in (name for name in names if name in transit.SETS):
@@ -36,6 +36,8 @@ def measure(bench: Bench) -> None:
             subject = taxis.RealTrips(name, bench.shared("nyc-taxi").parent, bench.folder)
             trial = Trial(subject, Pipeline(database, {}), bench.folder, seed)
             _note(bench, name, trial, [own for case in taxi_harms.cases() for own in trial.verdicts(case)])
+        if "streets" in names:
+            streets.measure(bench, Pipeline(database, {}), seed)
 
 
 def _note(bench: Bench, name: str, trial: Trial, verdicts: Sequence[Verdict]) -> None:

@@ -41,11 +41,15 @@ class Known:
         return (KDTree(others).query(places)[0] <= self.within_m).mean()
 
 
+def scale_m(latitude: float) -> np.ndarray:
+    return DEGREE_M * np.array([np.cos(np.radians(latitude)), 1])
+
+
 def along(lines: pd.DataFrame, latitude: float) -> np.ndarray:
     """Evenly spaced places on the pieces, in metres."""
     places = [np.empty((0, 2))]
     for _, piece in lines.groupby("piece"):
-        line = piece[["lon", "lat"]].to_numpy() * DEGREE_M * [np.cos(np.radians(latitude)), 1]
+        line = piece[["lon", "lat"]].to_numpy() * scale_m(latitude)
         so_far_m = np.r_[0, np.hypot(*np.diff(line, axis=0).T).cumsum()]
         places.append(np.column_stack([np.interp(np.arange(0, so_far_m[-1], SPACING_M), so_far_m, x) for x in line.T]))
     return np.concatenate(places)

@@ -107,3 +107,8 @@ class Driver:
         lon, lat = (np.interp(here_m, line[:, 2], axis) for axis in line.T[:2])
         places = {"lon": lon + east_m / DEGREE_M / np.cos(np.radians(lat)), "lat": lat + north_m / DEGREE_M}
         return pd.DataFrame({"time": pd.to_datetime(time_s, unit="s", utc=True), **places, "along_m": here_m})
+
+    def stood(self, drive: Drive, at: int, seconds: float) -> Drive:
+        """With a stand on the link that is at that place in the route."""
+        is_later = np.arange(len(drive.times_s)) > at
+        return Drive(drive.links, drive.times_s + seconds * is_later, drive.waits_s + seconds * np.diff(is_later * 1))

@@ -19,8 +19,8 @@ SHORTEST_M = 0.5
 LONGEST_TIMED_STEP_S, LEAST_TIMED_CONFIDENCE = 125.0, 0.5
 SPEEDING_MPS, FASTEST_MPS = 8.0, 55.0
 """A pass that beats twice the road's usual speed by the first, or beats the second, has a wrong time."""
-FIT = np.array([4.0, -1.0, -1.0, -1.0, 0, 0, 0, 0])
-"""The weights of the clues in the log odds of being right. `bench matching` fits them."""
+FIT = np.array( [5.72, -0.21, -1.14, -2.99, -0.59, -0.88, -3.26])
+"""The weights of the clues in the log odds of being right. `bench matching_confidence` fits them."""
 
 
 class Passes(NamedTuple):
@@ -68,7 +68,7 @@ def find_passes(roads: Roads, drives: Drives) -> Passes:
 
 def clues(course: Course) -> Floats:
     """For each pass: 1, and logarithms of the way to the nearest fix, of the step's length and of its detour, of the
-    fixes' error and of how far they lie aside; then whether it is at an end of its piece, and a service road."""
+    fixes' error and of how far they lie aside; then how near it is to an end of its piece."""
     step, fixes, middle_m = _middle_steps(course), course.fixes, (course.from_m + course.to_m) / 2
     before, after, error_m = fixes[step], fixes[step + 1], fixes["error_m"][step]
     step_m = course.at_m[step + 1] - course.at_m[step]
@@ -84,7 +84,6 @@ def clues(course: Course) -> Floats:
             np.log(error_m / 10),
             np.log1p((course.aside_m[step] ** 2 + course.aside_m[step + 1] ** 2) / (2 * error_m**2)),
             np.exp(-np.minimum(middle_m - first_m, last_m - middle_m).clip(0) / (3 * error_m)),
-            course.roads.is_service[course.link],
         ]
     )
 
