@@ -1,4 +1,4 @@
-"""Porto's taxis thinned and on a map with a part missing, and synthetic traffic with planted speeds, a jam and a rank."""
+"""Porto's taxis thinned and on a map with roads missing, and synthetic traffic with planted speeds and a jam."""
 
 from datetime import date
 from pathlib import Path

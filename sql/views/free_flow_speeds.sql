@@ -1,4 +1,5 @@
 -- A session narrows it with SET wayline.first_date and wayline.last_date.
+-- A link that is jammed whenever it is seen shows no free flow, so its class gives it a floor.
 CREATE OR REPLACE VIEW wayline_internal.free_flow_speeds AS
 WITH own AS (
     SELECT dataset, link_id, max(date) AS date, count(*) >= 5 AS is_known,
@@ -15,8 +16,8 @@ WITH own AS (
     WINDOW peers AS (PARTITION BY dataset, road_class, is_known)
 )
 SELECT dataset, link_id, version,
-       CASE WHEN is_known THEN round(greatest(speeds[2], max(speeds[1]) FILTER (WHERE is_usual)
-                                              OVER (PARTITION BY dataset, road_class, is_known))::numeric, 2)::float8
+       CASE WHEN is_known THEN round(greatest(speeds[2], 0.6 * max(speeds[1]) FILTER (WHERE is_usual)
+                                                    OVER (PARTITION BY dataset, road_class, is_known))::numeric, 2)::float8
        END AS free_flow_mps
 FROM ranked;
 

@@ -19,7 +19,7 @@ SHORTEST_M = 0.5
 LONGEST_TIMED_STEP_S, LEAST_TIMED_CONFIDENCE = 125.0, 0.5
 SPEEDING_MPS, FASTEST_MPS = 8.0, 55.0
 """A pass that beats twice the road's usual speed by the first, or beats the second, has a wrong time."""
-FIT = np.array( [5.72, -0.21, -1.14, -2.99, -0.59, -0.88, -3.26])
+FIT = np.array([5.72, -0.21, -1.14, -2.99, -0.59, -0.88, -3.26])
 """The weights of the clues in the log odds of being right. `bench matching_confidence` fits them."""
 
 

@@ -12,7 +12,7 @@ UNLIKE, LEAST_SLOWNESS = 1.5, 0.5
 """Paces that differ by more than the first are unlike. No part of a step is made faster than the second allows."""
 HALT_M, HALT_ERRORS = 20.0, 2.0
 """A vehicle that halts keeps within the greater of these."""
-LONGEST_RED_S, SHORTEST_STAND_S = 150.0, 40.0
+LONGEST_RED_S, SHORTEST_STAND_S = 120.0, 40.0
 SIGNAL_QUEUE_M, JUNCTION_QUEUE_M = 120.0, 40.0
 AROUND_M, FLOWING_MPS = 150.0, 3.0
 
@@ -98,7 +98,8 @@ def stand_steps(course: Course) -> Flags:
     after = np.searchsorted(at_m, at_m[last] + AROUND_M).clip(max=course.edges[piece + 1] - 1)
     for start, end in ((before, first), (last, after)):
         is_free &= at_m[end] - at_m[start] >= FLOWING_MPS * (time_s[end] - time_s[start])
-    is_stand = is_free | (time_s[last] - time_s[first] > LONGEST_RED_S)
+    unseen_s = np.minimum((time_s[last] - time_s[first]) / (last - first), SHORTEST_STAND_S / 2)
+    is_stand = is_free | (time_s[last] - time_s[first] + unseen_s > LONGEST_RED_S)
     size = len(at_m) + 1
     begun = np.bincount((first[is_stand] - 1).clip(0), minlength=size) - np.bincount(last[is_stand] + 1, minlength=size)
     return np.asarray(begun.cumsum()[:-1] > 0)

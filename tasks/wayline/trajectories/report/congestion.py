@@ -11,8 +11,6 @@ from wayline.reports.day import Day
 
 CONGESTED = 0.75
 """Time is lost on a link whose median speed is below this share of free flow. Drivers differ by less."""
-PASSES_FOR_AN_HOUR = 5
-"""With fewer, an hour has the median of its period, in which a lone stop weighs less."""
 TIME = ["day_type", "period"]
 LINKS = """
     SELECT link_id, street_name, road_class, way_id, length_m, free_flow_mps, ST_AsBinary(geom) AS geom,
@@ -32,7 +30,8 @@ SUMS = """
     LATERAL (SELECT wayline_internal.period_at(enter_time, timezone, starts, periods) AS period,
                     extract(hour FROM enter_time AT TIME ZONE timezone)::int AS hour) AS clock
     WHERE dataset = %(dataset)s AND date = ANY(%(days)s) AND speed_mps IS NOT NULL GROUP BY {key} ORDER BY {key}"""
-MEDIAN = ", percentile_cont(0.5) WITHIN GROUP (ORDER BY speed_mps) AS speed_mps"
+MEDIAN = ", percentile_disc(0.5) WITHIN GROUP (ORDER BY speed_mps DESC) AS speed_mps"
+"""The higher of two in the middle, so that one vehicle's stop is no congestion."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,14 @@ class Congestion:
 
     @cached_property
     def lost(self) -> pd.DataFrame:
-        """`hours_lost` by link_id, corridor, day_type, period and hour. It is not for showing as it is."""
+        """`hours_lost` by link_id, corridor, day_type, period and hour. It is not for showing as it is.
+
+        A lone vehicle in an hour counts as no slower than the median of its period.
+        """
         key = ["link_id", *TIME]
         hours = self.sums(*key, "hour").merge(self.by_period[[*key, "speed_mps"]], on=key, suffixes=("", "_of_period"))
         hours = hours.join(self.links[["corridor", "free_flow_mps"]], "link_id")
-        speed = hours["speed_mps"].where(hours["passes"] >= PASSES_FOR_AN_HOUR, hours["speed_mps_of_period"])
+        speed = hours["speed_mps"].where(hours["objects"] > 1, hours[["speed_mps", "speed_mps_of_period"]].max(axis=1))
         lost_s = (hours["metres"] / speed - hours["free_s"]).where(speed < CONGESTED * hours["free_flow_mps"], 0)
         return hours[[*key, "corridor", "hour"]].assign(hours_lost=lost_s / 3600)
 

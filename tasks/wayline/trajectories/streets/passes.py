@@ -14,7 +14,7 @@ from wayline.roads.matching.paths import Drives
 from wayline.roads.matching.road_map import Roads
 from wayline.trajectories.streets.road_travel import NOT_BY_ROAD, road_modes
 from wayline.trajectories.trips.legs import Travel
-from wayline.trajectories.trips.modes import MODES, MOTOR
+from wayline.trajectories.trips.modes import BIKE, MODES, MOTOR
 
 BY_ROAD = pa.schema(
     {"road_distance_m": "float64", "unmatched_m": "float64", "road_points": "int64", "off_network_points": "int64"}
@@ -67,6 +67,8 @@ class Matching:
         for sums, values in zip(self._sums[1:], (steps_m, np.ones(len(drive)), is_off), strict=True):
             sums += np.bincount(trip[drive], np.where(is_counted, values, 0.0), len(sums))
         mode = mode[fixes[found.fix]]
+        # Nobody changes from a bicycle to a car without leaving the road.
+        mode = np.where((mode == BIKE) & (np.bincount(found.piece, mode == MOTOR) > 0)[found.piece], MOTOR, mode)
         trips, speed_mps = self.travel.trips, keys.floats(found.rows["speed_mps"])
         rows = keys.with_columns(
             found.rows,

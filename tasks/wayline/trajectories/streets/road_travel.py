@@ -14,8 +14,8 @@ from wayline.trajectories.trips.track import SPARSE_S, Track
 NOT_BY_ROAD = -1
 GLIMPSE_STEPS, GLIMPSE_S = 2, 55.0
 """Beside a ride, so few steps of that length may be a turn or a red light as well as a walk."""
-IN_LINE = 0.8
-"""A crawl in traffic gets at least this share of its length ahead."""
+IN_LINE, STANDING_M = 0.8, 100.0
+"""A crawl in traffic gets at least this share of its length ahead. The fixes of a stand keep within the second."""
 
 
 def road_modes(travel: Travel, fleet: bool | None) -> Ints:
@@ -78,6 +78,9 @@ def _are_of_vehicles(travel: Travel, mode: Ints, is_told: Flags) -> Flags:
     first, last = fixes[edges[:-1]], fixes[edges[1:] - 1] + 1
     trip, length_m = track.trip[first], keys.floats(travel.legs["distance_m"])[track.leg[first]]
     ahead_m = distance_m(track.lon[first], track.lat[first], track.lon[last], track.lat[last])
+    start = first[keys.run_numbers(edges)]
+    away_m = distance_m(track.lon[start], track.lat[start], track.lon[fixes], track.lat[fixes])
+    has_left = np.bincount(keys.run_numbers(edges), away_m > STANDING_M, len(first)) > 0
     is_end = (np.diff(trip, prepend=-1) != 0) | (np.diff(trip, append=-1) != 0)
-    is_of_person = np.isin(mode[first], (WALK, BIKE)) & (is_end | (ahead_m < IN_LINE * length_m))
+    is_of_person = np.isin(mode[first], (WALK, BIKE)) & (is_end | ((ahead_m < IN_LINE * length_m) & has_left))
     return (np.bincount(trip, mode[first] == MOTOR, count) > 0) & (np.bincount(trip, is_of_person, count) == 0)
