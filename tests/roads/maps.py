@@ -5,14 +5,23 @@ import osmium
 STEP = 0.002
 
 
-def write_ways(path, ways, highway="residential"):
-    """Write two-way roads, given as lists of (lon, lat). They meet where they share a point."""
+def write_ways(path, ways, highway="residential", tags=None, restrictions=()):
+    """Write two-way roads, given as lists of (lon, lat). They meet where they share a point.
+
+    `tags` has more for some ways, by their ids from 1. A restriction is a kind, a way, a point and another way.
+    """
     nodes = {place: number for number, place in enumerate(dict.fromkeys(p for way in ways for p in way), start=1)}
     with osmium.SimpleWriter(path) as writer:
         for place, number in nodes.items():
             writer.add_node(osmium.osm.mutable.Node(id=number, location=place))
         for number, way in enumerate(ways, start=1):
-            writer.add_way(osmium.osm.mutable.Way(id=number, nodes=[nodes[p] for p in way], tags={"highway": highway}))
+            own = {"highway": highway} | (tags or {}).get(number, {})
+            own = {key: value for key, value in own.items() if value}
+            writer.add_way(osmium.osm.mutable.Way(id=number, nodes=[nodes[p] for p in way], tags=own))
+        for number, (kind, source, via, target) in enumerate(restrictions, start=1):
+            members = [("w", source, "from"), ("n", nodes[via], "via"), ("w", target, "to")]
+            own = {"type": "restriction", "restriction": kind}
+            writer.add_relation(osmium.osm.mutable.Relation(id=number, members=members, tags=own))
     return path
 
 

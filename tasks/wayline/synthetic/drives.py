@@ -16,7 +16,7 @@ from wayline.roads.network.arrays import ALONG_M, LAT, LON
 TASTE = 0.4
 """How far, as a logarithm, a driver misjudges the time that each street takes."""
 TURN_S, SHARPEST_TURN = 6.0, 2.5
-"""A turn counts by the square of its angle, with 1 for a right angle."""
+"""A right angle counts as 1."""
 STAGE_M = (1200, 3000)
 ERROR_MEMORY_S = 10.0
 

@@ -34,7 +34,7 @@ TURN = np.dtype([("to", np.int32), ("cost", np.float32)])
 LONGEST_SEGMENT_M = 200
 TOLL_OF_A_SECOND, LEAST_PACE = 0.03, 0.04
 """Drivers prefer the faster roads. Each second beyond this pace costs so much."""
-RIGHT_ANGLE, U_TURN, DOWNGRADE, FORBIDDEN = 0.7, 7.0, 1.5, 6.0
+RIGHT_ANGLE, U_TURN, DOWNGRADE, FORBIDDEN = 0.8, 7.0, 1.5, 6.0
 """What a turn costs. The last two are for one into a service road, and for one that the map does not allow."""
 
 
@@ -138,7 +138,7 @@ class Roads:
         heading_in, heading_out = self._headings(bounds[1:] - 2)[before], self._headings(bounds[:-1])[after]
         right_angles = np.abs((heading_out - heading_in + np.pi) % (2 * np.pi) - np.pi) / (np.pi / 2)
         has_choice = np.bincount(before, ~is_back, count)[before] > 1
-        costs = np.where(is_back, U_TURN, RIGHT_ANGLE * right_angles**2 * has_choice)
+        costs = np.where(is_back, U_TURN, RIGHT_ANGLE * right_angles**1.5 * has_choice)
         is_closed = keys.flags(self.links["is_closed"])
         pairs = keys.integers(pc.list_parent_indices(banned)) * count + keys.integers(banned.flatten())
         is_forbidden = np.isin(before * count + after, pairs)

@@ -13,7 +13,7 @@ from wayline.trajectories.trips.track import SPARSE_S, Track
 
 NOT_BY_ROAD = -1
 GLIMPSE_STEPS, GLIMPSE_S = 2, 55.0
-"""Beside a ride, so few steps of that length may be a turn or a red light as well as a walk."""
+"""Amid rides, so few steps of that length may be a turn or a red light as well as a walk."""
 IN_LINE, STANDING_M = 0.8, 100.0
 """A crawl in traffic gets at least this share of its length ahead. The fixes of a stand keep within the second."""
 
@@ -36,8 +36,8 @@ def road_modes(travel: Travel, fleet: bool | None) -> Ints:
     is_unseen, is_ride = of_steps(pc.equal(legs["basis"], "inferred")), np.isin(mode, (BIKE, MOTOR))
     is_sure = of_steps(pc.greater_equal(legs["confidence"], 0.5))
     is_run = is_sure & of_steps(pc.equal(legs["submode"], "run"))
-    may_be_glimpse = _amid(track, is_ride) | (~is_sure & (np.bincount(track.trip, is_ride) > 0)[track.trip])
-    is_hidden = _are_hidden_rides(track, is_step & ~(is_ride | is_unseen | is_run), may_be_glimpse)
+    is_doubtful = ~is_sure & (np.bincount(track.trip, is_ride) > 0)[track.trip]
+    is_hidden = _are_hidden_rides(track, is_step & ~(is_ride | is_unseen | is_run), _amid(track, is_ride), is_doubtful)
     of_person = np.select([is_ride & ~is_unseen, is_hidden], [mode, UNKNOWN], NOT_BY_ROAD)
     is_told = (mode == MOTOR) | (is_sure & ~is_hidden)
     is_vehicle = np.full(len(mode), bool(fleet))
@@ -56,15 +56,17 @@ def _amid(track: Track, is_marked: Flags) -> Flags:
     return np.asarray(is_marked | ((own > 0) & (own < whole[track.trip])))
 
 
-def _are_hidden_rides(track: Track, is_other: Flags, may_be_glimpse: Flags) -> Flags:
-    """The stretches of other steps whose fixes are sparse, if they are a glimpse or mostly too fast for a walk."""
+def _are_hidden_rides(track: Track, is_other: Flags, is_amid: Flags, is_doubtful: Flags) -> Flags:
+    """The stretches of other steps whose fixes are sparse, if they are mostly too fast for a walk.
+
+    With still sparser fixes, so is a glimpse amid rides, and a doubtful leg of a trip that has a ride.
+    """
     edges, took_s = keys.bounds(is_other), np.diff(track.time_s, append=0)
     stretch, steps = keys.run_numbers(edges), np.diff(edges)
     is_fast = distance_m(track.lon, track.lat, np.roll(track.lon, -1), np.roll(track.lat, -1)) > WALK_MPS * took_s
     sparse, fast = (np.bincount(stretch, own, len(steps)) for own in (took_s >= SPARSE_S, is_fast))
-    is_likely = (2 * fast > steps)[stretch] | (
-        (steps <= GLIMPSE_STEPS)[stretch] & may_be_glimpse & (took_s >= GLIMPSE_S)
-    )
+    is_glimpse = (steps <= GLIMPSE_STEPS)[stretch] & is_amid
+    is_likely = (2 * fast > steps)[stretch] | ((is_glimpse | is_doubtful) & (took_s >= GLIMPSE_S))
     return np.asarray(is_other & (2 * sparse > steps)[stretch] & is_likely)
 
 
