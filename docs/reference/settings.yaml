@@ -110,6 +110,9 @@ Trajectories:
   modes.run_mps: The top speed of a [leg](trajectories.md#legs) on foot.
   modes.bike_mps: The top speed of a leg by bicycle.
   modes.ways: GTFS feeds and OpenStreetMap files, from which rides get their submodes, and slow ones their mode.
+  roads: An OpenStreetMap file, to whose [streets](streets.md) road travel is matched. It is also the background of maps.
+  fleet: "`true` if the objects are vehicles, so that [all their movement](streets.md#what-is-road-travel) is matched."
+  speeds.by: Whether `street_speeds` divides the day by `period` or by `hour`. `export` follows it without a new run.
   matrix.by: Whether [`od_matrix`](matrix.md) divides the day by `period` or by `hour`. By default by hour if `time_slots.window` is at most `1h` and `periods` is not set.
   matrix.weights: A table of `object_id` and `weight`, which [expands](matrix.md#weights) the matrix.
   matrix.population: A table of `tile_id` and `population`, which expands it by where people live.
@@ -127,6 +130,7 @@ Taxi:
   zones.layer: *layer
   seed: The random seed for the points drawn within zones, and for the times drawn where they are rounded.
   travel_time_factor: The ratio of real travel time to OSRM's free-flow time. `auto` fits a factor for each hour of each date.
+  street_speeds: "A file of the table `street_speeds`, [to drive at](taxi.md#travel-times). `auto` fits speeds to the trips, and `none` keeps OSRM's."
   cleaning.max_road_distance_m: A trip is rejected as `off_network` if either end is farther than this from a road.
   scenarios[].name: The scenario's name. Without `scenarios` you get only flows.
   scenarios[].policy: "[`optimal`, `greedy`](taxi.md#policies), or [your own](../tasks/fleet.md#adding-a-policy) as `file.py:Class`."

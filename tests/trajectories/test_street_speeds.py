@@ -1,6 +1,6 @@
 """Passes, speeds and their report, through the DAG's own steps."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pandas as pd
 import pytest
@@ -14,7 +14,7 @@ from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.reports.day import Picture
-from wayline.reports.pages import report_page
+from wayline.reports.files import report_file
 from wayline.reports.ranges import range_view
 from wayline.upkeep.erasure import Erasure
 from wayline.upkeep.removal import Removal
@@ -32,7 +32,7 @@ def traffic():
 
     def at(hours, name, y, *parts):
         rows = trace((0.5, y), *parts, ((10.5, y), FREE_MPS), name=name, seed=len(found))
-        found.append(rows.assign(time=rows["time"] + pd.Timedelta(hours=hours)))
+        found.append(rows.assign(time=rows["time"] + timedelta(hours=hours)))
 
     found = []
     for k in range(VEHICLES):
@@ -43,7 +43,7 @@ def traffic():
     at(0, "alone", 8, ((4, 8), FREE_MPS), ((7, 8), JAM_MPS))
     lap = [(corner, FREE_MPS) for corner in ((11, 0), (11, 11), (0, 11), (0, 0))]
     owl = trace((0.5, 0), *lap * 2, ((0, -4), FREE_MPS), name="owl")
-    return pd.concat([*found, owl.assign(time=owl["time"] + pd.Timedelta(hours=15.8))])
+    return pd.concat([*found, owl.assign(time=owl["time"] + timedelta(hours=15.8))])
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_the_report_ranks_the_jam_first_and_shows_nobody_alone(pipeline, file):
     }
     compared = pictures["Corridors compared"].rows[0]
     assert (compared["corridor"], compared["speed_before_km_h"]) == (NAMES[3], pytest.approx(3.6 * FREE_MPS, rel=0.03))
-    page = report_page(pipeline.database, file.stem, DAYS[0])
+    page = report_file(file.stem, DAYS[0]).read_text()
     assert "Jam &lt;b&gt;Street lost" in page
     assert NAMES[3] not in page
 
@@ -127,7 +127,7 @@ def test_dates_in_any_order_and_upkeep_without_the_map(pipeline, file):
     Erasure.of(pipeline.database, load_dataset(daily), "jammed0").perform()
     left, whole = (pipeline.table("street_passes", own.stem) for own in (daily, file))
     whole = whole[(whole["date"] == DAYS[0]) & (whole["object_id"] != "jammed0")]
-    assert left["distance_m"].sum() == pytest.approx(whole["distance_m"].sum(), abs=70)
+    assert left["distance_m"].sum() == pytest.approx(whole["distance_m"].sum(), abs=BLOCK_M)
     assert "jammed0" not in set(left["object_id"])
     assert (
         pipeline.table("street_speeds", daily.stem).query("way_id == '3' and speed_mps < 5")["passes"].tolist()

@@ -25,7 +25,9 @@ HASTE, HASTE_COST = 2.0, 10.0
 """A way that takes more than so many times the step's time, at the usual speeds, costs this for each time more."""
 ROAMING_MPS, LONGEST_ROAMING_M = 4.0, 1000.0
 """Sparse fixes leave time for a detour, so giving up on the roads costs as much more as a way of that length."""
-SPARSE_S, DOUBTFUL_MPS, GROUND_MPS = 30.0, 15.0, 100.0
+ROAD_MPS, GROUND_MPS = 50.0, 100.0
+"""No way is faster than the first, or between sparse fixes the second."""
+SPARSE_S, DOUBTFUL_MPS = 45.0, 15.0
 BEAM, MOST_KEPT = 9.0, 24
 """A state is dropped if it costs so much more than the best, or if so many are better."""
 QUEUE, LINK_BITS, COST_UNITS = 1 << 16, 26, 4096
@@ -90,7 +92,7 @@ def _arrive(state: Records, cost: float, before: int, way: int, is_first: bool) 
 def _haste(usual_s: float, length_m: float, step: Records, fix: Records, last: Records) -> float:
     """If even the straight line between sparse fixes is too fast, their times are in doubt and not the way."""
     took_s = fix.time_s - last.time_s + 1
-    if length_m > GROUND_MPS * took_s + 4 * fix.error_m:
+    if length_m > (GROUND_MPS if took_s > SPARSE_S else ROAD_MPS) * took_s + 4 * fix.error_m:
         return np.inf
     allowed_s = HASTE * max(took_s, (took_s > SPARSE_S) * step.straight_m / DOUBTFUL_MPS) + 0.4 * fix.error_m
     return float(HASTE_COST * max(usual_s / allowed_s - 1, 0.0))
