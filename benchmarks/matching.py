@@ -30,7 +30,7 @@ OSRM = [(5, "ignore"), (10, "ignore"), (10, "split"), (20, "ignore"), (30, "igno
 """A radius is the standard deviation of a fix. Beyond 30 m it gains nothing, and matches a few points a second."""
 VALHALLA = [
     {"gps_accuracy": error, "search_radius": min(max(50, 4 * error), 120), "beta": beta, "turn_penalty_factor": turns}
-    for error, (beta, turns) in product((5, 15, 30), ((3, 0), (10, 50), (3, 200), (30, 200)))
+    for error, beta, turns in ((5, 3, 50), (5, 20, 200), (15, 3, 200), (30, 3, 200), (30, 20, 200))
 ]
 FASTMM = [
     {"gps_error": error, "candidate_search_radius": 50 + 3 * error, "max_candidates": most, "reverse_tolerance": error}

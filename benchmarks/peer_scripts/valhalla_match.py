@@ -25,21 +25,28 @@ def prepare(osm):
     config = valhalla.get_config(tile_extract="", tile_dir="tiles")
     config["service_limits"]["trace"] |= {"max_search_radius": 200, "max_gps_accuracy": 200}
     config["meili"]["default"] |= {"max_search_radius": 200, "breakage_distance": 10_000}
-    config["meili"]["customizable"] += ["beta", "turn_penalty_factor"]
     Path("valhalla.json").write_text(json.dumps(config))
     program = [Path(valhalla.__file__).with_name("bin") / "valhalla_build_tiles", "-c", "valhalla.json", osm]
     subprocess.run(program, check=True, capture_output=True)
+    return config
+
+
+def actor_with(config, options):
+    """A request's own beta has no effect."""
+    config["meili"]["default"]["beta"] = options["beta"]
+    Path("valhalla.json").write_text(json.dumps(config))
     return valhalla.Actor("valhalla.json")
 
 
 if __name__ == "__main__":
     asked, lines, times = json.loads(sys.argv[1]), [], []
-    actor = prepare(asked["osm"])
+    config = prepare(asked["osm"])
     for case, points in pd.read_parquet("points.parquet").groupby("case"):
         traces = {name: own[["lon", "lat", "time"]].to_dict("records") for name, own in points.groupby("object_id")}
         for number, options in enumerate(asked["settings"]):
             request = {"costing": "auto", "shape_match": "map_snap", "trace_options": options}
             request["filters"] = {"attributes": ["shape"], "action": "include"}
+            actor = actor_with(config, options)
             shapes, started = {}, time.perf_counter()
             for name, trace in traces.items():
                 try:
