@@ -46,7 +46,7 @@ CALL wayline_internal.describe('street_speeds',
     'speed_mps: Their median speed.',
     'p15_mps: The 15th percentile. Null with under 5 passes.',
     'p85_mps: The 85th percentile. Null with under 5 passes.',
-    'free_flow_mps: The 85th percentile at all times, and at least 60% of the speed on a usual link of its class. Null with under 5 passes at all times.',
+    'free_flow_mps: The 85th percentile at all times, if a second object has reached it, and at least 60% of the speed on a usual link of its class. Null with under 5 passes at all times.',
     'delay_s: How much longer the link takes at speed_mps than in free flow.',
     'step_s: The mean time between the fixes around a pass. A speed is an average over about that time.',
     'length_m: The link''s length.');

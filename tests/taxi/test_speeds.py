@@ -78,6 +78,8 @@ def test_a_link_takes_its_day_types_mean_time_and_others_that_of_their_class(tmp
     for day_type, speed_mps in {"weekday": 2.4, "sunday": 10}.items():
         link_s = measured_link_times_s(roads, read_speeds(file), day_type)
         assert link_s == pytest.approx(STEP * DEGREE_M / speed_mps, rel=0.001)
+    file.write_text("link_id,way_id,speed_mps\n1:7:7,1,2\n,2,10\n,3,10\n")
+    assert measured_link_times_s(roads, read_speeds(file), None)[0] == pytest.approx(STEP * DEGREE_M / 2, rel=0.01)
     file.write_text("link_id,speed_mps\n7:7:7,5\n")
     with pytest.raises(InputError, match="names no link"):
         measured_link_times_s(roads, read_speeds(file), None)

@@ -13,6 +13,7 @@ from tests.trajectories.test_streets import BLOCK_M, LINES, trace
 from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
+from wayline.reports import calendar
 from wayline.reports.day import Picture
 from wayline.reports.files import report_file
 from wayline.reports.ranges import range_view
@@ -111,6 +112,9 @@ def test_the_report_ranks_the_jam_first_and_shows_nobody_alone(pipeline, file):
     page = report_file(file.stem, DAYS[0]).read_text()
     assert "Jam &lt;b&gt;Street lost" in page
     assert NAMES[3] not in page
+    for day in DAYS:
+        figures = calendar.load(pipeline.database, file.stem)[day].figures
+        assert figures["Rows kept"].value == (pipeline.table("points", file.stem)["date"] == day).sum()
 
 
 def test_dates_in_any_order_and_upkeep_without_the_map(pipeline, file):
@@ -133,6 +137,38 @@ def test_dates_in_any_order_and_upkeep_without_the_map(pipeline, file):
         pipeline.table("street_speeds", daily.stem).query("way_id == '3' and speed_mps < 5")["passes"].tolist()
         == [5] * 3
     )
+
+
+def test_few_vehicles_set_neither_free_flow_nor_hours_lost_and_a_range_adds_up(pipeline, file):
+    def drive(hours, name, y, speed_mps):
+        rows = trace((0.5, y), ((10.5, y), speed_mps), name=name, seed=int(10 * hours))
+        return rows.assign(time=rows["time"] + timedelta(hours=hours))
+
+    drives = [drive(k, "speeder", 5, 25) for k in range(8)] + [drive(37, "crawler", 8, 3)]
+    for k in range(VEHICLES):
+        drives += [drive(24 + k / 10, f"{name}{k}", y, FREE_MPS) for name, y in (("b", 5), ("c", 8))]
+        drives += [drive(at + k / 10, f"d{at}-{k}", 2, own) for at, own in ((0, 6), (5, 12), (24, 4), (29, 12))]
+    pd.concat(drives).to_parquet(file.with_name("few.parquet"))
+    pipeline.steps(dataset_file(file.parent, file, name="town-few", source="few.parquet", fleet=True))
+
+    def corridors(first, last, against=None):
+        with range_view(pipeline.database, Scope("town-few", (first, last)), against) as view:
+            [ranking] = [part for part in view.parts if getattr(part, "title", "") == "Corridors by hours lost"]
+        return pd.DataFrame(ranking.rows).set_index("corridor")
+
+    whole, second = corridors(*DAYS), corridors(DAYS[1], DAYS[1], (DAYS[0], DAYS[0]))
+    for found in (whole, second):
+        assert found.loc[[NAMES[6], NAMES[9]], "hours_lost"].tolist() == [0, 0]
+        assert found.loc[NAMES[6], "free_flow_km_h"] == pytest.approx(3.6 * FREE_MPS, rel=0.06)
+    lost = VEHICLES * 9 * BLOCK_M * (1 / 6 + 1 / 4 - 2 / FREE_MPS) / 3600
+    assert whole.loc[NAMES[3], "hours_lost"] == pytest.approx(lost, rel=0.05)
+
+
+def test_one_date_cannot_take_another_map(pipeline, file):
+    write_ways(file.with_name("newer.osm"), grid(lines=LINES)[::-1], "secondary")
+    with pytest.raises(SettingsError, match="another value of roads"):
+        pipeline.steps(dataset_file(file.parent, file, roads="newer.osm"), DAYS[1])
+    dataset_file(file.parent, file, roads="town.osm")
 
 
 def test_roads_need_points(file):

@@ -51,15 +51,15 @@ def read_tagged(path: Path, labels: Mapping[str, Mapping[str, str]]) -> Iterator
             yield from ((label, stretch.geometry) for stretch in _stretches(way))
 
 
-def located_ways(path: Path | osmium.io.File, keys: list[str]) -> Iterator[Way]:
-    """Each is valid only until the next."""
+def located_ways(path: Path, keys: list[str], file: osmium.io.File | None = None) -> Iterator[Way]:
+    """Each is valid only until the next. `file` is the same with its format, if the name may not show that."""
     try:
         # Nodes get a pass of their own because Overpass can write them after the ways.
         locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
         locations.ignore_errors()
-        with osmium.io.Reader(path, osmium.osm.NODE) as nodes:
+        with osmium.io.Reader(file or path, osmium.osm.NODE) as nodes:
             osmium.apply(nodes, locations)
-        ways = osmium.FileProcessor(path, osmium.osm.WAY).with_filter(osmium.filter.KeyFilter(*keys))
+        ways = osmium.FileProcessor(file or path, osmium.osm.WAY).with_filter(osmium.filter.KeyFilter(*keys))
         yield from (way for way in ways.with_filter(locations) if isinstance(way, Way))
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
         raise InputError(f"{path} cannot be read as OpenStreetMap data ({error}). Download it again.") from error

@@ -168,7 +168,7 @@ def _row_figures(counts: list[Row]) -> list[Figure]:
     rows = Counter({row["reason"] or row["outcome"]: row["rows"] for row in counts if row["stage"] == "clean"})
     if not (distinct := rows["read"] - sum(rows[reason] for reason in HARMLESS)):
         return []
-    kept = rows["kept"] - sum(row["rows"] for row in counts if row["reason"] in UNROUTABLE)
+    kept = rows["kept"] - sum(row["rows"] for row in counts if row["stage"] == "route" and row["reason"] in UNROUTABLE)
     rejected = Figure("Rejected, duplicates aside", 1 - kept / distinct, SHARE)
     return [Figure("Rows read", rows["read"]), Figure("Rows kept", kept), rejected]
 

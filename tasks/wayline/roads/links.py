@@ -74,7 +74,7 @@ def read_links(osm: Path) -> pa.Table:
 def _read_ways(file: osmium.io.File, osm: Path) -> tuple[list[_Way], list[shapely.LineString]]:
     """The roads, and the railways above ground. One that leaves the extract has a piece for each part within."""
     ways, rails = [], []
-    for way in located_ways(file, ["highway", "railway"]):
+    for way in located_ways(osm, ["highway", "railway"], file):
         tags = way.tags
         is_road = tags.get("highway") in USUAL_KMH and tags.get("area") != "yes"
         is_rail = tags.get("railway") in RAILS and level_of(tags) >= 0

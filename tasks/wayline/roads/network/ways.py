@@ -28,7 +28,7 @@ class Way:
 
 def read_ways(osm: Path) -> Iterator[Way]:
     """Those for any traffic, at OSRM's precision. A way that leaves the extract has a piece for each part within."""
-    for way in located_ways(osm_file(osm), ["highway"]):
+    for way in located_ways(osm, ["highway"], osm_file(osm)):
         for is_known, group in groupby(way.nodes, lambda node: node.location.valid()):
             if is_known and len(nodes := list(group)) > 1:
                 millionths = np.array([(node.lon, node.lat) for node in nodes]) * 1e6

@@ -29,9 +29,10 @@ def read_speeds(path: Path) -> pd.DataFrame:
         raise InputError(f"street_speeds is {path}, which is not a file. Export the table street_speeds to one.")
     try:
         batches = [chunk.batch for chunk in read_file(path, FIELDS, ReadOptions("UTC"))]
-    except InputError as error:
-        cause = str(error).partition(". ")[0].rstrip(".")
-        raise InputError(f"street_speeds must be a table with speed_mps, and link_id or way_id. {cause}.") from None
+    except InputError:
+        raise InputError(
+            f"{path.name} must be a table in CSV, Parquet or GeoJSON, with speed_mps and either link_id or way_id"
+        ) from None
     rows = pa.Table.from_batches(batches, batch_schema(FIELDS)).to_pandas()
     for fault, found in {
         "has a wrong number of fields": rows["malformed"],
@@ -45,12 +46,15 @@ def read_speeds(path: Path) -> pd.DataFrame:
 
 
 def measured_link_times_s(roads: Roads, speeds: pd.DataFrame, day_type: str | None) -> Floats:
-    """The mean over the periods of that day type, or else of all. A link without a speed is slowed like its class."""
+    """The mean over the periods of that day type, or else of all. A link without a speed is slowed like its class.
+
+    A row whose link the map does not have counts for its way.
+    """
     of_type = speeds[speeds["day_type"].str.strip().str.lower() == (day_type or "").lower()]
     rows = of_type if len(of_type) else speeds
-    rows = rows.assign(name=rows["link_id"].fillna(rows["way_id"]), paces=rows["passes"] / rows["speed_mps"])
-    sums = rows.groupby("name")[["passes", "paces"]].sum()
     links = roads.links.select(["link_id", "way_id", "road_class"]).to_pandas()
+    name = rows["link_id"].where(rows["link_id"].isin(links["link_id"]), rows["way_id"])
+    sums = rows.assign(paces=rows["passes"] / rows["speed_mps"]).groupby(name)[["passes", "paces"]].sum()
     links = links.join(sums, links["link_id"].where(links["link_id"].isin(sums.index), links["way_id"]).to_numpy())
     if links["passes"].isna().all():
         raise InputError("street_speeds names no link or way of the file in `roads`. Use speeds from the same map.")

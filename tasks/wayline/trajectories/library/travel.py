@@ -81,6 +81,8 @@ def street_passes(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | N
 def _matching(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, points: pa.Table) -> Matching:
     if not isinstance(roads, Roads):
         raise TypeError(f"roads is a {type(roads).__name__}. Pass Roads.read(path).")
+    if fleet not in (None, True, False):
+        raise SettingsError(f"fleet is {fleet!r}. Use True or False, or leave it out to have each trip judged.")
     return Matching(roads, find_trips(points, rule, modes), fleet)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from wayline.reports.day import Day
+from wayline.reports.withheld import WITNESSES, of_enough
 
 CONGESTED = 0.75
 """Time is lost on a link whose median speed is below this share of free flow. Drivers differ by less."""
@@ -18,20 +19,27 @@ LINKS = """
     FROM wayline_internal.free_flow_speeds f, LATERAL (
         SELECT street_name, road_class, way_id, length_m, geom FROM street_links l
         WHERE (l.dataset, l.version, l.link_id) = (f.dataset, f.version, f.link_id) OFFSET 0) AS link
-    WHERE dataset = %(dataset)s AND free_flow_mps IS NOT NULL ORDER BY link_id"""
+    WHERE dataset = %(dataset)s AND free_flow_mps IS NOT NULL AND objects >= %(min_objects)s ORDER BY link_id"""
 """Streets of one name that lie some 500 m apart are other corridors."""
 SUMS = """
     SELECT {key}, count(*) AS passes, count(DISTINCT object_id) AS objects, sum(distance_m) AS metres,
            sum(distance_m / speed_mps) AS seconds, sum(distance_m / free_flow_mps) AS free_s,
-           sum(step_s) AS steps_s{median}
+           sum(step_s) AS steps_s{more}
     FROM street_passes JOIN day_types USING (dataset, date) JOIN day_divisions USING (dataset)
     JOIN unnest(%(links)s::text[], %(corridors)s::int[], %(free)s::float8[]) AS l (link_id, corridor, free_flow_mps)
         USING (link_id),
     LATERAL (SELECT wayline_internal.period_at(enter_time, timezone, starts, periods) AS period,
                     extract(hour FROM enter_time AT TIME ZONE timezone)::int AS hour) AS clock
-    WHERE dataset = %(dataset)s AND date = ANY(%(days)s) AND speed_mps IS NOT NULL GROUP BY {key} ORDER BY {key}"""
-MEDIAN = ", percentile_disc(0.5) WITHIN GROUP (ORDER BY speed_mps DESC) AS speed_mps"
+    WHERE dataset = %(dataset)s AND date = ANY(%(days)s) AND speed_mps IS NOT NULL
+    GROUP BY {key} {having} ORDER BY {key}"""
+MEDIAN = ", percentile_cont(0.5) WITHIN GROUP (ORDER BY speed_mps) AS speed_mps"
+UPPER_MEDIAN = "percentile_disc(0.5) WITHIN GROUP (ORDER BY speed_mps DESC)"
 """The higher of two in the middle, so that one vehicle's stop is no congestion."""
+SLOW_HOURS = SUMS.format(
+    key="link_id, corridor, date, day_type, period, hour",
+    more=f", {UPPER_MEDIAN} AS speed_mps, {WITNESSES}",
+    having=f"HAVING {UPPER_MEDIAN} < {CONGESTED} * min(free_flow_mps)",
+)
 
 
 @dataclass(frozen=True)
@@ -63,37 +71,41 @@ class Congestion:
         return self.sums("link_id", *TIME)
 
     @cached_property
-    def lost(self) -> pd.DataFrame:
-        """`hours_lost` by link_id, corridor, day_type, period and hour. It is not for showing as it is.
+    def _slow_hours(self) -> pd.DataFrame:
+        """Each congested hour of a link, with its hours_lost. A lone vehicle needs others of its period to agree."""
+        key, slow = ["link_id", *TIME], self._of_links(SLOW_HOURS, self.links, self.day.dates)
+        shared = self.by_period[self.by_period["objects"] > 1].set_index(key)["speed_mps"].rename("usual_mps")
+        slow = slow.join(shared, key).join(self.links["free_flow_mps"], "link_id")
+        speed = slow["speed_mps"].where(slow["objects"] > 1, slow[["speed_mps", "usual_mps"]].max(axis=1, skipna=False))
+        slow["hours_lost"] = (slow["metres"] / speed - slow["free_s"]) / 3600
+        return slow[speed < CONGESTED * slow["free_flow_mps"]]
 
-        A lone vehicle in an hour counts as no slower than the median of its period.
-        """
-        key = ["link_id", *TIME]
-        hours = self.sums(*key, "hour").merge(self.by_period[[*key, "speed_mps"]], on=key, suffixes=("", "_of_period"))
-        hours = hours.join(self.links[["corridor", "free_flow_mps"]], "link_id")
-        speed = hours["speed_mps"].where(hours["objects"] > 1, hours[["speed_mps", "speed_mps_of_period"]].max(axis=1))
-        lost_s = (hours["metres"] / speed - hours["free_s"]).where(speed < CONGESTED * hours["free_flow_mps"], 0)
-        return hours[[*key, "corridor", "hour"]].assign(hours_lost=lost_s / 3600)
+    def hours_lost(self, *key: str) -> pd.Series:
+        """For the groups in which enough objects lost time."""
+        shown = of_enough(self.day, self._slow_hours, list(key), "passes")
+        return shown.groupby(list(key))["hours_lost"].sum().astype(float)
 
     @cached_property
     def corridors(self) -> pd.DataFrame:
-        """With its name, link_km, sums and hours_lost, the most first; and its worst hour that enough objects drove."""
+        """With its name, link_km, sums and hours_lost, the most first; and its worst hour with the speed in that."""
         by_corridor = self.links.assign(name=self.links["street_name"].fillna(_unnamed(self.links))).groupby("corridor")
         found = self.sums("corridor").set_index("corridor")
         found = found.assign(
             name=by_corridor["name"].first(),
             link_km=by_corridor["length_m"].sum() / 1000,
-            hours_lost=self.lost.groupby("corridor")["hours_lost"].sum(),
+            hours_lost=self.hours_lost("corridor").reindex(found.index, fill_value=0),
         )
         key = ["corridor", "day_type", "hour"]
-        hours = self.enough(self.sums(*key)).join(self.lost.groupby(key)["hours_lost"].sum(), key)
-        worst = hours[hours["hours_lost"] > 0].sort_values("hours_lost", kind="stable").groupby("corridor").last()
+        hours = self.sums(*key).join(self.hours_lost(*key), key).dropna(subset="hours_lost")
+        worst = hours.sort_values("hours_lost", kind="stable").groupby("corridor").last()
         worst = worst.assign(worst_mps=worst["metres"] / worst["seconds"])[["day_type", "hour", "worst_mps"]]
         return found.join(worst).sort_values("hours_lost", ascending=False, kind="stable")
 
     def _sums(self, links: pd.DataFrame, key: list[str], days: list[date]) -> pd.DataFrame:
+        return self._of_links(SUMS.format(key=", ".join(key), more=MEDIAN * ("link_id" in key), having=""), links, days)
+
+    def _of_links(self, query: str, links: pd.DataFrame, days: list[date]) -> pd.DataFrame:
         own = {"links": links.index, "corridors": links["corridor"], "free": links["free_flow_mps"]}
-        query = SUMS.format(key=", ".join(key), median=MEDIAN * ("link_id" in key))
         return self._frame(query, days=days, **{name: values.tolist() for name, values in own.items()})
 
     def _free_flow(self, days: list[date]) -> pd.DataFrame:
@@ -105,7 +117,9 @@ class Congestion:
 
     def _frame(self, query: str, **more: Any) -> pd.DataFrame:
         cursor = self.day.database.execute(query, self.day.parameters() | more, prepare=False)
-        return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description or ()])
+        columns = cursor.description or []
+        found = pd.DataFrame(cursor.fetchall(), columns=[column.name for column in columns])
+        return found.astype({own.name: float for own in columns if own.type_display == "float8"})
 
 
 def _unnamed(links: pd.DataFrame) -> pd.Series:

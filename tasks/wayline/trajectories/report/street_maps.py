@@ -23,17 +23,15 @@ def congestion_map(found: Congestion) -> Iterator[Picture]:
     cells = found.enough(found.by_period).join(found.links[[*SHOWN, "corridor"]], "link_id")
     if not len(cells):
         return
-    lost = found.lost.groupby(["link_id", *TIME])["hours_lost"].sum()
-    cells = cells.join(lost, ["link_id", *TIME]).assign(share=cells["speed_mps"] / cells["free_flow_mps"])
-    day_type, period = (
-        cells.groupby(TIME)[["hours_lost", "passes"]].sum().sort_values(["hours_lost", "passes"]).index[-1]
-    )
+    cells = cells.assign(share=cells["speed_mps"] / cells["free_flow_mps"])
+    periods = cells.groupby(TIME)[["passes"]].sum().join(found.hours_lost(*TIME)).fillna(0)
+    day_type, period = periods.sort_values(["hours_lost", "passes"]).index[-1]
     own = cells[(cells["day_type"] == day_type) & (cells["period"] == period)]
     drawn = own.nlargest(MOST_LINKS, "metres").sort_values("share", ascending=False)
     colours = np.array([*LEVELS.values()])[np.searchsorted([*LEVELS], drawn["share"], "right")]
     view = _drawn(found, drawn, "colour", colour=colours.tolist())
     ranked = found.corridors.index[found.corridors["hours_lost"] > 0][:NUMBERED]
-    worst = own.sort_values("hours_lost").groupby("corridor").last()
+    worst = own.iloc[(own["seconds"] - own["free_s"]).argsort()].groupby("corridor").last()
     numbered = {str(rank): key for rank, key in enumerate(ranked, 1) if key in worst.index}
     places = _middles(worst.loc[list(numbered.values())])
     view.number(places, list(numbered))
@@ -44,7 +42,7 @@ def congestion_map(found: Congestion) -> Iterator[Picture]:
         f"Median speed as a share of free flow in the period that loses the most time: {day_type}, {period}. The"
         f" numbers are the corridors' ranks. {_extent(found, drawn, own)}"
     )
-    rows = _rows(cells[["link_id", *TIME, "passes", "objects", "speed_mps", "hours_lost", *SHOWN]])
+    rows = _rows(cells[["link_id", *TIME, "passes", "objects", "speed_mps", *SHOWN]])
     yield Picture(
         "Congestion map", note, view.plot, [*zip(names, LEVELS.values(), strict=True)], rows=rows, is_map=True
     )

@@ -71,7 +71,9 @@ def _parts(day: Day, before: list[date]) -> Iterator[Finding | Picture]:
 def _worst(found: Congestion) -> Finding:
     corridors = found.corridors[found.corridors["hours_lost"] > 0]
     if not len(corridors):
-        return Finding(f"No street was slower than {CONGESTED:.0%} of its speed in free flow.")
+        return Finding(
+            f"No street slowed {found.day.min_objects} or more vehicles to under {CONGESTED:.0%} of free flow."
+        )
     cases = [
         f"{row['name']} lost {quantity(row['hours_lost'])} hours"
         + f", most of all on a {_worst_hour(row)}, at {quantity(3.6 * row['worst_mps'], 'km/h')}"
@@ -108,7 +110,9 @@ def _corridors(found: Congestion, withheld: str) -> Picture:
     sums = found.links[["steps_s", "passes"]].sum()
     note = (
         f"The hours that the tracked vehicles lost beside free flow, on links whose median speed was under"
-        f" {CONGESTED:.0%} of it. Waits at signals count, and stands for passengers do not. Fixes are"
+        f" {CONGESTED:.0%} of it. A corridor needs {found.day.min_objects} vehicles that lost time."
+        " Waits at signals count, and stands for passengers do not."
+        f" Fixes are"
         f" {sums['steps_s'] / sums['passes']:.0f} s apart on average, so a speed is spread over that time.{withheld}"
     )
     return Picture("Corridors by hours lost", note, table=table, text_columns=2, rows=rows)

@@ -53,6 +53,8 @@ def distance_shares(modes: Sequence[Row]) -> Iterator[Figure]:
 
 
 def modal_split(day: Day) -> Iterator[Picture]:
+    if day.settings.get("fleet") is True:
+        return
     hidden = withheld(day, "legs", f"FROM legs WHERE {ON_DATES}", "mode")
     if not (rows := by_mode(day)):
         yield from in_place_of("Modal split", hidden)

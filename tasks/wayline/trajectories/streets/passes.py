@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wayline import keys
-from wayline.geodesy import Flags, Ints, distance_m
+from wayline.geodesy import Flags, Floats, Ints, distance_m
 from wayline.roads.matching.passes import Passes, find_passes
 from wayline.roads.matching.paths import Drives
 from wayline.roads.matching.road_map import Roads
@@ -46,12 +46,22 @@ class Matching:
 
     def trips(self) -> pa.Table:
         """After `passes`. A trip without road travel has nulls."""
-        is_none = self._sums[BY_ROAD.names.index("road_points")] == 0
+        road_m, unmatched_m, points, off_points = self._sums
+        is_none, unmatched_m = points == 0, unmatched_m + self._unfixed_m() * bool(self.fleet)
         columns = {
             field.name: pa.array(sums.round(1), mask=is_none).cast(field.type)
-            for field, sums in zip(BY_ROAD, self._sums, strict=True)
+            for field, sums in zip(BY_ROAD, (road_m, unmatched_m, points, off_points), strict=True)
         }
         return keys.with_columns(self.travel.trips, **columns)
+
+    def _unfixed_m(self) -> Floats:
+        """For each trip, the straight way from its origin to its first fix, and from its last fix on."""
+        trips, track, metres = self.travel.trips, self.travel.track, np.zeros(len(self.travel.trips))
+        edges = keys.bounds(track.trip)
+        for end, fixes in (("origin", edges[:-1]), ("destination", edges[1:] - 1)):
+            lon, lat = (keys.floats(trips[f"{end}_{axis}"])[track.trip[fixes]] for axis in ("lon", "lat"))
+            metres[track.trip[fixes]] += distance_m(lon, lat, track.lon[fixes], track.lat[fixes])
+        return metres
 
     def _block(self, first: Ints, stop: Ints, mode: Ints) -> pa.Table:
         track, (fixes, drive) = self.travel.track, keys.ranges(first, stop)

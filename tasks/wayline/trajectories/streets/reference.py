@@ -13,6 +13,7 @@ from wayline.machine.home import code_version
 from wayline.pipeline.hashes import layer_hash
 from wayline.pipeline.inputs import LATE_INPUTS, input_row
 from wayline.pipeline.layers import layer_path, store_layer
+from wayline.pipeline.mixing import SHARED_LAYERS
 from wayline.roads.matching.road_map import Roads
 from wayline.runs.run import Run
 from wayline.trajectories.settings import Settings
@@ -49,6 +50,7 @@ def load_roads(run: Run[Settings]) -> str:
     layers["inputs"] = [*(row for row in layers["inputs"] if row["role"] != ROLE), lineage]
     run.save(STREETS, layers)
     run.save(LATE_INPUTS, [*(row for row in run.load(LATE_INPUTS) if row["role"] != ROLE), lineage])
+    run.save(SHARED_LAYERS, (run.load(SHARED_LAYERS) if run.has(SHARED_LAYERS) else {}) | {ROLE: (LAYER, version)})
     return f"{run.lake.count(layer_path(LAYER, version)):,} directed links"
 
 
