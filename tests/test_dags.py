@@ -25,7 +25,7 @@ SHARED = (
 )
 TASKS = {
     "transit": "load_reference match_trips contextualize measure_service read_trip_updates predict",
-    "trajectories": "take_turn stays",
+    "trajectories": "load_roads take_turn stays",
     "taxi": "build_roads route scenarios simulate",
 }
 SCENARIOS = [{"name": "pooled", "taxis": 50}, {"name": "baseline", "policy": "greedy", "taxis": 50}]
@@ -78,7 +78,15 @@ def test_what_a_kind_imports_on_call_is_there(kind):
 def test_what_is_kept_of_a_date_follows_from_the_declarations():
     from wayline.trajectories.publishing import FROM_SOURCE
 
-    assert set(kind_named("trajectories").lasting) == {"carry", "found_stays", "links", "trips", "legs", "row_counts"}
+    assert set(kind_named("trajectories").lasting) == {
+        "carry",
+        "found_stays",
+        "links",
+        "trips",
+        "legs",
+        "street_passes",
+        "row_counts",
+    }
     assert set(FROM_SOURCE) >= {"points", "given_stays", "object_days", "rejects", "duplicates", "day_inputs"}
     assert kind_named("transit").lasting == []
 

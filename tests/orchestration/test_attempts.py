@@ -127,7 +127,7 @@ def test_a_run_that_cannot_start_or_is_marked_failed_says_so(api, file):
     with closing(lock_table(addresses.database_url(), "run_days")) as lock:
         trigger(api, "marked", date=DAY)
         waiting(lock)
-        assert "of its 12 steps are done" in tab(api, "marked")
+        assert "of its 13 steps are done" in tab(api, "marked")
         api.patch(f"{RUNS}/marked", json={"state": "failed"}).raise_for_status()
         assert "was marked as failed in Airflow" in tab(api, "marked")
 
