@@ -171,8 +171,11 @@ def processes_of_wayline() -> set[psutil.Process]:
 
 
 @contextmanager
-def peak_memory() -> Iterator[list[int]]:
-    """The highest memory of this process and all that it started, services included. Shared pages count once."""
+def peak_memory(without: str = "") -> Iterator[list[int]]:
+    """The highest memory of this process and all that it started, services included. Shared pages count once.
+
+    `without` is the name of a program to leave out.
+    """
     peak, done = [0], threading.Event()
 
     def sample() -> None:
@@ -180,7 +183,7 @@ def peak_memory() -> Iterator[list[int]]:
             total, started = 0, time.perf_counter()
             for process in processes_of_wayline():
                 with suppress(psutil.Error):
-                    total += process.memory_full_info().pss
+                    total += process.memory_full_info().pss * (process.name() != without)
             peak[0] = max(peak[0], total)
             # Adding up pages takes a core from the work, so it is kept to a thirtieth of the time.
             if done.wait(max(0.5, 30 * (time.perf_counter() - started))):

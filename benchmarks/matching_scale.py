@@ -8,7 +8,7 @@ from datetime import date
 
 import pandas as pd
 
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, peak_memory
 from benchmarks.routes import MAPS
 from tests.driving import Pipeline, dataset_file, perform_named
 from wayline.database.connection import connect
@@ -33,7 +33,9 @@ def measure(bench: Bench) -> None:
                 print("   ", perform_named(run_id, "trajectories", "stays"))
 
             if copies in COPIES:
-                timings.append(bench.time(f"{copies * len(points) / 1e6:.1f}M points", match, 0))
+                with peak_memory(without="java") as peak:
+                    timings.append(bench.time(what := f"{copies * len(points) / 1e6:.1f}M points", match, 0))
+                bench.note(f"{what}: memory without Java's", f"{peak[0] / 1e9:.1f} GB")
             else:
                 match()  # Compiles the kernels.
     few, many = timings
