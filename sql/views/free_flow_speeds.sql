@@ -15,8 +15,10 @@ WITH own AS (
     SELECT own.*, version, road_class,
            row_number() OVER (peers ORDER BY speeds[1]) = (count(*) OVER peers + 1) / 2 AS is_usual
     FROM own, LATERAL (
-        SELECT version, road_class FROM day_versions v JOIN street_links l USING (dataset, version)
-        WHERE (dataset, v.date, layer, l.link_id) = (own.dataset, own.date, 'street_links', own.link_id) OFFSET 0) AS link
+        SELECT version, road_class FROM street_links l
+        WHERE l.dataset = own.dataset AND l.link_id = own.link_id AND l.version = (
+            SELECT v.version FROM day_versions v WHERE (v.dataset, v.date, v.layer) = (own.dataset, own.date, 'street_links'))
+        OFFSET 0) AS link
     WINDOW peers AS (PARTITION BY dataset, road_class, is_known)
 )
 SELECT dataset, link_id, version,

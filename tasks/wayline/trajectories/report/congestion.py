@@ -106,7 +106,10 @@ class Congestion:
 
     def _of_links(self, query: str, links: pd.DataFrame, days: list[date]) -> pd.DataFrame:
         own = {"links": links.index, "corridors": links["corridor"], "free": links["free_flow_mps"]}
-        return self._frame(query, days=days, **{name: values.tolist() for name, values in own.items()})
+        with self.day.database.transaction(force_rollback=True):
+            # With statistics older than the dataset, the planner expects few passes, and would loop over the links.
+            self.day.database.execute("SET LOCAL enable_nestloop = off; SET LOCAL jit = off")
+            return self._frame(query, days=days, **{name: values.tolist() for name, values in own.items()})
 
     def _free_flow(self, days: list[date]) -> pd.DataFrame:
         database = self.day.database
