@@ -16,7 +16,7 @@ type Ints = NDArray[np.int64]
 type Flags = NDArray[np.bool_]
 
 EARTH_RADIUS_M = 6_371_008.8
-DEGREE_M = math.radians(EARTH_RADIUS_M)
+DEGREE_M = 111_195
 _SINE, _COSINE = (tuple((-1) ** k / math.factorial(2 * k + odd) for k in reversed(range(9))) for odd in (1, 0))
 """Taylor's coefficients, the highest first. Within 45 degrees, the terms left out are below rounding."""
 

@@ -7,11 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from wayline.geodesy import Floats, distance_m
+from wayline.geodesy import DEGREE_M, Floats, distance_m
 from wayline.roads.router import Router
 from wayline.taxi.dispatch.plans import Place
 
-DEGREE_M = 111_195
 SQUARE_M = 1500.0
 SAMPLE_M, MAX_SAMPLES = 50.0, 60_000
 ROUTE_M = 400.0

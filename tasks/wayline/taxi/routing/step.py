@@ -101,7 +101,7 @@ def _on_roads(
     if not len(routed):
         return routed, {"roads_hash": ""}
     left_s, steps_s = times.left_s[is_routed], times.duration_step_s[is_routed]
-    hours, chosen = _hours(run.dataset, left_s, routed), None
+    hours, hashes = _hours(run.dataset, left_s, routed), [row["sha256"] for row in run.load(ROADS)["inputs"]]
     if run.load(ROADS)["graph"] and (own := speeds.of_trips(day, routed, left_s, steps_s <= EXACT_ENOUGH_S)):
         in_traffic = SpreadRouter(opener_of(run, day, own))
         free_flow_s, direct_m = in_traffic.pairs(*(places_of(routed, end) for end in ENDS))
@@ -110,18 +110,16 @@ def _on_roads(
         before, after = (median_error_pct(table.to_pylist()) or 0 for table in (hours, better))
         if run.dataset.speeds_file or after < WORTH_SPEEDS * before:
             run.write("driving_speeds", day, own)
-            routed, hours, router, chosen = rerouted, better, in_traffic, rows_hash(own, own.column_names)
+            routed, hours, router = rerouted, better, in_traffic
+            hashes.append(rows_hash(own, own.column_names))
     run.write("travel_time_factors", day, hours)
-    factors, files = (
-        factors_of(run, day),
-        [row["sha256"] for row in run.load(ROADS)["inputs"]] + [chosen] * bool(chosen),
-    )
+    factors = factors_of(run, day)
     observed = (left_s, keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
     low, high = likely_scales(factors, *observed, steps_s.mean())
     return routed, {
         "time_scale_low": low * (1 - SPREAD_ERROR * keys.flags(routed["sampled"]).mean()),
         "time_scale_high": high,
-        "roads_hash": fingerprint(files, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone),
+        "roads_hash": fingerprint(hashes, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone),
         "minimum_fleet": minimum_fleet(routed, router, factors),
     }
 

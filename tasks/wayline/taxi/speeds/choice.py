@@ -11,6 +11,7 @@ from wayline import keys
 from wayline.datasets.divisions import day_type
 from wayline.geodesy import Flags, Floats
 from wayline.roads.matching.road_map import Roads
+from wayline.taxi.ingest.layout import ENDS
 from wayline.taxi.routing.calibration import are_fitted, local_hours
 from wayline.taxi.scenarios.simulation import places_of
 from wayline.taxi.settings import Settings
@@ -36,17 +37,15 @@ class DrivingSpeeds:
         Where the hours' factors are fitted, the speeds are scaled so that the trips take about as long on them as OSRM
         says. The factors then mean the same with and without them.
         """
-        settings, duration_s, free_flow_s = (
-            self.settings,
-            *(keys.floats(trips[x]) for x in ("duration_s", "free_flow_s")),
-        )
+        settings = self.settings
         if settings.travel_time_factor != "auto":
             return self.as_measured(day)
+        duration_s, free_flow_s = keys.floats(trips["duration_s"]), keys.floats(trips["free_flow_s"])
         rows = np.flatnonzero((is_exact | bool(settings.speeds_file)) & are_fitted(left_s, duration_s, free_flow_s))
         if not settings.speeds_file and (settings.street_speeds == "none" or len(rows) < FEWEST_TRIPS):
             return None
         rows = rows[np.lexsort((free_flow_s[rows], duration_s[rows], left_s[rows]))][:: 1 + len(rows) // MOST_TRIPS]
-        routes = Routes(self._roads, *(places_of(trips, end)[rows] for end in ("pickup", "dropoff")))
+        routes = Routes(self._roads, *(places_of(trips, end)[rows] for end in ENDS))
         if not len(rows := rows[routes.trips]):
             return self.as_measured(day)
         if settings.speeds_file:

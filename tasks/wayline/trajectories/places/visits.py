@@ -15,10 +15,9 @@ from scipy.spatial import KDTree
 
 from wayline import keys
 from wayline.flows.spark_jobs import DAY_S, night_s
-from wayline.geodesy import Flags, Floats, Ints, distance_m, to_degrees, to_space
+from wayline.geodesy import DEGREE_M, Flags, Floats, Ints, distance_m, to_degrees, to_space
 from wayline.trajectories.places.clock import HOUR_S, by_day, clock_s
 
-DEGREE_M = 111_195
 WORK_DAYS, WORK_S = 2, 5 * 3600
 """A place of work is visited on this many dates, for this long on average."""
 HOME_NIGHTS, SMALL_HOURS_S = 2, (2 * HOUR_S, 5 * HOUR_S)

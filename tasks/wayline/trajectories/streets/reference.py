@@ -61,6 +61,8 @@ def roads_of(run: Run[Settings]) -> StoredRoads | None:
 
 def count_matched(run: Run[Settings], day: date) -> None:
     """The fixes of the road travel of the date's trips, as the stage `roads` of row_counts."""
+    if run.dataset.roads is None:
+        return
     parts = [run.lake.read(part, ["road_points", "off_network_points"]) for part in run.parts("trips", [day])]
     read, off = (sum(pc.sum(part[column], min_count=0).as_py() for part in parts) for column in (0, 1))
     if read:

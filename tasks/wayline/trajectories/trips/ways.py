@@ -11,11 +11,10 @@ import numpy as np
 import shapely
 
 from wayline.errors import InputError
-from wayline.geodesy import Flags, Floats, Ints, to_space
+from wayline.geodesy import DEGREE_M, Flags, Floats, Ints, to_space
 
 NEAR_M, STOP_M, SPACING_M = 60.0, 150.0, 30.0
 ALONG_SHARE, SAMPLES = 0.8, 40
-DEGREE_M = 111_195
 OSM_TAGS = {
     "railway": {"rail": "train", "narrow_gauge": "train", "subway": "metro", "light_rail": "tram", "tram": "tram"},
     "route": {"ferry": "ferry"},
