@@ -5,7 +5,7 @@ import osmium
 STEP = 0.002
 
 
-def write_ways(path, ways, highway="residential", tags=None, restrictions=()):
+def write_ways(path, ways, highway="residential", tags=None, restrictions=(), tram_stops=()):
     """Write two-way roads, given as lists of (lon, lat). They meet where they share a point.
 
     `tags` has more for some ways, by their ids from 1. A restriction is a kind, a way, a point and another way.
@@ -14,6 +14,8 @@ def write_ways(path, ways, highway="residential", tags=None, restrictions=()):
     with osmium.SimpleWriter(path) as writer:
         for place, number in nodes.items():
             writer.add_node(osmium.osm.mutable.Node(id=number, location=place))
+        for number, place in enumerate(tram_stops, start=len(nodes) + 1):
+            writer.add_node(osmium.osm.mutable.Node(id=number, location=place, tags={"railway": "tram_stop"}))
         for number, way in enumerate(ways, start=1):
             own = {"highway": highway} | (tags or {}).get(number, {})
             own = {key: value for key, value in own.items() if value}

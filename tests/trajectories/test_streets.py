@@ -7,10 +7,15 @@ import shapely
 
 import wayline.trajectories as wt
 from benchmarks import routes
+from benchmarks.modes import thinned
 from tests.roads.maps import STEP, grid, write_ways
 from tests.shared_data import shared
+from wayline import keys
 from wayline.geodesy import DEGREE_M, distance_m
 from wayline.synthetic.drives import Driver
+from wayline.trajectories.streets.road_travel import road_modes
+from wayline.trajectories.trips.legs import find_trips
+from wayline.trajectories.trips.modes import MOTOR
 
 BLOCK_M, LINES = STEP * DEGREE_M, 12
 START = pd.Timestamp("2026-03-02 08:00", tz="UTC")
@@ -121,13 +126,55 @@ def test_a_bike_ride_is_matched_but_gives_no_speeds(town):
     assert (len(passes), set(passes["mode"]), passes["speed_mps"].count()) == (11, {"bike"}, 0)
 
 
-def test_a_ride_along_rails_is_left_out(tmp_path):
-    rails = [[(0, 3.05 * STEP), (11 * STEP, 3.05 * STEP)]]
-    tags = {2 * LINES + 1: {"highway": None, "railway": "rail"}}
-    roads = wt.Roads.read(write_ways(tmp_path / "map.osm", grid(lines=LINES) + rails, "secondary", tags))
-    points = pd.concat([trace((0.5, y), ((10.5, y), 15), name=name) for name, y in (("train", 3.05), ("car", 6))])
+def day_of(*trips, pause_s=1800):
+    """A trace with a stay before each trip, and after the last."""
+    return trace((0.5, 3), *(part for trip in (*trips, ()) for part in ((None, pause_s), *trip)), every_s=15)
+
+
+def test_a_vehicle_that_crawls_through_a_whole_trip_gives_speeds_but_its_drivers_bike_ride_does_not(town):
+    fast = [[((10.5, 3), 13), ((0.5, 3), 13), ((10.5, 3), 13)], [((0.5, 3), 13), ((10.5, 3), 13), ((0.5, 3), 13)]]
+    crawl = [((x + 0.5, 3), 6 if x % 2 else 2.5) for x in range(1, 9)]
+    taxi, owner = (passes_of(day_of(*fast, *fast, last), town) for last in (crawl, [((8.5, 3), 4.5)]))
+    assert set(taxi["mode"]) == {"motor"}
+    assert taxi["speed_mps"].tail(8).dropna().between(2, 6.5).sum() >= 6
+    assert (set(owner["mode"].tail(8)), owner["speed_mps"].tail(8).count()) == ({"bike"}, 0)
+
+
+@pytest.mark.parametrize(
+    ("file", "zone", "least", "most"),
+    [("b63/positions.csv.gz", "America/New_York", 0.9, 1), ("mobilitynet/fixes.csv.gz", "America/Los_Angeles", 0, 0.3)],
+)
+def test_real_buses_are_vehicles_all_day_and_real_people_are_not(file, zone, least, most):
+    fixes = thinned(wt.Instants.from_points(shared(file), timezone=zone).to_pandas(), 60)
+    travel = find_trips(wt.Instants.from_points(fixes).to_arrow(), wt.StayRule(), wt.ModeRule())
+    date = keys.integers(keys.local_dates(travel.trips["end_time"], zone))
+    judged, moving = ((road_modes(travel, fleet, date) == MOTOR).sum() for fleet in (None, True))
+    assert least < judged / moving < most
+
+
+def beside_rails(folder, kind, y, stops=()):
+    rails, tags = [[(0, y * STEP), (11 * STEP, y * STEP)]], {2 * LINES + 1: {"highway": None, "railway": kind}}
+    stops = [(x * STEP, y * STEP) for x in stops]
+    return wt.Roads.read(write_ways(folder / "map.osm", grid(lines=LINES) + rails, "secondary", tags, tram_stops=stops))
+
+
+@pytest.mark.parametrize("every_s", [5, 30])
+def test_a_train_is_left_out_but_not_a_car_on_the_road_beside_it(tmp_path, every_s):
+    roads, rides = beside_rails(tmp_path, "rail", 3.11), {"train": 3.11, "car": 3}
+    points = pd.concat(trace((0.5, y), ((10.5, y), 15), name=name, every_s=every_s) for name, y in rides.items())
     assert set(passes_of(points, roads)["object_id"]) == {"car"}
     assert set(passes_of(points, roads, fleet=True)["object_id"]) == {"car", "train"}
+
+
+@pytest.mark.parametrize("every_s", [2, 15])
+def test_a_car_in_a_street_with_trams_is_known_by_driving_through_their_stops(tmp_path, every_s):
+    roads = beside_rails(tmp_path, "tram", 3.01, stops := [1.5, 3.5, 5.5, 7.5, 9.5])
+    calls = [part for x in stops for part in (((x, 3), 12), (None, 20))]
+    rides = {"tram": calls, "car": [((4, 3), 12), (None, 35), ((8, 3), 11), (None, 25)]}
+    points = pd.concat(
+        trace((0.5, 3), *own, ((10.5, 3), 12), name=name, every_s=every_s) for name, own in rides.items()
+    )
+    assert set(passes_of(points, roads)["object_id"]) == {"car"}
 
 
 @pytest.mark.parametrize(("at", "seconds", "is_stand"), [(5.4, 60, True), (5.95, 60, False), (5.95, 200, True)])

@@ -81,11 +81,21 @@ def reduce_in_place(run: Run[Any], read: Read, pieces: Sequence[Piece], kernel: 
 
 
 def reduce_across_days(
-    run: Run[Any], frame: DataFrame, key: str, rows: int, kernel: Callable[[pa.Table], Outputs], label: str
+    run: Run[Any], read: Read, pieces: Sequence[Piece], key: str, kernel: Callable[[pa.Table], Outputs], label: str
 ) -> None:
-    """Like `reduce_by_key`, but a key's rows of all dates come together. `label` keeps several calls' files apart."""
-    job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel, run.writable)
-    _perform(run, job, frame.repartition(partition_count(rows, spark.cores), key))
+    """Like `reduce_files`, but a key's rows of all dates come together. `label` keeps several calls' files apart."""
+    count = partition_count(rows := max(sum(piece.rows for piece in pieces), 1), spark.cores)
+    job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel, run.writable, shuffle.unpacked)
+    if count == 1:
+        job = replace(job, rows_of=partial(shuffle.read_pieces, read, [pieces]))
+        _perform(run, job, shuffle.numbers(spark.session(), 1))
+    else:
+        packets = shuffle.packets(spark.session(), pieces, math.ceil(rows / count), read, partial(_by_key, key, count))
+        _perform(run, job, packets.repartitionById(count, "partition"))
+
+
+def _by_key(key: str, count: int, rows: pa.Table) -> Shares:
+    return shuffle.shares(rows, rows[key], count)
 
 
 def stream_days(run: Run[Any], rows: Mapping[date, int], kernel: Callable[[date], Outputs]) -> None:

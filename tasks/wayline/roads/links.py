@@ -17,13 +17,13 @@ from scipy.spatial import KDTree
 
 from wayline import keys
 from wayline.errors import InputError
-from wayline.geodesy import DEGREE_M, Flags, distance_m, to_space
+from wayline.geodesy import DEGREE_M, Floats, distance_m, to_space
 from wayline.reading.osm import level_of, located_ways, street_name
 from wayline.roads.classes import USUAL_KMH
 from wayline.roads.graph import osm_file
 
 RAILS = ("rail", "narrow_gauge", "subway", "light_rail", "tram")
-BESIDE_RAILS_M = 50.0
+NEAR_RAILS_M, RAIL_SPACING_M, BESIDE_STOP_M = 200.0, 10.0, 25.0
 MAX_WAYS = 1_000_000
 _ACCESS = ("motorcar", "motor_vehicle", "vehicle", "access")
 _CLOSED = frozenset(("no", "private", "agricultural", "forestry", "emergency", "delivery", "customers", "permit"))
@@ -43,7 +43,8 @@ def read_links(osm: Path) -> pa.Table:
     """The columns of the table street_links, and these:
 
     `nodes` has the OSM id of each point of the line, and `banned` the rows of the links into which no turn is allowed.
-    `is_closed` is for a road that is private, or not for cars. `has_signal` and `beside_rails` mean what they say.
+    `is_closed` is for a road that is private, or not for cars. `has_signal` means what it says. `rails_m` is the way to
+    the nearest railway, and `tram_stop_m` that from the link's start to a stop. They are null where there is none.
     """
     try:
         file = osm_file(osm)
@@ -57,16 +58,19 @@ def read_links(osm: Path) -> pa.Table:
     places = np.array([place for row in rows for place in row.pop("places")])
     link = np.repeat(np.arange(len(rows)), [len(row["nodes"]) for row in rows])
     steps_m = distance_m(*places[:-1].T, *places[1:].T) * (np.diff(link) == 0)
-    lines, signals = shapely.linestrings(places, indices=link), _signals(file)
+    lines, length_m = shapely.linestrings(places, indices=link), np.bincount(link[1:], steps_m).round(2)
+    signals = _nodes(file, ("highway", "traffic_signals"), ("railway", "level_crossing")).keys()
+    stops = list(_nodes(file, ("railway", "tram_stop")).values())
     table = pa.Table.from_pylist(rows)
     return keys.with_columns(
         table,
         street_name=table["street_name"].cast(pa.string()),
         limit_mps=table["limit_mps"].cast(pa.float64()),
-        length_m=np.bincount(link[1:], steps_m).round(2),
+        length_m=length_m,
         geom=pa.array(shapely.to_wkb(lines), pa.binary()),
         has_signal=[not signals.isdisjoint(row["nodes"][1:]) for row in rows],
-        beside_rails=_beside(lines, rails),
+        rails_m=pa.array(_from_rails_m(lines, rails), from_pandas=True),
+        tram_stop_m=pa.array((_stop_shares(lines, stops) * length_m).round(), from_pandas=True),
         banned=pa.array(_banned(file, rows), pa.list_(pa.int64())),
     )
 
@@ -125,19 +129,27 @@ def _links_of(way: _Way, uses: Counter[int]) -> Iterator[dict[str, Any]]:
                 yield {"link_id": name, **way.columns, "nodes": nodes, "places": way.places[start : end + 1][::step]}
 
 
-def _signals(file: osmium.io.File) -> set[int]:
-    wanted = osmium.filter.TagFilter(("highway", "traffic_signals"), ("railway", "level_crossing"))
-    return {node.id for node in osmium.FileProcessor(file, osmium.osm.NODE).with_filter(wanted)}
+def _nodes(file: osmium.io.File, *tags: tuple[str, str]) -> dict[int, tuple[float, float]]:
+    found = osmium.FileProcessor(file, osmium.osm.NODE).with_filter(osmium.filter.TagFilter(*tags))
+    return {node.id: (node.lon, node.lat) for node in found if isinstance(node, osmium.osm.Node)}
 
 
-def _beside(lines: Any, rails: Sequence[shapely.LineString]) -> Flags:
-    """Whether both ends and the middle of each line are near the rails."""
+def _from_rails_m(lines: Any, rails: Sequence[shapely.LineString]) -> Floats:
+    """The median of both ends and the middle of each line. NaN is for far away."""
     if not rails:
-        return np.zeros(len(lines), bool)
-    track = KDTree(to_space(*shapely.get_coordinates(shapely.segmentize(rails, BESIDE_RAILS_M / 2 / DEGREE_M)).T))
+        return np.full(len(lines), np.nan)
+    track = KDTree(to_space(*shapely.get_coordinates(shapely.segmentize(rails, RAIL_SPACING_M / DEGREE_M)).T))
     places = shapely.get_coordinates(shapely.line_interpolate_point(lines[:, None], [0, 0.5, 1], normalized=True))
-    away_m = track.query(to_space(*places.T), distance_upper_bound=BESIDE_RAILS_M)[0]
-    return np.asarray(np.isfinite(away_m).reshape(-1, 3).all(axis=1))
+    away_m = np.median(track.query(to_space(*places.T), distance_upper_bound=NEAR_RAILS_M)[0].reshape(-1, 3), axis=1)
+    return np.where(np.isfinite(away_m), away_m.round(), np.nan)
+
+
+def _stop_shares(lines: Any, stops: Sequence[tuple[float, float]]) -> Floats:
+    """How far along each line a stop lies beside it, or NaN."""
+    shares, points = np.full(len(lines), np.nan), shapely.points(np.reshape(stops, (-1, 2)))
+    stop, line = shapely.STRtree(lines).query(points, "dwithin", BESIDE_STOP_M / DEGREE_M)
+    shares[line] = shapely.line_locate_point(lines[line], points[stop], normalized=True)
+    return shares
 
 
 def _banned(file: osmium.io.File, links: Sequence[dict[str, Any]]) -> list[list[int]]:

@@ -121,7 +121,7 @@ street_links:
   description: The directed links of the roads, each from one junction of an OpenStreetMap way to the next.
   stored: layer
   key: [link_id]
-  working: [nodes, banned, is_closed, has_signal, beside_rails]
+  working: [nodes, banned, is_closed, has_signal, rails_m, tram_stop_m]
   columns:
     link_id: &link
       type: text

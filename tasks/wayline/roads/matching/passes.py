@@ -11,6 +11,7 @@ from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, distance_m
 from wayline.roads.matching.course import Course
 from wayline.roads.matching.paths import Drives, match
+from wayline.roads.matching.rails import are_by_rail
 from wayline.roads.matching.road_map import Roads
 from wayline.roads.matching.timing import passing_times_s, stand_steps
 from wayline.roads.network.arrays import ALONG_M, LAT, LON
@@ -26,13 +27,14 @@ FIT = np.array([5.72, -0.21, -1.14, -2.99, -0.59, -0.88, -3.26])
 class Passes(NamedTuple):
     rows: pa.Table
     """link_id, way_id, enter_time, exit_time, distance_m, speed_mps, at_stand, step_s, confidence and geom."""
-    link: Ints
     fix: Ints
-    """For each pass, the row of its link, and that of the last fix before its middle."""
+    """For each pass, the row of the last fix before its middle."""
     piece: Ints
     is_off_network: Flags
     is_followed: Flags
     """For each fix, and for the step from it. A stray fix among matched ones is not off the network."""
+    is_by_rail: Flags
+    """For each drive."""
 
 
 def find_passes(roads: Roads, drives: Drives) -> Passes:
@@ -61,9 +63,9 @@ def find_passes(roads: Roads, drives: Drives) -> Passes:
     }
     rows = keys.with_columns(roads.links.select(["link_id", "way_id"]).take(course.link), **columns).take(kept)
     rows = rows.append_column("geom", _lines(course, kept, is_whole[kept]))
-    return Passes(
-        rows, course.link[kept], course.row[_middle_steps(course)[kept]], course.pass_piece[kept], is_off, is_followed
-    )
+    is_by_rail = are_by_rail(course, keys.run_numbers(drives.edges)[course.row], len(drives.edges) - 1)
+    fix = course.row[_middle_steps(course)[kept]]
+    return Passes(rows, fix, course.pass_piece[kept], is_off, is_followed, is_by_rail)
 
 
 def clues(course: Course) -> Floats:

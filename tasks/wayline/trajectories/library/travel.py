@@ -67,23 +67,30 @@ class Visits(Table):
         return Table(self._rows.in_blocks(find_tours), self._order)
 
 
-def trips(rule: StayRule, modes: ModeRule, roads: Roads | None, fleet: bool | None, points: pa.Table) -> pa.Table:
+def trips(
+    rule: StayRule, modes: ModeRule, roads: Roads | None, fleet: bool | None, zone: str, points: pa.Table
+) -> pa.Table:
     if roads is None:
         return find_trips(points, rule, modes).trips.drop_columns("journey")
-    deque((matching := _matching(rule, modes, roads, fleet, points)).passes(), maxlen=0)
+    deque((matching := _matching(rule, modes, roads, fleet, zone, points)).passes(), maxlen=0)
     return matching.trips().drop_columns("journey")
 
 
-def street_passes(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, points: pa.Table) -> pa.Table:
-    return pa.concat_tables(_matching(rule, modes, roads, fleet, points).passes()).drop_columns("journey")
+def street_passes(
+    rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, zone: str, points: pa.Table
+) -> pa.Table:
+    return pa.concat_tables(_matching(rule, modes, roads, fleet, zone, points).passes()).drop_columns("journey")
 
 
-def _matching(rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, points: pa.Table) -> Matching:
+def _matching(
+    rule: StayRule, modes: ModeRule, roads: Roads, fleet: bool | None, zone: str, points: pa.Table
+) -> Matching:
     if not isinstance(roads, Roads):
         raise TypeError(f"roads is a {type(roads).__name__}. Pass Roads.read(path).")
     if fleet not in (None, True, False):
-        raise SettingsError(f"fleet is {fleet!r}. Use True or False, or leave it out to have each trip judged.")
-    return Matching(roads, find_trips(points, rule, modes), fleet)
+        raise SettingsError(f"fleet is {fleet!r}. Use True or False, or leave it out to have each object judged.")
+    found = find_trips(points, rule, modes)
+    return Matching(roads, found, fleet, keys.integers(keys.local_dates(found.trips["end_time"], zone)))
 
 
 def _mode_flows(trips: pa.Table, tessellation: Tessellation) -> pa.Table:

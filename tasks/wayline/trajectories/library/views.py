@@ -178,7 +178,7 @@ class Instants[S: (Point, Tile)](_View[S]):
         With `roads`, each trip has its distance by road. See `street_passes`.
         """
         self._require(Point, "trips")
-        return Trips(self._rows.in_blocks(partial(travel.trips, rule, modes, roads, fleet)), _BY_START)
+        return Trips(self._rows.in_blocks(partial(travel.trips, rule, modes, roads, fleet, self.timezone)), _BY_START)
 
     def street_passes(
         self: "Instants[Point]",
@@ -188,9 +188,9 @@ class Instants[S: (Point, Tile)](_View[S]):
         *,
         fleet: bool | None = None,
     ) -> Table:
-        """Each link of the roads that the trips took. In a `fleet` all movement counts; None judges each trip."""
+        """Each link of the roads that the trips took. In a `fleet` all movement counts; None judges each object."""
         self._require(Point, "street_passes")
-        rows = self._rows.in_blocks(partial(travel.street_passes, rule, modes, roads, fleet))
+        rows = self._rows.in_blocks(partial(travel.street_passes, rule, modes, roads, fleet, self.timezone))
         return Table(rows, ("object_id", "enter_time"))
 
     def legs(self: "Instants[Point]", rule: StayRule = _USUAL_RULE, modes: ModeRule = _USUAL_MODES) -> Legs:

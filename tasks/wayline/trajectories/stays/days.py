@@ -12,20 +12,18 @@ scanned, and add the new ones. The work depends on how long stays last, and not 
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
-from functools import reduce
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as sf
 
 from wayline import keys
 from wayline.errors import InputError
 from wayline.flows.spark_jobs import SILENCES
-from wayline.keyed import spark
 from wayline.keyed.passes import reduce_across_days
+from wayline.keyed.shuffle import Piece
 from wayline.pipeline.inputs import DATES
 from wayline.pipeline.mixing import conversion_of
 from wayline.runs.history import History
@@ -34,7 +32,7 @@ from wayline.tables.conformance import ARROW_TYPES
 from wayline.trajectories import steps
 from wayline.trajectories.settings import Settings
 from wayline.trajectories.stays.rule import StayRule
-from wayline.trajectories.stays.tables import StaysKernel
+from wayline.trajectories.stays.tables import SCANNED, StaysKernel, read_scanned
 from wayline.trajectories.stays.timeline import Span, latest_until, timeline
 from wayline.trajectories.steps import CLEANED
 from wayline.trajectories.streets.reference import count_matched, roads_of
@@ -140,26 +138,15 @@ class _Scan:
         return batch
 
     def _scan(self, batch: Sequence[Span], carry: list[str], label: str) -> None:
-        lake, frames = self.run.lake, []
+        lake = self.run.lake
         parts = [part for span in batch if not span.unknown for part in self._input(span.first)]
         parts += self._fixes_on_the_way(carry, batch[0].first)
-        columns = {"time": "timestamp", "lon": "double", "lat": "double"}
-        if self.table == "points":
-            columns |= {"accuracy_m": "double", "invented": "string"}
-        else:
-            columns |= {"end_time": "timestamp", "tile_id": "string"}
-        if parts:
-            schema = ", ".join(f"{name} {kind}" for name, kind in ({"object_id": "string"} | columns).items())
-            frames.append(spark.session().read.schema(schema).parquet(*map(lake.for_spark, parts)))
-        if carry:
-            empty = (sf.lit(None).cast(kind).alias(name) for name, kind in columns.items())
-            frames.append(spark.read_files(lake, carry).select("object_id", *empty))
-        if frames:
+        if pieces := [Piece(part, lake.count(part)) for part in (*parts, *carry)]:
             kernel = StaysKernel(
                 lake, carry, batch, self.known, self.rule, self.zone, self.modes, self.roads, self.fleet
             )
-            rows = sum(map(lake.count, [*parts, *carry]))
-            reduce_across_days(self.run, reduce(DataFrame.union, frames), "object_id", rows, kernel, label)
+            read = partial(read_scanned, lake, SCANNED[self.table], frozenset(carry))
+            reduce_across_days(self.run, read, pieces, "object_id", kernel, label)
         self.scanned += batch
 
     def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:

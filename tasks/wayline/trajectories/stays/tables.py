@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.flows.spark_jobs import SILENCES
 from wayline.keyed.partitions import Outputs
-from wayline.keyed.shuffle import by_day
+from wayline.keyed.shuffle import Piece, by_day
 from wayline.lake.files import Lake
 from wayline.trajectories.cleaning.tracking import midnight_us
 from wayline.trajectories.stays.rule import StayRule
@@ -34,6 +34,18 @@ LINK_COLUMNS = {
     "tile_id": "destination",
     "settled": "settled",
 }
+_PLACED = {"object_id": "string", "time": keys.INSTANT, "lon": "float64", "lat": "float64"}
+SCANNED = {
+    "points": pa.schema(_PLACED | {"accuracy_m": "float64", "invented": "string"}),
+    "given_stays": pa.schema(_PLACED | {"end_time": keys.INSTANT, "tile_id": "string"}),
+}
+
+
+def read_scanned(lake: Lake, schema: pa.Schema, carry_parts: frozenset[str], piece: Piece) -> Iterator[pa.Table]:
+    """A carry gives only its objects. The files of an earlier release lack some columns."""
+    names = ["object_id"] if piece.path in carry_parts else schema.names
+    for rows in lake.row_groups(piece.path, piece.share, names):
+        yield keys.with_fields(rows, schema).select(schema.names).cast(schema)
 
 
 @dataclass(frozen=True)
@@ -88,7 +100,8 @@ class StaysKernel:
         travel = travel_of(rows, journeys, self.rule, self.modes)
         yield "legs", travel.legs, "trip_start_time"
         if self.roads:
-            matching = Matching(self.roads.read(), travel, self.fleet)
+            step = keys.integers(journeys["step"].take(travel.trips["journey"]))
+            matching = Matching(self.roads.read(), travel, self.fleet, step)
             yield from (("street_passes", block, "enter_time") for block in matching.passes())
         yield "trips", matching.trips() if self.roads else keys.with_fields(travel.trips, BY_ROAD), "start_time"
 

@@ -21,9 +21,8 @@ BY_ROAD = pa.schema(
 )
 """The columns that trips gain."""
 BLOCK_FIXES = 50_000
-BESIDE_RAILS, SHORTEST_PIECES_M = 0.8, 500.0
-"""A ride is by rail if so much of what was matched runs beside rails. It is not by road either, if most of it is off
-the network and the rest is in pieces that are shorter than this on average."""
+SHORTEST_PIECES_M = 500.0
+"""A ride is not by road if most of it is off the network, and the rest is in pieces shorter than this on average."""
 
 
 @dataclass
@@ -31,13 +30,15 @@ class Matching:
     roads: Roads
     travel: Travel
     fleet: bool | None
+    date: Ints
+    """A number for the date of each trip. An object's trips of one date are judged together."""
 
     def __post_init__(self) -> None:
         self._sums = np.zeros((len(BY_ROAD), len(self.travel.trips)))
 
     def passes(self) -> Iterator[pa.Table]:
         """In blocks, at least one. They have the `journey` that each row comes from."""
-        mode = road_modes(self.travel, self.fleet)
+        mode = road_modes(self.travel, self.fleet, self.date)
         edges = keys.bounds(mode == NOT_BY_ROAD)
         is_drive = mode[edges[:-1]] != NOT_BY_ROAD
         first, stop = edges[:-1][is_drive], edges[1:][is_drive] + 1
@@ -69,7 +70,7 @@ class Matching:
         drives = Drives(np.r_[0, (stop - first).cumsum()], *columns)
         found, trip = find_passes(self.roads, drives), track.trip[first]
         own, is_off = drive[found.fix], found.is_off_network
-        is_rail, is_elsewhere = self._not_by_road(found, drive) if not self.fleet else np.zeros((2, len(first)), bool)
+        is_rail, is_elsewhere = (flags & (not self.fleet) for flags in (found.is_by_rail, _only_touch(found, drive)))
         is_kept, is_counted, is_off = ~(is_rail | is_elsewhere)[own], ~is_rail[drive], is_off | is_elsewhere[drive]
         steps_m = distance_m(drives.lon, drives.lat, np.roll(drives.lon, -1), np.roll(drives.lat, -1))
         steps_m *= (np.diff(drive, append=-1) == 0) & (~found.is_followed | is_elsewhere[drive])
@@ -89,11 +90,11 @@ class Matching:
         )
         return rows.add_column(0, "object_id", trips["object_id"].take(trip[own])).filter(is_kept)
 
-    def _not_by_road(self, found: Passes, drive: Ints) -> tuple[Flags, Flags]:
-        """Whether each drive is by rail, and whether it only touches roads here and there."""
-        count, own, driven_m = drive.max(initial=-1) + 1, drive[found.fix], keys.floats(found.rows["distance_m"])
-        matched_m, is_new = np.bincount(own, driven_m, count), np.diff(found.piece, prepend=-1) != 0
-        beside_m = np.bincount(own, driven_m * keys.flags(self.roads.links["beside_rails"])[found.link], count)
-        is_mostly_off = 2 * np.bincount(drive, found.is_off_network, count) > np.bincount(drive, minlength=count)
-        is_in_bits = matched_m < SHORTEST_PIECES_M * np.bincount(own, is_new, count)
-        return beside_m > BESIDE_RAILS * matched_m, is_mostly_off & is_in_bits
+
+def _only_touch(found: Passes, drive: Ints) -> Flags:
+    """Whether each drive meets the roads only here and there."""
+    count, own = drive.max(initial=-1) + 1, drive[found.fix]
+    matched_m = np.bincount(own, keys.floats(found.rows["distance_m"]), count)
+    pieces = np.bincount(own, np.diff(found.piece, prepend=-1) != 0, count)
+    is_mostly_off = 2 * np.bincount(drive, found.is_off_network, count) > np.bincount(drive, minlength=count)
+    return np.asarray(is_mostly_off & (matched_m < SHORTEST_PIECES_M * pieces))

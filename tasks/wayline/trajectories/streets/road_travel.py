@@ -6,23 +6,22 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Flags, Ints, distance_m
+from wayline.trajectories.streets.vehicles import are_driven, are_on_duty
 from wayline.trajectories.trips.leg_kernel import WALK_MPS
 from wayline.trajectories.trips.legs import Travel
-from wayline.trajectories.trips.modes import AIR, BIKE, MODES, MOTOR, ON_RAILS, UNKNOWN, WALK
+from wayline.trajectories.trips.modes import AIR, BIKE, MODES, MOTOR, ON_RAILS, UNKNOWN
 from wayline.trajectories.trips.track import SPARSE_S, Track
 
 NOT_BY_ROAD = -1
 GLIMPSE_STEPS, GLIMPSE_S = 2, 55.0
 """Amid rides, so few steps of that length may be a turn or a red light as well as a walk."""
-IN_LINE, STANDING_M = 0.8, 100.0
-"""A crawl in traffic gets at least this share of its length ahead. The fixes of a stand keep within the second."""
 
 
-def road_modes(travel: Travel, fleet: bool | None) -> Ints:
+def road_modes(travel: Travel, fleet: bool | None, date: Ints) -> Ints:
     """For the step from each fix of the track, the number of its mode, or `NOT_BY_ROAD`.
 
-    In a `fleet` every step is by motor. If it is None, so are those between the motor legs of a trip that looks like
-    a vehicle's.
+    In a `fleet` every step is by motor. If it is None, so are those of an object that behaves like a vehicle on the
+    trip's `date`, and those between the motor legs of a trip that looks like a vehicle's.
     """
     legs, track = travel.legs, travel.track
 
@@ -42,9 +41,10 @@ def road_modes(travel: Travel, fleet: bool | None) -> Ints:
     is_told = (mode == MOTOR) | (is_sure & ~is_hidden)
     is_vehicle = np.full(len(mode), bool(fleet))
     if fleet is None:
-        is_vehicle = _are_of_vehicles(travel, mode, is_told & is_step)[track.trip] & _amid(
-            track, is_step & (mode == MOTOR)
-        )
+        is_driven, objects = are_driven(travel, mode, is_told & is_step), keys.ranks(travel.trips["object_id"])[0]
+        day = np.unique([objects, date], axis=1, return_inverse=True)[1]
+        is_vehicle = is_driven[track.trip] & _amid(track, is_step & (mode == MOTOR))
+        is_vehicle |= are_on_duty(track, mode, day, is_driven)[track.trip]
     return np.where(is_aside, NOT_BY_ROAD, np.where(is_vehicle, MOTOR, of_person))
 
 
@@ -68,21 +68,3 @@ def _are_hidden_rides(track: Track, is_other: Flags, is_amid: Flags, is_doubtful
     is_glimpse = (steps <= GLIMPSE_STEPS)[stretch] & is_amid
     is_likely = (2 * fast > steps)[stretch] | ((is_glimpse | is_doubtful) & (took_s >= GLIMPSE_S))
     return np.asarray(is_other & (2 * sparse > steps)[stretch] & is_likely)
-
-
-def _are_of_vehicles(travel: Travel, mode: Ints, is_told: Flags) -> Flags:
-    """A vehicle's trip begins and ends by motor, and whatever seems a walk or a bike ride between keeps straight on.
-
-    Only the steps count whose mode `is_told` with some confidence.
-    """
-    track, count, fixes = travel.track, len(travel.trips), np.flatnonzero(is_told)
-    edges = keys.bounds(track.leg[fixes])
-    first, last = fixes[edges[:-1]], fixes[edges[1:] - 1] + 1
-    trip, length_m = track.trip[first], keys.floats(travel.legs["distance_m"])[track.leg[first]]
-    ahead_m = distance_m(track.lon[first], track.lat[first], track.lon[last], track.lat[last])
-    start = first[keys.run_numbers(edges)]
-    away_m = distance_m(track.lon[start], track.lat[start], track.lon[fixes], track.lat[fixes])
-    has_left = np.bincount(keys.run_numbers(edges), away_m > STANDING_M, len(first)) > 0
-    is_end = (np.diff(trip, prepend=-1) != 0) | (np.diff(trip, append=-1) != 0)
-    is_of_person = np.isin(mode[first], (WALK, BIKE)) & (is_end | ((ahead_m < IN_LINE * length_m) & has_left))
-    return (np.bincount(trip, mode[first] == MOTOR, count) > 0) & (np.bincount(trip, is_of_person, count) == 0)

@@ -1,6 +1,8 @@
 """Trips and their legs: the journeys that get somewhere, with their paths and modes."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +24,17 @@ OPEN_TRIP_FIXES = 4
 """A trip at the end of a trace needs this many, since no later fix shows whether the last was stray."""
 
 
-class Travel(NamedTuple):
+@dataclass(frozen=True)
+class Travel:
     """Both tables have the `journey` that each row comes from."""
 
     trips: pa.Table
     legs: pa.Table
-    track: Track
+    trace: Callable[[], Track]
+
+    @cached_property
+    def track(self) -> Track:
+        return self.trace()
 
 
 def find_trips(points: pa.Table, rule: StayRule, modes: ModeRule) -> Travel:
@@ -97,10 +104,13 @@ def travel_of(points: pa.Table, journeys: pa.Table, rule: StayRule, modes: ModeR
         "journey": own[trip_of],
     }
     is_leg &= is_trip[trip_of]
-    path, on_leg = keys.run_numbers(paths.edges), np.full(len(row), -1)
-    vertices, number = keys.ranges(starts[is_leg], ends[is_leg])
-    on_leg[vertices], kept = number, is_trip[path]
-    track = track_of(passed, row[kept], (is_trip.cumsum() - 1)[path[kept]], on_leg[kept])
+
+    def track() -> Track:
+        path, on_leg = keys.run_numbers(paths.edges), np.full(len(row), -1)
+        vertices, number = keys.ranges(starts[is_leg], ends[is_leg])
+        on_leg[vertices], kept = number, is_trip[path]
+        return track_of(passed, row[kept], (is_trip.cumsum() - 1)[path[kept]], on_leg[kept])
+
     return Travel(pa.table(trips).filter(is_trip), pa.table(legs).filter(is_leg), track)
 
 

@@ -1,0 +1,67 @@
+"""Which trips are those of a vehicle, so that what looks like a walk or a bike ride is a crawl in traffic."""
+
+import numpy as np
+
+from wayline import keys
+from wayline.geodesy import Flags, Floats, Ints, distance_m
+from wayline.trajectories.trips.leg_kernel import HALTED_MPS
+from wayline.trajectories.trips.legs import Travel
+from wayline.trajectories.trips.modes import BIKE, MOTOR, WALK
+from wayline.trajectories.trips.track import Track
+
+IN_LINE, STANDING_M = 0.8, 100.0
+"""A crawl in traffic gets at least this share of its length ahead. The fixes of a stand keep within the second."""
+STRIDE_S, LONGEST_STRIDE_S, SAME_PACE = 45, 200, 1.3
+"""Speeds are taken over about the first. Those of three strides in a row are steady if they differ by less."""
+STEADY_SHARE, MOTOR_SHARE = 0.15, 2 / 3
+SHIFT_S, SHIFT_MOTOR_SHARE = 4 * 3600, 0.1
+"""With sparse fixes, most of a town bus's shift looks like cycling. But no cyclist has the second in motor legs."""
+
+
+def are_driven(travel: Travel, mode: Ints, is_told: Flags) -> Flags:
+    """Whether each trip begins and ends by motor, and whatever seems a walk or a bike ride between keeps straight on.
+
+    Only the steps count whose mode `is_told` with some confidence.
+    """
+    track, count, fixes = travel.track, len(travel.trips), np.flatnonzero(is_told)
+    edges = keys.bounds(track.leg[fixes])
+    first, last = fixes[edges[:-1]], fixes[edges[1:] - 1] + 1
+    trip, length_m = track.trip[first], keys.floats(travel.legs["distance_m"])[track.leg[first]]
+    ahead_m = distance_m(track.lon[first], track.lat[first], track.lon[last], track.lat[last])
+    start = first[keys.run_numbers(edges)]
+    away_m = distance_m(track.lon[start], track.lat[start], track.lon[fixes], track.lat[fixes])
+    has_left = np.bincount(keys.run_numbers(edges), away_m > STANDING_M, len(first)) > 0
+    is_end = (np.diff(trip, prepend=-1) != 0) | (np.diff(trip, append=-1) != 0)
+    is_of_person = np.isin(mode[first], (WALK, BIKE)) & (is_end | ((ahead_m < IN_LINE * length_m) & has_left))
+    return (np.bincount(trip, mode[first] == MOTOR, count) > 0) & (np.bincount(trip, is_of_person, count) == 0)
+
+
+def are_on_duty(track: Track, mode: Ints, day: Ints, is_driven: Flags) -> Flags:
+    """Whether each trip belongs to a vehicle's `day`, which numbers the pairs of an object and a date.
+
+    People keep their pace on foot or on a bicycle, while slow traffic stops and goes. Beyond that, a vehicle either
+    rides for a whole shift, or makes several trips by motor from door to door and does little else.
+    """
+    rows, took_s, speed_mps = _strides(track)
+    is_motor = mode[rows] == MOTOR
+    is_slow = ~is_motor & (speed_mps > HALTED_MPS)
+    before_mps = np.roll(speed_mps, 1)
+    keeps_pace = (speed_mps < SAME_PACE * before_mps) & (before_mps < SAME_PACE * speed_mps)
+    motor_s, bike_s, slow_s, steady_s = (
+        np.bincount(day[track.trip[rows]], took_s * own, len(day))
+        for own in (is_motor, mode[rows] == BIKE, is_slow, is_slow & keeps_pace & np.roll(keeps_pace, -1))
+    )
+    has_motor = np.bincount(track.trip, mode == MOTOR, len(day)) > 0
+    driven, ridden = (np.bincount(day, own, len(day)) for own in (is_driven, has_motor))
+    is_mostly_driven = (motor_s >= MOTOR_SHARE * (motor_s + slow_s)) & (2 * driven > ridden) & (driven > 1)
+    is_shift = (motor_s + bike_s >= SHIFT_S) & (motor_s >= SHIFT_MOTOR_SHARE * bike_s)
+    return np.asarray(((steady_s <= STEADY_SHARE * slow_s) & (is_mostly_driven | is_shift))[day])
+
+
+def _strides(track: Track) -> tuple[Ints, Floats, Floats]:
+    """The first fix of each, its time and its speed. One that ends a trip or spans a silence has 0 and NaN."""
+    rows = keys.bounds(track.trip, (track.time_s // STRIDE_S).astype(np.int64))[:-1]
+    took_s, lon, lat = np.diff(track.time_s[rows], append=0), track.lon[rows], track.lat[rows]
+    is_seen = (np.diff(track.trip[rows], append=-1) == 0) & (took_s <= LONGEST_STRIDE_S)
+    speed_mps = distance_m(lon, lat, np.roll(lon, -1), np.roll(lat, -1)) / np.where(is_seen, took_s, np.nan)
+    return rows, took_s * is_seen, speed_mps
