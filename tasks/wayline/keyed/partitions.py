@@ -32,11 +32,11 @@ type Outputs = Iterable[tuple[str, date, pa.Table]]
 type DayKernel = Callable[[date, pa.Table], Mapping[str, pa.Table]]
 
 
-def partition_count(rows: int, cores: Callable[[], int]) -> int:
+def partition_count(rows: int, cores: Callable[[], int], most_rows: int = PARTITION_ROWS) -> int:
     """Enough to bound each worker's memory, in whole rounds of the cluster's cores. Asking for those takes a job."""
     if rows <= SMALLEST_PARTITION_ROWS:
         return 1
-    return min(math.ceil(rows / PARTITION_ROWS / (count := cores())) * count, math.ceil(rows / SMALLEST_PARTITION_ROWS))
+    return min(math.ceil(rows / most_rows / (count := cores())) * count, math.ceil(rows / SMALLEST_PARTITION_ROWS))
 
 
 def partition_number() -> int:

@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import partial
-from itertools import groupby
+from functools import partial, reduce
+from itertools import chain, groupby
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -81,21 +81,34 @@ def reduce_in_place(run: Run[Any], read: Read, pieces: Sequence[Piece], kernel: 
 
 
 def reduce_across_days(
-    run: Run[Any], read: Read, pieces: Sequence[Piece], key: str, kernel: Callable[[pa.Table], Outputs], label: str
+    run: Run[Any],
+    read: Read,
+    tables: Sequence[Sequence[Piece]],
+    kernel: Callable[[pa.Table], Outputs],
+    label: str,
+    most_rows: int,
 ) -> None:
-    """Like `reduce_files`, but a key's rows of all dates come together. `label` keeps several calls' files apart."""
-    count = partition_count(rows := max(sum(piece.rows for piece in pieces), 1), spark.cores)
+    """Like `reduce_files`, but an object's rows of all dates and `tables` come together.
+
+    `label` keeps several calls' files apart.
+    """
+    sizes = [sum(piece.rows for piece in pieces) for pieces in tables]
+    count, session = partition_count(sum(sizes), spark.cores, most_rows), spark.session()
     job = PartitionJob(run.lake, run.id, f"{run.task}-{label}", kernel, run.writable, shuffle.unpacked)
     if count == 1:
-        job = replace(job, rows_of=partial(shuffle.read_pieces, read, [pieces]))
-        _perform(run, job, shuffle.numbers(spark.session(), 1))
+        job = replace(job, rows_of=partial(shuffle.read_pieces, read, [list(chain(*tables))]))
+        _perform(run, job, shuffle.numbers(session, 1))
     else:
-        packets = shuffle.packets(spark.session(), pieces, math.ceil(rows / count), read, partial(_by_key, key, count))
-        _perform(run, job, packets.repartitionById(count, "partition"))
+        packets = (
+            shuffle.packets(session, pieces, math.ceil(size / count), read, partial(_by_object, count))
+            for pieces, size in zip(tables, sizes, strict=True)
+            if size
+        )
+        _perform(run, job, reduce(DataFrame.union, packets).repartitionById(count, "partition"))
 
 
-def _by_key(key: str, count: int, rows: pa.Table) -> Shares:
-    return shuffle.shares(rows, rows[key], count)
+def _by_object(count: int, rows: pa.Table) -> Shares:
+    return shuffle.shares(rows, rows["object_id"], count)
 
 
 def stream_days(run: Run[Any], rows: Mapping[date, int], kernel: Callable[[date], Outputs]) -> None:

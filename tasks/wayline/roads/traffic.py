@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from wayline.roads.graph import build_graph, run_osrm
 from wayline.roads.links import read_links
 from wayline.roads.opening import open_router
 from wayline.roads.router import Router
-from wayline.runtime.installs import locked
+from wayline.runtime.installs import keep_in_cache
 
 KEPT_IN_CACHE = 16
 
@@ -24,20 +25,12 @@ def open_with_speeds(osm: Path, cache: Path, speeds: pa.Table, is_busy: bool) ->
     plain, speeds = build_graph(osm, cache), speeds.sort_by("link_id")
     content = hashlib.sha256(repr([speeds[name].to_pylist() for name in ("link_id", "speed_mps")]).encode())
     folder = plain.parent.parent / "with-speeds" / f"{plain.parent.name}-{content.hexdigest()[:16]}"
-    folder.parent.mkdir(exist_ok=True)
-    with locked(folder.with_name("lock")):
-        if not folder.exists():
-            _build(osm, plain, speeds, folder)
-        folder.touch()
-        for old in sorted(folder.parent.glob("*/"), key=lambda path: path.stat().st_mtime)[:-KEPT_IN_CACHE]:
-            shutil.rmtree(old)
+    keep_in_cache(folder, partial(_build, osm, plain, speeds), KEPT_IN_CACHE)
     return open_router(None, folder / plain.name, osm=osm if is_busy else None)
 
 
-def _build(osm: Path, plain: Path, speeds: pa.Table, folder: Path) -> None:
+def _build(osm: Path, plain: Path, speeds: pa.Table, draft: Path) -> None:
     """Contracting rewrites the graph's files, so it works on copies."""
-    shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
-    draft.mkdir()
     for file in plain.parent.glob(f"{plain.name}*"):
         shutil.copy(file, draft)
     links = read_links(osm)
@@ -48,4 +41,3 @@ def _build(osm: Path, plain: Path, speeds: pa.Table, folder: Path) -> None:
     segments = pa.table({"from": ids[first], "to": ids[first + 1], "km_h": (3.6 * speed_mps[link[first]]).round(2)})
     pyarrow.csv.write_csv(segments, draft / "speeds.csv", pyarrow.csv.WriteOptions(include_header=False))
     run_osrm(osm, draft, "osrm-contract", plain.name, "--segment-speed-file", "speeds.csv")
-    draft.rename(folder)

@@ -1,6 +1,7 @@
 """Installation steps that happen once, also when they are interrupted or started twice."""
 
 import hashlib
+import shutil
 import subprocess
 import sys
 import time
@@ -28,6 +29,19 @@ def locked(path: Path) -> Iterator[None]:
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def keep_in_cache(folder: Path, fill: Callable[[Path], None], most: int) -> None:
+    """Has `fill` make the folder if it is not there. Of its neighbours, the `most` that were used last are kept."""
+    with locked(folder.with_name("lock")):
+        if not folder.exists():
+            shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
+            draft.mkdir()
+            fill(draft)
+            draft.rename(folder)
+        folder.touch()
+        for old in sorted(folder.parent.glob("*/"), key=lambda path: path.stat().st_mtime)[:-most]:
+            shutil.rmtree(old)
 
 
 def once(marker: Path, title: str, install: Callable[[], None]) -> None:

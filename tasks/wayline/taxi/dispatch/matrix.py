@@ -1,6 +1,5 @@
 """Travel times between the junctions of an area, from which those between any two places on its streets follow."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from wayline.datasets.settings import fingerprint
 from wayline.geodesy import Floats, Ints
 from wayline.machine.home import cache_dir
 from wayline.roads.router import Router
-from wayline.runtime.installs import locked
+from wayline.runtime.installs import keep_in_cache
 from wayline.taxi.dispatch.spots import ENTRY, EXIT, TO_EXIT_S, Seconds, row_by_row_s
 from wayline.taxi.dispatch.streets import service_area, survey
 from wayline.taxi.proximity.nearest import in_space
@@ -99,19 +98,14 @@ class TravelMatrix:
             self.mark_spots[:, TO_EXIT_S] += max(np.median(np.nan_to_num(lack_s, neginf=0)), 0)
 
     def _share(self, area: Floats, folder: Path) -> None:
-        with locked(folder.with_name("lock")):
-            if not folder.exists():
-                self._survey(area)
-                (draft := folder.with_name("draft")).mkdir(exist_ok=True)
-                for name in STORED:
-                    np.save(draft / name, getattr(self, name))
-                draft.rename(folder)
-            folder.touch()
+        def fill(draft: Path) -> None:
+            self._survey(area)
             for name in STORED:
-                setattr(self, name, np.asarray(np.load(folder / f"{name}.npy", "c"))[()])
-            others = sorted(folder.parent.glob("*/"), key=lambda path: path.stat().st_mtime)
-            for path in others[:-KEPT_IN_CACHE]:
-                shutil.rmtree(path)
+                np.save(draft / name, getattr(self, name))
+
+        keep_in_cache(folder, fill, KEPT_IN_CACHE)
+        for name in STORED:
+            setattr(self, name, np.asarray(np.load(folder / f"{name}.npy", "c"))[()])
 
     def _add(self, places: Floats) -> None:
         old = len(self.anchors)

@@ -22,6 +22,7 @@ from pydantic import TypeAdapter
 from wayline import keys
 from wayline.errors import InputError
 from wayline.flows.spark_jobs import SILENCES
+from wayline.keyed.partitions import PARTITION_ROWS
 from wayline.keyed.passes import reduce_across_days
 from wayline.keyed.shuffle import Piece
 from wayline.pipeline.inputs import DATES
@@ -42,6 +43,8 @@ from wayline.wording import counted
 
 BATCH_ROWS = 10_000_000
 """A job takes whole dates up to about this many rows, which also bounds what one object can bring to a partition."""
+MATCHED_ROWS = 250_000
+"""Of a partition that is matched to roads. A row then takes far more memory and time."""
 WITH_ROWS = "_dates_with_rows.json"
 UNDER_WAY = ["since", "last", "end", "times"]
 """The times in a carry from which a journey or a silence may have begun."""
@@ -141,12 +144,13 @@ class _Scan:
         lake = self.run.lake
         parts = [part for span in batch if not span.unknown for part in self._input(span.first)]
         parts += self._fixes_on_the_way(carry, batch[0].first)
-        if pieces := [Piece(part, lake.count(part)) for part in (*parts, *carry)]:
+        if parts or carry:
+            pieces = [[Piece(part, lake.count(part)) for part in own] for own in (parts, carry)]
             kernel = StaysKernel(
-                lake, carry, batch, self.known, self.rule, self.zone, self.modes, self.roads, self.fleet
+                bool(carry), batch, self.known, self.rule, self.zone, self.modes, self.roads, self.fleet
             )
             read = partial(read_scanned, lake, SCANNED[self.table], frozenset(carry))
-            reduce_across_days(self.run, read, pieces, "object_id", kernel, label)
+            reduce_across_days(self.run, read, pieces, kernel, label, MATCHED_ROWS if self.roads else PARTITION_ROWS)
         self.scanned += batch
 
     def _fixes_on_the_way(self, carry: list[str], first: date) -> list[str]:

@@ -42,21 +42,24 @@ SCANNED = {
 
 
 def read_scanned(lake: Lake, schema: pa.Schema, carry_parts: frozenset[str], piece: Piece) -> Iterator[pa.Table]:
-    """A carry gives only its objects. The files of an earlier release lack some columns."""
-    names = ["object_id"] if piece.path in carry_parts else schema.names
-    for rows in lake.row_groups(piece.path, piece.share, names):
-        yield keys.with_fields(rows, schema).select(schema.names).cast(schema)
+    """A carry's row travels whole in the column `carry`. The files of an earlier release lack some columns."""
+    is_carry = piece.path in carry_parts
+    for rows in lake.row_groups(piece.path, piece.share, None if is_carry else schema.names):
+        own = (
+            keys.with_fields(rows.select(["object_id"]) if is_carry else rows, schema).select(schema.names).cast(schema)
+        )
+        yield own.append_column("carry", rows.to_struct_array()) if is_carry else own
 
 
 @dataclass(frozen=True)
 class StaysKernel:
-    """Scans some objects through consecutive spans. A row without a time only says that its object has a carry.
+    """Scans some objects through consecutive spans. A row without a time holds its object's carry.
 
     Rows from before the spans are the fixes of journeys that are under way.
     """
 
-    lake: Lake
-    carry_parts: Sequence[str]
+    goes_on: bool
+    """From a carry."""
     spans: Sequence[Span]
     known: Sequence[date]
     rule: StayRule
@@ -66,13 +69,12 @@ class StaysKernel:
     fleet: bool | None = None
 
     def __call__(self, rows: pa.Table) -> Outputs:
-        is_mark, carry = rows["time"].is_null(), None
-        if self.carry_parts:
-            carry = pa.concat_tables(map(self.lake.read, self.carry_parts))
-            carry = carry.filter(pc.is_in(carry["object_id"], rows["object_id"].filter(is_mark).combine_chunks()))
-            rows = rows.filter(pc.invert(is_mark))
+        carry = None
+        if "carry" in rows.column_names:
+            carry = pa.Table.from_struct_array(rows["carry"].filter(rows["time"].is_null()))
+            rows = rows.drop_columns("carry").filter(rows["time"].is_valid())
         are_fixes, fresh = "end_time" not in rows.column_names, rows
-        if are_fixes and self.carry_parts:
+        if are_fixes and self.goes_on:
             fresh = rows.filter(keys.integers(rows["time"]) >= midnight_us(self.spans[0].first, self.zone))
         scanned = scan(fresh, carry, [span.step(self.zone) for span in self.spans], self.rule, are_fixes)
         firsts = pa.array([span.first for span in self.spans], pa.date32())
