@@ -42,6 +42,10 @@ def test_files_that_will_not_do_are_refused(tmp_path, monkeypatch):
         links_of(tmp_path, CROSS, highway="footway")
     with pytest.raises(InputError, match="cannot be read"):
         read_links(tmp_path / "absent.osm")
+    edited = write_ways(tmp_path / "edited.osm", CROSS)
+    edited.write_text(edited.read_text().replace('node id="1"', 'node id="-1"').replace('ref="1"', 'ref="-1"'))
+    with pytest.raises(InputError, match="negative ids"):
+        read_links(edited)
     monkeypatch.setattr(reading, "MAX_WAYS", 9)
     with pytest.raises(InputError, match="more than 9 roads"):
         read_links(write_ways(tmp_path / "grid.osm", grid()))

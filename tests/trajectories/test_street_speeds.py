@@ -13,6 +13,7 @@ from tests.trajectories.test_streets import BLOCK_M, LINES, trace
 from wayline.database.selection import Scope, select, snapshot
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
+from wayline.keyed import partitions
 from wayline.reports import calendar
 from wayline.reports.day import Picture
 from wayline.reports.files import report_file
@@ -117,7 +118,8 @@ def test_the_report_ranks_the_jam_first_and_shows_nobody_alone(pipeline, file):
         assert figures["Rows kept"].value == (pipeline.table("points", file.stem)["date"] == day).sum()
 
 
-def test_dates_in_any_order_and_upkeep_without_the_map(pipeline, file):
+def test_dates_in_any_order_and_upkeep_without_the_map(pipeline, file, monkeypatch):
+    monkeypatch.setattr(partitions, "SMALLEST_PARTITION_ROWS", 10)  # The carry is then shuffled with the points.
     (folder := file.parent / "daily").mkdir()
     (folder / "town.osm").write_bytes(file.with_name("town.osm").read_bytes())
     daily = dataset_file(folder, file, name="town-daily", source="../points.parquet")

@@ -1,7 +1,7 @@
 """The streets and railways of an OpenStreetMap file."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +54,10 @@ def read_tagged(path: Path, labels: Mapping[str, Mapping[str, str]]) -> Iterator
 def located_ways(path: Path, keys: list[str], file: osmium.io.File | None = None) -> Iterator[Way]:
     """Each is valid only until the next. `file` is the same with its format, if the name may not show that."""
     try:
+        if any(node.id < 0 for node in islice(osmium.FileProcessor(file or path, osmium.osm.NODE), 1)):
+            raise InputError(
+                f"{path} has negative ids, as an editor gives to what is new. Use `osmium renumber` on it."
+            )
         # Nodes get a pass of their own because Overpass can write them after the ways.
         locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
         locations.ignore_errors()
