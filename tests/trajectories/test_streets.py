@@ -131,13 +131,29 @@ def day_of(*trips, pause_s=1800):
     return trace((0.5, 3), *(part for trip in (*trips, ()) for part in ((None, pause_s), *trip)), every_s=15)
 
 
-def test_a_vehicle_that_crawls_through_a_whole_trip_gives_speeds_but_its_drivers_bike_ride_does_not(town):
-    fast = [[((10.5, 3), 13), ((0.5, 3), 13), ((10.5, 3), 13)], [((0.5, 3), 13), ((10.5, 3), 13), ((0.5, 3), 13)]]
-    crawl = [((x + 0.5, 3), 6 if x % 2 else 2.5) for x in range(1, 9)]
-    taxi, owner = (passes_of(day_of(*fast, *fast, last), town) for last in (crawl, [((8.5, 3), 4.5)]))
-    assert set(taxi["mode"]) == {"motor"}
-    assert taxi["speed_mps"].tail(8).dropna().between(2, 6.5).sum() >= 6
-    assert (set(owner["mode"].tail(8)), owner["speed_mps"].tail(8).count()) == ({"bike"}, 0)
+def lap(start, end):
+    return [((end, 3), 13), ((start, 3), 13)] * 2 + [((end, 3), 13)]
+
+
+def crawl(*places):
+    return [((x + 0.5, 3), 6 if x % 2 else 2.5) for x in places]
+
+
+@pytest.mark.parametrize(
+    ("trips", "is_driven"),
+    [
+        ([lap(0.5, 10.5), crawl(*range(9, 3, -1)), lap(4.5, 10.5)], True),
+        ([*[lap(0.5, 10.5), lap(10.5, 0.5)] * 3, crawl(*range(1, 7))], True),
+        ([lap(0.5, 10.5), lap(10.5, 0.5), crawl(*range(1, 7))], False),
+        ([lap(0.5, 10.5), crawl(9, 8, 7, 6), crawl(7, 8, 9, 10), lap(10.5, 0.5)], False),
+        ([*[lap(0.5, 10.5), lap(10.5, 0.5)] * 3, [((8.5, 3), 4.5)]], False),
+    ],
+    ids=["takes the car along", "in a shift", "after commuting", "there and back from work", "at a steady pace"],
+)
+def test_a_wholly_slow_trip_gives_speeds_if_its_day_shows_it_to_be_driven(town, trips, is_driven):
+    passes = passes_of(day_of(*trips), town)
+    assert set(passes["mode"]) == ({"motor"} if is_driven else {"motor", "bike"})
+    assert (passes["speed_mps"].between(2, 6.2).sum() >= 4) == is_driven
 
 
 @pytest.mark.parametrize(
@@ -160,7 +176,7 @@ def beside_rails(folder, kind, y, stops=()):
 
 @pytest.mark.parametrize("every_s", [5, 30])
 def test_a_train_is_left_out_but_not_a_car_on_the_road_beside_it(tmp_path, every_s):
-    roads, rides = beside_rails(tmp_path, "rail", 3.11), {"train": 3.11, "car": 3}
+    roads, rides = beside_rails(tmp_path, "rail", 3.1, stops=[1.5, 3.5, 5.5, 7.5]), {"train": 3.1, "car": 3}
     points = pd.concat(trace((0.5, y), ((10.5, y), 15), name=name, every_s=every_s) for name, y in rides.items())
     assert set(passes_of(points, roads)["object_id"]) == {"car"}
     assert set(passes_of(points, roads, fleet=True)["object_id"]) == {"car", "train"}
@@ -175,6 +191,12 @@ def test_a_car_in_a_street_with_trams_is_known_by_driving_through_their_stops(tm
         trace((0.5, 3), *own, ((10.5, 3), 12), name=name, every_s=every_s) for name, own in rides.items()
     )
     assert set(passes_of(points, roads)["object_id"]) == {"car"}
+
+
+def test_a_stop_at_the_end_of_a_drive_counts_whatever_other_objects_there_are(tmp_path):
+    roads = beside_rails(tmp_path, "tram", 3.01, [1.5, 3.5, 5.5])
+    points = pd.concat(trace((1.4, 3), ((7, 3), 12), name=name) for name in "abc")
+    assert set(passes_of(points, roads)["object_id"]) == set("abc")
 
 
 @pytest.mark.parametrize(("at", "seconds", "is_stand"), [(5.4, 60, True), (5.95, 60, False), (5.95, 200, True)])

@@ -22,8 +22,8 @@ from wayline.reading.osm import level_of, located_ways, street_name
 from wayline.roads.classes import USUAL_KMH
 from wayline.roads.graph import osm_file
 
-RAILS = ("rail", "narrow_gauge", "subway", "light_rail", "tram")
-NEAR_RAILS_M, RAIL_SPACING_M, BESIDE_STOP_M = 200.0, 10.0, 25.0
+TRAMS, TRAINS = ("light_rail", "tram"), ("rail", "narrow_gauge", "subway")
+NEAR_RAILS_M, RAIL_SPACING_M, BESIDE_STOP_M, BESIDE_TRAINS_M = 200.0, 10.0, 25.0, 50.0
 MAX_WAYS = 1_000_000
 _ACCESS = ("motorcar", "motor_vehicle", "vehicle", "access")
 _CLOSED = frozenset(("no", "private", "agricultural", "forestry", "emergency", "delivery", "customers", "permit"))
@@ -45,6 +45,7 @@ def read_links(osm: Path) -> pa.Table:
     `nodes` has the OSM id of each point of the line, and `banned` the rows of the links into which no turn is allowed.
     `is_closed` is for a road that is private, or not for cars. `has_signal` means what it says. `rails_m` is the way to
     the nearest railway, and `tram_stop_m` that from the link's start to a stop. They are null where there is none.
+    Beside a line for trains no stop counts, since those pass it too.
     """
     try:
         file = osm_file(osm)
@@ -61,6 +62,10 @@ def read_links(osm: Path) -> pa.Table:
     lines, length_m = shapely.linestrings(places, indices=link), np.bincount(link[1:], steps_m).round(2)
     signals = _nodes(file, ("highway", "traffic_signals"), ("railway", "level_crossing")).keys()
     stops = list(_nodes(file, ("railway", "tram_stop")).values())
+    trams_m, trains_m = (
+        _from_rails_m(lines, [line for kind in kinds for line in rails[kind]]) for kinds in (TRAMS, TRAINS)
+    )
+    stop_m = np.where(trains_m < BESIDE_TRAINS_M, np.nan, _stop_shares(lines, stops) * length_m)
     table = pa.Table.from_pylist(rows)
     return keys.with_columns(
         table,
@@ -69,24 +74,24 @@ def read_links(osm: Path) -> pa.Table:
         length_m=length_m,
         geom=pa.array(shapely.to_wkb(lines), pa.binary()),
         has_signal=[not signals.isdisjoint(row["nodes"][1:]) for row in rows],
-        rails_m=pa.array(_from_rails_m(lines, rails), from_pandas=True),
-        tram_stop_m=pa.array((_stop_shares(lines, stops) * length_m).round(), from_pandas=True),
+        rails_m=pa.array(np.fmin(trams_m, trains_m), from_pandas=True),
+        tram_stop_m=pa.array(stop_m.round(), from_pandas=True),
         banned=pa.array(_banned(file, rows), pa.list_(pa.int64())),
     )
 
 
-def _read_ways(file: osmium.io.File, osm: Path) -> tuple[list[_Way], list[shapely.LineString]]:
+def _read_ways(file: osmium.io.File, osm: Path) -> tuple[list[_Way], dict[str, list[shapely.LineString]]]:
     """The roads, and the railways above ground. One that leaves the extract has a piece for each part within."""
-    ways, rails = [], []
+    ways, rails = [], defaultdict(list)
     for way in located_ways(osm, ["highway", "railway"], file):
         tags = way.tags
         is_road = tags.get("highway") in USUAL_KMH and tags.get("area") != "yes"
-        is_rail = tags.get("railway") in RAILS and level_of(tags) >= 0
+        is_rail = tags.get("railway") in TRAMS + TRAINS and level_of(tags) >= 0
         for is_known, group in groupby(way.nodes if is_road or is_rail else (), lambda node: node.location.valid()):
             located = [(node.ref, (node.lon, node.lat)) for node in group] if is_known else []
             nodes, places = [ref for ref, _ in located], [place for _, place in located]
             if is_rail and len(set(places)) > 1:
-                rails.append(shapely.linestrings(places))
+                rails[tags["railway"]].append(shapely.linestrings(places))
             if is_road and len(nodes) > 1:
                 ways.append(_Way(nodes, places, *_directions(tags), _columns(way.id, tags)))
         if len(ways) > MAX_WAYS:

@@ -29,12 +29,12 @@ def _skip_stops(course: Course, drive: Ints, count: int) -> Flags:
     steps = np.flatnonzero(np.diff(course.piece) == 0)
     np.maximum.at(top_mps, drive[steps], (np.diff(at_m)[steps] / np.diff(time_s)[steps]).clip(max=TRAM_MPS))
     stop_m = course.start_m + keys.floats(course.roads.links["tram_stop_m"])[course.link]
-    stop_m = stop_m[(stop_m > course.from_m - 1) & (stop_m < course.to_m + 1)]
+    is_passed = (stop_m > course.from_m - 1) & (stop_m < course.to_m + 1)
+    stop_m, piece = stop_m[is_passed], course.pass_piece[is_passed]
     before, after = np.searchsorted(at_m, stop_m - AROUND_STOP_M) - 1, np.searchsorted(at_m, stop_m + AROUND_STOP_M)
-    before, after = before.clip(0), after.clip(max=len(at_m) - 1)
+    before, after = before.clip(course.edges[piece]), after.clip(max=course.edges[piece + 1] - 1)
     took_s, own = time_s[after] - time_s[before], drive[before]
-    is_seen = (course.piece[before] == course.piece[after]) & (took_s <= LONGEST_STEP_S * (after - before))
-    is_seen &= np.diff(stop_m, prepend=-np.inf) > 2 * AROUND_STOP_M
+    is_seen = (took_s <= LONGEST_STEP_S * (after - before)) & (np.diff(stop_m, prepend=-np.inf) > 2 * AROUND_STOP_M)
     is_skipped = took_s - (at_m[after] - at_m[before]) / top_mps[own] < CALL_S
     seen, skipped = (np.bincount(own, flags, count) for flags in (is_seen, is_seen & is_skipped))
     return np.asarray((seen >= FEWEST_STOPS) & (2 * skipped > seen))

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from wayline import keys
 from wayline.geodesy import Flags, Ints, distance_m
-from wayline.trajectories.streets.vehicles import are_driven, are_on_duty
+from wayline.trajectories.streets.vehicles import are_driven, are_of_vehicles
 from wayline.trajectories.trips.leg_kernel import WALK_MPS
 from wayline.trajectories.trips.legs import Travel
 from wayline.trajectories.trips.modes import AIR, BIKE, MODES, MOTOR, ON_RAILS, UNKNOWN
@@ -44,7 +44,7 @@ def road_modes(travel: Travel, fleet: bool | None, date: Ints) -> Ints:
         is_driven, objects = are_driven(travel, mode, is_told & is_step), keys.ranks(travel.trips["object_id"])[0]
         day = np.unique([objects, date], axis=1, return_inverse=True)[1]
         is_vehicle = is_driven[track.trip] & _amid(track, is_step & (mode == MOTOR))
-        is_vehicle |= are_on_duty(track, mode, day, is_driven)[track.trip]
+        is_vehicle |= are_of_vehicles(travel, mode, day, is_driven)[track.trip]
     return np.where(is_aside, NOT_BY_ROAD, np.where(is_vehicle, MOTOR, of_person))
 
 
