@@ -71,6 +71,11 @@ def distance_m(lon1: Floats | float, lat1: Floats | float, lon2: Floats | float,
     return 2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(np.minimum(north + east, 1)))
 
 
+def to_next_m(lon: Floats, lat: Floats) -> Floats:
+    """From each place to the next, and from the last to the first."""
+    return distance_m(lon, lat, np.roll(lon, -1), np.roll(lat, -1))
+
+
 def writable[T: np.generic](values: object, dtype: type[T]) -> NDArray[T]:
     """Numba compiles a kernel again for each layout, read-only arrays included; this gives it always the same."""
     return np.require(np.asarray(values), dtype, ["C", "W"])

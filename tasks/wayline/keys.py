@@ -151,6 +151,12 @@ def ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(which)) + (stop - (stop - first).cumsum())[which], which
 
 
+def medians(values: Floats, group: Ints, count: int) -> Floats:
+    """For each of the groups from 0 up to `count`. An empty one has NaN."""
+    sizes, ordered = np.bincount(group, minlength=count), np.r_[values[np.lexsort((values, group))], np.nan]
+    return ordered[np.where(sizes, sizes.cumsum() - sizes + (sizes - 1) // 2, -1)]
+
+
 def labels(codes: Ints, names: pa.Array | list[str] | tuple[str, ...]) -> pa.Array:
     """The name of each code, and null for a negative one."""
     values = names if isinstance(names, pa.Array) else pa.array(names, pa.string())

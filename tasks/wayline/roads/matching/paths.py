@@ -69,15 +69,9 @@ def match(roads: Roads, drives: Drives) -> Matched:
     return Matched(fixes, matches, path)
 
 
-def medians(values: Floats, group: Ints, count: int) -> Floats:
-    """For each of the groups from 0 up to `count`. An empty one has NaN."""
-    sizes, ordered = np.bincount(group, minlength=count), np.r_[values[np.lexsort((values, group))], np.nan]
-    return ordered[np.where(sizes, sizes.cumsum() - sizes + (sizes - 1) // 2, -1)]
-
-
 def _are_first(drives: Drives, drive: Ints) -> Flags:
     is_first, step_s = np.diff(drive, prepend=-1) != 0, np.diff(drives.time_s, prepend=0)
-    usual_s = medians(step_s[~is_first], drive[~is_first], len(drives.edges))[drive]
+    usual_s = keys.medians(step_s[~is_first], drive[~is_first], len(drives.edges))[drive]
     long = np.flatnonzero(~is_first & (step_s > BREAK_S) & (step_s > BREAK_STEPS * usual_s))
     straight_m = distance_m(drives.lon[long - 1], drives.lat[long - 1], drives.lon[long], drives.lat[long])
     is_first[long] = (straight_m < TUNNEL_MPS * step_s[long]) | (step_s[long] > TUNNEL_S)
@@ -89,7 +83,7 @@ def _largest_errors_m(drives: Drives, drive: Ints) -> Floats:
     place_m = DEGREE_M * (drives.lon * np.cos(np.radians(drives.lat[drives.edges[drive]])) + 1j * drives.lat)
     across, middle, is_within = place_m[2:] - place_m[:-2], place_m[1:-1] - place_m[:-2], drive[2:] == drive[:-2]
     aside_m = np.abs((middle * across.conj()).imag) / np.abs(across).clip(1e-9)
-    usual_m = medians(aside_m[is_within], drive[2:][is_within], len(drives.edges) - 1)
+    usual_m = keys.medians(aside_m[is_within], drive[2:][is_within], len(drives.edges) - 1)
     sparse_steps = np.bincount(drive[1:], np.diff(drives.time_s) * (np.diff(drive) == 0) > ZIGZAG_S, len(usual_m))
     usual_m[2 * sparse_steps >= np.diff(drives.edges) - 1] = np.inf
     return np.fmax(ERROR_OF_ZIGZAG * usual_m, STEADY_ERROR_M)

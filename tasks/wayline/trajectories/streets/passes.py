@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wayline import keys
-from wayline.geodesy import Flags, Floats, Ints, distance_m
+from wayline.geodesy import Flags, Floats, Ints, distance_m, to_next_m
 from wayline.roads.matching.passes import Passes, find_passes
 from wayline.roads.matching.paths import Drives
 from wayline.roads.matching.road_map import Roads
@@ -72,7 +72,7 @@ class Matching:
         own, is_off = drive[found.fix], found.is_off_network
         is_rail, is_elsewhere = (flags & (not self.fleet) for flags in (found.is_by_rail, _only_touch(found, drive)))
         is_kept, is_counted, is_off = ~(is_rail | is_elsewhere)[own], ~is_rail[drive], is_off | is_elsewhere[drive]
-        steps_m = distance_m(drives.lon, drives.lat, np.roll(drives.lon, -1), np.roll(drives.lat, -1))
+        steps_m = to_next_m(drives.lon, drives.lat)
         steps_m *= (np.diff(drive, append=-1) == 0) & (~found.is_followed | is_elsewhere[drive])
         self._sums[0] += np.bincount(trip[own], keys.floats(found.rows["distance_m"]) * is_kept, self._sums.shape[1])
         for sums, values in zip(self._sums[1:], (steps_m, np.ones(len(drive)), is_off), strict=True):

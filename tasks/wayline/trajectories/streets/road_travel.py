@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wayline import keys
-from wayline.geodesy import Flags, Ints, distance_m
+from wayline.geodesy import Flags, Ints, to_next_m
 from wayline.trajectories.streets.vehicles import are_driven, are_of_vehicles
 from wayline.trajectories.trips.leg_kernel import WALK_MPS
 from wayline.trajectories.trips.legs import Travel
@@ -63,7 +63,7 @@ def _are_hidden_rides(track: Track, is_other: Flags, is_amid: Flags, is_doubtful
     """
     edges, took_s = keys.bounds(is_other), np.diff(track.time_s, append=0)
     stretch, steps = keys.run_numbers(edges), np.diff(edges)
-    is_fast = distance_m(track.lon, track.lat, np.roll(track.lon, -1), np.roll(track.lat, -1)) > WALK_MPS * took_s
+    is_fast = to_next_m(track.lon, track.lat) > WALK_MPS * took_s
     sparse, fast = (np.bincount(stretch, own, len(steps)) for own in (took_s >= SPARSE_S, is_fast))
     is_glimpse = (steps <= GLIMPSE_STEPS)[stretch] & is_amid
     is_likely = (2 * fast > steps)[stretch] | ((is_glimpse | is_doubtful) & (took_s >= GLIMPSE_S))

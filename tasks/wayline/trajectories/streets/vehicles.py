@@ -3,8 +3,7 @@
 import numpy as np
 
 from wayline import keys
-from wayline.geodesy import Flags, Floats, Ints, distance_m
-from wayline.roads.matching.paths import medians
+from wayline.geodesy import Flags, Floats, Ints, distance_m, to_next_m
 from wayline.trajectories.trips.leg_kernel import HALTED_MPS
 from wayline.trajectories.trips.legs import Travel
 from wayline.trajectories.trips.modes import BIKE, MOTOR, WALK
@@ -59,7 +58,7 @@ def are_of_vehicles(travel: Travel, mode: Ints, day: Ints, is_driven: Flags) -> 
     is_mostly_driven = (motor_s >= MOTOR_SHARE * (motor_s + slow_s)) & (2 * driven > ridden)
     is_vehicle = is_mostly_driven & ((driven >= SHIFT_TRIPS) | _took_it_along(travel, day, has_motor))
     steps = np.flatnonzero(np.diff(track.trip) == 0)
-    is_sparse = medians(np.diff(track.time_s)[steps], day[track.trip[steps]], count)[day] >= STRIDE_S
+    is_sparse = keys.medians(np.diff(track.time_s)[steps], day[track.trip[steps]], count)[day] >= STRIDE_S
     due_s = bike_s * np.where(is_sparse, MOTOR_FOR_SPARSE_BIKE, MOTOR_FOR_BIKE)
     is_vehicle |= (motor_s + bike_s >= SHIFT_S) & (motor_s >= due_s)
     return np.asarray(is_vehicle & (steady_s <= STEADY_SHARE * slow_s))
@@ -83,5 +82,5 @@ def _strides(track: Track) -> tuple[Ints, Floats, Floats]:
     rows = keys.bounds(track.trip, (track.time_s // STRIDE_S).astype(np.int64))[:-1]
     took_s, lon, lat = np.diff(track.time_s[rows], append=0), track.lon[rows], track.lat[rows]
     is_seen = (np.diff(track.trip[rows], append=-1) == 0) & (took_s <= LONGEST_STRIDE_S)
-    speed_mps = distance_m(lon, lat, np.roll(lon, -1), np.roll(lat, -1)) / np.where(is_seen, took_s, np.nan)
+    speed_mps = to_next_m(lon, lat) / np.where(is_seen, took_s, np.nan)
     return rows, took_s * is_seen, speed_mps
