@@ -161,6 +161,9 @@ def main(stage, data, results):
             for table in ("stays", "moves", "od_flows"):
                 command("export", data / "trajectories.yaml", table, "-o", results / f"joined.{table}.csv")
         else:
+            settings = yaml.safe_load((file := data / "taxi.yaml").read_text())
+            settings["scenarios"][0]["boarding_s"] = 0  # The changelog's step for keeping the release's results.
+            file.write_text(yaml.safe_dump(settings))
             for name, day in zip(DATASETS, (FIRST, MIDDLE, FIRST, FIRST), strict=True):
                 command("run", data / f"{name}.yaml", "--date", day, "--force")
             export_everything(data, results, database)
