@@ -27,8 +27,6 @@ def home(tmp_path_factory):
     os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
     # A command that changes the DAGs has them parsed at once.
     os.environ["AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL"] = "600"
-    # Container images often set this, and each of hundreds of processes would compile the package again.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["WAYLINE_HOME"] = str(folder := tmp_path_factory.mktemp("home"))
     return folder
 

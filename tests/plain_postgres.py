@@ -12,7 +12,7 @@ import psutil
 
 from tests.homes import until
 from tests.roads.server import free_port
-from wayline.machine.home import cache_dir, is_root
+from wayline.machine.home import is_root
 from wayline.runtime.programs import install_postgres
 from wayline.services import processes, state
 
@@ -25,7 +25,7 @@ class PlainPostgres:
     def __init__(self, host="127.0.0.1", prefix=(), **settings):
         """`prefix` is a command that the server runs under. WAYLINE_TEST_POSTGRES names another installation."""
         self.host, self.port, self.folder = host, free_port(), Path(tempfile.mkdtemp(prefix="wayline-postgres-"))
-        self.programs = Path(os.environ.get("WAYLINE_TEST_POSTGRES") or install_postgres(cache_dir())) / "bin"
+        self.programs = Path(os.environ.get("WAYLINE_TEST_POSTGRES") or install_postgres()) / "bin"
         self.user = []
         if is_root():  # PostgreSQL refuses root.
             nobody = pwd.getpwnam("nobody")

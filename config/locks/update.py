@@ -13,7 +13,8 @@ from pathlib import Path
 LOCKS = Path(__file__).resolve().parent
 PREFIXES = {
     "micromamba": ["--no-deps", "micromamba=2.9.0=0"],
-    "tools": ["python=3.12", "uv", "openjdk=21"],
+    "tools": ["python=3.12", "uv"],
+    "java": ["openjdk=21"],
     "postgres": ["postgresql=18", "postgis=3.6"],
     "compose": ["docker-compose"],
     "seaweedfs": ["seaweedfs"],

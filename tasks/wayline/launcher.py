@@ -3,12 +3,17 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from wayline.errors import SettingsError, WaylineError
+from wayline.machine.addresses import SPARK
 from wayline.machine.home import checkout
+from wayline.runtime import programs
+from wayline.runtime.installs import at_once
 from wayline.runtime.python import environment, install_python
 
+NEED_SERVICES = {"demo", "run", "up"}
 QUICK = [f"tests/{name}" for name in ("datasets", "gtfs", "pipeline", "reading", "test_cleaning.py")]
 # Each worker has services of its own; tests/conftest.py says which tests stay together.
 SIDE_BY_SIDE = ["--numprocesses=2", "--dist=loadgroup", "--no-loadscope-reorder"]
@@ -23,6 +28,8 @@ def main() -> None:
             root, python = _development(command)
             os.chdir(root)
             os.execve(python, [str(python), "-m", "benchmarks", *rest], environment())
+        if command in NEED_SERVICES and not {"-h", "--help"} & set(rest):
+            _install_services()
         python = install_python()
         # -P keeps the user's working folder off the import path.
         os.execve(python, [str(python), "-P", "-m", "wayline", command, *rest], environment())
@@ -34,6 +41,16 @@ def main() -> None:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command goes on from here.", file=sys.stderr)
         sys.exit(130)
+
+
+def _install_services() -> None:
+    """All at once, since each spends most of its time waiting for the network."""
+    others: list[Callable[[], object]] = [programs.install_postgres]
+    if not os.environ.get(SPARK, "").startswith("sc://"):
+        others += [programs.install_java, programs.install_jars]
+    with programs.readable_by_all():
+        programs.install_tools()
+        at_once([install_python, *others])
 
 
 def _test(arguments: list[str]) -> int:

@@ -17,7 +17,7 @@ from wayline.errors import SettingsError
 from wayline.lake.files import Lake, day_folder
 from wayline.lake.s3 import Store
 from wayline.machine import addresses
-from wayline.runtime.programs import install_s3_jars, install_tools
+from wayline.runtime.programs import install_jars, install_java
 
 pytestmark = pytest.mark.services
 LARGE = 11 << 20
@@ -201,10 +201,10 @@ class SignIn {
 def test_sparks_jars_take_an_sso_profile_as_far_as_looking_for_its_token(tmp_path):
     (tmp_path / "config").write_text(PROFILES)
     (tmp_path / "SignIn.java").write_text(SIGN_IN)
-    jars = [*install_s3_jars(), distribution("pyspark").locate_file("pyspark/jars/*")]
+    jars = [*install_jars(), distribution("pyspark").locate_file("pyspark/jars/*")]
     env = {"HOME": str(tmp_path), "AWS_CONFIG_FILE": str(tmp_path / "config"), "AWS_EC2_METADATA_DISABLED": "true"}
     env["AWS_ENDPOINT_URL"] = "http://127.0.0.1:9"
-    java = [install_tools() / "lib/jvm/bin/java", "-XX:TieredStopAtLevel=1", f"-Duser.home={tmp_path}"]
+    java = [install_java() / "bin/java", "-XX:TieredStopAtLevel=1", f"-Duser.home={tmp_path}"]
     command = [*java, "-cp", os.pathsep.join(map(str, jars)), tmp_path / "SignIn.java", "legacy", "current"]
     legacy, current = subprocess.run(
         command, env=env, stdout=subprocess.PIPE, text=True, check=True

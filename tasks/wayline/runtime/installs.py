@@ -4,12 +4,17 @@ import hashlib
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import TypeVar
 
 from wayline.errors import ServiceError
+from wayline.runtime.progress import in_progress
+
+AT_ONCE = 6
+Result = TypeVar("Result")
 
 
 def short_hash(*parts: str) -> str:
@@ -28,7 +33,10 @@ def locked(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # A process that was forked meanwhile would keep it.
 
 
 def keep_in_cache(folder: Path, fill: Callable[[Path], None], most: int) -> None:
@@ -51,15 +59,19 @@ def once(marker: Path, title: str, install: Callable[[], None]) -> None:
     with locked(marker.parent.with_name(marker.parent.name + ".lock")):
         if marker.exists():
             return
-        say(f"Installing {title} in {marker.parent}")
-        started = time.monotonic()
-        install()
+        with in_progress(title):
+            install()
         marker.touch()
-        say(f"Installed {title} ({time.monotonic() - started:.0f} s)")
+
+
+def at_once(installs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Their results in order. An error or an interruption does not wait for the others, which can all be resumed."""
+    with ThreadPool(AT_ONCE) as pool:
+        return list(pool.imap(lambda install: install(), installs))
 
 
 def run_installer(command: Sequence[str | Path], env: Mapping[str, str]) -> None:
-    """Run an installer with its progress on standard error, which keeps exported data clean."""
+    """Run an installer with its output on standard error, which keeps exported data clean."""
     if subprocess.run(command, env=env, stdout=2, stdin=subprocess.DEVNULL, check=False).returncode:
         raise ServiceError(
             f"{Path(command[0]).name} failed, as shown above. Check the network and the free disk space, "

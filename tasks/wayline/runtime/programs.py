@@ -3,15 +3,17 @@
 import os
 import platform
 import shutil
-import sys
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from wayline.errors import SettingsError
-from wayline.machine.home import cache_dir, shipped
+from wayline.machine.home import cache_dir, is_root, shipped
 from wayline.runtime.downloads import download
-from wayline.runtime.installs import once, run_installer, say, short_hash
+from wayline.runtime.installs import at_once, once, run_installer, short_hash
+from wayline.runtime.progress import in_progress
 
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
@@ -45,27 +47,30 @@ def pinned_records() -> Path:
 
 
 def install_tools() -> Path:
-    """The prefix that holds Python 3.12, uv and Java."""
-    return install_prefix("tools", "Python 3.12 and Java", cache_dir())
+    """The prefix that holds Python 3.12 and uv."""
+    return install_prefix("tools", "Python 3.12", cache_dir())
 
 
-def install_postgres(parent: Path) -> Path:
-    """The prefix, under `parent`, that holds PostgreSQL with PostGIS."""
-    return install_prefix("postgres", "PostgreSQL and PostGIS", parent)
+def install_java() -> Path:
+    """What JAVA_HOME is to name."""
+    return install_prefix("java", "Java", cache_dir()) / "lib" / "jvm"
 
 
-def install_sedona() -> Path:
-    [(path, sha256)] = _records(shipped("config") / "locks" / "sedona.txt")
-    jar = cache_dir() / "downloads" / Path(path).name
-    if not jar.exists():
-        say(f"Downloading {jar.name}")
-    return _fetch(MAVEN_CENTRAL, "WAYLINE_MAVEN_MIRROR", path, sha256)
+def install_postgres() -> Path:
+    """The prefix that holds PostgreSQL with PostGIS: in the cache, unless `nobody` must run it and cannot get there."""
+    cache = cache_dir()
+    is_closed = is_root() and not all(own.stat().st_mode & 0o001 for own in (cache, *cache.parents) if own.exists())
+    return install_prefix("postgres", "PostGIS", Path("/var/cache/wayline-postgres") if is_closed else cache)
 
 
-def install_s3_jars() -> list[Path]:
-    with ThreadPoolExecutor(6) as pool:
-        records = _records(shipped("config") / "locks" / "s3.txt")
-        return list(pool.map(lambda record: _fetch(MAVEN_CENTRAL, "WAYLINE_MAVEN_MIRROR", *record), records))
+def install_jars() -> list[Path]:
+    """Sedona, and what Spark needs for S3."""
+    records = [record for name in ("sedona.txt", "s3.txt") for record in _records(shipped("config") / "locks" / name)]
+    jars = [_downloaded(path) for path, _ in records]
+    if not all(map(Path.exists, jars)):
+        with in_progress("Sedona"):
+            at_once([partial(_fetch, MAVEN_CENTRAL, "WAYLINE_MAVEN_MIRROR", *record) for record in records])
+    return jars
 
 
 def _records(file: Path) -> list[tuple[str, str]]:
@@ -76,7 +81,11 @@ def _records(file: Path) -> list[tuple[str, str]]:
 
 def _fetch(registry: str, mirror_setting: str, path: str, sha256: str) -> Path:
     base = os.environ.get(mirror_setting) or registry
-    return download(f"{base.rstrip('/')}/{path}", sha256, cache_dir() / "downloads" / Path(path).name, mirror_setting)
+    return download(f"{base.rstrip('/')}/{path}", sha256, _downloaded(path), mirror_setting)
+
+
+def _downloaded(path: str) -> Path:
+    return cache_dir() / "downloads" / Path(path).name
 
 
 def _fetch_conda(record: tuple[str, str]) -> Path:
@@ -104,13 +113,7 @@ def install_prefix(name: str, title: str, parent: Path) -> Path:
     prefix = parent / f"{name}-{short_hash(lock.read_text())}"
 
     def install() -> None:
-        micromamba, records, files = install_micromamba(), _records(lock), []
-        with ThreadPoolExecutor(6) as pool:
-            for done, file in enumerate(pool.map(_fetch_conda, records), 1):
-                files.append(file)
-                if sys.stderr.isatty() or done % 20 == 0 or done == len(records):
-                    end = "\r" if sys.stderr.isatty() and done < len(records) else "\n"
-                    print(f"  downloaded {done} of {len(records)} packages", end=end, file=sys.stderr, flush=True)
+        micromamba, *files = at_once([install_micromamba, *(partial(_fetch_conda, own) for own in _records(lock))])
         # Unpacking has a folder of its own, so that nothing half unpacked is ever used again.
         scratch = prefix.with_name(prefix.name + ".unpack")
         for folder in (prefix, scratch):
@@ -123,9 +126,16 @@ def install_prefix(name: str, title: str, parent: Path) -> Path:
         run_installer([micromamba, "create", *options, "-p", prefix, "-f", listing], env | {"HOME": str(scratch)})
         shutil.rmtree(scratch)
 
-    umask = os.umask(0o022)  # `nobody` must be able to run PostgreSQL.
-    try:
+    with readable_by_all():
         once(prefix / ".complete", title, install)
+    return prefix
+
+
+@contextmanager
+def readable_by_all() -> Iterator[None]:
+    """`nobody` must be able to run PostgreSQL. This holds for all threads."""
+    umask = os.umask(0o022)
+    try:
+        yield
     finally:
         os.umask(umask)
-    return prefix

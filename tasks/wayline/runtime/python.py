@@ -8,6 +8,9 @@ from wayline.machine.home import PACKAGE, cache_dir, checkout, shipped
 from wayline.runtime.installs import once, run_installer, short_hash
 from wayline.runtime.programs import install_tools
 
+NOT_PASSED_ON = {"PYTHONHOME", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE"}
+"""Modules are compiled when they are first imported. Without their bytecode, Airflow starts five times as slowly."""
+
 
 def install_python(development: bool = False) -> Path:
     """The interpreter that has the locked dependencies, and with `development` the test tools too."""
@@ -29,10 +32,12 @@ def install_python(development: bool = False) -> Path:
             (packages / "libstdcxx.pth").write_text(f"import ctypes; ctypes.CDLL({str(library)!a})\n")
         # While Airflow loads, Python would search all its objects for garbage a dozen times, for seconds in all.
         (packages / "rare_full_collections.pth").write_text("import gc; gc.set_threshold(700, 10, 300)\n")
-        options = ["--require-hashes", "--no-deps", "--compile-bytecode", "--build-constraints", "build.txt"]
+        options = ["--quiet", "--require-hashes", "--no-deps", "--build-constraints", "build.txt"]
+        # PySpark comes as source, and its wheel would take longer to compress than all the rest takes to install.
+        options += ["--config-settings-package", "pyspark:--build-option=--compression=stored"]
         run_installer([uv, "pip", "install", "--directory", locks, "--python", python, *options, "-r", lock], env)
 
-    once(venv / ".complete", "Airflow, Spark and the other Python packages", lambda: install("python.txt"))
+    once(venv / ".complete", "Airflow and Spark", lambda: install("python.txt"))
     if development:
         marker = venv / f".development-{short_hash((locks / 'development.txt').read_text())}"
         once(marker, "the test tools", lambda: install("development.txt"))
@@ -41,7 +46,7 @@ def install_python(development: bool = False) -> Path:
 
 def environment() -> dict[str, str]:
     """This process's variables, with what the locked interpreter needs to import this copy of wayline."""
-    env = {key: value for key, value in os.environ.items() if key not in {"PYTHONHOME", "VIRTUAL_ENV"}}
+    env = {key: value for key, value in os.environ.items() if key not in NOT_PASSED_ON}
     return env | {"PYTHONPATH": str(import_root()), "NUMBA_CACHE_DIR": str(_kernel_cache())}
 
 

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import sql
 
 from wayline.errors import ServiceError
-from wayline.machine.home import cache_dir, is_root, shipped
+from wayline.machine.home import is_root, shipped
 from wayline.runtime.programs import install_postgres
 from wayline.services import processes, state
 
@@ -44,11 +44,25 @@ def stop() -> None:
         _clear_remains(state.folder(NAME) / "data")
 
 
+def is_empty(database: str) -> bool:
+    with psycopg.connect(url(database)) as connection:
+        return not connection.execute("SELECT FROM pg_tables WHERE schemaname = 'public'").rowcount
+
+
+def run_client(program: str, database: str, *options: str) -> None:
+    """One of PostgreSQL's own programs. Its login is in no argument, where other users would see it."""
+    login = {"PGHOST": state.LOOPBACK, "PGPORT": str(state.recall(f"{NAME}.port")), "PGDATABASE": database}
+    login |= {"PGUSER": USER, "PGPASSWORD": state.secret(NAME)}
+    command = [str(install_postgres() / "bin" / program), *options]
+    if (result := subprocess.run(command, env=login, capture_output=True, text=True, check=False)).returncode:
+        raise ServiceError(f"{program} failed on the database {database}: {result.stderr.strip()}")
+
+
 def launch() -> None:
     """Start the server, without waiting for it."""
     if processes.running(NAME):
         return
-    folder, prefix = state.folder(NAME), install_postgres(_program_folder())
+    folder, prefix = state.folder(NAME), install_postgres()
     env = {"PATH": os.defpath, "LC_ALL": "C", "PROJ_DATA": str(prefix / "share" / "proj"), "PROJ_NETWORK": "OFF"}
     with _server_account(folder) as (seen_as, account):
         if not (folder / "data").exists():
@@ -100,14 +114,6 @@ def _server_account(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield f"/proc/self/fd/{descriptor}", account
     finally:
         os.close(descriptor)
-
-
-def _program_folder() -> Path:
-    """The cache, unless `nobody` would have to run the programs from it and cannot get there."""
-    cache = cache_dir()
-    if is_root() and not all(folder.stat().st_mode & 0o001 for folder in (cache, *cache.parents) if folder.exists()):
-        return Path("/var/cache/wayline-postgres")
-    return cache
 
 
 def _clear_remains(data: Path) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from wayline.errors import SettingsError
 from wayline.machine import addresses
 from wayline.machine.home import PACKAGE, code_version, home_dir, shipped
-from wayline.runtime.programs import install_s3_jars, install_sedona, install_tools
+from wayline.runtime.programs import install_jars, install_java
 from wayline.runtime.python import environment
 from wayline.services import processes, state
 
@@ -50,7 +50,8 @@ def launch(wanted: str) -> None:
 
 def reserve() -> None:
     """Prepare for a start that a task may have to wait for, and settle the server's address."""
-    _jars()
+    install_java()
+    install_jars()
     processes.port(NAME)
 
 
@@ -73,7 +74,7 @@ def driver_command(folder: Path, wanted: str, host: str, port: int) -> list[str]
         "spark.local.dir": folder / "scratch",
         "spark.sql.warehouse.dir": folder / "warehouse",
         # On the class path: Sedona must share a class loader with the JTS that it uses.
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, _jars())),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, install_jars())),
     }
     if wanted.partition("[")[0] == "local":
         settings |= _listening(state.LOOPBACK) | {"spark.authenticate": "true", "spark.wayline.ownWorkers": "true"}
@@ -102,16 +103,12 @@ def program(name: str, *arguments: str) -> list[str]:
 
 def variables(host: str) -> dict[str, str]:
     return environment() | {
-        "JAVA_HOME": str(install_tools() / "lib" / "jvm"),
+        "JAVA_HOME": str(install_java()),
         "SPARK_HOME": str(_spark_home()),
         "SPARK_LOCAL_IP": host,
         "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable),
         "LC_ALL": "C.UTF-8",
     }
-
-
-def _jars() -> list[Path]:
-    return [install_sedona(), *install_s3_jars()]
 
 
 def _spark_home() -> Path:
@@ -127,7 +124,7 @@ def _for_executors(folder: Path) -> dict[str, object]:
     """Executors fetch the jars and this copy of wayline from the driver, so that no worker has another version."""
     return {
         # Sedona holds a copy of HttpCore, so the HttpClient that S3 uses must come from the same class loader.
-        "spark.jars": ",".join(jar.as_uri() for jar in (*_jars(), *_spark_home().glob("jars/httpclient-*.jar"))),
+        "spark.jars": ",".join(jar.as_uri() for jar in (*install_jars(), *_spark_home().glob("jars/httpclient-*.jar"))),
         "spark.executor.userClassPathFirst": "true",  # Sedona's JTS then comes before Spark's.
         "spark.archives": f"{_pack(folder / 'wayline.zip').as_uri()}#wayline-code",
         # Python starts in the folder of its session, inside that of the executor.
