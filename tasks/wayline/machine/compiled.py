@@ -2,15 +2,14 @@
 
 import fcntl
 import os
-import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 import numba
 import numpy as np
-from numba.core import event
 
 from wayline.machine.home import PACKAGE
 
@@ -20,6 +19,7 @@ LOCATORS = f"{__name__}.Portable,InTreeCacheLocator,UserWideCacheLocator"
 
 if IS_TRIED:
     from numba.core.caching import UserProvidedCacheLocator
+    from numba.core.compiler_lock import global_compiler_lock
 
     class Portable(UserProvidedCacheLocator):
         """Numba names a cache after the source's absolute path, and each Spark executor unpacks it somewhere new."""
@@ -29,37 +29,16 @@ if IS_TRIED:
             return "_".join(Path(py_file).resolve().parent.relative_to(PACKAGE.parent).parts)
 
 
-class _OneCompilerAtATime(event.Listener):
-    """A process waits while another compiles for the same cache, and then finds the kernels there.
+def _compile_alone(compile_for: Callable[[object], object], lock: Path, signature: object) -> object:
+    """A process waits while another compiles the same kernel, and then finds it in the cache.
 
     A cache that cannot be locked is merely filled twice.
     """
-
-    def __init__(self, cache: Path) -> None:
-        self._cache, self._threads = cache, threading.RLock()
-        self._depth, self._held = 0, list[int]()
-
-    def on_start(self, started: event.Event) -> None:
-        self._threads.acquire()
-        self._depth += 1
+    with global_compiler_lock, ExitStack() as held:
         with suppress(OSError):
-            if self._depth == 1:
-                self._cache.mkdir(parents=True, exist_ok=True)
-                self._held.append(os.open(self._cache, os.O_RDONLY))
-                fcntl.flock(self._held[0], fcntl.LOCK_SH)
-            elif started.kind == "numba:compile" and self._held:
-                fcntl.flock(self._held[0], fcntl.LOCK_EX)
-
-    def on_end(self, ended: event.Event) -> None:
-        self._depth -= 1
-        if self._held and not self._depth:
-            os.close(self._held.pop())
-        self._threads.release()
-
-
-if _cache := os.environ.get("NUMBA_CACHE_DIR"):
-    event.register("numba:compiler_lock", _listener := _OneCompilerAtATime(Path(_cache)))
-    event.register("numba:compile", _listener)
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        return compile_for(signature)
 
 
 def compiled[F: Callable[..., object]](function: F) -> F:
@@ -86,9 +65,13 @@ def _compile[F: Callable[..., object]](function: F, counts_references: bool, for
         return cast(F, numba.njit(**options)(function))
     usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
     try:
-        return cast(F, numba.njit(**options, _nrt=counts_references)(function))
+        kernel = numba.njit(**options, _nrt=counts_references, no_cfunc_wrapper=True)(function)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
+    if (cache := os.environ.get("NUMBA_CACHE_DIR")) and kernel is not function:
+        lock = Path(cache, "locks", f"{function.__module__}.{function.__name__}")
+        kernel.compile = partial(_compile_alone, kernel.compile, lock)
+    return cast(F, kernel)
 
 
 YES, NO, ZERO = cast(bool, np.True_), cast(bool, np.False_), cast(int, np.int64(0))
