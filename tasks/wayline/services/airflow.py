@@ -6,12 +6,13 @@ import os
 import subprocess
 import sys
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from wayline.machine.home import PACKAGE, shipped
-from wayline.runtime.installs import say
+from wayline.machine.home import PACKAGE, cache_dir, shipped
+from wayline.runtime.installs import keep_in_cache, say, short_hash
 from wayline.services import postgres, processes, state
 
 API_SERVER, SCHEDULER = "airflow-api-server", "airflow-scheduler"
@@ -22,6 +23,7 @@ COMMANDS = {
     "airflow-dag-processor": ["dag-processor"],
 }
 USER = "admin"
+TEMPLATES_KEPT = 8
 # Variables that the user has set take the place of these.
 DEFAULTS = {
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
@@ -82,9 +84,32 @@ def migrate(env: Mapping[str, str]) -> None:
     marker = state.folder(postgres.NAME) / f"airflow-{version('apache-airflow')}.migrated"
     if marker.exists():
         return
-    say("Preparing Airflow's database")
-    command("airflow-migrate", ["db", "migrate"], env)
+    migration = partial(command, "airflow-migrate", ["db", "migrate"], env)
+    if postgres.is_empty("airflow") and not (state.folder("airflow") / "airflow.cfg").exists():
+        _copy_template(env, migration)
+    else:
+        say("Preparing Airflow's database")
+        migration()
     marker.touch()
+
+
+def _copy_template(env: Mapping[str, str], migration: Callable[[], None]) -> None:
+    """A new database is the same for all homes whose users have set the same variables. It holds no secret."""
+    own = environment()
+    settings = sorted(
+        f"{name}={value}" for name, value in env.items() if name.startswith("AIRFLOW") and name not in own
+    )
+    folder = cache_dir() / "airflow-databases" / short_hash(version("apache-airflow"), *settings)
+
+    def fill(draft: Path) -> None:
+        say("Preparing Airflow's database")
+        migration()
+        postgres.run_client("pg_dump", "airflow", f"--file={draft / 'tables.sql'}")
+
+    keep_in_cache(folder, fill, most=TEMPLATES_KEPT)
+    if postgres.is_empty("airflow"):
+        options = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
+        postgres.run_client("psql", "airflow", *options, f"--file={folder / 'tables.sql'}")
 
 
 def command(name: str, arguments: list[str], env: Mapping[str, str]) -> None:
