@@ -123,7 +123,7 @@ def test_two_first_runs_at_once_both_start(pipeline, tmp_path):
     datasets = [load_dataset(dataset_file(tmp_path, name=name, **settings)) for name in ("first-a", "first-b")]
 
     def starts(dataset):
-        with dag_runs.started(dataset, {}, os.environ) as run:
+        with dag_runs.started([(dataset, {})], os.environ) as [run]:
             until(lambda: pipeline.rows("SELECT FROM runs WHERE dataset = %s", dataset.name), "the first task", 120)
             return Path(run.logs).read_text()
 

@@ -2,14 +2,16 @@
 
 import shlex
 from datetime import date
+from functools import partial
 
 from rich.table import Table
 from rich.text import Text
 
-from wayline.cli.run import run_dataset
+from wayline.cli.run import run_datasets
 from wayline.cli.terminal import console, shown
 from wayline.database.connection import Connection, connect
 from wayline.datasets.files import load_dataset
+from wayline.datasets.settings import Dataset
 from wayline.machine import addresses
 from wayline.machine.home import checkout
 from wayline.services import stack, state
@@ -71,19 +73,23 @@ def demo() -> None:
     ]
     files[0].write_text(f"{files[0].read_text()}predictions: {{every_s: 60}}\n")
     datasets = [load_dataset(file) for file in files]
-    with stack.using(stack.Need.PIPELINE) as env, connect(env[addresses.DATABASE]) as database:
-        for dataset in datasets:
-            console.print()
-            # The buses' later dates are left for the manual's examples.
-            run_dataset(dataset, (FIRST_DATE, FIRST_DATE) if dataset.kind == "transit" else None, env)
-            for title, query in RESULTS[dataset.kind].items():
-                _show(database, title, query, dataset.name)
-    console.print("\nReports, to open in a browser:", style="bold")
+    # The buses' later dates are left for the manual's examples.
+    asked = [(own, (FIRST_DATE, FIRST_DATE) if own.kind == "transit" else None) for own in datasets]
+    with stack.using(stack.Need.PIPELINE, spark_later=True) as env, connect(env[addresses.DATABASE]) as database:
+        console.print()
+        run_datasets(asked, env, after_each=partial(_show_results, database))
+    console.print("Reports, to open in a browser:", style="bold")
     for dataset in datasets:
         console.print(f"  {report_file(dataset.name, FIRST_DATE)}")
     command = "./wayline" if checkout() else "wayline"
     console.print(f"\nNext:\n  {command} export {shlex.quote(str(files[0]))} pings -o pings.geojson")
     console.print(f"  {command} up    # the Airflow UI with these reports, and the address of PostGIS")
+
+
+def _show_results(database: Connection, dataset: Dataset) -> None:
+    for title, query in RESULTS[dataset.kind].items():
+        _show(database, title, query, dataset.name)
+    console.print()
 
 
 def _show(database: Connection, title: str, query: str, dataset: str) -> None:

@@ -1,7 +1,7 @@
 """`run`: a dataset's DAG, with its progress."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -25,11 +25,13 @@ from wayline.machine.home import home_dir
 from wayline.orchestration import dag_runs
 from wayline.pipeline.steps import publish, skip_unchanged
 from wayline.quality.suites import load_suites
+from wayline.reports.files import report_file
+from wayline.runs.ledger import problems
 from wayline.runs.locking import give_up_unfinished
 from wayline.runs.run import QUIET
 from wayline.services import stack
 
-POLL_S = 0.4
+POLL_S = 0.2
 OUTCOMES = {
     "published": "Published",
     "no_service": "No service on",
@@ -53,29 +55,40 @@ def run(
     load_suites(dataset)
     dataset.inputs.download_all(dataset)
     with stack.using(stack.Need.PIPELINE, spark_later=True) as env:
-        run_dataset(dataset, period, env, force)
+        run_datasets([(dataset, period)], env, force)
 
 
-def run_dataset(
-    dataset: Dataset, period: tuple[date, date] | None, env: Mapping[str, str], force: bool = False
+def run_datasets(
+    asked: Sequence[tuple[Dataset, tuple[date, date] | None]],
+    env: Mapping[str, str],
+    force: bool = False,
+    after_each: Callable[[Dataset], None] = lambda dataset: None,
 ) -> None:
-    from wayline.runs.ledger import problems
-
-    conf = {"force": force} | ({"from": str(period[0]), "to": str(period[1])} if period else {})
+    """They run side by side, and are shown one after the other."""
+    wanted, needs_spark = [], force
     with connect(url := env[addresses.DATABASE]) as database:
         migrate(database)
         query = "SELECT DISTINCT dataset_file FROM runs JOIN dataset_settings s USING (run_id) WHERE s.dataset = %s"
-        require_own_name(dataset, [Path(file) for (file,) in database.execute(query, [dataset.name])])
-        register(dataset)
-        needs_spark = force or not _was_published(database, dataset, period)
-    console.print(f"Running {dataset.dag_id}", style="bold")
-    with dag_runs.started(dataset, conf, env, needs_spark) as dag_run:
+        for dataset, period in asked:
+            require_own_name(dataset, [Path(file) for (file,) in database.execute(query, [dataset.name])])
+            register(dataset)
+            needs_spark |= not _was_published(database, dataset, period)
+            dates = {"from": str(period[0]), "to": str(period[1])} if period else {}
+            wanted.append((dataset, {"force": force, **dates}))
+    with dag_runs.started(wanted, env, needs_spark) as started:
         try:
-            succeeded, run_id = _follow(url, dataset, dag_run)
+            for (dataset, _), dag_run in zip(asked, started, strict=True):
+                console.print(f"Running {dataset.dag_id}", style="bold")
+                _conclude(url, dataset, dag_run, *_follow(url, dataset, dag_run))
+                after_each(dataset)
         except (KeyboardInterrupt, WaylineError):
             with suppress(WaylineError, psycopg.Error), connect(url) as database:
-                give_up_unfinished(database, dataset.name, dag_run.id)
+                for (dataset, _), dag_run in zip(asked, started, strict=True):
+                    give_up_unfinished(database, dataset.name, dag_run.id)
             raise
+
+
+def _conclude(url: str, dataset: Dataset, dag_run: dag_runs.DagRun, succeeded: bool, run_id: str | None) -> None:
     with connect(url, patient=True) as database:
         give_up_unfinished(database, dataset.name, dag_run.id)
         if run_id:
@@ -128,8 +141,6 @@ def _show_tasks(
 
 
 def _print_outcome(database: Connection, dataset: Dataset, run_id: str) -> None:
-    from wayline.reports.files import report_file
-
     warnings = database.execute(
         """SELECT DISTINCT ON (check_name) date, count(*) OVER (PARTITION BY check_name) - 1, check_name, observed,
                   expected, concat_ws(' ', description, detail)

@@ -1,9 +1,5 @@
 """`up`, `down` and `status`."""
 
-import subprocess
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -31,28 +27,10 @@ def up(
     with stack.using(stack.Need.SCHEDULER) as env:
         with connect(env[addresses.DATABASE]) as database:
             migrate(database)
-        with _warming_spark(env):
+        with stack.warming_spark(env, WARM_UP_S):
             reload_dags(env)
         stack.keep_up()
     status()
-
-
-@contextmanager
-def _warming_spark(env: Mapping[str, str]) -> Iterator[None]:
-    """Only wayline's own Spark, since a cluster may have no workers yet. If it fails, the first run will say why."""
-    if addresses.SPARK in stack.external_settings():
-        yield
-        return
-    command = [sys.executable, "-P", "-m", "wayline.keyed.warm_up"]
-    with processes.log_file("warm-up").open("wb") as log:
-        job = subprocess.Popen(command, env=env, stdout=log, stderr=log)
-    try:
-        yield
-        with suppress(subprocess.TimeoutExpired):  # Spark is busy, and so is warm.
-            job.wait(WARM_UP_S)
-    finally:
-        job.kill()
-        job.wait()
 
 
 def down() -> None:

@@ -1,15 +1,16 @@
-"""Starts a DAG run and follows it: through the scheduler while the services are up, and otherwise in a child."""
+"""Starts DAG runs and follows them: through the scheduler while the services are up, and otherwise in a child."""
 
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -20,9 +21,9 @@ from wayline.database.connection import connect
 from wayline.datasets.settings import Dataset
 from wayline.errors import ServiceError, SettingsError
 from wayline.machine import addresses
-from wayline.runtime.installs import locked, say
-from wayline.services import airflow, postgres, processes, stack, state
-from wayline.services.airflow_internals import has_run
+from wayline.runtime.installs import say
+from wayline.services import airflow, postgres, processes, stack
+from wayline.services.airflow_internals import has_succeeded
 
 FAILED_EXIT = 3
 """Of a child whose DAG ran to its end and failed."""
@@ -37,15 +38,25 @@ class DagRun:
     logs: str
 
 
+type Wanted = Sequence[tuple[Dataset, Mapping[str, Any]]]
+"""Datasets, each with the conf of its run."""
+
+
 @contextmanager
-def started(
-    dataset: Dataset, conf: Mapping[str, Any], env: Mapping[str, str], needs_spark: bool = True
-) -> Iterator[DagRun]:
-    """A stopped Spark is started beside a run that surely `needs_spark`, and otherwise when a task asks for it."""
+def started(wanted: Wanted, env: Mapping[str, str], needs_spark: bool = True) -> Iterator[list[DagRun]]:
+    """They go on side by side. A stopped Spark starts at once if a run surely `needs_spark`, or else when asked for."""
     instant = datetime.now(UTC)
-    start = _scheduled if stack.is_up() else partial(_in_child, needs_spark=needs_spark)
-    with start(dataset, instant, f"manual__{instant.isoformat()}", conf, env) as run:
-        yield run
+    run_id = f"manual__{instant.isoformat()}"
+    with ExitStack() as runs:
+        if stack.is_up():
+            yield [runs.enter_context(_scheduled(dataset, run_id, conf, env)) for dataset, conf in wanted]
+        else:
+            child = runs.enter_context(closing(_Child(wanted, instant, env, needs_spark)))
+            child.begin()
+            yield [
+                DagRun(run_id, partial(child.succeeded, dataset, run_id), str(child.log(dataset)))
+                for dataset, _ in wanted
+            ]
 
 
 def reload_dags(env: Mapping[str, str]) -> None:
@@ -53,57 +64,60 @@ def reload_dags(env: Mapping[str, str]) -> None:
     airflow.command("airflow-reload", ["dags", "reserialize"], env)
 
 
-@contextmanager
-def _in_child(
-    dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str], needs_spark: bool
-) -> Iterator[DagRun]:
-    log = processes.log_file(f"{dataset.dag_id}-{instant:%Y%m%dT%H%M%S}")
-    lifeline, bell, has_spark = os.pipe(), log.with_suffix(f".{os.getpid()}.bell"), False
-    env = {**env, addresses.SPARK_BELL: str(bell)}
-    arguments = [str(dataset.file), instant.isoformat(), json.dumps(conf), str(lifeline[0])]
-    children: list[subprocess.Popen[bytes]] = []
-    database_starts: list[datetime] = []
+class _Child:
+    """Airflow and the tasks in one. So if it is killed or loses its database, its runs start anew."""
 
-    def begin() -> None:
-        database_starts.append(_database_start())
-        # Two children that register DAGs at once would collide in Airflow's tables.
-        with log.open("ab") as output, locked(state.folder("airflow") / "starting.lock"):
-            command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", *arguments]
+    def __init__(self, wanted: Wanted, instant: datetime, env: Mapping[str, str], needs_spark: bool) -> None:
+        self._wanted, self._instant, self._env, self._needs_spark = wanted, instant, env, needs_spark
+        self._bell = self.log(wanted[0][0]).with_suffix(f".{os.getpid()}.bell")
+        self._starts: list[tuple[subprocess.Popen[bytes], datetime]] = []
+        """Each with the time at which the database had started."""
+        self._has_spark, self._warming = False, ExitStack()
+
+    def log(self, dataset: Dataset) -> Path:
+        return processes.log_file(f"{dataset.dag_id}-{self._instant:%Y%m%dT%H%M%S}")
+
+    def begin(self) -> None:
+        command = [sys.executable, "-P", "-m", "wayline.orchestration.in_process", str(os.getpid())]
+        command += [self._instant.isoformat(), f"{self._needs_spark:d}"]
+        for dataset, conf in self._wanted:
+            command += [str(dataset.file), json.dumps(conf), str(self.log(dataset))]
+        env, database_start = {**self._env, addresses.SPARK_BELL: str(self._bell)}, _database_start()
+        with self.log(self._wanted[0][0]).open("ab") as output:
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            children.append(subprocess.Popen(command, env=env, pass_fds=[lifeline[0]], **streams))
-            while children[-1].poll() is None and not _is_known(dataset.dag_id, run_id):
-                time.sleep(0.2)
+            process = subprocess.Popen(command, env=env, **streams)
+        self._starts.append((process, database_start))
 
-    def succeeded() -> bool | None:
-        """The child is Airflow and the tasks in one, so if it is killed or loses its database, the run starts anew."""
-        nonlocal has_spark
-        if not has_spark and (has_spark := needs_spark or bell.exists()):
+    def succeeded(self, dataset: Dataset, run_id: str) -> bool | None:
+        if not self._has_spark and (self._needs_spark or self._bell.exists()):
+            self._has_spark = True
+            if self._needs_spark:
+                self._warming.enter_context(stack.warming_spark(self._env))
             stack.start_spark()
-        if (code := children[-1].poll()) is None:
+        process, database_start = self._starts[-1]
+        code = process.poll()
+        if code == 0 or (dataset is not self._wanted[-1][0] and _has_succeeded(dataset, run_id)):
+            return True
+        if code is None:
             return None
         # A database that is soon back leaves the child alive, with a task failed that Airflow does not try again.
-        has_ended = code == 0 or (code == FAILED_EXIT and _database_start() == database_starts[-1])
-        if has_ended or len(children) > RESTARTS:
-            return code == 0
+        if (code == FAILED_EXIT and _database_start() == database_start) or len(self._starts) > RESTARTS:
+            return False
         say("The run was cut short. Starting it again.")
-        begin()
+        self.begin()
         return None
 
-    try:
-        begin()
-        yield DagRun(run_id, succeeded, str(log))
-    finally:
-        for child in children[-1:]:
-            child.kill()
-            child.wait()
-        bell.unlink(missing_ok=True)
-        for end in lifeline:
-            os.close(end)
+    def close(self) -> None:
+        self._warming.close()
+        for process, _ in self._starts[-1:]:
+            process.kill()
+            process.wait()
+        self._bell.unlink(missing_ok=True)
 
 
-def _is_known(dag_id: str, run_id: str) -> bool:
+def _has_succeeded(dataset: Dataset, run_id: str) -> bool:
     with suppress(psycopg.OperationalError), connect(postgres.url("airflow"), patient=True) as database:
-        return has_run(database, dag_id, run_id)
+        return has_succeeded(database, dataset.dag_id, run_id)
     return False
 
 
@@ -114,9 +128,7 @@ def _database_start() -> datetime:
 
 
 @contextmanager
-def _scheduled(
-    dataset: Dataset, instant: datetime, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]
-) -> Iterator[DagRun]:
+def _scheduled(dataset: Dataset, run_id: str, conf: Mapping[str, Any], env: Mapping[str, str]) -> Iterator[DagRun]:
     with httpx.Client(base_url=airflow.url(), timeout=120, trust_env=False) as client:
 
         def call(method: str, path: str, body: Any = None, missing_ok: bool = False) -> Any:

@@ -1,8 +1,9 @@
-"""Runs a dataset's DAG to its end in this process, for when no scheduler is up.
+"""Runs datasets' DAGs to their end, for when no scheduler is up. Several share the time that imports take.
 
-usage: python -m wayline.orchestration.in_process DATASET_FILE INSTANT CONF [PIPE]
+usage: python -m wayline.orchestration.in_process PARENT INSTANT PRELOADS (DATASET_FILE CONF LOG)...
 
-PIPE is a file descriptor whose other end the parent holds. This process ends with the parent, however that ends.
+This process ends with the one whose id is PARENT, however that ends.
+PRELOADS is 1 if the steps' libraries are to be imported first, while Spark starts.
 """
 
 import gc
@@ -11,7 +12,10 @@ import os
 import signal
 import sys
 import threading
+import time
+from contextlib import ExitStack
 from datetime import datetime
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +24,11 @@ from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.orchestration.dag_runs import FAILED_EXIT
 from wayline.orchestration.run_tasks import WITHOUT_SCHEDULER
+from wayline.orchestration.warm_scheduler import import_libraries
 from wayline.orchestration.wiring import load_dag
+from wayline.runtime.installs import locked
+from wayline.services import state
+from wayline.services.airflow_internals import load_task_api
 
 
 def run_dag(dataset: Dataset, instant: datetime, conf: dict[str, Any]) -> bool:
@@ -33,19 +41,48 @@ def run_dag(dataset: Dataset, instant: datetime, conf: dict[str, Any]) -> bool:
 
         ledger.refuse(dataset, f"manual__{instant.isoformat()}", str(error))
         return False
-    # Without a logical date, `test` would clear the DAG's whole history first.
-    return bool(dag.test(run_after=instant, logical_date=instant, run_conf=conf).state == "success")
+    with ExitStack() as starting:
+        # Two processes that register DAGs at once would collide in Airflow's tables.
+        starting.enter_context(locked(state.folder("airflow") / "starting.lock"))
+        dag.get_task("start").on_execute_callback = [lambda context: starting.close()]
+        # Without a logical date, `test` would clear the DAG's whole history first.
+        return bool(dag.test(run_after=instant, logical_date=instant, run_conf=conf).state == "success")
 
 
-def _end_with(pipe: int) -> None:
-    os.read(pipe, 1)
-    os.kill(os.getpid(), signal.SIGKILL)
+def _exit_code(instant: str, file: str, conf: str, log: str) -> int:
+    with Path(log).open("ab") as output:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(output.fileno(), stream.fileno())
+    succeeded = run_dag(load_dataset(Path(file)), datetime.fromisoformat(instant), json.loads(conf))
+    gc.freeze()  # At exit, Python would spend seconds on taking Airflow's objects apart.
+    return 0 if succeeded else FAILED_EXIT
+
+
+def _end_with(parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def main(parent: str, instant: str, preloads: str, *wanted: str) -> int:
+    _end_with(int(parent))
+    os.register_at_fork(after_in_child=lambda: _end_with(os.getppid()))  # OpenLineage forks too.
+    load_task_api()
+    if preloads == "1":
+        import_libraries()
+    (first, *others), forks = batched(wanted, 3), []
+    sys.stdout.flush()
+    for other in others:
+        if not (fork := os.fork()):
+            return _exit_code(instant, *other)
+        forks.append(fork)
+    codes = {_exit_code(instant, *first)}
+    codes |= {os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]) for fork in forks}
+    return max(codes) if codes <= {0, FAILED_EXIT} else 1
 
 
 if __name__ == "__main__":
-    file, instant, conf, *pipe = sys.argv[1:]
-    if pipe:
-        threading.Thread(target=_end_with, args=[int(pipe[0])], daemon=True).start()
-    succeeded = run_dag(load_dataset(Path(file)), datetime.fromisoformat(instant), json.loads(conf))
-    gc.freeze()  # At exit, Python would spend seconds on taking Airflow's objects apart.
-    sys.exit(0 if succeeded else FAILED_EXIT)
+    sys.exit(main(*sys.argv[1:]))

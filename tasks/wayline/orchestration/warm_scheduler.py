@@ -7,6 +7,7 @@ usage: python -m wayline.orchestration.warm_scheduler scheduler [OPTIONS]
 """
 
 import importlib
+import logging
 import os
 
 LIBRARIES = """
@@ -15,10 +16,16 @@ LIBRARIES = """
     scipy.spatial shapely
 """
 
+
+def import_libraries() -> None:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
+    for name in LIBRARIES.split():
+        importlib.import_module(name)
+
+
 if __name__ == "__main__":
     from airflow.__main__ import main
 
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    for name in LIBRARIES.split():
-        importlib.import_module(name)
+    import_libraries()
     main()

@@ -8,7 +8,6 @@ from pathlib import Path
 from wayline.database.connection import Connection
 from wayline.machine.home import home_dir
 from wayline.reports.calendar import Entries
-from wayline.reports.pages import report_page
 
 
 def report_folder(dataset: str) -> Path:
@@ -21,6 +20,8 @@ def report_file(dataset: str, day: date) -> Path:
 
 def write_reports(database: Connection, dataset: str, days: Sequence[date], entries: Entries) -> None:
     """Each file appears whole, and its calendar links to the files beside it."""
+    from wayline.reports.pages import report_page  # Bokeh and SciPy take seconds to import.
+
     report_folder(dataset).mkdir(parents=True, exist_ok=True)
     links = {day: f"{day}.html" for day in entries if day in days or report_file(dataset, day).exists()}
     for day in days:

@@ -1,12 +1,23 @@
-"""All that wayline reads from Airflow's own tables. That is only ever the Airflow which config/locks pins."""
+"""All that wayline uses of Airflow beyond its public interface. That is only ever the one which config/locks pins."""
 
 from wayline.database.connection import Connection
 
 TRIED_WITH = "3.3.2"
 
 
-def has_run(airflow: Connection, dag_id: str, run_id: str) -> bool:
-    return bool(airflow.execute("SELECT FROM dag_run WHERE (dag_id, run_id) = (%s, %s)", [dag_id, run_id]).rowcount)
+def load_task_api() -> None:
+    """For tasks that run in this process. Airflow would also build its API in every form that older workers speak."""
+    from airflow.api_fastapi.execution_api import routes, versions
+    from cadwyn import HeadVersion, Version, VersionBundle
+
+    router = routes.execution_api_router
+    router.routes[:] = [route for route in router.routes if "_CADWYN_DELETED_ROUTE" not in getattr(route, "tags", ())]
+    versions.bundle = VersionBundle(HeadVersion(), Version(versions.bundle.versions[0].value))
+
+
+def has_succeeded(airflow: Connection, dag_id: str, run_id: str) -> bool:
+    query = "SELECT FROM dag_run WHERE (dag_id, run_id, state) = (%s, %s, 'success')"
+    return bool(airflow.execute(query, [dag_id, run_id]).rowcount)
 
 
 def has_active_run(airflow: Connection, dag_id: str) -> bool:

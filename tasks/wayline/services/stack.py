@@ -3,9 +3,10 @@
 import enum
 import fcntl
 import os
+import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import IO
 
 from wayline.errors import SettingsError
@@ -55,6 +56,23 @@ def start_spark() -> None:
     with changing():
         if spark.NAME in _stopped():
             _start(Need.PIPELINE)
+
+
+@contextmanager
+def warming_spark(env: Mapping[str, str], wait_s: float = 0) -> Iterator[None]:
+    """Only wayline's own Spark, since a cluster may have no workers yet. If it fails, the first run will say why."""
+    if addresses.SPARK in external_settings():
+        yield
+        return
+    with processes.log_file("warm-up").open("wb") as log:
+        job = subprocess.Popen([sys.executable, "-P", "-m", "wayline.keyed.warm_up"], env=env, stdout=log, stderr=log)
+    try:
+        yield
+        with suppress(subprocess.TimeoutExpired):  # Spark is busy, and so is warm.
+            job.wait(wait_s)
+    finally:
+        job.kill()
+        job.wait()
 
 
 def keep_up() -> None:
