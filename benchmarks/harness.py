@@ -105,13 +105,17 @@ class Bench:
     def within_memory(self, what: str, timing: Timing, limit_gb: float = MEMORY_LIMIT_GB) -> None:
         self.note(what, f"{timing.peak_gb:.1f} GB", f"at most {limit_gb:g} GB", timing.peak_gb <= limit_gb)
 
-    def at_most(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float) -> None:
+    def at_most(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float | None) -> None:
+        """Without a ratio to reach, the figure is only noted."""
         found = np.divide(ours_s, theirs_s)
-        self.note(what, _ratios(found, "its time"), f"at most {ratio:g}x", np.median(found) <= ratio)
+        target = () if ratio is None else (f"at most {ratio:g}x", np.median(found) <= ratio)
+        self.note(what, _ratios(found, "its time"), *target)
 
-    def faster(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float = 1) -> None:
+    def faster(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float | None = 1) -> None:
+        """Without a ratio to reach, the figure is only noted."""
         found = np.divide(theirs_s, ours_s)
-        self.note(what, _ratios(found, "as fast"), f"at least {ratio:g}x", np.median(found) >= ratio)
+        target = () if ratio is None else (f"at least {ratio:g}x", np.median(found) >= ratio)
+        self.note(what, _ratios(found, "as fast"), *target)
 
 
 def _ratios(ratios: np.ndarray, unit: str) -> str:

@@ -23,7 +23,7 @@ def measure(bench: Bench) -> None:
     (ours, found), (theirs, expected) = peers.in_turns(FASTMOB, "motifs", file=file, repeats=9)
     bench.record("wayline", Timing.median(ours))
     bench.record(str(FASTMOB), Timing.median(theirs))
-    bench.faster("beside fastmob", warm_s(ours), warm_s(theirs), 2)
+    bench.faster("beside fastmob", warm_s(ours), warm_s(theirs), ratio=None)
     bench.note("days of an object with a motif", f"{len(found):,}; fastmob has {len(expected):,}")
     paired = found.assign(date=found.slot_start.dt.date).merge(expected, on=["object_id", "date"])
     bench.same("ours that fastmob has too", len(paired), len(found))

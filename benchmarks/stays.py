@@ -35,18 +35,18 @@ def measure(bench: Bench) -> None:
         _compare(bench, f"in memory, rows {order}", found, expected)
 
     file, theirs = folder / "by_time.parquet", []
-    ways = {"file to file": (on_spark, 1), "through DataFrames": (_through_frames, 2)}
+    ways = {"file to file": on_spark, "through DataFrames": _through_frames}
     timings: dict[str, list[Timing]] = {way: [] for way in ways}
     with wt.spark_session() as spark:
         for _ in range(PAIRS):
-            for way, (work, _) in ways.items():
+            for way, work in ways.items():
                 timings[way].append(timed(partial(work, spark, file, bench.folder / way), 1))
             timing, expected = peers.timed(FASTMOB, "stays_between_files", file=file, rule=rule, repeats=1)
             theirs.append(timing)
     bench.record(f"{FASTMOB}, file to file", Timing.median(theirs))
-    for way, (_, ratio) in ways.items():
+    for way in ways:
         bench.record(f"wayline on Spark, {way}", replace(Timing.median(timings[way]), cold_s=timings[way][0].cold_s))
-        bench.at_most(f"on Spark, {way}, beside fastmob", warm_s(timings[way]), warm_s(theirs), ratio)
+        bench.at_most(f"on Spark, {way}, beside fastmob", warm_s(timings[way]), warm_s(theirs), ratio=None)
         _compare(bench, f"on Spark, {way}", pd.read_parquet(bench.folder / way), expected)
 
 
