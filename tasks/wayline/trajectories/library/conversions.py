@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 from wayline import keys
 from wayline.errors import SettingsError
 from wayline.geodesy import Flags, Ints
-from wayline.machine.threads import side_by_side
 from wayline.trajectories.cleaning.rules import TIE_BREAK, clean_points
 from wayline.trajectories.cleaning.tracking import object_days
-from wayline.trajectories.library.rows import BLOCK_ROWS
+from wayline.trajectories.library.ordering import in_order
 from wayline.trajectories.stays.reach import MINUTE_US
 from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.trips.legs import find_trips
@@ -37,38 +36,6 @@ def gap_us(max_gap_minutes: float | None) -> float:
     if max_gap_minutes is not None and not max_gap_minutes > 0:
         raise SettingsError(f"max_gap_minutes is {max_gap_minutes}. Use a number above 0, or None for no limit.")
     return np.inf if max_gap_minutes is None else max_gap_minutes * MINUTE_US
-
-
-def in_order(rows: pa.Table, time: str, *, distinct: bool = False) -> pa.Table:
-    """Sort by object and time, and ties by the other columns. `distinct` keeps only the first of a tie."""
-    if _is_in_order(rows, time):
-        return rows
-    owner, objects = keys.ranks(rows["object_id"])
-    order = keys.order_by(owner, keys.integers(rows[time]))
-    owner = np.repeat(np.arange(-1, len(objects)), np.bincount(owner + 1, minlength=len(objects) + 1))
-
-    def arranged(name: str) -> keys.Column:
-        return keys.labels(owner, objects) if name == "object_id" else rows[name].combine_chunks().take(order)
-
-    rows = pa.table(side_by_side(arranged, rows.column_names), rows.column_names)
-    if keys.is_ordered(owner, instant := keys.integers(rows[time]), True):
-        return rows
-    order, edges = np.arange(len(rows)), keys.bounds(owner, instant)
-    tied = np.repeat(np.diff(edges) > 1, np.diff(edges))
-    names = dict.fromkeys(["object_id", time, *rows.column_names])
-    among = pc.sort_indices(rows.filter(tied), [(name, "ascending") for name in names])
-    order[tied] = order[tied][among.to_numpy()]
-    return rows.take(order[edges[:-1]] if distinct else order)
-
-
-def _is_in_order(rows: pa.Table, time: str) -> bool:
-    """Strictly. It is judged in overlapping blocks, which stay in the processor's cache."""
-
-    def holds(start: int) -> bool:
-        block = rows.slice(start, BLOCK_ROWS + 1)
-        return keys.is_ordered(keys.ranks(block["object_id"])[0], keys.integers(block[time]), True)
-
-    return holds(0) and all(side_by_side(holds, range(BLOCK_ROWS, len(rows), BLOCK_ROWS)))
 
 
 def repeats(rows: pa.Table, *names: str) -> Flags:

@@ -24,8 +24,9 @@ from wayline.trajectories.cleaning import invented
 from wayline.trajectories.cleaning.devices import of_other_devices
 from wayline.trajectories.ingest.layout import DEVICE, FIELDS
 from wayline.trajectories.library import interchange
-from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, in_order, repeats
+from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, end_of, repeats
 from wayline.trajectories.library.files import open_files
+from wayline.trajectories.library.ordering import in_order
 from wayline.trajectories.library.rows import InMemory, Rows
 from wayline.trajectories.library.spaces import PointType
 

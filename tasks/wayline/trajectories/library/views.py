@@ -16,6 +16,7 @@ from wayline.trajectories.ingest.pseudonyms import checked_key, with_pseudonyms
 from wayline.trajectories.library import conversions, interchange, travel
 from wayline.trajectories.library.conversions import LON_LAT, TILE_ID, Place, end_of, gap_us
 from wayline.trajectories.library.intake import Layout, Options, take_in
+from wayline.trajectories.library.ordering import in_order
 from wayline.trajectories.library.results import Motifs, Table
 from wayline.trajectories.library.rows import Kernel, Rows, with_tiles
 from wayline.trajectories.library.spaces import Point, PointType, Tile
@@ -67,9 +68,7 @@ class _View[S: (Point, Tile)](Table):
     def pseudonymised(self, key: str | None = None) -> Self:
         """With the pipeline's pseudonyms for ids. The key is by default that in WAYLINE_PSEUDONYM_KEY."""
         hide, time = partial(with_pseudonyms, checked_key(key)), self._TIMES[0]
-        return self._new(
-            self._rows.by_object(lambda rows: conversions.in_order(hide(rows), time)), self.space, self.timezone
-        )
+        return self._new(self._rows.by_object(lambda rows: in_order(hide(rows), time)), self.space, self.timezone)
 
     @classmethod
     def _new(cls, rows: Rows, space: type, timezone: str) -> Any:
@@ -103,7 +102,7 @@ class _View[S: (Point, Tile)](Table):
             raise TypeError(f"tessellate() takes a Tessellation such as H3(8), not {type(tessellation).__name__}.")
         places = [(f"{end}_lon", f"{end}_lat", end) for end in self._ENDS] or [("lon", "lat", "tile_id")]
         if join:
-            rows = self._rows.joined(tessellation, places, partial(conversions.in_order, time=self._TIMES[0]))
+            rows = self._rows.joined(tessellation, places, partial(in_order, time=self._TIMES[0]))
         else:
             rows = self._rows.by_object(partial(with_tiles, tessellation=tessellation, places=places))
         return self._new(rows, Tile, self.timezone)
