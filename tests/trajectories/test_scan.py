@@ -13,6 +13,7 @@ from wayline.geodesy import distance_m
 from wayline.trajectories.stays.reach import MINUTE_US
 from wayline.trajectories.stays.rule import StayRule
 from wayline.trajectories.stays.scan import Step, find_stays, scan
+from wayline.trajectories.stays.scan_kernel import FEW
 
 A, B = 0.0, 0.1
 PUBLISHED = StayRule(method="published")
@@ -109,6 +110,16 @@ def test_the_kernel_equals_a_plain_scan(seed, rule):
     ]
     assert len(expected) > 100
     np.testing.assert_allclose(stays["lon"], [row[5] for row in expected], atol=1e-7)
+
+
+@pytest.mark.parametrize("count", [2, 5, FEW, FEW + 1, 1000])
+@pytest.mark.parametrize("meridian", [5, 180])
+def test_by_scikit_mobilitys_convention_a_stay_lies_at_the_median_of_each_axis(count, meridian):
+    east, lat = np.random.default_rng(count).uniform(-3e-4, 3e-4, (2, count)).round(5) + np.c_[[meridian, 52]]
+    lon = np.where(east > 180, east - 360, east)
+    points = trace(*zip(30 * np.arange(count + 1), [*lon, 0], strict=True))
+    [stay] = find_stays(keys.with_columns(points, lat=[*lat, 0]), SKMOB).to_pylist()
+    assert (stay["lon"] % 360, stay["lat"]) == (pytest.approx(median(east), abs=1e-12), median(lat))
 
 
 def as_given(points, in_tiles):

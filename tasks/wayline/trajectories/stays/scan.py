@@ -47,13 +47,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Scanned:
+    """A table that was not asked for has no rows and no columns."""
+
     stays: pa.Table
     """By object and start. `step` is the one in which the stay was settled. `left_time`, `left_lon`, `left_lat` and
     `left_tile` tell of the previous stay, unless a silence lies between."""
     carry: pa.Table
     """The objects' states at the end of each known `step`, from which a later scan can go on."""
     journeys: pa.Table
-    """object_id, step, start_time, end_time, from_stay, to_stay and `JOURNEY_ENDS`, if they were asked for."""
+    """object_id, step, start_time, end_time, from_stay, to_stay and `JOURNEY_ENDS`."""
 
 
 def find_stays(points: pa.Table, rule: StayRule) -> pa.Table:
@@ -76,7 +78,7 @@ def accuracies_m(fixes: pa.Table) -> Floats:
 
 def scan_whole(points: pa.Table, rule: StayRule, with_journeys: bool = False) -> Scanned:
     latest = pc.max(points["time"].cast(pa.int64())).as_py() or 0
-    return scan(points, None, [Step(latest + 1), Step(np.inf, unknown=True)], rule, with_journeys)
+    return scan(points, None, [Step(latest + 1), Step(np.inf, unknown=True)], rule, with_journeys, with_carry=False)
 
 
 def are_impossible(stays: pa.Table, rule: StayRule) -> pa.Array:
@@ -90,7 +92,12 @@ def are_impossible(stays: pa.Table, rule: StayRule) -> pa.Array:
 
 
 def scan(
-    rows: pa.Table, carry: pa.Table | None, steps: Sequence[Step], rule: StayRule, with_journeys: bool = False
+    rows: pa.Table,
+    carry: pa.Table | None,
+    steps: Sequence[Step],
+    rule: StayRule,
+    with_journeys: bool = False,
+    with_carry: bool = True,
 ) -> Scanned:
     """Go on from `carry` through the steps. Rows with an `end_time` are stays already, at a position or a tile."""
     given, skmob = "end_time" in rows.column_names, rule.convention == "scikit-mobility"
@@ -152,8 +159,8 @@ def scan(
         fixes.update(time=time, accuracy_m=accuracy_m)
     return Scanned(
         _stay_table(found.stays[: found.counts[0]], objects, tiles),
-        _carry_table(carries, state, found.sound, objects, tiles, fixes),
-        _journey_table(found.journeys[: found.counts[1]], objects),
+        _carry_table(carries, state, found.sound, objects, tiles, fixes) if with_carry else pa.table({}),
+        _journey_table(found.journeys[: found.counts[1]], objects) if with_journeys else pa.table({}),
     )
 
 

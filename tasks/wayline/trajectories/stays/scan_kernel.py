@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats, Ints
-from wayline.machine.compiled import ZERO, compiled, compiled_lean
+from wayline.machine.compiled import NO, YES, ZERO, compiled, compiled_inline, compiled_lean
 
 # `unseen` says that time without data has passed since the last fix. x, y and z are the run's first fix, in space,
 # and dx, dy and dz the sum of its fixes' offsets from there.
@@ -28,7 +28,8 @@ CARRIED = ("object", "step", "first_sound", "sound", "first_row", "row")
 """These follow a state that is carried. The fixes in its two ranges, of `Found.sound` and of rows, go with it."""
 BLIND = 2
 """A step is known (0), has no fixes (1), or has fixes that the scan is not given."""
-FEW = 32
+FEW = 128
+"""Up to so many fixes, a median is quickest by insertion."""
 
 
 class Rule(NamedTuple):
@@ -68,7 +69,7 @@ class Found(NamedTuple):
 def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Ints, rule: Rule, found: Found) -> Floats:
     """Fills `found`, and returns rows of the state and `CARRIED` for the end of each known step."""
     carries, carried = np.empty((len(states) + 1, states.shape[1] + len(CARRIED))), ZERO
-    time, points, room = fixes.time, fixes.points, np.empty(len(fixes.time))
+    time, points, room = fixes.time, fixes.points, np.empty(2 * len(fixes.time))
     for k in range(len(states)):
         state, i, stop = states[k], fixes.fresh[k], fixes.edges[k + 1]
         for step in range(len(step_ends)):
@@ -120,7 +121,7 @@ def carry_on(carries: Floats, count: int, state: Floats, carried: tuple[int, ...
     return carries
 
 
-@compiled_lean
+@compiled_inline
 def _close(
     found: Found, k: int, step: int, state: Floats, fixes: Fixes, i: int, outside: float, rule: Rule, room: Floats
 ) -> None:
@@ -134,34 +135,39 @@ def _close(
         return
     # scikit-mobility lets the last fix of a trace end the run, as if it lay outside.
     first, stop = i - int(state[COUNT]), i - 1 if np.isnan(outside) else i
-    middle = _median(fixes.lon, first, stop, room, False)
-    if room[stop - first - 1] - room[0] > 180:
-        middle = _median(fixes.lon, first, stop, room, True)
-    emit(found, k, step, state, end, middle - 360 * (middle > 180), _median(fixes.lat, first, stop, room, False))
+    lon, lat = _medians(fixes.lon, fixes.lat, first, stop, room)
+    emit(found, k, step, state, end, lon, lat)
 
 
 @compiled_lean
-def _median(values: Floats, first: int, stop: int, room: Floats, eastward: bool) -> float:
-    """Leaves the values in order at the start of `room`. `eastward` counts longitudes from 0 to 360."""
+def _medians(lon: Floats, lat: Floats, first: int, stop: int, room: Floats) -> tuple[float, float]:
+    """Of the rows `first:stop`, which are sorted in `room`."""
     count = stop - first
-    if count > FEW or eastward:
-        _sort(values[first:stop], room, eastward)
-    else:  # By insertion, without a branch on the values that could be mispredicted.
+    xs, ys = room[:count], room[count : 2 * count]
+    if count > FEW:
+        _sort(lon[first:stop], xs, NO)
+        _sort(lat[first:stop], ys, NO)
+    else:  # Both axes at once, and without a branch on the values that could be mispredicted.
         for i in range(count):
-            value = values[first + i]
+            x, y = lon[first + i], lat[first + i]
             for j in range(i):
-                held = room[j]
-                room[j] = held if held < value else value
-                value = value if held < value else held
-            room[i] = value
-    return (room[(count - 1) // 2] + room[count // 2]) / 2
+                held_x, held_y = xs[j], ys[j]
+                xs[j], ys[j] = held_x if held_x < x else x, held_y if held_y < y else y
+                x, y = x if held_x < x else held_x, y if held_y < y else held_y
+            xs[i], ys[i] = x, y
+    if xs[count - 1] - xs[0] > 180:
+        _sort(lon[first:stop], xs, YES)
+    low, high = (count - 1) // 2, count // 2
+    middle = (xs[low] + xs[high]) / 2
+    return middle - 360 * (middle > 180), (ys[low] + ys[high]) / 2
 
 
 @compiled
-def _sort(values: Floats, room: Floats, eastward: bool) -> None:
+def _sort(values: Floats, into: Floats, eastward: bool) -> None:
+    """`eastward` counts longitudes from 0 to 360."""
     for i in range(len(values)):
-        room[i] = values[i] % 360 if eastward else values[i]
-    room[: len(values)].sort()
+        into[i] = values[i] % 360 if eastward else values[i]
+    into.sort()
 
 
 @compiled_lean
