@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -63,9 +64,18 @@ def _converted(column: pa.Array, kind: str) -> pa.Array:
     column = column.cast(ARROW_TYPES[kind])
     if kind == "jsonb":
         return pc.binary_join_element_wise(JSONB_VERSION, column, "")
-    if kind == "text" and (text := column.buffers()[2]) and b"\0" in text.to_pybytes():
+    if kind == "text" and _has_nul(column):
         return pc.replace_substring(column, "\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL's text has no NUL.
     return column
+
+
+def _has_nul(column: pa.Array) -> bool:
+    """A slice shares the bytes of its whole array, so only its own are searched."""
+    _, offsets, text = column.buffers()
+    if not text or not len(column):
+        return False
+    first, last = np.frombuffer(offsets, np.int32)[[column.offset, column.offset + len(column)]]
+    return not np.frombuffer(text, np.uint8)[first:last].all()
 
 
 def copy_out(connection: Connection, query: sql.Composable, schema: pa.Schema) -> pa.Table:
