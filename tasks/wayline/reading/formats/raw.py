@@ -1,11 +1,13 @@
 """What every format hands over."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from wayline.reading.columns import Matching
+from wayline.reading.containers import Member
 
 
 @dataclass(frozen=True)
@@ -23,3 +25,11 @@ class RawRows:
     comma_likely: bool = False
     is_track: bool = False
     counts: dict[str, int] = field(default_factory=dict)
+
+
+class Origin(NamedTuple):
+    """Where a piece joins several members: one of them, its number of rows, and the names of its own columns."""
+
+    member: Member
+    rows: int
+    names: tuple[str, ...]
