@@ -16,10 +16,11 @@ from benchmarks.harness import Bench
 from wayline.datasets.settings import Dataset
 from wayline.lake.files import Lake
 from wayline.pipeline import raw
+from wayline.reading.conversion import Notes
 from wayline.reading.fields import batch_schema
 from wayline.reading.formats.lines import BLOCK_BYTES
 from wayline.reading.formats.parquet import BATCH_ROWS
-from wayline.reading.source import Chunk, Notes, read_file
+from wayline.reading.together import Part, Place, Reader, Rows
 from wayline.transit.ingest.layout import FIELDS
 
 NEEDS_SERVICES = False
@@ -27,7 +28,7 @@ ROWS = 5_000_000
 VEHICLES = 1000
 SCHEMA = batch_schema(FIELDS)
 
-type Reader = Callable[..., Iterator[Chunk]]
+type Read = Callable[..., Iterator[object]]
 
 
 def measure(bench: Bench, rows: int = ROWS) -> None:
@@ -38,7 +39,7 @@ def measure(bench: Bench, rows: int = ROWS) -> None:
     lake = Lake(str(bench.folder), "lake")
     for form in ("CSV", "Parquet"):
         path = bench.folder / f"positions.{form.lower()}"
-        ours = bench.time(f"ingest {form}", partial(_ingest, lake, "ours", path, read_file), repeats=4)
+        ours = bench.time(f"ingest {form}", partial(_ingest, lake, "ours", path, Reader.read), repeats=4)
         strict = bench.time(f"{form} with a strict reader", partial(_ingest, lake, "strict", path, _strict), repeats=4)
         same = lake.read("raw-ours").drop_columns("source_row") == lake.read("raw-strict").drop_columns("source_row")
         bench.note(f"{form} rows", "equal" if same else "different", "equal", same)
@@ -65,14 +66,15 @@ def _positions(rows: int) -> pa.Table:
     )
 
 
-def _ingest(lake: Lake, name: str, path: Path, reader: Reader) -> None:
+def _ingest(lake: Lake, name: str, path: Path, read: Read) -> None:
     dataset = Dataset(name="bench", kind="transit", timezone="America/New_York", source={"path": path.name})
-    with patch.object(raw, "read_file", reader):
-        raw.parse_file(lake, f"raw-{name}", path.name, path, dataset, raw.Layout(FIELDS))
+    with patch.object(Reader, "read", read):
+        raw.parse_file(lake, f"raw-{name}", raw.InputFile(path.name, path, ""), dataset, raw.Layout(FIELDS))
 
 
-def _strict(path: Path, *_: Any, **__: Any) -> Iterator[Chunk]:
+def _strict(_: Reader, files: list[tuple[str, Path]], *__: Any) -> Iterator[Rows]:
     """Arrow's own readers. They detect nothing, and fail on the first value that is not as they were told."""
+    [(_name, path)] = files
     if path.suffix == ".csv":
         types = csv.ConvertOptions(column_types=SCHEMA)
         batches = csv.open_csv(path, csv.ReadOptions(block_size=BLOCK_BYTES), convert_options=types)
@@ -84,5 +86,6 @@ def _strict(path: Path, *_: Any, **__: Any) -> Iterator[Chunk]:
         given = dict(zip(batch.column_names, batch.columns, strict=True))
         given |= {"source_row": pa.arange(done + 1, done + 1 + size), "malformed": pa.repeat(False, size)}
         columns = [given[f.name].cast(f.type) if f.name in given else pa.nulls(size, f.type) for f in SCHEMA]
-        yield Chunk("", pa.record_batch(columns, schema=SCHEMA), Notes({}, (), {}, True, False, {}), {})
+        part = Part(Place(0, 0, ""), size, Notes({}, (), {}, True, False, {}))
+        yield Rows(pa.record_batch(columns, schema=SCHEMA), [part])
         done += size

@@ -5,7 +5,7 @@ from tests.reading.formats.test_tracks import PLT
 from wayline.datasets.files import parse_dataset
 from wayline.errors import InputError, SettingsError
 from wayline.lake.files import Lake
-from wayline.pipeline.raw import Layout, parse_file, read_options
+from wayline.pipeline.raw import InputFile, Layout, parse_file, read_options
 from wayline.reading.source import SourceOrder
 from wayline.transit.ingest.layout import FIELDS
 
@@ -19,7 +19,7 @@ def parse_all(tmp_path, files, **source):
     found, lake, parsed = dataset.inputs.source_files(dataset.source), Lake(str(tmp_path), "lake"), {}
     among = SourceOrder(found, FIELDS, read_options(dataset))
     for name, path in found:
-        [member] = parse_file(lake, "raw.parquet", name, path, dataset, Layout(FIELDS), among)["members"]
+        [member] = parse_file(lake, "raw.parquet", InputFile(name, path, ""), dataset, Layout(FIELDS), among)["members"]
         parsed[name] = list(member["days"]), lake.read("raw.parquet")["vehicle_id"][0].as_py()
     return parsed
 

@@ -16,7 +16,7 @@ from wayline.errors import InputError, SettingsError
 from wayline.lake.files import Lake
 from wayline.pipeline.area import misplaced_in_zone
 from wayline.pipeline.clean import clean_measures
-from wayline.pipeline.raw import Layout, parse_file, read_options
+from wayline.pipeline.raw import InputFile, Layout, parse_file, read_options
 from wayline.pipeline.units import not_degrees
 from wayline.reading.source import read_file
 from wayline.runs import ledger
@@ -175,7 +175,9 @@ def test_filtered_rows_keep_nothing_but_their_time_and_make_no_date(tmp_path):
     rows = [f"a,{START},52,5,7.0,True", f"b,{START},52,5,8,true", f"c,{START + 86400},52,5,7,no", f"d,{START},52,5,,1"]
     own = dataset(tmp_path, "\n".join(["id,time,lat,lon,wave,ok", *rows]), where={"wave": [7, None], "ok": True})
     lake = Lake(str(tmp_path), "lake")
-    [member] = parse_file(lake, "raw.parquet", "a.csv", tmp_path / "a.csv", own, Layout(FIELDS["points"]))["members"]
+    [member] = parse_file(
+        lake, "raw.parquet", InputFile("a.csv", tmp_path / "a.csv", ""), own, Layout(FIELDS["points"])
+    )["members"]
     assert {day: span[0] for day, span in member["days"].items()} == {"2026-03-10": 4}
     found = lake.read("raw.parquet").to_pydict()
     assert (found["object_id"], found["lat"]) == (["a", None, None, "d"], [52, None, None, 52])

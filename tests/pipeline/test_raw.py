@@ -7,7 +7,7 @@ from wayline.errors import InputError
 from wayline.keyed.passes import plan_partitions
 from wayline.lake.files import Lake
 from wayline.pipeline.area import Area
-from wayline.pipeline.raw import Layout, parse_file, read_options
+from wayline.pipeline.raw import InputFile, Layout, parse_file, read_options
 from wayline.reading.source import SourceOrder
 from wayline.transit.ingest.layout import FIELDS
 
@@ -17,7 +17,9 @@ def parse(tmp_path, name, times, beside=(), **source):
     dataset = Dataset(name="d", kind="transit", timezone="America/New_York", source={"path": name, **source})
     lake = Lake(str(tmp_path), "lake")
     among = SourceOrder([(own, tmp_path / own) for own in (name, *beside)], FIELDS, read_options(dataset))
-    [member] = parse_file(lake, "raw.parquet", name, tmp_path / name, dataset, Layout(FIELDS), among)["members"]
+    [member] = parse_file(lake, "raw.parquet", InputFile(name, tmp_path / name, ""), dataset, Layout(FIELDS), among)[
+        "members"
+    ]
     rows = lake.read("raw.parquet").sort_by("source_row")
     return {day: span[0] for day, span in member["days"].items()}, rows["stray"].to_pylist()
 

@@ -4,7 +4,7 @@ from tests.reading.files import CLEAN
 from tests.reading.test_containers import zipped
 from wayline.datasets.settings import Dataset
 from wayline.lake.files import Lake
-from wayline.pipeline.raw import Layout, parse_file
+from wayline.pipeline.raw import InputFile, Layout, parse_file
 from wayline.pipeline.skipped import skipped_in_folders, skipped_note
 from wayline.transit.ingest.layout import FIELDS
 
@@ -20,7 +20,9 @@ def test_data_is_read_whatever_its_name_and_the_rest_is_named(tmp_path, packed):
     dataset = Dataset(name="d", kind="transit", timezone="UTC", source={"path": str(tmp_path / "in")})
     read, skipped, start = [], skipped_in_folders(dataset), "a.zip/" * packed
     for name, path in dataset.inputs.source_files(dataset.source):
-        manifest = parse_file(Lake(str(tmp_path), "lake"), "raw.parquet", name, path, dataset, Layout(FIELDS))
+        manifest = parse_file(
+            Lake(str(tmp_path), "lake"), "raw.parquet", InputFile(name, path, ""), dataset, Layout(FIELDS)
+        )
         read += [member["name"] for member in manifest["members"]]
         skipped += manifest["skipped"]
     assert read == [start + name for name in DATA]

@@ -12,7 +12,7 @@ from tests.taxi.dispatch.road import EIGHT, Road
 from wayline import keys
 from wayline.datasets.settings import Dataset
 from wayline.lake.files import Lake
-from wayline.pipeline.raw import Layout, parse_file
+from wayline.pipeline.raw import InputFile, Layout, parse_file
 from wayline.taxi.cleaning.rules import CleanKernel
 from wayline.taxi.ingest.layout import FIELDS, with_request_time
 from wayline.taxi.routing.calibration import fit_factors, likely_scales
@@ -30,7 +30,7 @@ def cleaned(folder, **files):
     layout = Layout(FIELDS, "request_time", ("pickup_lon", "pickup_lat"), prepare=with_request_time)
     for name, lines in files.items():
         (file := folder / f"{name}.csv").write_text("\n".join(lines) + "\n")
-        parse_file(lake, f"{name}.parquet", file.name, file, dataset, layout)
+        parse_file(lake, f"{name}.parquet", InputFile(file.name, file, ""), dataset, layout)
         parts.append(lake.read(f"{name}.parquet"))
     names = {part["source_file_id"][0].as_py(): name for name, part in zip(files, parts, strict=True)}
     rows = pa.concat_tables(parts)

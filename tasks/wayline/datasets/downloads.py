@@ -8,6 +8,7 @@ import re
 import sys
 import time
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from email.message import Message
@@ -162,6 +163,16 @@ def origin_of(path: Path) -> str:
         return f"s3://{path.relative_to(mirrors())}"
     note = _Note.load(path.parent / _COPY) if path.parent.parent == _root() else None
     return public(note.url) if note else str(path.resolve())
+
+
+def origins_of(files: Sequence[Path]) -> list[str]:
+    """`origin_of` for many files. A folder of the user's own is looked up once."""
+    folders = [file.parent for file in files]
+    own = {folder: str(folder.resolve()).rstrip("/") for folder in set(folders) if not is_copy(folder)}
+    return [
+        f"{own[folder]}/{file.name}" if folder in own and not file.is_symlink() else origin_of(file)
+        for file, folder in zip(files, folders, strict=True)
+    ]
 
 
 def mirrors() -> Path:

@@ -14,10 +14,10 @@ from wayline.inspection.draft import Draft
 from wayline.inspection.schedules import Schedules
 from wayline.kinds import kind_named, kind_names
 from wayline.reading import values
+from wayline.reading.conversion import PAIR
 from wayline.reading.fields import ID_FIELDS, Field, Kind
 from wayline.reading.polylines import LINE
 from wayline.reading.shapes import Shape
-from wayline.reading.source import PAIR
 
 type Columns = Mapping[str, pa.Array]
 

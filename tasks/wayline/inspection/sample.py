@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from wayline.reading.containers import Member
+from wayline.reading.conversion import Chunk, convert, date_columns
 from wayline.reading.fields import Field, ReadOptions
 from wayline.reading.formats.raw import RawRows
-from wayline.reading.source import Chunk, convert, date_columns, raw_rows
+from wayline.reading.source import raw_rows
 from wayline.reading.values.day_order import DayOrder, orders_shown
 
 MOST_ROWS = 2_000_000

@@ -14,9 +14,9 @@ from wayline.inspection.sample import Files, Sample, as_table
 from wayline.inspection.time_zones import zones_near
 from wayline.pipeline.stray_dates import real_beyond, real_dates
 from wayline.reading import values
+from wayline.reading.conversion import Chunk
 from wayline.reading.fields import TIME_FORMAT_HINT, ReadOptions
 from wayline.reading.paths import period_in_name
-from wayline.reading.source import Chunk
 from wayline.reading.values.day_order import DayOrderError
 
 _QUIET_HOURS = range(1, 6)

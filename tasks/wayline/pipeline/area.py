@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wayline.geodesy import distance_m
+from wayline.cleaning import impossible
+from wayline.geodesy import Floats, Ints, distance_m
 from wayline.pipeline.zone_cities import all_cities, cities_of
 
 NEAR_M = 100_000
+CENTRE_ROWS = 10_000
 AWAY_KM, IN_CITY_KM = 600, 100
 ZONE_KM = 2000
 """Few places are farther from the city that their time zone is named for."""
@@ -53,7 +55,18 @@ class Area:
 
     def is_near(self, lon: float, lat: float) -> bool:
         nearest = min(max(lon, self.west), self.east), min(max(lat, self.south), self.north)
-        return abs(lat) <= 90 and bool(distance_m(lon, lat, *nearest) <= NEAR_M)
+        return abs(lat) <= 90 and (nearest == (lon, lat) or bool(distance_m(lon, lat, *nearest) <= NEAR_M))
+
+
+def centres(lon: Floats, lat: Floats, owner: Ints) -> dict[int, list[float]]:
+    """Where each of many files is, as its first rows claim: a swap of the two columns must still show."""
+    import pandas as pd
+
+    rows = np.flatnonzero(~np.isnan(lon) & ~np.isnan(lat))
+    rows = rows[np.arange(len(rows)) - np.searchsorted(owner[rows], owner[rows]) < CENTRE_ROWS]
+    rows = rows[np.isfinite(lon[rows] + lat[rows]) & ~impossible(lon[rows] / 2, lat[rows] / 2)]
+    medians = pd.DataFrame({"lon": lon[rows], "lat": lat[rows]}).groupby(owner[rows]).median()
+    return dict(zip(medians.index.tolist(), medians.to_numpy().tolist(), strict=True))
 
 
 def misplaced_in_zone(file: str, lon: float, lat: float, zone: str) -> str | None:

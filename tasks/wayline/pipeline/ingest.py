@@ -1,5 +1,6 @@
 """Ingest: work out the run's dates, and which of the source's files hold the rows of each."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, timedelta
@@ -11,10 +12,10 @@ from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError
 from wayline.pipeline import changes, losses, mixing, units
 from wayline.pipeline.area import SWAPPED, Area, misplaced_in_zone
-from wayline.pipeline.inputs import DATES, PARSED, RAW, SPANS, InputRow, RawPart, input_row
+from wayline.pipeline.inputs import DATES, PARSED, RAW, SPANS, InputRow, RawPart
 from wayline.pipeline.raw import Layout, read_options
 from wayline.pipeline.skipped import skipped_in_folders, skipped_note
-from wayline.pipeline.source_files import SourceFile, parse_expired, parse_source
+from wayline.pipeline.source_files import SourceFile, lake_files, parse_expired, parse_source
 from wayline.reading.paths import period_in_name
 from wayline.reading.source import SourceOrder
 from wayline.runs.run import QUIET, Run
@@ -94,7 +95,7 @@ def ingest(
     run.save(RAW, {day: inputs[day] for day in near})
     run.save(DATES, sorted(inputs))
     run.save(SPANS, {day: spans[day] for day in days if day in spans})
-    run.save(PARSED, [path for file in files for path in (file.raw, file.manifest)])
+    run.save(PARSED, lake_files(files))
     live = run.days()
     rows = sum(row["rows"] for day in live for row in inputs[day])
     dropped = sorted({name for file in files for m in file.members for name in m["notes"]["dropped_columns"] if name})
@@ -165,7 +166,9 @@ def _sources_hash(
 
 def _doubts(members: Sequence[dict[str, Any]]) -> str:
     """What reading had to decide or leave out, counted over whole files."""
-    counts = sum((Counter(member["notes"]["counts"]) for member in members), Counter[str]())
+    counts = Counter[str]()
+    for member in members:
+        counts.update(member["notes"]["counts"])
     hours = [
         f"{counted(n, 'time')} in a {hour} hour" for hour in ("repeated", "skipped") if (n := counts[f"{hour}_hour"])
     ]
@@ -180,10 +183,15 @@ def dates_between(first: date, last: date) -> list[date]:
 
 
 def raw_part(file: SourceFile, member: dict[str, Any], rows: int, times: list[int], layout: Layout) -> RawPart:
-    lineage = input_row("source", file.path, file.sha256, member["notes"])
-    lineage.update({"source_file": member["name"], "source_file_id": member["id"], "rows": rows})
-    if layout.alias:
-        lineage["path"] = layout.alias(lineage["path"])
+    lineage = InputRow(
+        role="source",
+        source_file=member["name"],
+        path=layout.alias(file.origin) if layout.alias else file.origin,
+        sha256=file.sha256,
+        source_file_id=member["id"],
+        rows=rows,
+        notes=json.dumps(member["notes"]),
+    )
     return RawPart(path=file.raw, rows=rows, times=times, lineage=lineage)
 
 
@@ -199,7 +207,8 @@ def _lineage(day: date, span: tuple[int, int] | None, inputs: Mapping[date, list
                 "rows": None,
                 "notes": None,
             }
-    return own + [row for name, row in others.items() if all(name != mine["source_file"] for mine in own)]
+    names = {row["source_file"] for row in own}
+    return own + [row for name, row in others.items() if name not in names]
 
 
 def dates_of_broken(file: SourceFile) -> list[date]:

@@ -1,14 +1,15 @@
-"""Turns one input file into one Parquet file of dated rows, with a manifest of what it holds."""
+"""Turns input files into one Parquet file of dated rows, with an account of what each holds."""
 
 import json
 import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, timedelta
-from functools import partial
+from datetime import date
+from itertools import compress, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,24 +17,33 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wayline import keys
-from wayline.cleaning import impossible
 from wayline.datasets.settings import Dataset, fingerprint
 from wayline.errors import InputError
 from wayline.geodesy import Flags, Ints
 from wayline.lake.files import Lake
-from wayline.pipeline.stray_dates import RECORDING, real_beyond, real_dates
-from wayline.pipeline.units import not_degrees
+from wayline.pipeline import dating, units
+from wayline.pipeline.area import centres
+from wayline.pipeline.dating import UNDATED, Tally, Verdict
 from wayline.reading import takeout
 from wayline.reading.clutter import kind_of
+from wayline.reading.conversion import Notes
 from wayline.reading.fields import TIME_FORMAT_HINT, Field, Polyline, ReadOptions
 from wayline.reading.path_ids import id_of_lone_history
 from wayline.reading.paths import dates_beside, period_in_name
 from wayline.reading.row_filter import FILTERED
-from wayline.reading.source import Chunk, SourceOrder, read_file
+from wayline.reading.source import SourceOrder
+from wayline.reading.together import Failure, Part, Place, Reader, Rows
 
-EPOCH = date(1970, 1, 1)
-UNDATED = np.iinfo(np.int32).min
 ROW_GROUP = 1 << 18
+
+type Account = dict[str, Any]
+"""What a file holds, as JSON: its `members`, the clutter `skipped` in it, and whether it `has_left_out` anybody."""
+
+
+class InputFile(NamedTuple):
+    name: str
+    path: Path
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ class Layout:
     check_columns: Callable[[str, Mapping[str, str]], None] = lambda file, found: None
     """Raises an InputError if the fields found in a file, each of them optional, are not enough together."""
     prepare: Callable[[pa.Table], pa.Table] = lambda rows: rows
-    """Standardises a batch. It may add the column `date`; otherwise that is the local date of `time`."""
+    """Standardises each row of a batch. It may add the column `date`; otherwise that is the local date of `time`."""
     prepared_with: Callable[[Sequence[date]], Any] = lambda days: None
     """What `prepare` depends on for rows of these dates, as JSON. The file is parsed again when it changes."""
     looks_at: Callable[[date, int, int], tuple[int, int]] = lambda day, first, last: (first, last)
@@ -66,109 +76,196 @@ class Layout:
     left_out: LeftOut | None = None
 
 
-@dataclass
+@dataclass(slots=True)
 class _Member:
     """A file, or one file in an archive."""
 
+    place: Place
     name: str
     id: int
-    period: tuple[date, date] | None
-    rows: Counter[tuple[int, bool]] = field(default_factory=Counter)
-    """By day number, and by whether the row lies within `period`."""
-    times: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
-    """Some of each day's different times."""
+    tally: Tally
+    is_track: bool
     notes: dict[str, Any] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: dict[str, int] = field(default_factory=dict)
     centre: list[float] | None = None
     not_degrees: str | None = None
-    is_track: bool = False
     has_left_out: bool = False
     has_others: bool = False
+    verdict: Verdict | None = None
+    """Without one, none of its rows is stored."""
 
 
 def parse_file(
-    lake: Lake, target: str, name: str, path: Path, dataset: Dataset, layout: Layout, among: SourceOrder | None = None
-) -> dict[str, Any]:
-    """Write `target`, unless no row is left for it, and return its manifest."""
-    parse = partial(_parse, lake, target, name, path, dataset, layout, among)
-    try:
+    lake: Lake, target: str, file: InputFile, dataset: Dataset, layout: Layout, among: SourceOrder | None = None
+) -> Account:
+    """Write `target`, unless no row is left for it."""
+    among = among or SourceOrder([(file.name, file.path)], layout.fields, read_options(dataset))
+
+    def parse(without: Callable[[str], bool] | None) -> Account:
+        [found] = _Parsing([file], dataset, layout, among).write(lake, target, without)
+        if isinstance(found, InputError):
+            raise found
+        return found
+
+    if not layout.left_out:
         return parse(None)
-    except InputError:
-        if not layout.left_out:
-            raise
-    nothing: dict[str, Any] = {"members": [], "skipped": []}
-    return (nothing if layout.left_out.has_file(name) else parse(layout.left_out.has_file)) | {"has_left_out": True}
+    with suppress(InputError):
+        return parse(None)
+    nothing: Account = {"members": [], "skipped": []}
+    found = nothing if layout.left_out.has_file(file.name) else parse(layout.left_out.has_file)
+    return found | {"has_left_out": True}
 
 
-def _parse(
-    lake: Lake,
-    target: str,
-    name: str,
-    path: Path,
-    dataset: Dataset,
-    layout: Layout,
-    among: SourceOrder | None,
-    without: Callable[[str], bool] | None,
-) -> dict[str, Any]:
-    """Which dates are stray is known only at the end of the file, so the rows wait in a temporary file until then."""
-    members: dict[str, _Member] = {}
-    order: list[_Member] = []
-    skipped: list[str] = []
-    options = read_options(dataset)
-    with tempfile.TemporaryFile() as spool:
-        writer = None
-        for chunk in read_file(path, layout.fields, options, name=name, among=among, skipped=skipped, without=without):
-            if chunk.member not in members:
-                members[chunk.member] = _new_member(name, chunk, target, dataset)
-                layout.check_columns(members[chunk.member].name, chunk.notes.columns)
-            member = members[chunk.member]
-            if not len(rows := _dated(chunk, member, dataset, layout)):
-                continue
-            writer = writer or pa.ipc.new_stream(spool, rows.schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
-            for batch in rows.combine_chunks().to_batches():
-                writer.write_batch(batch)
-                order.append(member)
-        spans: dict[tuple[int, int], list[int]] = {}
-        has_left_out = any(member.has_left_out for member in members.values())
+def parse_files(
+    lake: Lake, target: str, files: Sequence[InputFile], dataset: Dataset, layout: Layout, among: SourceOrder
+) -> list[Account | None]:
+    """Like `parse_file`. A file that cannot be read as it is has no account, and no rows in `target`."""
+    found = _Parsing(files, dataset, layout, among).write(lake, target, None)
+    return [None if isinstance(own, InputError) else own for own in found]
+
+
+class _Parsing:
+    def __init__(self, files: Sequence[InputFile], dataset: Dataset, layout: Layout, among: SourceOrder) -> None:
+        self._files, self._dataset, self._layout, self._among = files, dataset, layout, among
+        self._members: list[dict[str, _Member]] = [{} for _ in files]
+        self._failures = defaultdict[int, list[Failure]](list)
+
+    def write(self, lake: Lake, target: str, without: Callable[[str], bool] | None) -> list[Account | InputError]:
+        """Which dates are stray is known only at the end of a file, so the rows wait in a temporary file until then."""
+        reader = Reader(self._layout.fields, read_options(self._dataset), self._among, without)
+        skipped, owners = [list[str]() for _ in self._files], list[list[_Member]]()
+        with tempfile.TemporaryFile() as spool:
+            writer, options = None, pa.ipc.IpcWriteOptions(compression="lz4")
+            for read in reader.read([(file.name, file.path) for file in self._files], skipped, self._failures):
+                if isinstance(read, Failure):
+                    self._failures[read.place.file].append(read)
+                elif len(rows := self._dated(read, members := [self._member(part) for part in read.parts])):
+                    writer = writer or pa.ipc.new_stream(spool, rows.schema, options=options)
+                    for batch in rows.combine_chunks().to_batches():
+                        writer.write_batch(batch)
+                        owners.append(members)
+            kept = [self._judged(at) for at in range(len(self._files))]
+            if writer and any(member.verdict for members in kept for member in members):
+                writer.close()
+                spool.seek(0)
+                batches = zip(pa.ipc.open_stream(spool), owners, strict=True)
+                write_parsed(lake, target, filter(len, (self._settled(pa.table(own), of) for own, of in batches)))
+        return [self._outcome(at, *own) for at, own in enumerate(zip(kept, skipped, strict=True))]
+
+    def _member(self, part: Part) -> _Member:
+        place, stated = part.place, self._dataset.source.period
+        if member := self._members[place.file].get(place.member):
+            return member
+        file = self._files[place.file]
+        name = f"{file.name}/{place.member}" if place.member else file.name
+        if stated or part.notes.is_track:
+            period = (stated.first, stated.last) if stated else None
+        else:
+            period = (period_in_name(place.member) if place.member else None) or self._among.period(file.name)
+        # 48 bits, so that the id is exact as a floating-point number too.
+        number = int(fingerprint(f"_raw/{file.sha256[:24]}", name)[:12], 16)
+        member = self._members[place.file][place.member] = _Member(
+            place, name, number, Tally(period), part.notes.is_track
+        )
+        try:
+            self._layout.check_columns(name, part.notes.columns)
+        except InputError as error:
+            self._failures[place.file].append(Failure(place, error))
+        return member
+
+    def _dated(self, read: Rows, members: Sequence[_Member]) -> pa.Table:
+        """With the columns `date`, `inside` (its file's period) and `owner` (its place among `members`)."""
+        dataset, layout = self._dataset, self._layout
+        rows, edges = pa.table(read.batch), np.cumsum([0, *(part.rows for part in read.parts)])
+        if layout.left_out:
+            spans = zip(pairwise(edges), members, strict=True)
+            left = [_of_others(rows[start:stop], member, layout) for (start, stop), member in spans]
+            rows, edges = pa.concat_tables(left).combine_chunks(), np.cumsum([0, *map(len, left)])
+        rows, owner = layout.prepare(with_extra(rows, dataset.source.keep_columns)), keys.run_numbers(edges)
+        if "date" not in rows.column_names:
+            rows = rows.append_column("date", keys.local_dates(rows[layout.time], dataset.zone))
+        zones = [] if dataset.source.period else [dataset.zone, *["UTC"] * read.parts[0].notes.absolute_times]
+        tallies = [member.tally for member in members]
+        inside = dating.within_periods(rows, owner, tallies, layout.time, zones)
+        dating.count(rows, owner, inside, tallies, layout.time)
+        for member, part in zip(members, read.parts, strict=True):
+            _note(member, part.notes, layout)
+        if layout.position:
+            self._locate(rows, edges, members, layout.position)
+        return keys.with_columns(rows, inside=inside, owner=owner)
+
+    def _locate(self, rows: pa.Table, edges: Ints, members: Sequence[_Member], position: tuple[str, str]) -> None:
+        """The first rows of a file that have positions show where it is, and whether those are degrees."""
+        if not (new := [at for at, own in enumerate(members) if own.centre is None and not own.not_degrees]):
+            return
+        (lon, lat), owner = map(keys.floats, rows.select(position).columns), keys.run_numbers(edges)
+        middles, doubtful = centres(lon, lat, owner), units.in_doubt(lon, lat, owner, len(members))
+        for at in new:
+            members[at].centre = middles.get(at)
+            if doubtful[at] and not self._dataset.source.crs and not members[at].is_track:
+                own = rows[edges[at] : edges[at + 1]]
+                members[at].not_degrees = units.not_degrees(own, position, self._layout.time, self._dataset.zone)
+
+    def _judged(self, file: int) -> list[_Member]:
+        """The members of a file that count, with their verdicts. There are none if the file has failed."""
+        if file in self._failures:
+            return []
         # In a file of their own, the lines that cannot be read are theirs too.
-        members = {key: member for key, member in members.items() if member.has_others or not member.has_left_out}
-        if writer and any(map(_has_rows, members.values())):
-            writer.close()
-            spool.seek(0)
-            periods = {member.period for member in members.values() if member.period}
-            beside = among.dates_beside(name) if among else []
-            verdicts = {
-                member.id: _verdict(member, dataset, layout.time, [*beside, *dates_beside(member.period, periods)])
-                for member in members.values()
-                if _has_rows(member)
-            }
-            batches = (own for own in zip(order, pa.ipc.open_stream(spool), strict=True) if own[0].id in verdicts)
-            settled = (_settled(batch, member, *verdicts[member.id], layout, spans) for member, batch in batches)
-            write_parsed(lake, target, settled)
-    days: dict[int, dict[str, list[int]]] = defaultdict(dict)
-    for (member_id, day), span in sorted(spans.items()):
-        days[member_id][str(EPOCH + timedelta(day))] = span
-    return {
-        "members": [
-            {
-                "name": layout.alias(m.name) if layout.alias else m.name,
-                "id": m.id,
-                "centre": m.centre,
-                "not_degrees": m.not_degrees,
-                "is_track": m.is_track,
-                "notes": m.notes | {"counts": m.counts},
-                "days": days[m.id],
-            }
-            for m in members.values()
-        ],
-        "skipped": list(map(kind_of, skipped)) if layout.alias else skipped,
-        "has_left_out": has_left_out,
-    }
+        members = [own for own in self._members[file].values() if own.has_others or not own.has_left_out]
+        members.sort(key=lambda member: member.place)
+        beside, periods = self._among.dates_beside(self._files[file].name), {own.tally.period for own in members}
+        claimed = {period: [*beside, *dates_beside(period, list(filter(None, periods)))] for period in periods}
+        dated, is_stated = list(filter(_has_rows, members)), bool(self._dataset.source.period)
+        verdicts = [member.tally.verdict(is_stated, claimed[member.tally.period]) for member in dated]
+        if None in verdicts:
+            member = dated[verdicts.index(None)]
+            self._failures[file].append(Failure(member.place, _no_time(member, self._layout.time)))
+            return []
+        for member, verdict in zip(dated, verdicts, strict=True):
+            member.verdict = verdict
+        return members
+
+    def _settled(self, rows: pa.Table, members: Sequence[_Member]) -> pa.Table:
+        is_kept, owner = np.array([bool(member.verdict) for member in members]), keys.integers(rows["owner"])
+        if not is_kept.all():
+            rows, owner = rows.filter(is_kept[owner]), (is_kept.cumsum() - 1)[owner[is_kept[owner]]]
+            members = list(compress(members, is_kept))
+        if not len(rows):
+            return rows
+        tallies, verdicts = [own.tally for own in members], [own.verdict for own in members if own.verdict]
+        day, stray = dating.settle(rows, owner, keys.flags(rows["inside"]), tallies, verdicts, self._layout.time)
+        return keys.with_columns(
+            rows.drop_columns(["date", "inside", "owner"]),
+            source_file_id=np.array([member.id for member in members], np.int64)[owner],
+            stray=stray,
+            date=pa.array(day.astype(np.int32), pa.date32()),
+        )
+
+    def _outcome(self, file: int, members: Sequence[_Member], skipped: list[str]) -> Account | InputError:
+        if file in self._failures:
+            return min(self._failures[file], key=lambda failure: failure.place).error
+        alias = self._layout.alias
+        return {
+            "members": [
+                {
+                    "name": alias(member.name) if alias else member.name,
+                    "id": member.id,
+                    "centre": member.centre,
+                    "not_degrees": member.not_degrees,
+                    "is_track": member.is_track,
+                    "notes": member.notes | {"counts": member.counts},
+                    "days": member.tally.days(),
+                }
+                for member in members
+            ],
+            "skipped": list(map(kind_of, skipped)) if alias else skipped,
+            "has_left_out": any(member.has_left_out for member in self._members[file].values()),
+        }
 
 
 def _has_rows(member: _Member) -> bool:
     """A file with no dated row that the filter wants has no date on which to count its rows. Its notes count them."""
-    return any(day != UNDATED or not member.counts[FILTERED] for day, _ in member.rows)
+    return any(day != UNDATED or FILTERED not in member.counts for day, _ in member.tally.rows)
 
 
 def read_options(dataset: Dataset) -> ReadOptions:
@@ -180,74 +277,39 @@ def read_options(dataset: Dataset) -> ReadOptions:
     return ReadOptions(dataset.zone, only_file=only_file, **settings)
 
 
-def _new_member(file: str, chunk: Chunk, target: str, dataset: Dataset) -> _Member:
-    name, stated = f"{file}/{chunk.member}" if chunk.member else file, dataset.source.period
-    named = None if chunk.notes.is_track else period_in_name(chunk.member) or period_in_name(file)
-    period = (stated.first, stated.last) if stated else named
-    # 48 bits, so that the id is exact as a floating-point number too.
-    return _Member(
-        name, int(fingerprint(target.partition("-")[0], name)[:12], 16), period, is_track=chunk.notes.is_track
-    )
-
-
 def are_somebodys(rows: pa.Table, time: str) -> Flags:
     """Whether each row is whole enough to show whose it is. A line that is cut short may end within the id."""
     return keys.flags(rows["object_id"].is_valid()) & keys.flags(rows[time].is_valid()) & ~keys.flags(rows["malformed"])
 
 
-def _of_others(chunk: Chunk, member: _Member, layout: Layout) -> pa.Table:
-    rows = pa.table(chunk.batch)
-    if layout.left_out:
-        ids = pc.unique(rows["object_id"]).drop_null().to_pylist()
-        # Somebody may have been erased under the id that a file of their Takeout has by its path alone.
-        paths = (member.name, member.name.partition("/")[2]) if takeout.owner_of(member.name) else ()
-        is_theirs = any(layout.left_out.has_id(id_of_lone_history(path), False) for path in paths)
-        if gone := [name for name in ids if is_theirs or layout.left_out.has_id(name, chunk.notes.is_track)]:
-            rows, member.has_left_out = rows.filter(pc.invert(pc.is_in(rows["object_id"], pa.array(gone)))), True
-        member.has_others |= bool(are_somebodys(rows, layout.time).any())
+def _of_others(rows: pa.Table, member: _Member, layout: Layout) -> pa.Table:
+    assert layout.left_out
+    ids = pc.unique(rows["object_id"]).drop_null().to_pylist()
+    # Somebody may have been erased under the id that a file of their Takeout has by its path alone.
+    paths = (member.name, member.name.partition("/")[2]) if takeout.owner_of(member.name) else ()
+    is_theirs = any(layout.left_out.has_id(id_of_lone_history(path), False) for path in paths)
+    if gone := [name for name in ids if is_theirs or layout.left_out.has_id(name, member.is_track)]:
+        rows, member.has_left_out = rows.filter(pc.invert(pc.is_in(rows["object_id"], pa.array(gone)))), True
+    member.has_others |= bool(are_somebodys(rows, layout.time).any())
     return rows
 
 
-def _dated(chunk: Chunk, member: _Member, dataset: Dataset, layout: Layout) -> pa.Table:
-    rows = layout.prepare(with_extra(_of_others(chunk, member, layout), dataset.source.keep_columns))
-    if "date" not in rows.column_names:
-        rows = rows.append_column("date", keys.local_dates(rows[layout.time], dataset.zone))
-    day = keys.integers(rows["date"], UNDATED)
-    inside = day != UNDATED
-    if member.period:
-        inside = _within(day, member.period)
-        if not dataset.source.period and not inside.all():
-            # A name may give calendar dates, local or in UTC, where the rows have service dates.
-            for zone in [dataset.zone, "UTC"] if chunk.notes.absolute_times else [dataset.zone]:
-                inside |= _within(keys.integers(keys.local_dates(rows[layout.time], zone), UNDATED), member.period)
-    time, codes = keys.integers(rows[layout.time], 0), day * 2 + inside
-    if FILTERED in rows.column_names:  # Those rows make no date. On one that has no others, they count as stray.
-        wanted = ~keys.flags(rows[FILTERED])
-        day, time, codes = day[wanted], time[wanted], codes[wanted]
-    for code in pc.value_counts(pa.array(codes)).to_pylist():
-        member.rows[own := code["values"] // 2, bool(code["values"] % 2)] += code["counts"]
-        if len(member.times[own]) < RECORDING:
-            member.times[own].update(pc.unique(time[day == own])[:RECORDING].to_pylist())
-    unreadable = chunk.notes.unreadable | member.notes.get("unreadable", {})
-    member.notes = {"columns": chunk.notes.columns, "dropped_columns": list(chunk.notes.ignored_columns)}
+def _note(member: _Member, notes: Notes, layout: Layout) -> None:
+    unreadable = notes.unreadable | member.notes.get("unreadable", {})
+    member.notes = {"columns": notes.columns, "dropped_columns": list(notes.ignored_columns)}
     if unreadable and not member.has_left_out and (not layout.alias or layout.alias(member.name) == member.name):
         member.notes["unreadable"] = unreadable
-    member.counts.update(chunk.notes.counts)
-    if layout.position and member.centre is None and not member.not_degrees:
-        member.centre = _centre(*map(keys.floats, rows.select(layout.position).drop_null()[:10_000].columns))
-        if not dataset.source.crs and not member.is_track:
-            member.not_degrees = not_degrees(rows, layout.position, layout.time, dataset.zone)
-    return rows.append_column("inside", pa.array(inside))
+    for what, rows in notes.counts.items():
+        member.counts[what] = member.counts.get(what, 0) + rows
 
 
-def _centre(lon: Any, lat: Any) -> list[float] | None:
-    """Where the file is, as it claims: a swap of the two columns must still show."""
-    given = np.isfinite(lon + lat) & ~impossible(lon / 2, lat / 2)
-    return [float(np.median(lon[given])), float(np.median(lat[given]))] if given.any() else None
-
-
-def _within(day: Ints, period: tuple[date, date]) -> Flags:
-    return (day >= (period[0] - EPOCH).days) & (day <= (period[1] - EPOCH).days)
+def _no_time(member: _Member, time: str) -> InputError:
+    examples = "; ".join(member.notes.get("unreadable", {}).values())
+    column = f" in column {name!r}" if (name := member.notes["columns"].get(time)) else ""
+    return InputError(
+        f"{member.name}: no row has a readable time{column}{examples and f' (see {examples})'}. "
+        f"Name the right column in source.columns, or give source.time_format: {TIME_FORMAT_HINT}."
+    )
 
 
 def with_extra(rows: pa.Table, names: Sequence[str]) -> pa.Table:
@@ -264,66 +326,6 @@ def with_extra(rows: pa.Table, names: Sequence[str]) -> pa.Table:
         pieces += ["," * bool(i) + json.dumps(name) + ":", keys.labels(rank, text).fill_null("null")]
     kept = [f"keep_{i}" for i in range(len(names))]
     return rows.drop_columns(kept).append_column("extra", pc.binary_join_element_wise("{", *pieces, "}", ""))
-
-
-def _verdict(member: _Member, dataset: Dataset, time: str, claimed: Collection[date]) -> tuple[Ints, Ints, int]:
-    """The file's real dates, within its period and beyond it, and the date against which its other rows are counted.
-
-    `claimed` are the dates beside its period that other files are named for.
-    """
-    rows, others = Counter[date](), Counter[date]()
-    for (day, within), count in member.rows.items():
-        if day != UNDATED:
-            (rows if within else others)[EPOCH + timedelta(day)] += count
-    times = {EPOCH + timedelta(day): len(own) for day, own in member.times.items() if day != UNDATED}
-    if dataset.source.period:
-        real, beyond = set(rows), set[date]()
-    elif member.period and rows.total() >= others.total():
-        real, beyond = set(rows), real_beyond(rows, others, times, claimed)
-    else:  # A date in the name that most rows contradict is something else, such as the day of an export.
-        real = beyond = real_dates(rows := rows + others, times)
-    if real:
-        home = max(sorted(real), key=lambda day: rows[day])
-    elif member.period:
-        home = member.period[0]
-    else:
-        examples = "; ".join(member.notes.get("unreadable", {}).values())
-        column = f" in column {name!r}" if (name := member.notes["columns"].get(time)) else ""
-        raise InputError(
-            f"{member.name}: no row has a readable time{column}{examples and f' (see {examples})'}. "
-            f"Name the right column in source.columns, or give source.time_format: {TIME_FORMAT_HINT}."
-        )
-    return _day_numbers(real), _day_numbers(beyond), (home - EPOCH).days
-
-
-def _day_numbers(days: Collection[date]) -> Ints:
-    return np.array([(day - EPOCH).days for day in days], np.int64)
-
-
-def _settled(
-    batch: pa.RecordBatch,
-    member: _Member,
-    real: Ints,
-    beyond: Ints,
-    home: int,
-    layout: Layout,
-    spans: dict[tuple[int, int], list[int]],
-) -> pa.Table:
-    """Give stray and undated rows the home date, and add [rows, first time, last time] of each date to `spans`."""
-    day = keys.integers(batch["date"], UNDATED)
-    stray = ~((np.isin(day, real) & keys.flags(batch["inside"])) | np.isin(day, beyond))
-    day = np.where(stray, home, day)
-    time = pc.if_else(pa.array(stray), None, batch[layout.time].cast(pa.int64()))
-    found = pa.table({"day": day, "time": time}).group_by("day", use_threads=False)
-    for row in found.aggregate([([], "count_all"), ("time", "min"), ("time", "max")]).to_pylist():
-        count, *times = spans.get((member.id, row["day"]), [0])
-        times += [value for value in (row["time_min"], row["time_max"]) if value is not None]
-        spans[member.id, row["day"]] = [count + row["count_all"], *([min(times), max(times)] if times else [])]
-    rows = pa.table(batch).drop_columns(["date", "inside"])
-    rows = rows.append_column("source_file_id", pa.repeat(pa.scalar(member.id, pa.int64()), len(rows)))
-    return rows.append_column("stray", pa.array(stray)).append_column(
-        "date", pa.array(day.astype(np.int32), pa.date32())
-    )
 
 
 def write_parsed(lake: Lake, target: str, tables: Iterator[pa.Table]) -> None:

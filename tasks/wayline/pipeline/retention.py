@@ -74,14 +74,16 @@ def _prune_parsed(run: Run[Any], retention: timedelta | None) -> int:
         if not run.has(PARSED) or not try_lock(run.database, "ingest", lake.dataset):
             return 0
         unfinished = run.database.execute(
-            "SELECT run_id FROM runs WHERE dataset = %s AND state <> 'success' AND run_id <> %s AND started_at > %s",
+            "SELECT run_id, state FROM runs"
+            " WHERE dataset = %s AND state <> 'success' AND run_id <> %s AND started_at > %s",
             [lake.dataset, run.id, now - min(FAILED, retention or FAILED)],
         )
-        needed = set()
-        for (run_id,) in unfinished:
+        needed, current, removed = set(), set(run.load(PARSED)), 0
+        for run_id, state in unfinished:
             with suppress(FileNotFoundError):
                 needed |= {part["path"] for day in replace(run, id=run_id).load(RAW).values() for part in day}
-        current, removed = set(run.load(PARSED)), 0
+                if state == "running":  # A new file replaces a bundle that such a run may have yet to read.
+                    current.update(replace(run, id=run_id).load(PARSED))
         for file in lake.listing("_raw"):
             path, age = f"_raw/{file.base_name}", now - file.mtime
             expired = retention is not None and age > retention and path.endswith(".parquet")

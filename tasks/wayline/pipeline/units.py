@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from wayline import keys
 from wayline.cleaning import MAX_SPEED_MPS
-from wayline.geodesy import Floats, distance_m
+from wayline.geodesy import Flags, Floats, Ints, distance_m
 from wayline.pipeline.zone_cities import Cities, all_cities, cities_of
 from wayline.reading.fields import ID_FIELDS
 
@@ -19,7 +19,21 @@ FEWEST = 5
 LONG_STEP_M, FAST_MPS = 50_000, 100
 """Few steps on the ground are longer or faster."""
 IN_ZONE_KM, IN_CITY_KM = 500, 50
+TOWN_DEGREES, OPEN_SEA_DEGREES = 1, 2
 _PLACES_TRIED = 200
+
+
+def in_doubt(lon: Floats, lat: Floats, owner: Ints, count: int) -> Flags:
+    """Of many files at once, those for which `not_degrees` could find anything. Each one's rows are together."""
+    given = np.isfinite(lon + lat) & ((lon != 0) | (lat != 0))
+    owner, places = owner[given], np.column_stack([lon[given], lat[given]])
+    doubtful, starts = np.bincount(owner, minlength=count) >= FEWEST, keys.bounds(owner)[:-1]
+    if doubtful.any():
+        low, high = np.minimum.reduceat(places, starts), np.maximum.reduceat(places, starts)
+        farthest = np.maximum(np.abs(low), np.abs(high))
+        is_one_town = ((high - low).max(axis=1) < TOWN_DEGREES) & (farthest.max(axis=1) > OPEN_SEA_DEGREES)
+        doubtful[owner[starts]] &= ~(is_one_town & (farthest <= (180, 90)).all(axis=1))
+    return doubtful
 
 
 def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str) -> str | None:
@@ -54,7 +68,8 @@ def not_degrees(rows: pa.Table, position: tuple[str, str], time: str, zone: str)
 
 def _is_one_town(lon: Floats, lat: Floats) -> bool:
     """Within a degree, and not in the open sea around latitude 0, longitude 0."""
-    return bool(max(np.ptp(lon), np.ptp(lat)) < 1 and max(np.abs(lon).max(), np.abs(lat).max()) > 2)
+    width, farthest = max(np.ptp(lon), np.ptp(lat)), max(np.abs(lon).max(), np.abs(lat).max())
+    return bool(width < TOWN_DEGREES and farthest > OPEN_SEA_DEGREES)
 
 
 def _steps(rows: pa.Table, lon: Floats, lat: Floats, time: str) -> tuple[Floats, Floats]:

@@ -64,6 +64,14 @@ class Member:
         """The first bytes, as long as nothing has been read."""
         return self.stream.peek(_HEAD_BYTES)
 
+    @classmethod
+    def in_memory(cls, file: str, name: str, content: bytes, path: Path | None = None) -> Self:
+        return cls(file, name, io.BufferedReader(io.BytesIO(content), min(len(content) + 1, _HEAD_BYTES)), path)
+
+    def starting_with(self, start: bytes) -> "Member":
+        """The same member, with the bytes put back that have been read."""
+        return replace(self, stream=io.BufferedReader(_Resumed(start, self.stream), _HEAD_BYTES))
+
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """The bytes with random access, through an unnamed temporary file if need be."""
@@ -151,6 +159,17 @@ class _Guard(io.RawIOBase):
             size: int = self._source.readinto(buffer)  # type: ignore[attr-defined]
         self._count(self._label, size)
         return size
+
+
+class _Resumed(io.RawIOBase):
+    def __init__(self, start: bytes, rest: io.BufferedReader) -> None:
+        self._start, self._rest = io.BytesIO(start), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._start.readinto(buffer) or self._rest.readinto(buffer)
 
 
 def _guarded(source: IO[bytes], label: str, count: Callable[[str, int], None]) -> io.BufferedReader:

@@ -61,7 +61,8 @@ def _sorted_out(pattern: str, base: Path) -> tuple[list[tuple[str, Path]], list[
         root, rest = base.joinpath(*fixed), "/".join(given.parts[len(fixed) :])
         hits = {root / hit for hit in glob.iglob(rest, root_dir=root, recursive=True)}  # noqa: PTH207
         found = [path for hit in hits for path in (_files_under(hit) if hit.is_dir() else [hit])]
-    named = {path.relative_to(root).as_posix(): path for path in found}
+    start = len(str(root / "a")) - 1  # `relative_to` takes longer than parsing a small file.
+    named = {str(path)[start:]: path for path in found}
     if takeout.is_folder(own := root.resolve().name):  # Its name has to show that these files are one person's.
         within = {f"{own}/{name}": path for name, path in named.items()}
         if any(

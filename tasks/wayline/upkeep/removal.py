@@ -23,6 +23,7 @@ from wayline.kinds import kind_named
 from wayline.lake.files import Lake
 from wayline.machine import addresses
 from wayline.machine.home import home_dir
+from wayline.pipeline.bundles import files_in
 from wayline.pipeline.publish import drop_unused_layers
 from wayline.pipeline.retention import KEEPING_FILES
 from wayline.reports.files import report_folder
@@ -223,7 +224,8 @@ class Removal:
         paths, harmless = [f"_raw/{name}" for name in self.lake.names("_raw")], set()
         for path in (path for path in paths if path.endswith(".json")):
             manifest = self.lake.read_json(path)
-            if not any(self._covers(day) for member in manifest["members"] for day in member["days"]):
+            members = (member for file in files_in(manifest) for member in file["members"])
+            if not any(self._covers(day) for member in members for day in member["days"]):
                 harmless |= {path, manifest["raw"]}
         return [path for path in paths if path not in harmless]
 

@@ -34,6 +34,8 @@ class Instants:
     absolute: bool
     later: np.ndarray | None = None
     """If any is in a repeated hour, the microseconds to add to each for its second pass."""
+    local: bool = False
+    """Whether any was local."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ def parse_instants(
         skipped_hour=int((before < after).sum()),
         absolute=bool((valid & ~local).any()),
         later=later,
+        local=True,
     )
 
 
@@ -129,7 +132,9 @@ def _from_uniform(array: pa.Array, ignore_offset: bool) -> _Readings | None:
     if pa.types.is_float32(array.type):
         # Its steps are two minutes wide at the size of an epoch.
         return _from_epochs(pa.nulls(len(array), pa.int64()))
-    numbers = array if pa.types.is_signed_integer(array.type) or pa.types.is_float64(array.type) else None
+    numbers = array if pa.types.is_float64(array.type) else None
+    if pa.types.is_integer(array.type):
+        numbers = try_cast(array, pa.int64())
     if pa.types.is_string(array.type) and (numbers := try_cast(array, pa.int64())) is None:
         if (pc.min(pc.binary_length(array)).as_py() or 0) < _SHORTEST_ISO:
             return None

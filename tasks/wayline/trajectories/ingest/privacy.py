@@ -17,6 +17,7 @@ from wayline.errors import InputError, SettingsError
 from wayline.lake.files import Lake
 from wayline.machine.addresses import PSEUDONYM_KEY as KEY
 from wayline.machine.home import home_dir
+from wayline.pipeline.bundles import files_in
 from wayline.pipeline.hashes import content_hashes
 from wayline.pipeline.inputs import PARSED
 from wayline.pipeline.raw import Layout, LeftOut
@@ -100,9 +101,10 @@ def source_files(run: Run[Settings], layout: Layout) -> Iterator[Sequence[tuple[
 
 def _discard_telling_copies(run: Run[Settings], paths: Sequence[Path]) -> None:
     manifests = [path for path in (run.load(PARSED) if run.has(PARSED) else ()) if path.endswith(".json")]
-    harmless = {path.partition("-")[0] for path in manifests if not run.lake.read_json(path)["has_left_out"]}
+    files = (own for path in manifests for own in files_in(run.lake.read_json(path)))
+    harmless = {own["sha256"] for own in files if not own["has_left_out"]}
     for path, sha256 in zip(paths, content_hashes(paths, f"{run.dataset.name}/source"), strict=True):
-        if is_copy(path) and f"_raw/{sha256[:24]}" not in harmless:
+        if is_copy(path) and sha256 not in harmless:
             discard_copy(path)
 
 

@@ -18,7 +18,7 @@ from wayline.pipeline.ingest import dates_of_broken, raw_part
 from wayline.pipeline.inputs import PARSED, RawPart
 from wayline.pipeline.losses import ADVICE
 from wayline.pipeline.raw import Layout, read_options
-from wayline.pipeline.source_files import SourceFile, parse_expired, parse_source
+from wayline.pipeline.source_files import SourceFile, lake_files, parse_expired, parse_source
 from wayline.reading.source import SourceOrder
 from wayline.runs.run import Note, Run
 from wayline.transit.ingest.layout import with_gtfs_trip_ids
@@ -71,7 +71,7 @@ class Parsed:
         for day, own in parts.items():
             run.write("day_inputs", day, [part["lineage"] | {"role": ROLE} for part in own], part=3)
         run.save(UPDATES, parts)
-        run.save(PARSED, [*run.load(PARSED), *(path for file in self.files for path in (file.raw, file.manifest))])
+        run.save(PARSED, [*run.load(PARSED), *lake_files(self.files)])
         notes = [member["notes"] for file in used if file.dates & parts.keys() for member in file.members]
         summary = f"; {counted(sum(part['rows'] for own in parts.values() for part in own), 'trip update')}"
         if unused := sorted({name for own in notes for name in own["dropped_columns"] if name}):
