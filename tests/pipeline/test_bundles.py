@@ -24,6 +24,7 @@ from wayline.runs import ledger
 from wayline.trajectories.ingest.layout import FIELDS as VIEWS
 from wayline.transit.ingest.layout import FIELDS
 from wayline.transit.trip_updates import layout as updates
+from wayline.upkeep.removal import Removal
 
 POSITIONS, UPDATES = Layout(FIELDS), Layout(updates.FIELDS, "made_at", None, updates.check_columns)
 WITHOUT_ONE = Layout(VIEWS["points"], left_out=LeftOut(lambda name, _: name in {"bus 1", "a"}, lambda name: False))
@@ -206,6 +207,9 @@ class Feed:
             os.utime(info.path, (info.mtime.timestamp() - 3600 * hours_later,) * 2)
         dataset = load_dataset(self.file)
         retention.prune(replace(self.run, dataset=dataset, database=self.pipeline.database), [])
+        return self.copies()
+
+    def copies(self):
         return {f"_raw/{name}" for name in self.run.lake.names("_raw") if name.endswith(".parquet")}
 
 
@@ -249,3 +253,14 @@ def test_bundles_expire_and_are_parsed_again_when_they_are_needed(feed):
     assert feed.prune(hours_later=25) == set()
     assert feed.ingest() == copies
     feed.assert_has_each_file_once(copies)
+
+
+def test_removing_a_date_takes_its_bundles_and_the_copies_of_earlier_releases(feed):
+    feed.ingest()
+    lake, day = feed.run.lake, date(2026, 2, 16)
+    staying = {part["path"] for part in feed.run.load(RAW)[date(2026, 2, 17)]} | {"_raw/2026-02-17.parquet"}
+    for own in ("2026-02-16", "2026-02-17"):
+        lake.write(raw := f"_raw/{own}.parquet", lake.read(feed.run.load(RAW)[date.fromisoformat(own)][0]["path"]))
+        lake.write_json(f"_raw/{own}.json", {"raw": raw, "members": [{"days": {own: [6]}}]})
+    Removal(feed.pipeline.database, load_dataset(feed.file), (day, day)).perform()
+    assert feed.copies() == staying

@@ -84,11 +84,13 @@ def misplaced_in_zone(file: str, lon: float, lat: float, zone: str) -> str | Non
 def _slip_in_zone(lon: float, lat: float, zone: str) -> str | None:
     if abs(lat) > 90:
         return SWAPPED if abs(lon) <= 90 and abs(lat) <= 180 else None
-    own, to_any_km = cities_of(zone), all_cities().nearest_km(lon, lat)
+    own = cities_of(zone)
+    if own.zones and (away_km := own.nearest_km(lon, lat)) <= AWAY_KM:
+        return None
+    to_any_km = all_cities().nearest_km(lon, lat)
     if not own.zones:
         return SWAPPED if to_any_km > AWAY_KM and all_cities().nearest_km(lat, lon) <= IN_CITY_KM else None
-    away_km = own.nearest_km(lon, lat)
-    for slip, place in _slips(lon, lat).items() if away_km > AWAY_KM else ():
+    for slip, place in _slips(lon, lat).items():
         # A file from another large city is likelier a traveller's, and a lost sign is rare.
         reach_km = ZONE_KM if slip == SWAPPED and to_any_km > IN_CITY_KM else IN_CITY_KM
         if own.nearest_km(*place) <= min(reach_km, away_km / 2):

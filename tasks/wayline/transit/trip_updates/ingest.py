@@ -65,7 +65,8 @@ class Parsed:
         parts = _by_date(run, self.files, self.layout)
         used = [file for file in self.files if file.dates & parts.keys()]
         parse_expired(replace(run, dataset=as_source(run.dataset)), self.layout, used, self.order)
-        for day, name, _ in [] if run.is_forced else self._archived(run.days()):
+        gone = {} if run.is_forced else {day: name for day, name, _ in reversed(self._archived(run.days()))}
+        for day, name in gone.items():
             run.end_day(day, "blocked", f"it would lose the agency's trip updates: {name} is gone. {ADVICE}")
         parts = {day: parts[day] for day in run.days() if day in parts}
         for day, own in parts.items():
