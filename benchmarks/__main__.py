@@ -21,7 +21,7 @@ NAMES = (
     *("reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
     *("five_years", "faults", "modes", "trips", "measures", "sizing", "large_day", "commands"),
     *("first_day", "legs", "rush", "degrade", "confidence", "phones", "predictions", "serving"),
-    *("matching", "matching_confidence", "matching_scale", "travel_times"),
+    *("matching", "matching_confidence", "matching_scale", "travel_times", "snapshots"),
 )
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

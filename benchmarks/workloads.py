@@ -8,7 +8,8 @@ import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
+from itertools import groupby, islice
 from pathlib import Path
 
 import h3
@@ -18,12 +19,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
 import yaml
+from google.transit.gtfs_realtime_pb2 import FeedMessage
 
 import wayline.trajectories as wt
 from tests.synthetic.truth import true_points
 from wayline.machine.home import PACKAGE, cache_dir
 from wayline.runtime.installs import once, short_hash
 from wayline.synthetic.city import City
+from wayline.synthetic.gtfs import write_gtfs
+from wayline.synthetic.operations import operate
 from wayline.synthetic.residents import ResidentsPlan
 from wayline.synthetic.transit import TransitPlan, write_transit
 
@@ -36,6 +40,7 @@ BUS_TOWN = City(blocks=10, block_m=100)
 BUS_YEAR = TransitPlan(FIRST, days=368, routes=30, trips_per_route=28, duplicate_share=0.59)
 """A year, and three more days to add to it."""
 METROPOLIS = City(blocks=80, block_m=250)
+POLLED_DAYS = TransitPlan(FIRST, days=2, routes=12, trips_per_route=60, faults=False, duplicate_share=0)
 ROW_GROUP = 1 << 19
 
 
@@ -62,6 +67,11 @@ def bus_year() -> Path:
 def large_day(routes: int) -> Path:
     """A folder with reference files, and one date of long routes in positions/ and, without trip ids, in no_trips/."""
     return _generated(_write_large_day, METROPOLIS, TransitPlan(FIRST, 1, routes, 120, duplicate_share=0))
+
+
+def snapshots() -> Path:
+    """A folder with gtfs.zip, and in snapshots/ a GTFS-Realtime message of the fleet for each of 20,000 polls."""
+    return _generated(_write_snapshots, TOWN, POLLED_DAYS, 20_000)
 
 
 def bus_dates(parts: list[str]) -> list[date]:
@@ -144,3 +154,25 @@ def _write_large_day(folder: Path, city: City, plan: TransitPlan) -> None:
     with gzip.open(file) as rows, gzip.open(folder / "no_trips" / file.name, "wb", compresslevel=1) as out:
         while lines := b"".join(rows.readlines(1 << 24)):
             out.write(re.sub(rb"(?m)^([^,\n]*,[^,\n]*),[^,\n]*", rb"\1", lines))
+
+
+def _write_snapshots(folder: Path, city: City, plan: TransitPlan, count: int) -> None:
+    write_gtfs(city, plan, folder / "gtfs.zip")
+    (folder / "snapshots").mkdir()
+    pings = pa.concat_tables(operate(city, plan, day).pings for day in plan.dates).sort_by("time")
+    pings = pings.append_column("seconds", pc.divide(pings["time"].cast(pa.int64()), 10**6)).drop_columns("time")
+    rows = (row for batch in pings.to_batches(1 << 16) for row in batch.to_pylist())
+    for poll, seen in islice(groupby(rows, lambda row: row["seconds"] // plan.interval_s + 1), count):
+        polled = datetime.fromtimestamp(poll * plan.interval_s, UTC)
+        feed = FeedMessage(header={"gtfs_realtime_version": "2.0", "timestamp": int(polled.timestamp())})
+        for row in seen:
+            vehicle = {
+                "trip": {"trip_id": row["trip_id"], "route_id": row["route_id"], "schedule_relationship": "SCHEDULED"},
+                "vehicle": {"id": row["vehicle_id"], "label": row["vehicle_id"]},
+                "position": {"latitude": row["lat"], "longitude": row["lon"], "speed": row["speed_mps"]},
+                "timestamp": row["seconds"],
+                "current_status": "IN_TRANSIT_TO" if row["speed_mps"] else "STOPPED_AT",
+                "occupancy_status": "MANY_SEATS_AVAILABLE",
+            }
+            feed.entity.add(id=row["vehicle_id"], vehicle=vehicle)
+        (folder / "snapshots" / f"{polled:%Y%m%dT%H%M%SZ}.pb").write_bytes(feed.SerializeToString())
