@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wayline.geodesy import distance_m
+from wayline.cleaning import impossible
+from wayline.geodesy import Floats, Ints, distance_m
 from wayline.pipeline.zone_cities import all_cities, cities_of
 
 NEAR_M = 100_000
+CENTRE_ROWS = 10_000
 AWAY_KM, IN_CITY_KM = 600, 100
 ZONE_KM = 2000
 """Few places are farther from the city that their time zone is named for."""
@@ -53,7 +55,18 @@ class Area:
 
     def is_near(self, lon: float, lat: float) -> bool:
         nearest = min(max(lon, self.west), self.east), min(max(lat, self.south), self.north)
-        return abs(lat) <= 90 and bool(distance_m(lon, lat, *nearest) <= NEAR_M)
+        return abs(lat) <= 90 and (nearest == (lon, lat) or bool(distance_m(lon, lat, *nearest) <= NEAR_M))
+
+
+def centres(lon: Floats, lat: Floats, owner: Ints) -> dict[int, list[float]]:
+    """Where each of many files is, as its first rows claim: a swap of the two columns must still show."""
+    import pandas as pd
+
+    rows = np.flatnonzero(~np.isnan(lon) & ~np.isnan(lat))
+    rows = rows[np.arange(len(rows)) - np.searchsorted(owner[rows], owner[rows]) < CENTRE_ROWS]
+    rows = rows[np.isfinite(lon[rows] + lat[rows]) & ~impossible(lon[rows] / 2, lat[rows] / 2)]
+    medians = pd.DataFrame({"lon": lon[rows], "lat": lat[rows]}).groupby(owner[rows]).median()
+    return dict(zip(medians.index.tolist(), medians.to_numpy().tolist(), strict=True))
 
 
 def misplaced_in_zone(file: str, lon: float, lat: float, zone: str) -> str | None:
@@ -71,11 +84,13 @@ def misplaced_in_zone(file: str, lon: float, lat: float, zone: str) -> str | Non
 def _slip_in_zone(lon: float, lat: float, zone: str) -> str | None:
     if abs(lat) > 90:
         return SWAPPED if abs(lon) <= 90 and abs(lat) <= 180 else None
-    own, to_any_km = cities_of(zone), all_cities().nearest_km(lon, lat)
+    own = cities_of(zone)
+    if own.zones and (away_km := own.nearest_km(lon, lat)) <= AWAY_KM:
+        return None
+    to_any_km = all_cities().nearest_km(lon, lat)
     if not own.zones:
         return SWAPPED if to_any_km > AWAY_KM and all_cities().nearest_km(lat, lon) <= IN_CITY_KM else None
-    away_km = own.nearest_km(lon, lat)
-    for slip, place in _slips(lon, lat).items() if away_km > AWAY_KM else ():
+    for slip, place in _slips(lon, lat).items():
         # A file from another large city is likelier a traveller's, and a lost sign is rare.
         reach_km = ZONE_KM if slip == SWAPPED and to_any_km > IN_CITY_KM else IN_CITY_KM
         if own.nearest_km(*place) <= min(reach_km, away_km / 2):

@@ -18,7 +18,7 @@ from wayline.pipeline.ingest import dates_of_broken, raw_part
 from wayline.pipeline.inputs import PARSED, RawPart
 from wayline.pipeline.losses import ADVICE
 from wayline.pipeline.raw import Layout, read_options
-from wayline.pipeline.source_files import SourceFile, parse_expired, parse_source
+from wayline.pipeline.source_files import SourceFile, lake_files, parse_expired, parse_source
 from wayline.reading.source import SourceOrder
 from wayline.runs.run import Note, Run
 from wayline.transit.ingest.layout import with_gtfs_trip_ids
@@ -65,13 +65,14 @@ class Parsed:
         parts = _by_date(run, self.files, self.layout)
         used = [file for file in self.files if file.dates & parts.keys()]
         parse_expired(replace(run, dataset=as_source(run.dataset)), self.layout, used, self.order)
-        for day, name, _ in [] if run.is_forced else self._archived(run.days()):
+        gone = {} if run.is_forced else {day: name for day, name, _ in reversed(self._archived(run.days()))}
+        for day, name in gone.items():
             run.end_day(day, "blocked", f"it would lose the agency's trip updates: {name} is gone. {ADVICE}")
         parts = {day: parts[day] for day in run.days() if day in parts}
         for day, own in parts.items():
             run.write("day_inputs", day, [part["lineage"] | {"role": ROLE} for part in own], part=3)
         run.save(UPDATES, parts)
-        run.save(PARSED, [*run.load(PARSED), *(path for file in self.files for path in (file.raw, file.manifest))])
+        run.save(PARSED, [*run.load(PARSED), *lake_files(self.files)])
         notes = [member["notes"] for file in used if file.dates & parts.keys() for member in file.members]
         summary = f"; {counted(sum(part['rows'] for own in parts.values() for part in own), 'trip update')}"
         if unused := sorted({name for own in notes for name in own["dropped_columns"] if name}):
