@@ -108,7 +108,7 @@ class Bench:
     def at_most(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float | None) -> None:
         """Without a ratio to reach, the figure is only noted."""
         found = np.divide(ours_s, theirs_s)
-        target = () if ratio is None else (f"at most {ratio:g}x", np.median(found) <= ratio)
+        target = () if ratio is None else (f"at most {ratio:.3g}x", np.median(found) <= ratio)
         self.note(what, _ratios(found, "its time"), *target)
 
     def faster(self, what: str, ours_s: Seconds, theirs_s: Seconds, ratio: float | None = 1) -> None:
@@ -161,8 +161,10 @@ def command(*arguments: object) -> str:
 
 
 def note_longest_tasks(bench: Bench, dataset: str, what: str = "longest tasks") -> None:
+    """Of the dataset's last run."""
     query = """SELECT task, extract(epoch FROM t.finished_at - t.started_at)
-               FROM run_tasks t JOIN runs USING (run_id) WHERE dataset = %s ORDER BY 2 DESC LIMIT 8"""
+               FROM run_tasks t WHERE run_id = (SELECT max(run_id) FROM runs WHERE dataset = %s)
+               ORDER BY 2 DESC LIMIT 8"""
     with connect() as database:
         bench.note(what, ", ".join(f"{task} {seconds:,.0f} s" for task, seconds in database.execute(query, [dataset])))
 

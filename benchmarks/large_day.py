@@ -1,5 +1,7 @@
 """One day of a large agency, with trip ids and without, beside the bare job and beside a tenth of it.
 
+The first of them is then run again, over its published rows.
+
 `large_day:22` takes only a day of that many routes.
 """
 
@@ -13,7 +15,7 @@ from benchmarks.harness import Bench, Timing, command, note_longest_tasks
 from wayline.database.connection import connect
 
 ROUTES = (22, 220)
-FEEDS = {"with trip ids": ("positions", 3), "without trip ids": ("no_trips", 5)}
+FEEDS = {"with trip ids": ("positions", 3), "without trip ids": ("no_trips", 4)}
 """The folder of each, and the most that the run may take of the bare job's time."""
 COUNTS = "SELECT count(*), count(DISTINCT vehicle_id), avg((trip_id IS NOT NULL)::int) FROM pings WHERE dataset = %s"
 
@@ -40,5 +42,18 @@ def measure(bench: Bench) -> None:
                 note_longest_tasks(bench, name, f"{what}: longest tasks")
                 bench.at_most(f"{what}: beside the bare job", ours.warm_s, bare.warm_s, ratio)
                 bench.within_memory(f"{what}: memory", ours, 8)
+    _rerun(bench, f"large{routes}_0", timings["with trip ids"][-1])
     for feed, (small, large) in ({} if bench.parts else timings).items():
         bench.at_most(f"ten times the routes, {feed}", large.warm_s, small.warm_s, 12)
+
+
+def _rerun(bench: Bench, name: str, first: Timing) -> None:
+    with connect() as database:
+        before = database.execute(COUNTS, [name]).fetchall()
+    again = bench.time(
+        "the day again, with --force", partial(command, "run", bench.folder / f"{name}.yaml", "--force"), 0
+    )
+    with connect() as database:
+        bench.same("the day again: pings", database.execute(COUNTS, [name]).fetchall()[0][0], before[0][0])
+    note_longest_tasks(bench, name, "the day again: longest tasks")
+    bench.at_most("the day again, beside its first run", again.warm_s, first.warm_s, None)

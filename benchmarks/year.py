@@ -43,7 +43,7 @@ def measure(bench: Bench) -> None:
     bench.at_most("a day added to the year, beside on an empty database", full.warm_s, empty.warm_s, 1.25)
 
     bench.same("rows copied, of raw rows", copied, counts["read"])
-    bench.at_most("the run beside the bare job", ours.warm_s, bare.warm_s, 2.5)
+    bench.at_most("the run beside the bare job", ours.warm_s, bare.warm_s, 2.2)
     bench.within_memory("memory of the run", ours, 8)
 
 

@@ -23,9 +23,7 @@ from wayline.datasets.files import load_dataset
 from wayline.datasets.settings import Dataset
 from wayline.errors import SettingsError
 from wayline.orchestration.dag_runs import FAILED_EXIT
-from wayline.orchestration.run_tasks import WITHOUT_SCHEDULER
 from wayline.orchestration.warm_scheduler import import_libraries
-from wayline.orchestration.wiring import load_dag
 from wayline.runtime.installs import locked
 from wayline.services import state
 from wayline.services.airflow_internals import load_task_api
@@ -33,6 +31,10 @@ from wayline.services.airflow_internals import load_task_api
 
 def run_dag(dataset: Dataset, instant: datetime, conf: dict[str, Any]) -> bool:
     """The run is recorded in Airflow's database like any other."""
+    # Each process that a step starts imports this module again, and needs no Airflow.
+    from wayline.orchestration.run_tasks import WITHOUT_SCHEDULER
+    from wayline.orchestration.wiring import load_dag
+
     os.environ[WITHOUT_SCHEDULER] = "1"
     try:
         dag = load_dag(dataset)

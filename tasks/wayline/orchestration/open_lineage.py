@@ -18,6 +18,9 @@ from wayline.database.connection import Connection, connect
 from wayline.datasets.settings import fingerprint
 from wayline.reports.record import SOURCE_ROLES
 
+MOST_FILES = 1000
+"""The event for a day of snapshots would otherwise have megabytes."""
+
 
 @attrs.define
 class WaylineRunFacet(RunFacet):
@@ -29,7 +32,7 @@ class WaylineRunFacet(RunFacet):
 
 
 def published_lineage(run_id: str, of_people: bool = False) -> OperatorLineage:
-    """People's files are often named after them, so theirs are one input, named after the dataset."""
+    """People's files are often named after them, so theirs are one input, named after the dataset. So are many."""
     with connect() as database:
         [(dataset, settings, code)] = database.execute(
             "SELECT dataset, settings_hash, code_version FROM runs WHERE run_id = %s", [run_id]
@@ -37,11 +40,13 @@ def published_lineage(run_id: str, of_people: bool = False) -> OperatorLineage:
         key = [dataset, run_id]
         query = "SELECT date::text FROM published_days WHERE dataset = %s AND run_id = %s ORDER BY date"
         days = [day for (day,) in database.execute(query, key)]
-        query = """SELECT DISTINCT path, sha256, %s AND role = ANY(%s) FROM day_inputs
+        query = """SELECT DISTINCT path, sha256, role = ANY(%s) FROM day_inputs
                    WHERE dataset = %s AND run_id = %s AND path <> '' ORDER BY 1"""
-        files = database.execute(query, [of_people, list(SOURCE_ROLES), *key]).fetchall()
-        inputs = [_file(path, sha256) for path, sha256, is_private in files if not is_private]
-        if hashes := sorted(sha256 for _, sha256, is_private in files if is_private):
+        files = database.execute(query, [list(SOURCE_ROLES), *key]).fetchall()
+        hashes = sorted(sha256 for _, sha256, is_source in files if is_source)
+        as_one = of_people or len(hashes) > MOST_FILES
+        inputs = [_file(path, sha256) for path, sha256, is_source in files if not (as_one and is_source)]
+        if as_one and hashes:
             inputs.append(InputDataset(f"wayline://{dataset}", "source", facets=_version(fingerprint(hashes))))
         tables = database.execute(
             "SELECT table_name, sum(rows)::bigint FROM day_tables"
