@@ -1,4 +1,4 @@
-"""A small job that makes a new Spark load its classes and start its Python workers, so that the first run need not.
+"""Small jobs that make a new Spark load its classes and start its Python workers, so that the first run need not.
 
 usage: python -m wayline.keyed.warm_up
 """
@@ -24,5 +24,6 @@ def _load(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 if __name__ == "__main__":
-    cores = spark.cores()
-    spark.session().range(100 * cores).repartition(cores).mapInArrow(_load, "id long").collect()
+    session = spark.session()
+    session.range(1000).mapInArrow(_load, "id long").collect()  # A range has a partition for each core.
+    session.range(1000).repartition(2).collect()
