@@ -13,9 +13,9 @@ from wayline import keys
 from wayline.flows.counts import complete, tile_codes
 from wayline.flows.slots import TimeDivision
 from wayline.geodesy import Ints
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_lean
 
-_A, _ZERO, _COLON = b"A0:"
+_A, _DIGIT_0, _COLON = b"A0:"
 
 
 def motif_labels(moves: pa.Table, division: TimeDivision) -> pa.Table:
@@ -52,7 +52,7 @@ def _spell(edges: Ints, origin: Ints, destination: Ints, tiles: int, width: int)
     """The labels end to end, and where each starts. No place takes more than `width` characters."""
     text, offsets = np.empty(len(origin) * (2 * width + 1), np.uint8), np.zeros(len(edges), np.int64)
     seen_in, place = np.full(tiles, -1), np.zeros(tiles, np.int64)
-    at = 0
+    at = ZERO
     for motif in range(len(edges) - 1):
         places = 0
         for i in range(edges[motif], edges[motif + 1]):
@@ -79,5 +79,5 @@ def _write(text: NDArray[np.uint8], at: int, place: int) -> int:
     while 10**digits <= number:
         digits += 1
     for digit in range(digits):
-        text[at + digits - digit] = _ZERO + number // 10**digit % 10
+        text[at + digits - digit] = _DIGIT_0 + number // 10**digit % 10
     return at + 1 + digits

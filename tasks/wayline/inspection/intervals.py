@@ -8,7 +8,7 @@ from wayline import keys
 from wayline.cleaning import impossible
 from wayline.geodesy import Floats, Ints, chord_m, to_space
 from wayline.inspection.draft import Draft
-from wayline.machine.compiled import compiled
+from wayline.machine.compiled import ZERO, compiled
 
 RADIUS_M, MIN_MINUTES = 200, 20
 SPARSE_S = 1800
@@ -78,7 +78,7 @@ def _gap_on_moving_s(points: pa.Table, in_degrees: bool) -> float:
 @compiled
 def _arrivals(owner: Ints, points: Floats, radius_m: float) -> Ints:
     """The fixes that lie beyond the radius of the last such fix."""
-    found, count, anchor = np.empty(len(owner), np.int64), 0, 0
+    found, count, anchor = np.empty(len(owner), np.int64), 0, ZERO
     for i in range(1, len(owner)):
         if owner[i] != owner[anchor]:
             anchor = i

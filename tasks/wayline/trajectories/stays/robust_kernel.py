@@ -11,7 +11,7 @@ All but the second need a look ahead. Fixes that cannot be judged by the end of 
 import numpy as np
 
 from wayline.geodesy import Floats, Ints
-from wayline.machine.compiled import ZERO, compiled, compiled_inline, compiled_lean
+from wayline.machine.compiled import NO, ZERO, compiled, compiled_inline, compiled_lean
 from wayline.trajectories.stays import scan_kernel
 from wayline.trajectories.stays.reach import HOUR_US, MINUTE_US, SILENCE_US, spare_us, squared_m
 from wayline.trajectories.stays.scan_kernel import (
@@ -104,7 +104,7 @@ def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Ints, rule: R
                 judged += _judge(found, k, step, state, trace, sound[judged:count], is_over, rule)
                 if is_over:
                     state[:] = np.nan
-            if _is_stay(state, rule, False):
+            if _is_stay(state, rule, NO):
                 _arrive(found, k, step, state)
             if not unknown[step] and not np.isnan(state[LAST]):
                 state[SIFTED] = count - judged
@@ -285,7 +285,7 @@ def _close(found: Found, k: int, step: int, state: Floats, spare_after: float, l
     if np.isnan(state[START]):
         return 0.0
     lacking, spare, taken = rule.min_us - (state[END] - state[START]), state[SPARE_BEFORE] + spare_after, 0.0
-    if lacking > 0 and spare >= lacking and not _is_stay(state, rule, False):
+    if lacking > 0 and spare >= lacking and not _is_stay(state, rule, NO):
         taken = np.floor(lacking * spare_after / spare / 1e6) * 1e6
         state[START], state[END], state[GAP] = (
             state[START] - (lacking - taken),
@@ -317,7 +317,7 @@ def _lose(found: Found, k: int, step: int, state: Floats, time: float, spare: fl
     """Nothing joins what follows the fix at `time` to what went before."""
     _close(found, k, step, state, spare * (state[END] == time), time, rule)
     count = found.counts[1]
-    end_journey(found, k, step, state, time, False)
+    end_journey(found, k, step, state, time, NO)
     _note_ends(found, count, state)
     state[LEFT : LEFT_LAT + 1] = state[PACE:SIFTED] = np.nan
 

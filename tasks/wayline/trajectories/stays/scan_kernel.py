@@ -106,7 +106,7 @@ def walk(fixes: Fixes, states: Floats, step_ends: Floats, unknown: Ints, rule: R
                 arrive(found, k, step, state)
             if not unknown[step] and not np.isnan(state[LAST]):
                 first = i - int(state[COUNT]) if rule.like_skmob else i
-                carries, carried = carry_on(carries, carried, state, (k, step, 0, 0, first, i)), carried + 1
+                carries, carried = carry_on(carries, carried, state, (k, step, ZERO, ZERO, first, i)), carried + 1
     return carries[:carried]
 
 
@@ -190,12 +190,12 @@ def emit(found: Found, k: int, step: int, state: Floats, end: float, lon: float,
 @compiled_lean
 def arrive(found: Found, k: int, step: int, state: Floats) -> None:
     """The open run is sure to be a stay, so the journey to it is over, however long the stay goes on."""
-    end_journey(found, k, step, state, state[START], True)
+    end_journey(found, k, step, state, state[START], YES)
 
 
 @compiled_lean
 def _end_trace(found: Found, k: int, step: int, state: Floats) -> None:
-    end_journey(found, k, step, state, state[LAST], False)
+    end_journey(found, k, step, state, state[LAST], NO)
     state[:] = np.nan
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import EARTH_RADIUS_M, Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled
+from wayline.machine.compiled import ZERO, compiled
 
 LEG = (
     "path",
@@ -73,7 +73,7 @@ def divide(course: Course) -> tuple[Floats, Ints, Ints, Floats]:
     """Rows of `LEG`, the vertices that draw the legs, the leg of each of those, and the speed from each vertex on."""
     total = len(course.seconds)
     legs, drawing, owners = np.empty((total, LEG_WIDTH)), np.empty(2 * total, np.int64), np.empty(2 * total, np.int64)
-    all_speeds, states, count, drawn = np.zeros(total), np.empty((total, GAITS), np.int64), 0, 0
+    all_speeds, states, count, drawn = np.zeros(total), np.empty((total, GAITS), np.int64), 0, ZERO
     for path in range(len(course.edges) - 1):
         start, stop = course.edges[path], course.edges[path + 1]
         seconds, points = course.seconds[start:stop], course.points[start:stop]
@@ -163,7 +163,7 @@ def _mark_silences(seconds: Floats, points: Floats, is_silent: Flags, gaits: Int
 def _join(seconds: Floats, points: Floats, speeds: Floats, gaits: Ints) -> None:
     """Nobody changes vehicles on the move, or for the length of a red light."""
     for is_last_round in (False, True):
-        first = 0
+        first = ZERO
         for last in range(1, len(gaits) + 1):
             if last < len(gaits) and gaits[last] == gaits[first]:
                 continue

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_lean
 from wayline.transit.matching.sightings import (
     SILENCE_S,
     STALE_AFTER_S,
@@ -51,7 +51,7 @@ PART_M, PART_SHARE = 1000.0, 0.2
 """A drive is cut where the feed gives it another trip of the same pattern, if it keeps each for both of these."""
 FIRST_PART_M = 300.0
 """The first of them needs only this, since its start can be held against the timetable."""
-ANY_TRIP = -2
+ANY_TRIP = ZERO - 2
 
 
 class Fit(NamedTuple):
@@ -94,7 +94,7 @@ class Drives(NamedTuple):
 
 @compiled
 def find_drives(way: Waypoints, hints: Hints, service: Service, paths: Paths) -> Drives:
-    spans, fits, n, m = np.empty((2 * len(way.points), 4), np.int64), np.empty((64, _FIELDS + 2 * SAMPLES)), 0, 0
+    spans, fits, n, m = np.empty((2 * len(way.points), 4), np.int64), np.empty((64, _FIELDS + 2 * SAMPLES)), ZERO, 0
     for v in range(len(way.edges) - 1):
         seen, first = sightings_of(v, way, hints, service, paths), n
         size = seen.start[-1]
@@ -141,7 +141,7 @@ def _best_chains(
     begin: int, seen: Sightings, way: Waypoints, hints: Hints, service: Service, score: Floats, link: Ints
 ) -> Ints:
     """The last sighting of each chain, in order. `link` is the sighting before, or -2 - the end of the chain before."""
-    total, ended = 0.0, -1
+    total, ended = 0.0, ZERO - 1
     for k in range(begin, begin + len(seen.start) - 1):
         low, high = seen.start[k - begin], seen.start[k - begin + 1]
         # A trip id on a lone ping between two long gaps is all that is known, and nothing speaks against it.
@@ -149,9 +149,8 @@ def _best_chains(
         for s in range(low, high):
             p = seen.pattern[s]
             is_named = hints.pattern[k] == p and hints.trusted[k]
-            score[s], link[s] = _continued(
-                s, 0, _weight(k, p, hints, service), hints.trip[k] if is_named else -1, seen, way, hints, service, score
-            )
+            weight, trip = _weight(k, p, hints, service), hints.trip[k] if is_named else -1
+            score[s], link[s] = _continued(s, ZERO, weight, trip, seen, way, hints, service, score)
             if is_lone and is_named and score[s] < total and seen.along_m[s] > service.first_m[p] + STEP_M:
                 score[s], link[s] = total + NAMED_END_M + 1, -2 - ended
         for s in range(low, high):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import NO, YES, ZERO, compiled, compiled_lean
 from wayline.transit.matching.sightings import Waypoints
 
 PHASES = ("in_trip", "layover", "dead_run", "depot", "unknown")
@@ -17,6 +17,7 @@ STAND_M = 150.0
 TERMINAL_AREA_M = 1000.0
 LONGEST_LAYOVER_S = 5400.0
 WAITING_S, PARKED_S = 180.0, 900.0
+BACK, AHEAD = ZERO - 1, ZERO + 1
 
 
 class Windows(NamedTuple):
@@ -34,7 +35,7 @@ def windows(first: Ints, last: Ints, goes_on: Flags, way: Waypoints, seconds: Fl
     low, high, owner = way.first[first], way.first[last] + 1, np.full(len(seconds), -1)
     vehicle = np.searchsorted(way.edges, first, side="right") - 1
     for d in range(len(first)):
-        earliest, latest = _unbroken(first[d], -1, way), _unbroken(last[d] + 1, 1, way)
+        earliest, latest = _unbroken(first[d], BACK, way), _unbroken(last[d] + 1, AHEAD, way)
         while low[d] > earliest and seconds[low[d]] >= way.arrived_s[first[d]] - LEAD_S:
             low[d] -= 1
         while high[d] < latest and seconds[high[d] - 1] <= way.arrived_s[last[d]] + LEAD_S:
@@ -79,9 +80,9 @@ def idle_phases(vehicles: Ints, leaves: Ints, arrives: Ints, at_origin: Flags, p
             before = arrives[d - 1] if d and arrives[d - 1] >= begin else -1
             _mark_layover(leaves[d], max(before, begin - 1), before >= 0, stood_s, begin, points, seconds, phase)
             if d + 1 == len(leaves) or leaves[d + 1] >= end:
-                _mark_layover(arrives[d], end, False, stood_s, begin, points, seconds, phase)
+                _mark_layover(arrives[d], end, NO, stood_s, begin, points, seconds, phase)
             else:
-                _mark_layover(arrives[d], leaves[d + 1], True, stood_s, begin, points, seconds, phase)
+                _mark_layover(arrives[d], leaves[d + 1], YES, stood_s, begin, points, seconds, phase)
             d += 1
     return phase
 

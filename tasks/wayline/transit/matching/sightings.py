@@ -6,7 +6,7 @@ import numpy as np
 
 from wayline import keys
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_lean
 from wayline.transit.matching.evidence import Evidence
 from wayline.transit.reference.modes import MODES
 from wayline.transit.reference.network import Network, look_up
@@ -164,8 +164,8 @@ def sightings_of(v: int, way: Waypoints, hints: Hints, service: Service, paths: 
     few = np.flatnonzero(own_paths)
 
     out = _room(4 * (end - begin) + 64, np.zeros(end - begin + 1, np.int64))
-    latest, passes, nearby = np.full(len(service.path), -1), new_passes(1), np.empty(len(own_paths), np.int64)
-    n, anchor, count = 0, -1, 0
+    latest, passes, nearby = np.full(len(service.path), -1), new_passes(ZERO + 1), np.empty(len(own_paths), np.int64)
+    n, anchor, count = 0, ZERO - 1, 0
     for k in range(begin, end):
         slot = min(max(int((way.arrived_s[k] - FIRST_SLOT_S) // SLOT_S), 0), SLOTS - 1)
         says_so = hints.trusted[k] and _passes(paths, service.path[hints.pattern[k]], way, k, passes) > 0
@@ -187,7 +187,7 @@ def sightings_of(v: int, way: Waypoints, hints: Hints, service: Service, paths: 
 
 @compiled_lean
 def _passes(paths: Paths, path: int, way: Waypoints, k: int, passes: Passes) -> int:
-    return find_passes(paths, path, way.points, k, ON_ROUTE_M, FARTHER_M, passes, 0)
+    return find_passes(paths, path, way.points, k, ON_ROUTE_M, FARTHER_M, passes, ZERO)
 
 
 @compiled_lean

@@ -66,7 +66,7 @@ def follow(pings: Records, points: Floats, fleet: Vehicles, plan: Plan, paths: P
     `pings` have the `vehicle`, `time_s`, fields of `Evidence`, and whether the trip is said to be `unscheduled`.
     """
     fixes, new, step = np.zeros(len(pings), FIX), np.zeros(GUESSES + 1, GUESS), np.zeros(1, STEP)
-    passes, nearby, size = new_passes(1), np.empty(len(paths.start), np.int64), np.zeros(1, np.int64)
+    passes, nearby, size = new_passes(ZERO + 1), np.empty(len(paths.start), np.int64), np.zeros(1, np.int64)
     for i in range(len(pings)):
         ping, v = pings[i], pings[i]["vehicle"]
         vehicle = fleet.state[v]

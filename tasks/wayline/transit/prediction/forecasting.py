@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_lean
 from wayline.transit.matching.drives import LONG_STAND_S
 from wayline.transit.matching.phases import TERMINAL_AREA_M
 from wayline.transit.matching.sightings import SILENCE_S
@@ -74,7 +74,7 @@ def forecast(
     Returns the numbers of fixes taken, of moments done, and of predictions.
     """
     stops, taken = np.zeros(2 * state.passed_s.shape[1], STOP), np.zeros(len(model.plan.runs) + 1, np.bool_)
-    i, n = 0, 0
+    i, n = 0, ZERO
     for m in range(len(moments_s) + 1):
         while i < len(fixes) and (m == len(moments_s) or fixes[i]["time_s"] <= moments_s[m]):
             trial_s = (np.ceil(fixes[i]["time_s"] / TRIAL_EVERY_S) - 1) * TRIAL_EVERY_S

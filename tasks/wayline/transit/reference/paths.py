@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import NO, ZERO, compiled, compiled_lean
 
 BLOCK = 16
 """Segments under one bounding sphere."""
@@ -140,7 +140,7 @@ def _match(
     count, place, chosen = np.empty(longest, np.int64), np.empty(longest, np.int64), np.empty(longest, np.int64)
     farther_m = np.inf if ordered else FARTHER_M
     for k in range(len(path)):
-        n = 0
+        n = ZERO
         for i in range(edges[k], edges[k + 1] if path[k] >= 0 else edges[k]):
             count[n] = find_passes(paths, path[k], points, i, reach_m[k], farther_m, passes, n)
             if count[n] == 0:
@@ -159,7 +159,7 @@ def _match(
                     step = _step_cost(advance_m, straight, elapsed, ordered)
                     if advance_m < -NEW_LAP_M and not ordered:  # Off the end of a loop, and on to its start.
                         lap_m = advance_m + paths.along_m[paths.start[path[k] + 1] - 1]
-                        step = min(step, LAP_COST + 3 * _step_cost(lap_m, straight, elapsed, False))
+                        step = min(step, LAP_COST + 3 * _step_cost(lap_m, straight, elapsed, NO))
                     total = cost[n - 1, b] + step
                     if total < cost[n, c]:
                         cost[n, c], back[n, c] = total, b
@@ -195,7 +195,7 @@ def _settle_layovers(chosen: Ints, along: Floats, offset: Floats, count: Ints, p
             best, least = -1, SKIP_COST
             for c in range(count[m]):
                 advance = step * (along[m, c] - along[m - step, chosen[m - step]])
-                cost = _step_cost(advance, straight, 0.0, False)
+                cost = _step_cost(advance, straight, 0.0, NO)
                 if cost < least and advance >= -STANDING_M and offset[m, c] <= offset[m, chosen[m]] + TERMINAL_M:
                     best, least = c, cost
             if best < 0:

@@ -27,7 +27,7 @@ UPDATE = np.dtype(
 def stop_updates(found: Records, now_s: float, state: State, model: Model) -> Records:
     """By vehicle, and then in the order of driving. `found` are the predictions as of `now_s`."""
     out, runs = np.empty(len(found) + state.passed_s.size + len(state.progress), UPDATE), model.plan.runs
-    taken, i, n = np.zeros(len(runs), np.bool_), 0, 0
+    taken, i, n = np.zeros(len(runs), np.bool_), 0, ZERO
     for row in found:
         taken[row["run"]] = True
     for v in range(len(state.progress)):

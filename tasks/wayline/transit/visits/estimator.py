@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats, Ints, chord_m
-from wayline.machine.compiled import compiled
+from wayline.machine.compiled import NO, YES, compiled
 from wayline.transit.reference.modes import BUS, MODES, TRAIN, Mode
 from wayline.transit.reference.network import Patterns
 from wayline.transit.reference.paths import ON_ROUTE_M
@@ -193,8 +193,8 @@ def _find_stands(track: Track, trip: _Trip, wander_m: float, mode: Mode, times: 
             ):
                 j += 1
             away = ((along[i] + along[j]) / 2 - sign_m) / trip.spread_m[stop]
-            before = _spare_s(track, i - 1, True, mode) if i > begin else mode.dwell_s
-            after = _spare_s(track, j, False, mode) if j + 1 < end else mode.dwell_s
+            before = _spare_s(track, i - 1, YES, mode) if i > begin else mode.dwell_s
+            after = _spare_s(track, j, NO, mode) if j + 1 < end else mode.dwell_s
             stood_s = seconds[j] - seconds[i] + min(before, mode.dwell_s) / 2 + min(after, mode.dwell_s) / 2
             # The odds that this is the stand with open doors. Of two, the later is more often a wait at the lights.
             odds = SIGN_ODDS * min(max(stood_s, 0.0) / mode.doors_s, 1.0) ** 2 / (1 + away * away / 4) ** 2.5

@@ -13,6 +13,7 @@ from wayline.transit.reference.modes import MODES
 from wayline.transit.reference.network import Network
 from wayline.transit.reference.service_date import Day
 from wayline.transit.visits.estimator import IMPOSSIBLE, INFERRED, Times
+from wayline.transit.visits.progress import AT_END, AT_START
 
 TIMES_THE_PACE, ALWAYS_POSSIBLE_MPS = 2.5, 28.0
 """A speed is impossible above both of these, or above the mode's top speed. The pace is the timetable's."""
@@ -64,8 +65,8 @@ def _obey(
         # A vehicle that came in on its trip before has arrived on that one.
         if rows[0] == start[k] and events[rows[0], 0] < turns_s[k, 0] and not np.isnan(events[rows[0], 1]):
             events[rows[0], 0] = np.nan
-        _ease(events, rows, rows[0], -1, turns_s[k, 0], width_s[rows[0]])
-        _ease(events, rows, rows[-1], 1, turns_s[k, 1], width_s[rows[-1]])
+        _ease(events, rows, rows[0], AT_START, turns_s[k, 0], width_s[rows[0]])
+        _ease(events, rows, rows[-1], AT_END, turns_s[k, 1], width_s[rows[-1]])
         latest_s = -np.inf
         for row in rows:
             for event in range(2):
@@ -82,7 +83,7 @@ def _obey(
 
 @compiled
 def _ease(events: Floats, rows: Ints, outer: int, side: int, limit_s: float, width_s: float) -> None:
-    """Bring a trip's start (side -1) or end (1) within its limit, if it is not far beyond."""
+    """Bring a trip's start or end within its limit, if it is not far beyond."""
     end_s = _left_s(events, outer) if side > 0 else _came_s(events, outer)
     over_s = side * (end_s - limit_s)
     if 0 < over_s <= max(width_s, SLIGHT_S):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats
-from wayline.machine.compiled import compiled
+from wayline.machine.compiled import YES, compiled
 from wayline.transit.reference.modes import Mode
 
 MAX_STOPS = 5
@@ -74,7 +74,7 @@ def _bridge(way: Stretch, nodes: int, elapsed_s: float, mode: Mode) -> None:
     for n in range(nodes):
         if n:
             leg_m, held = way.along_m[n] - way.along_m[n - 1], way.signals[n - 1]
-            driving_s = (leg_m / speed + running_s(leg_m, speed, True, True, mode)) / 2
+            driving_s = (leg_m / speed + running_s(leg_m, speed, YES, YES, mode)) / 2
             clock += driving_s + held * mode.signal_wait_s
             variance += (mode.speed_spread * driving_s) ** 2 + 2 * held * mode.signal_wait_s**2 + 1
         way.result[n, 0], way.result[n, 1] = clock, variance
@@ -118,8 +118,8 @@ def _draw(way: Stretch, nodes: int, elapsed_s: float, draws: int, mode: Mode) ->
                 held = _UNIFORM[d, 3 + 4 * n] * (1 + expected) < expected
                 signal[n] = held * _EXPONENTIAL[d, 4 + 4 * n]
                 if held:
-                    driving[n] = running_s(leg_m / 2, speed, stands[n - 1] > 0, True, mode)
-                    driving[n] += running_s(leg_m / 2, speed, True, stands[n] > 0, mode)
+                    driving[n] = running_s(leg_m / 2, speed, stands[n - 1] > 0, YES, mode)
+                    driving[n] += running_s(leg_m / 2, speed, YES, stands[n] > 0, mode)
                 else:
                     driving[n] = running_s(leg_m, speed, stands[n - 1] > 0, stands[n] > 0, mode)
                 moving_s, shares, waits = moving_s + driving[n], shares + signal[n], waits + held

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import ZERO, compiled, compiled_lean
 from wayline.transit.reference.modes import BUS, MODES, TRAIN, Mode
 from wayline.transit.reference.network import Patterns
 
@@ -21,6 +21,8 @@ BRISK = 1.6
 """Times the cruising speed."""
 BOARDING_S, ALIGHTING_S = 120.0, 60.0
 """Of the waits at its two ends, this much belongs to the trip."""
+AT_START, AT_END = ZERO - 1, ZERO + 1
+"""The two ends of a trip, each as the step that leads out of it."""
 
 
 class Fixes(NamedTuple):
@@ -67,13 +69,13 @@ def follow(fixes: Fixes, pattern: Ints, patterns: Patterns, due_s: Floats, pace_
         rows = _forward_run(fixes, k, mode)
         if len(rows):
             first, last = patterns.start[pattern[k]], patterns.start[pattern[k] + 1] - 1
-            rows = rows[_is_before_turn(fixes, k, rows, -1, patterns, first, pace_mps[k], mode) :]
-            rows = rows[: len(rows) - _is_before_turn(fixes, k, rows, 1, patterns, last, pace_mps[k], mode)]
+            rows = rows[_is_before_turn(fixes, k, rows, AT_START, patterns, first, pace_mps[k], mode) :]
+            rows = rows[: len(rows) - _is_before_turn(fixes, k, rows, AT_END, patterns, last, pace_mps[k], mode)]
             waiting_s[k, 0], waiting_s[k, 1] = fixes.seconds[rows[0]], fixes.seconds[rows[-1]]
             rows = _between_layovers(fixes, rows, patterns, pattern[k], due_s[k], ends_m[k])
             own_s[k, 0], own_s[k, 1] = _own_span(fixes, rows, mode)
-            before_m = _reach_terminal(fixes, k, rows[0], -1, patterns, first, mode, ends_m[k])
-            after_m = _reach_terminal(fixes, k, rows[-1], 1, patterns, last, mode, ends_m[k])
+            before_m = _reach_terminal(fixes, k, rows[0], AT_START, patterns, first, mode, ends_m[k])
+            after_m = _reach_terminal(fixes, k, rows[-1], AT_END, patterns, last, mode, ends_m[k])
             if not np.isnan(before_m):
                 row[n], along_m[n], n = rows[0] - 1, before_m, n + 1
             for i in rows:
@@ -174,7 +176,7 @@ def _between_layovers(fixes: Fixes, rows: Ints, patterns: Patterns, p: int, due_
     """Cut the run where the vehicle lies over down the road from its first stop, or short of its last."""
     along, seconds, stops_m = fixes.along_m, fixes.seconds, patterns.along_m[patterns.start[p] : patterns.start[p + 1]]
     near_m = MODES[patterns.mode[p]].terminal_m
-    reach_m, first, last, i = min(SPOT_REACH_M, SPOT_REACH_SHARE * (stops_m[-1] - stops_m[0])), 0, len(rows) - 1, 0
+    reach_m, first, last, i = min(SPOT_REACH_M, SPOT_REACH_SHARE * (stops_m[-1] - stops_m[0])), 0, len(rows) - 1, ZERO
     # A train that waits outside its terminal still has its passengers on board.
     short_m = (
         np.inf

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats, Ints
-from wayline.machine.compiled import compiled
+from wayline.machine.compiled import NO, YES, compiled
 from wayline.transit.reference.modes import Mode
 from wayline.transit.reference.network import Patterns
 from wayline.transit.visits.motion import running_s
@@ -43,10 +43,8 @@ def track_of(progress: Progress, pattern: Ints, patterns: Patterns, frozen_s: fl
                 # A repeat shows a stand only if the vehicle could still get from there to its next fix.
                 distance_m = abs(progress.along_m[fresh] - progress.along_m[i])
                 left_s = fixes.seconds[progress.row[fresh]] - fixes.seconds[row]
-                is_frozen |= i == fresh - 1 and 1.5 * left_s < running_s(
-                    distance_m, 2 * mode.cruise_mps, True, False, mode
-                )
-                needed_s = running_s(distance_m, mode.cruise_mps, True, False, mode) + frozen_s * OLDEST_FIX / 2
+                is_frozen |= i == fresh - 1 and 1.5 * left_s < running_s(distance_m, 2 * mode.cruise_mps, YES, NO, mode)
+                needed_s = running_s(distance_m, mode.cruise_mps, YES, NO, mode) + frozen_s * OLDEST_FIX / 2
                 kept[i] = (left_s >= needed_s or not is_frozen) and not fixes.speed_mps[row] > mode.cruise_mps / 2
             n += kept[i]
         edges[k + 1] = n
@@ -79,7 +77,7 @@ def usual_speeds(track: Track, trips: Ints, baseline_s: float, mode: Mode) -> tu
 @compiled
 def age_fixes(track: Track, k: int, stops_m: Floats, mode: Mode) -> None:
     """Move each fix of a feed that freezes back in time, as far as it takes to reach the next one at the top speed."""
-    at_stop_s = mode.served * (mode.doors_s + running_s(1e4, mode.top_mps, True, True, mode) - 1e4 / mode.top_mps)
+    at_stop_s = mode.served * (mode.doors_s + running_s(1e4, mode.top_mps, YES, YES, mode) - 1e4 / mode.top_mps)
     for i in range(track.edges[k + 1] - 2, track.edges[k] - 1, -1):
         here_m, next_m = track.along_m[i], track.along_m[i + 1]
         stops = np.searchsorted(stops_m, next_m) - np.searchsorted(stops_m, here_m)
