@@ -101,7 +101,7 @@ def order_by(*keys: Ints) -> Ints:
 @compiled
 def _order_in_groups(group: Ints, groups: int, rest: Ints) -> Ints:
     """A group whose rows came in order, as those of a feed do, needs no sorting."""
-    place, latest = np.zeros(groups + 1, np.int64), np.full(groups, rest.min())
+    place, latest = np.zeros(groups + 1, np.int64), np.full(groups, np.iinfo(np.int64).min)
     mixed = np.zeros(groups, np.bool_)
     for i in range(len(group)):
         place[group[i] + 1] += 1

@@ -38,9 +38,10 @@ def _matched(start_s: Floats, origin: Ints, ended: Ints, before: Floats, seconds
     queue, root_of = np.empty(count, np.int64), np.empty(count, np.int64)
     total, gained = 0, 1
     while gained:
-        unseen, roots = np.arange(count + 1), np.flatnonzero(leader == 0)
-        head, tail, gained = 0, len(roots), 0
-        queue[:tail], root_of[roots] = roots, roots
+        unseen, head, tail, gained = np.arange(count + 1), 0, 0, 0
+        for trip in range(count):
+            if not leader[trip]:
+                queue[tail], root_of[trip], tail = trip, trip, tail + 1
         while head < tail:
             trip, head, found = queue[head], head + 1, 0
             if leader[root_of[trip]]:

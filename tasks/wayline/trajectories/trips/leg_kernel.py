@@ -223,5 +223,5 @@ def rows_between(edges: Ints, time: Ints, owner: Ints, start: Ints, end: Ints) -
     for k in range(len(owner)):
         own = time[edges[owner[k]] : edges[owner[k] + 1]]
         first[k] = edges[owner[k]] + np.searchsorted(own, start[k])
-        stop[k] = edges[owner[k]] + np.searchsorted(own, end[k], side="right")
+        stop[k] = edges[owner[k]] + np.searchsorted(own, end[k] + 1)
     return first, stop

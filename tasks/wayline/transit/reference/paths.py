@@ -116,24 +116,23 @@ def match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats
     With `seconds` the places are pings. Without, they are a trip's stops, which cannot go backwards.
     """
     result = Match(*(np.full(len(points), np.nan) for _ in Match._fields))
-    _match(
-        paths,
-        edges,
-        path,
-        reach_m,
-        points,
-        np.zeros(len(points)) if seconds is None else seconds,
-        seconds is None,
-        result,
-    )
+    ordered, seconds = seconds is None, np.zeros(len(points)) if seconds is None else seconds
+    _match(paths, edges, path, reach_m, points, seconds, ordered, np.diff(edges).max(initial=0), result)
     return result
 
 
 @compiled
 def _match(
-    paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, seconds: Floats, ordered: bool, out: Match
+    paths: Paths,
+    edges: Ints,
+    path: Ints,
+    reach_m: Floats,
+    points: Floats,
+    seconds: Floats,
+    ordered: bool,
+    longest: int,
+    out: Match,
 ) -> None:
-    longest = np.diff(edges).max() if len(edges) > 1 else 0
     passes = new_passes(longest)
     along, offset = passes.along_m, passes.offset_m
     cost, back = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES), np.int64)

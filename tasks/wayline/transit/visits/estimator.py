@@ -77,26 +77,37 @@ def estimate(progress: Progress, pattern: Ints, patterns: Patterns, feed: Feed) 
     size = start[-1]
     times = Times(start, np.full(size, UNSEEN), *np.full((4, size), np.nan), *np.full((2, size), -1))
     track = track_of(progress, pattern, patterns, feed.interval_s * feed.freezes, feed.modes)
-    _estimate(progress, track, pattern, np.argsort(pattern, kind="stable"), patterns, feed, times)
+    order = np.argsort(pattern, kind="stable")
+    starts = np.searchsorted(pattern[order], np.arange(len(patterns.start)))
+    speeds = np.empty((len(patterns.mode), 2))
+    for p in np.flatnonzero(np.diff(starts)):
+        trips = order[starts[p] : starts[p + 1]]
+        speeds[p] = usual_speeds(track, trips, BASELINE_S * feed.freezes, feed.modes[patterns.mode[p]])
+    way = new_stretch(np.diff(patterns.start).max(initial=0))
+    _estimate(progress, track, order, starts, speeds, patterns, feed, way, times)
     return times, track
 
 
 @compiled
 def _estimate(
-    progress: Progress, track: Track, pattern: Ints, order: Ints, patterns: Patterns, feed: Feed, times: Times
+    progress: Progress,
+    track: Track,
+    order: Ints,
+    starts: Ints,
+    speeds: Floats,
+    patterns: Patterns,
+    feed: Feed,
+    way: Stretch,
+    times: Times,
 ) -> None:
-    way, first = new_stretch(np.diff(patterns.start).max() if len(patterns.path) else 0), 0
-    while first < len(order):
-        end, p = first, pattern[order[first]]
-        while end < len(order) and pattern[order[end]] == p:
-            end += 1
-        trips, first = order[first:end], end
-        if p < 0:
+    """Pattern p has the trips `order[starts[p]:starts[p + 1]]`, and `speeds[p]` are their usual speeds."""
+    for p in range(len(speeds)):
+        trips = order[starts[p] : starts[p + 1]]
+        if not len(trips):
             continue
         stops_m, mode = patterns.along_m[patterns.start[p] : patterns.start[p + 1]], feed.modes[patterns.mode[p]]
-        cruise_mps, top_mps = usual_speeds(track, trips, BASELINE_S * feed.freezes, mode)
         # Between its stops a town bus is much like any other. Trains and trams differ from line to line.
-        mode = Mode(mode.cruise_mps if patterns.mode[p] == BUS else cruise_mps, top_mps, *mode[2:])
+        mode = Mode(mode.cruise_mps if patterns.mode[p] == BUS else speeds[p, 0], speeds[p, 1], *mode[2:])
         for k in trips[: len(trips) * feed.freezes]:
             age_fixes(track, k, stops_m, mode)
         profiles = learn(track, progress.fixes, trips, stops_m, feed.interval_s, mode)
@@ -106,8 +117,9 @@ def _estimate(
             if trip.end > trip.begin:
                 _find_stands(track, trip, profiles.wander_m, mode, times)
                 _time_stretches(track, progress.fixes, trip, patterns, profiles, feed, mode, way, times)
-                times.arrival_spread[trip.row] += BLUR_S_PER_M * profiles.noise_m
-                times.departure_spread[trip.row] += BLUR_S_PER_M * profiles.noise_m
+                for row in trip.row:
+                    times.arrival_spread[row] += BLUR_S_PER_M * profiles.noise_m
+                    times.departure_spread[row] += BLUR_S_PER_M * profiles.noise_m
                 _close_ends(track, trip, times)
 
 

@@ -44,7 +44,6 @@ class Stretch(NamedTuple):
     """(node, 4): the arrival after the first ping, its mean error, and the same for the departure."""
 
 
-@compiled
 def new_stretch(stops: int) -> Stretch:
     nodes, times = np.empty((4, stops + 2)), np.empty((2, MAX_STOPS + 2, MOST_DRAWS))
     work = np.empty(MOST_DRAWS), np.empty((4, stops + 2)), np.empty((stops + 2, 4))

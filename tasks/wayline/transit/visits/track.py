@@ -54,9 +54,20 @@ def track_of(progress: Progress, pattern: Ints, patterns: Patterns, frozen_s: fl
     return Track(edges, row, fixes.seconds[row] - frozen_s / 2, along_m, fixes.speed_mps[row])
 
 
-@compiled
 def usual_speeds(track: Track, trips: Ints, baseline_s: float, mode: Mode) -> tuple[float, float]:
     """The cruising and the top speed of a pattern's trips, from stretches of at least `baseline_s`."""
+    speeds, metres = _speeds_ahead(track, trips, baseline_s)
+    if len(speeds) < 8:
+        return mode.cruise_mps, mode.top_mps
+    order = speeds.argsort(kind="stable")
+    share = metres[order].cumsum()
+    cruise, top = speeds[order[share.searchsorted([0.6 * share[-1], 0.97 * share[-1]])]]
+    return max(cruise, 1.0), min(max(1.1 * top, 1.3 * cruise), mode.top_mps)
+
+
+@compiled
+def _speeds_ahead(track: Track, trips: Ints, baseline_s: float) -> tuple[Floats, Floats]:
+    """For each fix from which the vehicle gets on: its speed over the next `baseline_s`, and the metres to the next."""
     speeds, metres, n = np.empty(len(track.row) + 1), np.empty(len(track.row) + 1), 0
     for k in trips:
         j = track.edges[k]
@@ -66,12 +77,7 @@ def usual_speeds(track: Track, trips: Ints, baseline_s: float, mode: Mode) -> tu
             if j < track.edges[k + 1] and track.along_m[j] > track.along_m[i]:
                 speeds[n] = (track.along_m[j] - track.along_m[i]) / (track.seconds[j] - track.seconds[i])
                 metres[n], n = track.along_m[i + 1] - track.along_m[i], n + 1
-    if n < 8:
-        return mode.cruise_mps, mode.top_mps
-    order = np.argsort(speeds[:n])
-    share = np.cumsum(metres[:n][order])
-    cruise, top = order[np.searchsorted(share, 0.6 * share[-1])], order[np.searchsorted(share, 0.97 * share[-1])]
-    return max(speeds[cruise], 1.0), min(max(1.1 * speeds[top], 1.3 * speeds[cruise]), mode.top_mps)
+    return speeds[:n], metres[:n]
 
 
 @compiled
