@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from wayline.database.frames import frame_of
 from wayline.reports.day import Day, Row
 
 IN_SPAN = "dataset = %(dataset)s AND date = ANY(%(both)s)"
@@ -56,11 +57,10 @@ class Span(Day):
 
     def frame(self, query: str, **more: Any) -> pd.DataFrame:
         """The query gives `date`, a key or two as text, and numbers. This adds each date's `day_type` and `is_now`."""
-        cursor = self.database.execute(query, self.parameters() | more, prepare=False)
-        found = pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description or ()])
+        cursor = self.database.execute(query, self.parameters() | more)
         others = {"text", "text[]", "date"}
         numbers = [column.name for column in cursor.description or () if column.type_display not in others]
-        found = found.astype(dict.fromkeys(numbers, float)).fillna(dict.fromkeys(numbers, 0))
+        found = frame_of(cursor).astype(dict.fromkeys(numbers, float)).fillna(dict.fromkeys(numbers, 0))
         return found.assign(day_type=found["date"].map(self.before | self.now), is_now=found["date"].isin(self.now))
 
     def without(self, days: Collection[datetime.date]) -> "Span":

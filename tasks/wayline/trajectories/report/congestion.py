@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
+from wayline.database.frames import frame_of
 from wayline.reports.day import Day
 from wayline.reports.withheld import WITNESSES, of_enough
 
@@ -106,23 +106,18 @@ class Congestion:
 
     def _of_links(self, query: str, links: pd.DataFrame, days: list[date]) -> pd.DataFrame:
         own = {"links": links.index, "corridors": links["corridor"], "free": links["free_flow_mps"]}
+        parameters = self.day.parameters() | {"days": days} | {name: values.tolist() for name, values in own.items()}
         with self.day.database.transaction(force_rollback=True):
             # With statistics older than the dataset, the planner expects few passes, and would loop over the links.
             self.day.database.execute("SET LOCAL enable_nestloop = off; SET LOCAL jit = off")
-            return self._frame(query, days=days, **{name: values.tolist() for name, values in own.items()})
+            return frame_of(self.day.database.execute(query, parameters))
 
     def _free_flow(self, days: list[date]) -> pd.DataFrame:
         database = self.day.database
         with database.transaction(force_rollback=True):
             query = "SELECT set_config('wayline.first_date', %s, true), set_config('wayline.last_date', %s, true)"
             database.execute(query, [str(min(days)), str(max(days))])
-            return self._frame(LINKS).set_index("link_id")
-
-    def _frame(self, query: str, **more: Any) -> pd.DataFrame:
-        cursor = self.day.database.execute(query, self.day.parameters() | more, prepare=False)
-        columns = cursor.description or []
-        found = pd.DataFrame(cursor.fetchall(), columns=[column.name for column in columns])
-        return found.astype({own.name: float for own in columns if own.type_display == "float8"})
+            return frame_of(database.execute(LINKS, self.day.parameters())).set_index("link_id")
 
 
 def _unnamed(links: pd.DataFrame) -> pd.Series:

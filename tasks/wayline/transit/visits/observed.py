@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wayline.database.connection import Connection
+from wayline.database.frames import frame_of
 from wayline.database.selection import OF_ROUTES, Scope
 from wayline.errors import InputError, WaylineError
 from wayline.gtfs.files import find_files
@@ -121,8 +122,7 @@ def write_gtfs(database: Connection, dataset: Settings, scope: Scope, stream: Bi
     }
 
     def read(query: str, **more: Any) -> pd.DataFrame:
-        cursor = database.execute(query, known | more, prepare=False)
-        return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description or ()])
+        return frame_of(database.execute(query, known | more))
 
     services = {name: [day for day in dates if dates[day] == name] for name in dates.values()}
     parts = [
