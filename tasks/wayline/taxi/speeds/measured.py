@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from wayline.errors import InputError
 from wayline.geodesy import Floats
-from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
-from wayline.reading.source import read_file
+from wayline.reading.fields import Field, Kind
+from wayline.reading.small_tables import read_table, refuse_faults
 from wayline.roads.matching.road_map import Roads
 
 FIELDS = (
@@ -28,20 +27,18 @@ def read_speeds(path: Path) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(f"street_speeds is {path}, which is not a file. Export the table street_speeds to one.")
     try:
-        batches = [chunk.batch for chunk in read_file(path, FIELDS, ReadOptions("UTC"))]
+        table = read_table(path, FIELDS, "UTC")
     except InputError:
         raise InputError(
             f"{path.name} must be a table in CSV, Parquet or GeoJSON, with speed_mps and either link_id or way_id"
         ) from None
-    rows = pa.Table.from_batches(batches, batch_schema(FIELDS)).to_pandas()
-    for fault, found in {
-        "has a wrong number of fields": rows["malformed"],
+    rows = table.to_pandas()
+    faults = {
         "has neither a link_id nor a way_id": rows["link_id"].isna() & rows["way_id"].isna(),
         f"has no speed_mps above 0 and up to {FASTEST_MPS}": ~rows["speed_mps"].between(0, FASTEST_MPS, "right"),
         "has no passes": rows["passes"] <= 0,
-    }.items():
-        if found.any():
-            raise InputError(f"street_speeds: row {rows['source_row'][found.idxmax()]} of {path.name} {fault}.")
+    }
+    refuse_faults("street_speeds", path, table, faults)
     return rows.fillna({"passes": PASSES_OF_A_STATED_SPEED})
 
 

@@ -10,8 +10,8 @@ from wayline.database.connection import Connection
 from wayline.database.loading import copy_in
 from wayline.database.own_tables import named
 from wayline.errors import InputError
-from wayline.reading.fields import Field, Kind, ReadOptions, batch_schema
-from wayline.reading.source import read_file
+from wayline.reading.fields import Field, Kind
+from wayline.reading.small_tables import read_table, refuse_faults
 from wayline.trajectories.ingest.layout import OBJECT
 from wayline.trajectories.ingest.pseudonyms import checked_key, with_pseudonyms
 from wayline.trajectories.settings import Settings
@@ -53,21 +53,17 @@ def read_weights(dataset: Settings, setting: str) -> pa.Table:
     if not path.is_file():
         raise InputError(f"matrix.{setting} is {path}, which is not a file. Name one with {key} and {number}.")
     try:
-        batches = [chunk.batch for chunk in read_file(path, fields, ReadOptions(dataset.zone))]
+        rows = read_table(path, fields, dataset.zone)
     except InputError as error:
         cause = "" if dataset.privacy.pseudonyms else " " + str(error).partition(". ")[0].rstrip(".") + "."
         raise InputError(f"matrix.{setting} must be a table with the columns {key} and {number}.{cause}") from None
-    rows = pa.Table.from_batches(batches, batch_schema(fields))
     values = keys.floats(rows[number])
     faults = {
-        "has a wrong number of fields": keys.flags(rows["malformed"]),
         f"has no {key}": keys.flags(rows[key].is_null()),
         f"has a {number} that is not a number of 0 or more": ~(np.isfinite(values) & (values >= 0)),
         f"repeats an earlier row's {key}": rows[key].to_pandas().duplicated().to_numpy(),
     }
-    for fault, found in faults.items():
-        if found.any():
-            raise InputError(f"matrix.{setting}: row {rows['source_row'][found.argmax()]} of {path.name} {fault}.")
+    refuse_faults(f"matrix.{setting}", path, rows, faults)
     if not values.any():
         raise InputError(f"matrix.{setting}: {path.name} has no {number} above 0.")
     return rows.select([key, number])
