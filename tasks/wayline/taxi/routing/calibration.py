@@ -25,7 +25,8 @@ BORROWED_TRIPS = 20
 MEDIAN_ERROR = 1.86
 # A factor's error where the step of rounding is as long as the mean trip. Porto and New York have 0.02 to 0.06.
 ROUNDING_ERROR = 0.06
-
+SPREAD_ERROR = 0.06
+"""Real places cluster, so taxis drive less than between drawn ones. Manhattan's need 4.5% fewer taxis."""
 SCHEMA = pa.schema(
     {
         "hour": pa.int32(),
@@ -101,24 +102,31 @@ def describe_factors(
 
 
 def likely_scales(
-    factors: TravelFactors, request_time: Floats | Ints, observed_s: Floats, free_flow_s: Floats, step_s: float = 0.0
+    factors: TravelFactors,
+    request_time: Floats | Ints,
+    observed_s: Floats,
+    free_flow_s: Floats,
+    step_s: float = 0.0,
+    drawn_share: float = 0.0,
 ) -> tuple[float, float]:
     """How much less and more time the driving may take in truth, in proportion.
 
     The errors of single trips cancel. What is left is two standard errors of a usual hour's factor, and the gap between
     the trips' real time in all and that which the factors give them: a median knows nothing of the longest delays.
     Durations that are drawn between times rounded to a mean `step_s` have the right sum, but a doubtful median.
+    `drawn_share` is that of the trips whose places were drawn within zones.
     """
     time, observed, free_flow = _plausible(request_time, observed_s, free_flow_s)
+    clustered = 1 - SPREAD_ERROR * drawn_share
     if not len(time):
-        return 1.0, 1.0
+        return clustered, 1.0
     expected, hours = free_flow * factors.at(time), local_hours(time, factors.timezone)
     errors = np.log(observed / expected)
     trips_an_hour = np.median(np.bincount(hours)[hours])
     chance = 2 * MEDIAN_ERROR * np.median(np.abs(errors - np.median(errors))) / np.sqrt(trips_an_hour + BORROWED_TRIPS)
     chance += ROUNDING_ERROR * step_s / observed.mean()
     gap = math.fsum(observed) / math.fsum(expected)
-    return min(gap, 1) * math.exp(-chance), max(gap, 1) * math.exp(chance)
+    return min(gap, 1) * math.exp(-chance) * clustered, max(gap, 1) * math.exp(chance)
 
 
 def are_fitted(time: Floats, observed: Floats, free_flow: Floats) -> Flags:

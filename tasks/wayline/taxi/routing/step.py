@@ -35,8 +35,6 @@ from wayline.taxi.scenarios.simulation import places_of
 from wayline.taxi.settings import Settings
 from wayline.taxi.speeds.choice import DrivingSpeeds
 
-SPREAD_ERROR = 0.06
-"""Real places cluster, so taxis drive less than between drawn ones. Manhattan's need 4.5% fewer taxis."""
 EXACT_ENOUGH_S, WORTH_SPEEDS = 60, 0.95
 """Speeds are fitted to durations that are rounded no more than the first, and are used if they leave less than that
 share of the error on the trips that were held out."""
@@ -115,9 +113,9 @@ def _on_roads(
     run.write("travel_time_factors", day, hours)
     factors = factors_of(run, day)
     observed = (left_s, keys.floats(routed["duration_s"]), keys.floats(routed["free_flow_s"]))
-    low, high = likely_scales(factors, *observed, steps_s.mean())
+    low, high = likely_scales(factors, *observed, steps_s.mean(), keys.flags(routed["sampled"]).mean())
     return routed, {
-        "time_scale_low": low * (1 - SPREAD_ERROR * keys.flags(routed["sampled"]).mean()),
+        "time_scale_low": low,
         "time_scale_high": high,
         "roads_hash": fingerprint(hashes, rows_hash(routed, OF_ROADS), factors.by_hour, factors.timezone),
         "minimum_fleet": minimum_fleet(routed, router, factors),
