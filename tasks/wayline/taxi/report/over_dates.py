@@ -43,14 +43,14 @@ BY_HOUR = f"""
 def over_dates(span: Span) -> Iterator[Finding | Figure | Picture]:
     if known := list(scenarios.names(span)):
         chosen = span.scenario or known[0]
-        own, mixed = scenarios.on_like_dates(span, chosen)
+        own, mixed, has_changed = scenarios.on_like_dates(span, chosen)
         if own.now != span.now:
             yield Finding(
                 f"{_link(chosen)} was simulated with its latest settings on {len(own.now):,} of the"
                 f" {len(span.now):,} dates: {listed(own.dates, 3)}. All that is said of requests is of those.",
                 weight=LARGE_CHANGE,
             )
-        if scenarios.has_changed(own, chosen):
+        if has_changed:
             yield Finding(f"{_link(chosen)} had other settings in the range compared with.", weight=LARGE_CHANGE)
         if mixed:
             names = in_a_row([_link(name) for name in mixed])

@@ -41,20 +41,17 @@ def colours(day: Day) -> dict[str, str]:
     return dict.fromkeys((row["scenario"] for row in rows), charts.GREY) | dict(zip(lasting, cycle(charts.COLOURS)))
 
 
-def on_like_dates(span: Span, scenario: str) -> tuple[Span, list[str]]:
+def on_like_dates(span: Span, scenario: str) -> tuple[Span, list[str], bool]:
     """A name can be used again for another fleet, and the rides of the two must not be summed.
 
-    Gives the dates of each range on which the scenario has its latest settings, and the others that vary there.
+    Gives the dates of each range on which the scenario has its latest settings, the others that vary there, and
+    whether its own settings differ between the two ranges.
     """
     fleets = span.frame(FLEETS)
     own = fleets[fleets["scenario"] == scenario]
     like = own[own["fleet"] == own.groupby("is_now")["fleet"].transform("last")]
     span = span.without(set(span.now | span.before) - set(like["date"]))
-    kinds = fleets[fleets["date"].isin([*span.now, *span.before])].groupby(["scenario", "is_now"])["fleet"].nunique()
-    return span, list(kinds[kinds > 1].index.get_level_values("scenario").unique())
-
-
-def has_changed(span: Span, scenario: str) -> bool:
-    """Whether its settings differ between the two ranges."""
-    fleets = span.frame(FLEETS)
-    return bool(fleets.loc[fleets["scenario"] == scenario, "fleet"].nunique() > 1)
+    fleets = fleets[fleets["date"].isin([*span.now, *span.before])]
+    kinds = fleets.groupby(["scenario", "is_now"])["fleet"].nunique()
+    mixed = list(kinds[kinds > 1].index.get_level_values("scenario").unique())
+    return span, mixed, bool(fleets.loc[fleets["scenario"] == scenario, "fleet"].nunique() > 1)
