@@ -160,27 +160,9 @@ def select(connection: Connection, name: str, scope: Scope, keep_columns: Sequen
     table = describe(connection, name)
     conditions = [sql.SQL("dataset = {}").format(scope.dataset), *_in_period(connection, table, scope)]
     if scope.day_types:
-        if not (dates := scope.dates(connection)):
-            raise InputError(nothing_published(connection, scope))
-        if _is_undivided(connection, table, scope):
-            raise SettingsError(f"time is undivided in {name}, so --day-type does not apply to it")
-        if (column := table.date_column or "day_type") not in table.types:
-            raise SettingsError(f"{name} has no dates, so --day-type does not apply to it")
-        values = list(dates if table.date_column else set(dates.values()))
-        conditions.append(sql.SQL("{} = ANY({})").format(sql.Identifier(column), values))
+        conditions.append(_of_day_types(connection, table, scope))
     if scope.routes:
-        if "route_id" not in table.types:
-            raise SettingsError(f"{name} has no route_id, so --route does not apply to it")
-        conditions.append(sql.SQL("route_id = ANY({})").format(scope.route_ids(connection)))
-        if (others := scope.namesakes(connection)) and table.date_column:
-            conditions.append(sql.SQL("to_char(service_date, 'YYYY-MM-DD/') || route_id <> ALL({})").format(others))
-        elif others and "route_name" in table.types:  # Its rows span dates, and have the name of the last.
-            last = "to_char((SELECT max(date) FROM published_days WHERE dataset = {} AND date <= {}), 'YYYY-MM-DD/')"
-            conditions.append(
-                sql.SQL(f"{last} || route_id <> ALL({{}})").format(scope.dataset, scope.bounds[1], others)
-                if scope.found_routes
-                else sql.SQL("ARRAY[lower(route_name), lower(route_id)] && {}::text[]").format(scope.route_words)
-            )
+        conditions += _of_routes(connection, table, scope)
     columns: dict[str, tuple[sql.Composable, str]] = {
         column: (sql.Identifier(column), kind) for column, kind in table.types.items()
     }
@@ -221,6 +203,35 @@ def _in_period(connection: Connection, table: Table, scope: Scope) -> list[sql.C
     if not follows_session_dates(connection, table.name):
         _require_all_dates(connection, scope, f"{table.name} is about all published dates at once")
     return []
+
+
+def _of_day_types(connection: Connection, table: Table, scope: Scope) -> sql.Composable:
+    if not (dates := scope.dates(connection)):
+        raise InputError(nothing_published(connection, scope))
+    if _is_undivided(connection, table, scope):
+        raise SettingsError(f"time is undivided in {table.name}, so --day-type does not apply to it")
+    if (column := table.date_column or "day_type") not in table.types:
+        raise SettingsError(f"{table.name} has no dates, so --day-type does not apply to it")
+    values = list(dates if table.date_column else set(dates.values()))
+    return sql.SQL("{} = ANY({})").format(sql.Identifier(column), values)
+
+
+def _of_routes(connection: Connection, table: Table, scope: Scope) -> list[sql.Composable]:
+    """The conditions for the routes' ids, and against their `Scope.namesakes`."""
+    if "route_id" not in table.types:
+        raise SettingsError(f"{table.name} has no route_id, so --route does not apply to it")
+    by_id, namesakes = sql.SQL("route_id = ANY({})").format(scope.route_ids(connection)), scope.namesakes(connection)
+    if not namesakes or not (table.date_column or "route_name" in table.types):
+        return [by_id]
+    # Rows that span dates have the name of the last.
+    if table.date_column:
+        day: sql.Composable = sql.Identifier("service_date")
+    elif scope.found_routes:
+        last = "(SELECT max(date) FROM published_days WHERE dataset = {} AND date <= {})"
+        day = sql.SQL(last).format(scope.dataset, scope.bounds[1])
+    else:
+        return [by_id, sql.SQL("ARRAY[lower(route_name), lower(route_id)] && {}::text[]").format(scope.route_words)]
+    return [by_id, sql.SQL("to_char({}, 'YYYY-MM-DD/') || route_id <> ALL({})").format(day, namesakes)]
 
 
 def _is_undivided(connection: Connection, table: Table, scope: Scope) -> bool:

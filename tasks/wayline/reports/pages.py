@@ -11,7 +11,8 @@ from wayline.kinds import kind_named
 from wayline.reports import calendar
 from wayline.reports.checks import check_rows, passed_on, sentence
 from wayline.reports.choices import choices, name_of
-from wayline.reports.day import OWN, Row, fetch, fewest_objects, published_day, scenario_of_run
+from wayline.reports.day import OWN, Day, Figure, Row, fetch, fewest_objects, published_day, scenario_of_run
+from wayline.reports.downloads import Rows
 from wayline.reports.record import PUBLISHED
 from wayline.reports.view import View
 
@@ -82,19 +83,14 @@ def day_view(
         too_few = calendar.are_too_few(figures, fewest)
         checks = passed_on(fetch(database, CHECKS, report), kind, too_few)
         standing = next(iter(fetch(database, f"{PUBLISHED} WHERE {OWN}", key)), None)
-        shown = published_day(database, dataset, day) if standing else None
         is_own = bool(standing and report["state"] == "published" and standing["own_run"] == report["run_id"])
-        if shown and scenario:
-            name_of(shown, "scenario", scenario)
-        own = shown and scenario_of_run(replace(shown, scenario=scenario), run_id or report["run_id"])
+        shown, own = None, None
+        if standing:
+            shown, own = _with_scenario(published_day(database, dataset, day), scenario, run_id or report["run_id"])
         if shown and own:
             # A date keeps the scenarios of many runs, so a later run may have left this one's as it was.
-            shown = replace(shown, scenario=own["scenario"])
-            if is_own := report["state"] == "published" and (is_own or bool(scenario) or own["was"]):
-                results = {
-                    figure.name: figure for figure in shown.figures() if figure.value is not None or figure.cause
-                }
-                figures = {name: figure for name, figure in figures.items() if figure.is_of_rows} | results
+            is_own = report["state"] == "published" and (is_own or bool(scenario) or own["was"])
+            figures = _with_results(figures, shown) if is_own else figures
         warnings = sum(check["success"] is False and check["severity"] == "warning" for check in checks)
         counts = [row for row in report["row_counts"] if not (too_few and row["stage"] in {"moves", "roads"})]
         values = {
@@ -118,12 +114,32 @@ def day_view(
             "choices": lambda *nouns: choices(shown, *nouns) if shown else {},
         }
         name = " ".join(filter(None, [dataset, shown.scenario if shown else None, str(day)]))
-        tables = {
-            "rows": [{name: row[name] for name in ("stage", "outcome", "reason", "rows")} for row in counts],
-            "rejects": report["examples"],
-            "checks": check_rows(checks),
-        }
-        yield View(database, "report.html", name, report["timezone"], shown.pictures() if shown else (), values, tables)
+        pictures = shown.pictures() if shown else ()
+        yield View(
+            database, "report.html", name, report["timezone"], pictures, values, _downloads(report, counts, checks)
+        )
+
+
+def _with_scenario(shown: Day, asked: str | None, run_id: str) -> tuple[Day, Row | None]:
+    """The date with the scenario that was asked for, or else the run's; and what `scenario_of_run` says of that."""
+    if asked:
+        name_of(shown, "scenario", asked)
+    own = scenario_of_run(replace(shown, scenario=asked), run_id)
+    return replace(shown, scenario=own["scenario"]) if own else shown, own
+
+
+def _with_results(stored: dict[str, Figure], shown: Day) -> dict[str, Figure]:
+    """The stored figures of the input, and the results of the scenario that is shown."""
+    results = {figure.name: figure for figure in shown.figures() if figure.value is not None or figure.cause}
+    return {name: figure for name, figure in stored.items() if figure.is_of_rows} | results
+
+
+def _downloads(report: Row, counts: list[Row], checks: list[Row]) -> dict[str, Rows]:
+    return {
+        "rows": [{name: row[name] for name in ("stage", "outcome", "reason", "rows")} for row in counts],
+        "rejects": report["examples"],
+        "checks": check_rows(checks),
+    }
 
 
 def _stages(counts: list[Row]) -> list[Row]:

@@ -121,17 +121,18 @@ class _Study:
         baseline = job.with_settings(taxis=answer).unpooled(demand["minimum_fleet"])
         [unpooled] = self.map(Job.perform, [baseline])
         bounds = dict(zip(BOUNDS, (*_span([answer, *fleets[:3]]), *_span([answer, *fleets])), strict=True))
+        self._keep_as_answer(day, one, numbers[answer], bounds, unpooled.summary)
+        return f"{one.name} on {day}: " + _told_size(answer, bounds, goal, len(served), demand["never_offered"])
+
+    def _keep_as_answer(self, day: date, one: Scenario, number: int, bounds: Row, unpooled: pa.Table) -> None:
+        """Write the trial of that number again, under the scenario's name."""
         for table in OUTCOME_TABLES.values():
             for path in self.run.parts(table, [day]):
-                if path.endswith(f"/{self.run.task}-{numbers[answer]}.parquet"):
+                if path.endswith(f"/{self.run.task}-{number}.parquet"):
                     rows, named = self.run.lake.read(path), dict[str, Any](scenario=one.name)
                     if table == "scenario_results":
-                        named |= {"inputs_hash": self._inputs_hash(day, one)} | bounds | _saving(rows, unpooled.summary)
-                    self.run.write(table, day, _with(rows, named), numbers[answer])
-        within = f"{bounds['taxis_low']:,} " + (f"to {high:,}" if (high := bounds["taxis_high"]) else "or more")
-        left_out = f"; never offered: {counted(demand['never_offered'], 'more trip')}" * bool(demand["never_offered"])
-        found = f"found in {counted(len(served), 'simulation')}"
-        return f"{one.name} on {day}: {answer:,} taxis ({within}) serve {goal}, {found}{left_out}"
+                        named |= {"inputs_hash": self._inputs_hash(day, one)} | bounds | _saving(rows, unpooled)
+                    self.run.write(table, day, _with(rows, named), number)
 
     def _varied_fleets(self, day: date, job: Job, wanted: Sizing) -> list[int | None]:
         """The fleet is sized again with two other seeds, and then with the quickest and the slowest likely times."""
@@ -212,6 +213,12 @@ def _told(served: int, requests: int, trips: int, never_offered: int) -> str:
         f"; {never_offered:,} more trips, {never_offered / (trips + never_offered):.0%} of all, were never offered"
     )
     return f"served {served:,} of {requests:,} requests" + split * (requests > trips) + left_out * bool(never_offered)
+
+
+def _told_size(taxis: int, bounds: Row, goal: str, simulations: int, never_offered: int) -> str:
+    within = f"{bounds['taxis_low']:,} " + (f"to {high:,}" if (high := bounds["taxis_high"]) else "or more")
+    left_out = f"; never offered: {counted(never_offered, 'more trip')}" * bool(never_offered)
+    return f"{taxis:,} taxis ({within}) serve {goal}, found in {counted(simulations, 'simulation')}{left_out}"
 
 
 def _with(rows: pa.Table, constants: Row) -> pa.Table:
