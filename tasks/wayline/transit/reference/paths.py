@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Flags, Floats, Ints, chord_m
-from wayline.machine.compiled import compiled, compiled_lean
+from wayline.machine.compiled import NO, ZERO, compiled, compiled_lean
 
 BLOCK = 16
 """Segments under one bounding sphere."""
@@ -116,31 +116,30 @@ def match(paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats
     With `seconds` the places are pings. Without, they are a trip's stops, which cannot go backwards.
     """
     result = Match(*(np.full(len(points), np.nan) for _ in Match._fields))
-    _match(
-        paths,
-        edges,
-        path,
-        reach_m,
-        points,
-        np.zeros(len(points)) if seconds is None else seconds,
-        seconds is None,
-        result,
-    )
+    ordered, seconds = seconds is None, np.zeros(len(points)) if seconds is None else seconds
+    _match(paths, edges, path, reach_m, points, seconds, ordered, np.diff(edges).max(initial=0), result)
     return result
 
 
 @compiled
 def _match(
-    paths: Paths, edges: Ints, path: Ints, reach_m: Floats, points: Floats, seconds: Floats, ordered: bool, out: Match
+    paths: Paths,
+    edges: Ints,
+    path: Ints,
+    reach_m: Floats,
+    points: Floats,
+    seconds: Floats,
+    ordered: bool,
+    longest: int,
+    out: Match,
 ) -> None:
-    longest = np.diff(edges).max() if len(edges) > 1 else 0
     passes = new_passes(longest)
     along, offset = passes.along_m, passes.offset_m
     cost, back = np.empty((longest, MAX_CANDIDATES)), np.empty((longest, MAX_CANDIDATES), np.int64)
     count, place, chosen = np.empty(longest, np.int64), np.empty(longest, np.int64), np.empty(longest, np.int64)
     farther_m = np.inf if ordered else FARTHER_M
     for k in range(len(path)):
-        n = 0
+        n = ZERO
         for i in range(edges[k], edges[k + 1] if path[k] >= 0 else edges[k]):
             count[n] = find_passes(paths, path[k], points, i, reach_m[k], farther_m, passes, n)
             if count[n] == 0:
@@ -159,7 +158,7 @@ def _match(
                     step = _step_cost(advance_m, straight, elapsed, ordered)
                     if advance_m < -NEW_LAP_M and not ordered:  # Off the end of a loop, and on to its start.
                         lap_m = advance_m + paths.along_m[paths.start[path[k] + 1] - 1]
-                        step = min(step, LAP_COST + 3 * _step_cost(lap_m, straight, elapsed, False))
+                        step = min(step, LAP_COST + 3 * _step_cost(lap_m, straight, elapsed, NO))
                     total = cost[n - 1, b] + step
                     if total < cost[n, c]:
                         cost[n, c], back[n, c] = total, b
@@ -195,7 +194,7 @@ def _settle_layovers(chosen: Ints, along: Floats, offset: Floats, count: Ints, p
             best, least = -1, SKIP_COST
             for c in range(count[m]):
                 advance = step * (along[m, c] - along[m - step, chosen[m - step]])
-                cost = _step_cost(advance, straight, 0.0, False)
+                cost = _step_cost(advance, straight, 0.0, NO)
                 if cost < least and advance >= -STANDING_M and offset[m, c] <= offset[m, chosen[m]] + TERMINAL_M:
                     best, least = c, cost
             if best < 0:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayline.geodesy import Floats, Ints
-from wayline.machine.compiled import compiled
+from wayline.machine.compiled import NO, YES, compiled
 from wayline.transit.reference.modes import Mode
 from wayline.transit.reference.network import Patterns
 from wayline.transit.visits.motion import running_s
@@ -43,10 +43,8 @@ def track_of(progress: Progress, pattern: Ints, patterns: Patterns, frozen_s: fl
                 # A repeat shows a stand only if the vehicle could still get from there to its next fix.
                 distance_m = abs(progress.along_m[fresh] - progress.along_m[i])
                 left_s = fixes.seconds[progress.row[fresh]] - fixes.seconds[row]
-                is_frozen |= i == fresh - 1 and 1.5 * left_s < running_s(
-                    distance_m, 2 * mode.cruise_mps, True, False, mode
-                )
-                needed_s = running_s(distance_m, mode.cruise_mps, True, False, mode) + frozen_s * OLDEST_FIX / 2
+                is_frozen |= i == fresh - 1 and 1.5 * left_s < running_s(distance_m, 2 * mode.cruise_mps, YES, NO, mode)
+                needed_s = running_s(distance_m, mode.cruise_mps, YES, NO, mode) + frozen_s * OLDEST_FIX / 2
                 kept[i] = (left_s >= needed_s or not is_frozen) and not fixes.speed_mps[row] > mode.cruise_mps / 2
             n += kept[i]
         edges[k + 1] = n
@@ -56,9 +54,20 @@ def track_of(progress: Progress, pattern: Ints, patterns: Patterns, frozen_s: fl
     return Track(edges, row, fixes.seconds[row] - frozen_s / 2, along_m, fixes.speed_mps[row])
 
 
-@compiled
 def usual_speeds(track: Track, trips: Ints, baseline_s: float, mode: Mode) -> tuple[float, float]:
     """The cruising and the top speed of a pattern's trips, from stretches of at least `baseline_s`."""
+    speeds, metres = _speeds_ahead(track, trips, baseline_s)
+    if len(speeds) < 8:
+        return mode.cruise_mps, mode.top_mps
+    order = speeds.argsort(kind="stable")
+    share = metres[order].cumsum()
+    cruise, top = speeds[order[share.searchsorted([0.6 * share[-1], 0.97 * share[-1]])]]
+    return max(cruise, 1.0), min(max(1.1 * top, 1.3 * cruise), mode.top_mps)
+
+
+@compiled
+def _speeds_ahead(track: Track, trips: Ints, baseline_s: float) -> tuple[Floats, Floats]:
+    """For each fix from which the vehicle gets on: its speed over the next `baseline_s`, and the metres to the next."""
     speeds, metres, n = np.empty(len(track.row) + 1), np.empty(len(track.row) + 1), 0
     for k in trips:
         j = track.edges[k]
@@ -68,18 +77,13 @@ def usual_speeds(track: Track, trips: Ints, baseline_s: float, mode: Mode) -> tu
             if j < track.edges[k + 1] and track.along_m[j] > track.along_m[i]:
                 speeds[n] = (track.along_m[j] - track.along_m[i]) / (track.seconds[j] - track.seconds[i])
                 metres[n], n = track.along_m[i + 1] - track.along_m[i], n + 1
-    if n < 8:
-        return mode.cruise_mps, mode.top_mps
-    order = np.argsort(speeds[:n])
-    share = np.cumsum(metres[:n][order])
-    cruise, top = order[np.searchsorted(share, 0.6 * share[-1])], order[np.searchsorted(share, 0.97 * share[-1])]
-    return max(speeds[cruise], 1.0), min(max(1.1 * speeds[top], 1.3 * speeds[cruise]), mode.top_mps)
+    return speeds[:n], metres[:n]
 
 
 @compiled
 def age_fixes(track: Track, k: int, stops_m: Floats, mode: Mode) -> None:
     """Move each fix of a feed that freezes back in time, as far as it takes to reach the next one at the top speed."""
-    at_stop_s = mode.served * (mode.doors_s + running_s(1e4, mode.top_mps, True, True, mode) - 1e4 / mode.top_mps)
+    at_stop_s = mode.served * (mode.doors_s + running_s(1e4, mode.top_mps, YES, YES, mode) - 1e4 / mode.top_mps)
     for i in range(track.edges[k + 1] - 2, track.edges[k] - 1, -1):
         here_m, next_m = track.along_m[i], track.along_m[i + 1]
         stops = np.searchsorted(stops_m, next_m) - np.searchsorted(stops_m, here_m)
