@@ -20,7 +20,7 @@ COPY tasks/wayline/__init__.py tasks/wayline/errors.py tasks/wayline/
 COPY tasks/wayline/machine tasks/wayline/machine
 COPY tasks/wayline/runtime tasks/wayline/runtime
 USER wayline
-RUN UV_COMPILE_BYTECODE=1 PYTHONPATH=tasks python3 -c "from wayline.runtime import programs, python; \
+RUN PYTHONPATH=tasks python3 -c "from wayline.runtime import programs, python; \
         python.install_python(); programs.install_java(); programs.install_jars()" \
     && rm -rf "$WAYLINE_CACHE/uv" "$WAYLINE_CACHE"/downloads/*.conda
 

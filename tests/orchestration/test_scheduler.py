@@ -106,6 +106,16 @@ def test_openlineage_events_lead_from_the_files_to_the_tables(pipeline, home, ba
     )
 
 
+def test_many_source_files_are_one_input_of_an_openlineage_event(pipeline, backfill, monkeypatch):
+    from wayline.orchestration import open_lineage
+
+    [(run_id,)] = pipeline.rows("SELECT run_id FROM published_days WHERE dataset = 'backfilled' AND date = %s", DAYS[0])
+    monkeypatch.setattr(open_lineage, "MOST_FILES", 0)
+    others = pipeline.rows("SELECT path FROM day_inputs WHERE run_id = %s AND role IN ('gtfs', 'streets')", run_id)
+    names = {item.name for item in open_lineage.published_lineage(run_id).inputs}
+    assert names == {"source", *(path for (path,) in others)}
+
+
 def test_the_ui_documents_each_dag_and_shows_a_file_that_has_none(api, backfill):
     assert "America\\/New\\_York" in api.get(f"{DAG}/details").json()["doc_md"]
     [error] = api.get("/api/v2/importErrors").json()["import_errors"]

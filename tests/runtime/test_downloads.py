@@ -1,6 +1,7 @@
 import hashlib
 import platform
 import re
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -9,7 +10,8 @@ import pytest
 from wayline.errors import ServiceError, SettingsError
 from wayline.machine.home import shipped
 from wayline.runtime import downloads, programs
-from wayline.runtime.installs import once
+from wayline.runtime.installs import at_once, once
+from wayline.runtime.progress import in_progress
 
 BODY = bytes(range(256)) * 1000
 SHA256 = hashlib.sha256(BODY).hexdigest()
@@ -79,3 +81,26 @@ def test_every_record_has_a_checksum_and_names_no_host():
     records = [line for line in lines if not line.startswith("#")]
     assert len(records) > 300
     assert [line for line in records if "://" in line or not re.search(r"\b[0-9a-f]{64}$", line)] == []
+
+
+def test_a_failed_installation_does_not_wait_for_the_others():
+    def fail():
+        raise ServiceError("no network")
+
+    ended = threading.Event()
+    with pytest.raises(ServiceError, match="no network"):
+        at_once([fail, ended.wait])
+    ended.set()
+
+
+def test_a_terminal_gets_one_line_for_all_that_is_being_installed(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with in_progress("Java"), in_progress("PostGIS"), in_progress("Sedona"):
+        pass
+    text = capsys.readouterr().err
+    assert "Installing Java, PostGIS\r" in text
+    left_on_screen = [line.rpartition("\x1b[K")[2] for line in text.split("\n")]
+    assert [line.partition(" (")[0] for line in left_on_screen] == [
+        *("Installed Sedona", "Installed PostGIS", "Installed Java"),
+        "",
+    ]

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -113,7 +113,8 @@ def install_prefix(name: str, title: str, parent: Path) -> Path:
     prefix = parent / f"{name}-{short_hash(lock.read_text())}"
 
     def install() -> None:
-        micromamba, *files = at_once([install_micromamba, *(partial(_fetch_conda, own) for own in _records(lock))])
+        fetches: list[Callable[[], Path]] = [partial(_fetch_conda, record) for record in _records(lock)]
+        micromamba, *files = at_once([install_micromamba, *fetches])
         # Unpacking has a folder of its own, so that nothing half unpacked is ever used again.
         scratch = prefix.with_name(prefix.name + ".unpack")
         for folder in (prefix, scratch):

@@ -9,7 +9,7 @@ from wayline.runtime.installs import once, run_installer, short_hash
 from wayline.runtime.programs import install_tools
 
 NOT_PASSED_ON = {"PYTHONHOME", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE"}
-"""Modules are compiled when they are first imported. Without their bytecode, Airflow starts five times as slowly."""
+"""Container images often set the last, and each process of a run would then compile wayline's modules again."""
 
 
 def install_python(development: bool = False) -> Path:
@@ -32,7 +32,7 @@ def install_python(development: bool = False) -> Path:
             (packages / "libstdcxx.pth").write_text(f"import ctypes; ctypes.CDLL({str(library)!a})\n")
         # While Airflow loads, Python would search all its objects for garbage a dozen times, for seconds in all.
         (packages / "rare_full_collections.pth").write_text("import gc; gc.set_threshold(700, 10, 300)\n")
-        options = ["--quiet", "--require-hashes", "--no-deps", "--build-constraints", "build.txt"]
+        options = ["--quiet", "--require-hashes", "--no-deps", "--compile-bytecode", "--build-constraints", "build.txt"]
         # PySpark comes as source, and its wheel would take longer to compress than all the rest takes to install.
         options += ["--config-settings-package", "pyspark:--build-option=--compression=stored"]
         run_installer([uv, "pip", "install", "--directory", locks, "--python", python, *options, "-r", lock], env)
