@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -67,3 +68,23 @@ def test_stale_pid_and_lock_files_heal_and_a_stranger_with_their_pid_is_left_alo
             ]
         assert stranger.poll() is None
     assert second.processes() == []
+
+
+def test_a_new_home_copies_airflows_database_from_one_with_the_same_settings(user_environment, tmp_path):
+    start = """
+from wayline.database.connection import connect
+from wayline.services import postgres, stack
+
+with stack.using(stack.Need.PIPELINE, spark_later=True), connect(postgres.url("airflow")) as database:
+    print(*database.execute("SELECT slots, version_num FROM slot_pool, alembic_version").fetchone())
+"""
+
+    def new_home(name, **variables):
+        home = Home(tmp_path / name, user_environment, **variables)
+        return subprocess.check_output([sys.executable, "-c", start], env=home.env, text=True).split()
+
+    usual_slots, version = new_home("usual")
+    assert usual_slots != "77"
+    for name in ("first", "second"):
+        assert new_home(name, AIRFLOW__CORE__DEFAULT_POOL_TASK_SLOT_COUNT="77") == ["77", version]
+    assert not (tmp_path / "second/logs/airflow-migrate.log").exists()

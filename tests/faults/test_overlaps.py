@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date
 from pathlib import Path
 
@@ -129,3 +129,23 @@ def test_two_first_runs_at_once_both_start(pipeline, tmp_path):
 
     with registered_alone(datasets[0]), registered_alone(datasets[1]), ThreadPoolExecutor(2) as pool:
         assert [log for log in pool.map(starts, datasets) if "IntegrityError" in log] == []
+
+
+@pytest.mark.long
+def test_of_runs_side_by_side_each_has_its_own_outcome_and_log(pipeline, tmp_path):
+    (tmp_path / "ann.csv").write_text(
+        "id,time,lat,lon\n" + "".join(f"ann,{1772445600 + 60 * n},52,5\n" for n in range(60))
+    )
+    sources = {"beside-a": "absent.csv", "beside-b": "ann.csv", "beside-c": "absent.csv"}
+    datasets = [
+        load_dataset(dataset_file(tmp_path, name=name, kind="trajectories", timezone="UTC", source=source))
+        for name, source in sources.items()
+    ]
+    with ExitStack() as held:
+        for dataset in datasets:
+            held.enter_context(registered_alone(dataset))
+        runs = held.enter_context(dag_runs.started([(dataset, {}) for dataset in datasets], os.environ))
+        until(lambda: runs[-1].succeeded() is not None, "the end of the runs")
+        assert [run.succeeded() for run in runs] == [False, True, False]
+    assert ["absent.csv" in Path(run.logs).read_text() for run in runs] == [True, False, True]
+    assert pipeline.rows("SELECT dataset FROM published_days WHERE dataset LIKE 'beside-_'") == [("beside-b",)]

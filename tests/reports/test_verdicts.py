@@ -9,7 +9,7 @@ import pytest
 
 from tests.driving import dataset_file
 from wayline.datasets.files import load_dataset
-from wayline.reports import calendar, steps
+from wayline.reports import calendar, files, steps
 from wayline.reports.files import report_file, report_folder
 from wayline.reports.pages import report_page
 from wayline.reports.steps import report as report_step
@@ -128,6 +128,19 @@ def test_the_command_says_which_dates_have_reports(pipeline, week):
     result = pipeline.command("report", week[0], "--date", "2020-01-01")
     assert result.returncode == 1
     assert f"no report for 2020-01-01. Its reports run from {MON} to {SUN}." in result.stderr
+
+
+def test_other_processes_write_the_same_reports(pipeline, week, monkeypatch):
+    def words():
+        return {day: re.sub(r"(?s)<script.*?</script>|<[^>]*>", "", report_file(NAME, day).read_text()) for day in WEEK}
+
+    entries = calendar.load(pipeline.database, NAME)
+    files.write_reports(pipeline.database, NAME, WEEK, entries)
+    expected = words()
+    shutil.rmtree(report_folder(NAME))
+    monkeypatch.setattr(files, "FILES_OF_A_PROCESS", 3)
+    files.write_reports(pipeline.database, NAME, WEEK, entries)
+    assert words() == expected
 
 
 def test_a_long_run_writes_the_dates_that_need_attention_and_leaves_no_stale_file(pipeline, week, monkeypatch):
