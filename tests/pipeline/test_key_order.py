@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 
 from wayline import keys
-from wayline.lake import files
 from wayline.lake.files import Lake
 from wayline.pipeline import key_order
 
@@ -16,7 +15,8 @@ START = datetime(2026, 3, 2, tzinfo=UTC)
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(keys, "MANY_ROWS", 10)
-    monkeypatch.setattr(files, "BATCH_ROWS", 100)
+    monkeypatch.setattr(key_order, "MERGED_ROWS", 16)
+    monkeypatch.setattr(key_order, "BATCH_ROWS", 100)
     monkeypatch.setattr(key_order, "MOST_SORTED_ROWS", 500)
 
 

@@ -12,7 +12,8 @@ from wayline.lake.files import BATCH_ROWS, Lake
 
 MOST_SORTED_ROWS = 1_000_000
 MOST_MERGED_PARTS = 64
-"""These two bound the memory."""
+MERGED_ROWS = 8192
+"""Of each part at a time. These three bound the memory."""
 
 
 def in_key_order(lake: Lake, parts: Sequence[str], key: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -23,7 +24,7 @@ def in_key_order(lake: Lake, parts: Sequence[str], key: Sequence[str]) -> Iterat
     elif count <= MOST_SORTED_ROWS:
         yield from sorted_by(lake.read_all(parts), key).to_batches(BATCH_ROWS)
     else:
-        for rows in _merged([_whole_keys(lake.batches([part]), key[0]) for part in parts], key[0]):
+        for rows in _merged([_whole_keys(lake.batches([part], MERGED_ROWS), key[0]) for part in parts], key[0]):
             yield from sorted_by(rows, key).to_batches(BATCH_ROWS)
 
 
@@ -34,11 +35,15 @@ def sorted_by(rows: pa.Table, key: Sequence[str]) -> pa.Table:
 
 
 def _whole_keys(batches: Iterable[pa.RecordBatch], column: str) -> Iterator[pa.Table]:
-    """Cut anew where the column's value changes. Only a value that fills a whole batch may be split."""
+    """Cut anew where the column's value changes. Only a value with very many rows is split."""
     held: list[pa.Table] = []
-    for rows in filter(len, map(pa.table, batches)):
-        cut = pc.index(rows[column], rows[column][-1]).as_py() or len(rows)
-        yield pa.concat_tables([*held, rows[:cut]])
+    for batch in filter(len, batches):
+        rows = pa.concat_tables([*held, pa.table(batch)])
+        cut = pc.index(rows[column], rows[column][-1]).as_py()
+        if cut == 0 and len(rows) > BATCH_ROWS:
+            cut = len(rows)
+        if cut:
+            yield rows[:cut]
         held = [rows[cut:]]
     yield from filter(len, held)
 
