@@ -1,6 +1,7 @@
 """Work that overlaps, or is never finished."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import date
@@ -147,5 +148,6 @@ def test_of_runs_side_by_side_each_has_its_own_outcome_and_log(pipeline, tmp_pat
         runs = held.enter_context(dag_runs.started([(dataset, {}) for dataset in datasets], os.environ))
         until(lambda: runs[-1].succeeded() is not None, "the end of the runs")
         assert [run.succeeded() for run in runs] == [False, True, False]
-    assert ["absent.csv" in Path(run.logs).read_text() for run in runs] == [True, False, True]
+    finished = [re.findall(r"DagRun Finished: dag_id=([\w-]+)", Path(run.logs).read_text()) for run in runs]
+    assert finished == [[dataset.dag_id] for dataset in datasets]
     assert pipeline.rows("SELECT dataset FROM published_days WHERE dataset LIKE 'beside-_'") == [("beside-b",)]
