@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from psycopg import sql
 
+from wayline import keys
 from wayline.database.catalog import Table, describe
 from wayline.database.connection import lock, lock_days, spare_connection, try_lock
 from wayline.database.creating import create_if_absent
@@ -17,14 +18,16 @@ from wayline.database.days import DayWriter, make_room
 from wayline.database.loading import copy_in
 from wayline.errors import InputError
 from wayline.kinds import kind_named
+from wayline.lake.files import BATCH_ROWS, Lake
 from wayline.machine.threads import MAX_THREADS, side_by_side
-from wayline.pipeline.key_order import in_key_order
 from wayline.pipeline.layers import FOLDER, layer_path
 from wayline.pipeline.losses import compare_results, require_no_newer
 from wayline.pipeline.mixing import conversion_of, require_unmixed
 from wayline.runs.run import Run
 from wayline.tables.conformance import require_conforming
 from wayline.wording import counted
+
+SORTED_ROWS = range(keys.MANY_ROWS, 1_000_000)
 
 type Counts = Mapping[str, Mapping[str, int]]
 """Rows by table and task."""
@@ -113,8 +116,7 @@ def replace_days(run: Run[Any], days: Mapping[date, Contents]) -> Counter[str]:
             written, copied = run.written(day), {}
             for name in contents.tables:
                 parts = [] if name in contents.lake_only else run.parts(name, [day])
-                key = [own for own in described[name].key if own not in {"dataset", described[name].date_column}]
-                batches = _conforming(run, name, in_key_order(run.lake, parts, key))
+                batches = _conforming(run, name, _batches(run.lake, parts, described[name]))
                 copied[name] = writer.replace(described[name], day, batches, contents.only.get(name))
             _require_whole(run, day, written, {name: n for name, n in copied.items() if name not in contents.lake_only})
             _record(run, day, contents, written)
@@ -135,6 +137,15 @@ def _vacate(run: Run[Any], writer: DayWriter, day: date) -> None:
             writer.replace(describe(run.database, name), day, [])
         run.add_days([day])
         run.end_day(day, "no_service", "its rows belong to other dates under the new settings")
+
+
+def _batches(lake: Lake, parts: Sequence[str], table: Table) -> Iterable[pa.RecordBatch]:
+    """In the order of the primary key, which saves a fifth of the time, unless they are few or too many to sort."""
+    key = [name for name in table.key if name not in {"dataset", table.date_column}]
+    if not key or sum(map(lake.count, parts)) not in SORTED_ROWS or (rows := lake.read_all(parts)) is None:
+        return lake.batches(parts)
+    batches: list[pa.RecordBatch] = rows.sort_by([(name, "ascending") for name in key]).to_batches(BATCH_ROWS)
+    return batches
 
 
 def _described(run: Run[Any], name: str) -> Table:

@@ -7,8 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from wayline.machine.home import cache_dir
-
 _under_way: dict[str, float] = {}
 """When each began."""
 _writing = threading.Lock()
@@ -22,7 +20,7 @@ def in_progress(title: str) -> Iterator[None]:
     if sys.stderr.isatty():
         threading.Thread(target=_tick, args=[done], daemon=True).start()
     else:
-        _write(f"Installing {title} in {cache_dir()}\n")
+        _write(f"Installing {title}\n")
     try:
         yield
     finally:

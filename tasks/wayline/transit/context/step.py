@@ -12,7 +12,6 @@ from wayline import keys
 from wayline.keyed.passes import pieces_of, reduce_files
 from wayline.keyed.shuffle import Piece
 from wayline.lake.files import Lake, number_of
-from wayline.pipeline.key_order import sorted_by
 from wayline.runs.run import Run
 from wayline.transit.cleaning.step import coverage_of, frozen_fix_share, interval_s
 from wayline.transit.context import pings as context
@@ -71,7 +70,7 @@ class ContextKernel:
             tables |= visit_tables(followed, pings, network, own, reporting, self.visits.max_gap_s)
             tables["symptoms"] = symptoms_by_route(followed, tables, network, own, reporting.interval_s or 0.0)
             tables["stand_distances"] = stand_distances(followed.trips, pings, network)
-        return tables | {"pings": sorted_by(pings, ["vehicle_id", "time"])}  # For `publish` to merge the parts.
+        return tables
 
     def _matches(self, day: date) -> pa.Table:
         return self.lake.read_all(self.matches[day]) or MATCHES.empty_table()
