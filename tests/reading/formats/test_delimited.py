@@ -49,6 +49,13 @@ def test_any_spelling_of_a_table_reads_like_the_clean_file(tmp_path, spelling):
     assert not counts(chunks(tmp_path / "a"))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r\r\n", "\r"])
+@pytest.mark.parametrize("ends_last", [False, True])
+def test_a_single_row_is_read_with_any_line_ending(tmp_path, end, ends_last):
+    rows = table(tmp_path / "a", end.join(CLEAN.splitlines()[:2]) + end * ends_last)
+    assert positions(rows) == EXPECTED[:1]
+
+
 def test_settings_override_detection(tmp_path):
     text = CLEAN.replace("Zoë", "Łódź").replace(",", "^").replace(".", ",").encode("cp1250")
     rows = table(tmp_path / "a", text, encoding="cp1250", delimiter="^", decimal=",")

@@ -29,7 +29,8 @@ def line_blocks(member: Member, encoding: str | None) -> Iterator[bytes]:
     carried, line_end = b"", None
     for data in text_blocks(member, encoding):
         if line_end is None:
-            line_end = b"\r" if data.count(b"\r", 0, 1 << 16) > 2 * data.count(b"\n", 0, 1 << 16) + 1 else b"\n"
+            head = data[: 1 << 16].rstrip(b"\r")  # A line feed may follow these.
+            line_end = b"\r" if head.count(b"\r") > 2 * head.count(b"\n") else b"\n"
         if line_end == b"\r":
             data = data.replace(b"\r", b"\n")
         cut = data.rfind(b"\n") + 1
