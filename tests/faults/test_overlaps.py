@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import date
@@ -13,6 +14,7 @@ import pytest
 from tests.driving import dataset_file, registered_alone, steps_in_order
 from tests.faults.locks import lock_table, waiting
 from tests.homes import TRANSIT_TABLES, transit_rows, until
+from wayline.cli import run as run_command
 from wayline.datasets.files import load_dataset
 from wayline.errors import SettingsError
 from wayline.keyed.partitions import PartitionJob
@@ -151,3 +153,24 @@ def test_of_runs_side_by_side_each_has_its_own_outcome_and_log(pipeline, tmp_pat
     finished = [re.findall(r"DagRun Finished: dag_id=([\w-]+)", Path(run.logs).read_text()) for run in runs]
     assert finished == [[dataset.dag_id] for dataset in datasets]
     assert pipeline.rows("SELECT dataset FROM published_days WHERE dataset LIKE 'beside-_'") == [("beside-b",)]
+
+
+@pytest.mark.long
+def test_an_interrupted_run_stays_failed(pipeline, tmp_path, monkeypatch):
+    (tmp_path / "ann.csv").write_text("id,time,lat,lon\nann,1772445600,52,5\n")
+    file = dataset_file(tmp_path, name="interrupted", kind="trajectories", timezone="UTC", source="ann.csv")
+    states = "SELECT state FROM runs WHERE dataset = 'interrupted'"
+
+    def interrupt(*arguments):
+        until(lambda: pipeline.rows(states), "the run to begin")
+        raise KeyboardInterrupt
+
+    def give_up_slowly(*arguments):
+        locking.give_up_unfinished(*arguments)
+        time.sleep(5)  # A run that still went on would start its next task meanwhile.
+
+    monkeypatch.setattr(run_command, "_follow", interrupt)
+    monkeypatch.setattr(run_command, "give_up_unfinished", give_up_slowly)
+    with registered_alone(dataset := load_dataset(file)), pytest.raises(KeyboardInterrupt):
+        run_command.run_datasets([(dataset, None)], os.environ)
+    assert pipeline.rows(states) == [("failed",)]

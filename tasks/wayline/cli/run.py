@@ -75,17 +75,19 @@ def run_datasets(
             needs_spark |= not _was_published(database, dataset, period)
             dates = {"from": str(period[0]), "to": str(period[1])} if period else {}
             wanted.append((dataset, {"force": force, **dates}))
-    with dag_runs.started(wanted, env, needs_spark) as started:
-        try:
+    started: list[dag_runs.DagRun] = []
+    try:
+        with dag_runs.started(wanted, env, needs_spark) as started:
             for (dataset, _), dag_run in zip(asked, started, strict=True):
                 console.print(f"Running {dataset.dag_id}", style="bold")
                 _conclude(url, dataset, dag_run, *_follow(url, dataset, dag_run))
                 after_each(dataset)
-        except (KeyboardInterrupt, WaylineError):
-            with suppress(WaylineError, psycopg.Error), connect(url) as database:
-                for (dataset, _), dag_run in zip(asked, started, strict=True):
-                    give_up_unfinished(database, dataset.name, dag_run.id)
-            raise
+    except (KeyboardInterrupt, WaylineError):
+        # Only now that the tasks have ended, since one that starts sets its run going again.
+        with suppress(WaylineError, psycopg.Error), connect(url) as database:
+            for (dataset, _), dag_run in zip(asked, started, strict=False):
+                give_up_unfinished(database, dataset.name, dag_run.id)
+        raise
 
 
 def _conclude(url: str, dataset: Dataset, dag_run: dag_runs.DagRun, succeeded: bool, run_id: str | None) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import psutil
 import psycopg
 
 from wayline.database.connection import connect
@@ -110,7 +111,11 @@ class _Child:
     def close(self) -> None:
         self._warming.close()
         for process, _ in self._starts[-1:]:
+            forks = psutil.Process(process.pid).children() if process.poll() is None else []
             process.kill()
+            for fork in forks:
+                with suppress(psutil.NoSuchProcess):
+                    fork.kill()
             process.wait()
         self._bell.unlink(missing_ok=True)
 
