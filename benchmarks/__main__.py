@@ -17,19 +17,8 @@ from benchmarks.harness import Bench, Skipped
 from wayline.services import stack
 
 NAMES = (
-    *(
-        "stays",
-        "flows",
-        "motifs",
-        "scaling",
-        "contextualize",
-        "year",
-        "predicted_year",
-        "small_days",
-        "taxi_day",
-        "report",
-    ),
-    *("reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
+    *("stays", "flows", "motifs", "scaling", "contextualize", "year", "predicted_year", "small_days", "taxi_day"),
+    *("report", "reading", "collect", "feeds", "stop_visits", "diaries", "dispatch", "streaming", "skmob_agreement"),
     *("five_years", "faults", "modes", "trips", "measures", "sizing", "large_day", "commands"),
     *("demo", "first_day", "legs", "rush", "degrade", "confidence", "phones", "predictions", "serving"),
     *("matching", "matching_confidence", "matching_scale", "travel_times", "snapshots"),

@@ -107,7 +107,7 @@ def step_between(trial: Trial, load: int, from_s: float, until_s: float) -> Step
 
 def _note_steady(bench: Bench, run: str, steps: list[Step]) -> None:
     [step] = steps
-    name = f"default strategy, {step.load} requests a batch"
+    name = f"default settings, {step.load} requests a batch"
     bench.note(f"{name}: p95 batch", f"{step.p95_s:.2f} s", "under 2 s", step.p95_s < DEFAULT.batch_s)
     bench.note(f"{name}: median batch", f"{step.median_s:.2f} s, of which {step.compute_median_s:.2f} s decide")
     bench.note(f"{name}: batches, and requests assigned", f"{step.batches}, {step.assigned_share:.1%}")

@@ -19,7 +19,15 @@ def blocks(language, for_developers=False):
 
 
 @pytest.fixture(scope="module")
-def typed(demo):
+def reader(clone):
+    """The role that the manual makes. Gives the server's answer."""
+    [block] = [block for block in blocks("sql") if not block.text.startswith("SELECT")]
+    with psycopg.connect(clone.database_url()) as database:
+        return database.execute(block.text).statusmessage
+
+
+@pytest.fixture(scope="module")
+def typed(demo, reader):
     """The commands that have been run. Several pages show the same ones."""
     return {"./wayline demo"}
 
@@ -36,10 +44,8 @@ def test_the_manual_runs_every_example_dataset():
     assert [name for name in examples if name not in shown] == []
 
 
-def test_the_readers_role_can_be_made(clone):
-    [block] = [block for block in blocks("sql") if not block.text.startswith("SELECT")]
-    with psycopg.connect(clone.database_url()) as database:
-        assert database.execute(block.text).statusmessage == "CREATE ROLE"
+def test_the_readers_role_can_be_made(reader):
+    assert reader == "CREATE ROLE"
 
 
 @pytest.mark.long
