@@ -32,7 +32,7 @@ def measure(bench: Bench) -> None:
     rows, sample = run.count("clean_pings", days), days[:SAMPLE_DAYS]
 
     def bare() -> None:
-        key = ("date", "vehicle_id", "drive")
+        key = ("date", "vehicle_id")
         keyed = _pings(run, days).repartition(64, *key).sortWithinPartitions(*key, "time")
         keyed.write.mode("overwrite").parquet(str(bench.folder / "bare"))
 
