@@ -136,10 +136,10 @@ class Lake:
         with self._parquet(path) as file:
             return int(file.metadata.num_rows)
 
-    def batches(self, paths: Iterable[str], rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:
+    def batches(self, paths: Iterable[str]) -> Iterator[pa.RecordBatch]:
         for path in paths:
             with self._parquet(path) as file:
-                yield from file.iter_batches(rows)
+                yield from file.iter_batches(BATCH_ROWS)
 
     def row_groups(
         self,
