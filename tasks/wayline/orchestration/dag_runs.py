@@ -113,9 +113,7 @@ class _Child:
         for process, _ in self._starts[-1:]:
             forks = psutil.Process(process.pid).children() if process.poll() is None else []
             process.kill()
-            for fork in forks:
-                with suppress(psutil.NoSuchProcess):
-                    fork.kill()
+            processes.kill(forks)
             process.wait()
         self._bell.unlink(missing_ok=True)
 
