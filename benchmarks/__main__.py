@@ -38,7 +38,7 @@ def main() -> int:
         name, _, parts = asked.partition(":")
         print(name, flush=True)
         try:
-            bench = _run(name, parts.split(",") if parts else [], DOCS if options.write else None)
+            bench = _run(name, parts.split(",") if parts else [])
         except Skipped as reason:
             print(f"  skipped: {reason}")
             skipped.append(name)
@@ -51,12 +51,12 @@ def main() -> int:
     return bool(missed)
 
 
-def _run(name: str, parts: list[str], docs: Path | None) -> Bench:
+def _run(name: str, parts: list[str]) -> Bench:
     with tempfile.TemporaryDirectory(prefix="wayline-bench-") as folder, patch.dict(os.environ):
         for variable in stack.EXTERNAL:
             os.environ.pop(variable, None)
         os.environ["WAYLINE_HOME"] = f"{folder}/home"
-        bench = Bench(Path(folder), parts, docs)
+        bench = Bench(Path(folder), parts)
         module = importlib.import_module(f"benchmarks.{name}")
         with ExitStack() as services:
             if getattr(module, "NEEDS_SERVICES", True):

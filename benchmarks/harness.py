@@ -71,8 +71,8 @@ class Bench:
     folder: Path
     parts: list[str] = field(default_factory=list)
     """What follows the colon in `NAME:part,part`, for a benchmark that is too long to run at once."""
-    docs: Path | None = None
-    """With --write, where a plot goes."""
+    plot: Path | None = None
+    """The benchmark's own picture, which takes the place of the bars of its timings."""
     figures: list[Figure] = field(default_factory=list)
     timings: dict[str, Timing] = field(default_factory=dict)
     listings: list[str] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """Puts a benchmark's table and plot in the pages under docs/."""
 
 import re
+import shutil
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -11,14 +12,20 @@ OURS, OTHERS = "#1f6feb", "#9aa4b2"
 
 
 def write(docs: Path, name: str, bench: Bench) -> None:
-    """Fill each `<!-- bench NAME -->` block, and draw plots/NAME.png if a page shows it."""
+    """Fill each `<!-- bench NAME -->` block, and draw plots/NAME.png if the same page shows it."""
     rows = [f"| {figure.what} | {figure.measured} |" for figure in bench.figures]
     table = "\n".join(["| figure | measured |", "|---|---|", *rows])
     body = "\n\n".join([table, *(f"```\n{listing}\n```" for listing in bench.listings)])
     block = re.compile(f"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in docs.rglob("*.md"):
-        page.write_text(text := block.sub(lambda found: f"{found[1]}{body}\n{found[2]}", page.read_text()))
-        if (plot := f"plots/{name}.png") in text:
+        if not block.search(text := page.read_text()):
+            continue
+        page.write_text(block.sub(lambda found: f"{found[1]}{body}\n{found[2]}", text))
+        if (plot := f"plots/{name}.png") not in text:
+            continue
+        if bench.plot:
+            shutil.copyfile(bench.plot, docs / plot)
+        else:
             _plot(bench.timings, docs / plot)
 
 
@@ -33,5 +40,4 @@ def _plot(timings: dict[str, Timing], file: Path) -> None:
     axes.invert_yaxis()
     axes.tick_params(labelsize="small")
     axes.spines[["top", "right"]].set_visible(False)
-    file.parent.mkdir(exist_ok=True)
     figure.savefig(file, dpi=100)

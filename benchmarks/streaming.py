@@ -25,7 +25,6 @@ STEADY, STEADY_LOAD = "steady", 200
 LOADS = (2, 5, 10, 25, 50, 100, 200, 400, 800, 1600)
 """New requests in a batch."""
 RUN_S, WARM_UP_S = 300.0, 20.0
-PLOT = "streaming.png"
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,9 @@ def measure(bench: Bench) -> None:
     results = {run: [Step(**step) for step in json.loads(file.read_text())] for run, file in files.items()}
     for run, steps in results.items():
         (_note_steady if run == STEADY else _note_rising)(bench, run, steps)
-    _plot(results, plot := (bench.docs or kept) / PLOT)
-    print(f"  The plot is {plot}, and each run's figures are kept in {kept}.")
+    bench.plot = kept / "streaming.png"
+    _plot(results, bench.plot)
+    print(f"  The plot and each run's figures are kept in {kept}.")
 
 
 def manhattan(bench: Bench) -> Any:
@@ -133,7 +133,7 @@ def _plot(results: dict[str, list[Step]], file: Path) -> None:
             [line] = axes.plot(loads, median_s, "o-", markersize=4, label=run)
             axes.fill_between(loads, median_s, p95_s, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.axhline(DEFAULT.batch_s, color="grey", linestyle="--", label="the next batch is due")
-    axes.set(xscale="log", xlabel="new requests in a batch", ylabel="whole micro-batch (s): median, shaded to p95")
+    axes.set(xscale="log", xlabel="new requests in a batch", ylabel="seconds: median, shaded to p95")
     axes.set(ylim=(0, min(axes.get_ylim()[1], 3 * DEFAULT.batch_s)), title=f"{DEFAULT.taxis:,} taxis in Manhattan")
     axes.set_xticks(LOADS, [f"{load:,}" for load in LOADS])
     axes.minorticks_off()
