@@ -25,7 +25,7 @@ import psycopg
 from benchmarks import workloads
 from benchmarks.harness import Bench
 from tests.driving import dataset_file
-from tests.homes import BRIEF_JVM, NO_LINEAGE_EVENTS, has_ended, transit_rows, until
+from tests.homes import BRIEF_JVM, NO_LINEAGE_EVENTS, has_ended, task_processes, transit_rows, until
 from tests.plain_postgres import PlainPostgres
 from tests.roads.server import free_port
 from tests.s3_faults import BUSY, CUT_ANSWER, CUT_REQUEST, DENIED, FaultyS3
@@ -39,6 +39,8 @@ from wayline.synthetic.transit import TransitPlan, write_transit
 
 NEEDS_SERVICES = False
 SEED, ROUNDS, KILLS_IN_A_ROUND = 1, 8, 10
+TRIES = 10
+"""How many runs may end before the moment of one kill."""
 FAULTS = {"403": DENIED, "503": BUSY, "cut request": CUT_REQUEST, "cut answer": CUT_ANSWER}
 FAULTS_IN_A_ROUND = {
     "write": {"403": 2, "503": 3, "cut request": 3, "cut answer": 2},
@@ -78,9 +80,7 @@ class Command:
         self.process.wait()
 
     def tasks(self) -> list[psutil.Process]:
-        with suppress(psutil.NoSuchProcess):
-            return [child for child in self.process.children() if "in_process" in " ".join(child.cmdline())]
-        return []
+        return list(task_processes(self.process))
 
 
 class Fleet(threading.Thread):
@@ -199,9 +199,13 @@ def measure(bench: Bench) -> None:
             requests.draw(chance, usual)
             run = start_run(number)
             for kill in _draw(chance, number, list(usual_s.values())):
-                while not _reach(run, kill, list(usual_s)[kill.place], usual_s):
+                for _ in range(TRIES):
+                    if _reach(run, kill, list(usual_s)[kill.place], usual_s):
+                        break
                     counts["failed" if run.process.wait() else "outran"] += 1
                     run.start()
+                else:
+                    raise RuntimeError(f"{TRIES} runs ended before the moment of {kill}")
                 strike(kill.victim)
                 kills[kill.victim] += 1
                 reader.look()

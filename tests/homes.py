@@ -105,6 +105,17 @@ def has_ended(process):
         return True
 
 
+def task_processes(command):
+    """The children of a `wayline run` that run its tasks. The others, such as Spark's warm-up, end at any moment."""
+    found = []
+    with suppress(psutil.NoSuchProcess):
+        for child in command.children():
+            with suppress(psutil.NoSuchProcess):
+                if "wayline.orchestration.in_process" in child.cmdline():
+                    found.append(child)
+    return found
+
+
 def transit_rows(dataset, url=None):
     """What a reader sees of a transit dataset at one instant, without the ids of runs."""
     with connect(url or addresses.database_url(), patient=True) as database, database.transaction():

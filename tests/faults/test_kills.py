@@ -12,7 +12,7 @@ import yaml
 
 from tests.driving import dataset_file
 from tests.faults.locks import is_rewriting_pings, lock_table, waiting
-from tests.homes import Home, has_ended, transit_rows, until
+from tests.homes import Home, has_ended, task_processes, transit_rows, until
 from wayline.database.connection import connect
 
 pytestmark = pytest.mark.long
@@ -124,7 +124,7 @@ def test_the_task_ends_with_a_command_that_is_killed(shaken, versions, tmp_path)
         shaken.started(tmp_path / "run.log", "run", file_for(shaken, versions[1])) as run,
     ):
         waiting(lock)
-        [task] = [child for child in run.children() if "wayline.orchestration.in_process" in child.cmdline()]
+        [task] = task_processes(run)
         run.kill()
         until(lambda: has_ended(task), "the end of the task", 60)
     assert published(shaken) == versions[0].rows
