@@ -78,7 +78,8 @@ def report(kind: str) -> None:
         raise AirflowFailException("the run did not start")
     with withholding(kind, run_id):
         print(ledger.look_back(run_id, "report", report))
-    if ledger.ask(run_id, lambda run: run.days()):  # As a failed task it is cleared with the others, and runs again.
+    # As a failed task it is cleared with the others, and runs again.
+    if ledger.ask(run_id, lambda run: ledger.is_before_ingest(run.database, run_id) or run.days()):
         raise AirflowFailException("the reports are not final, since an earlier task has failed")
 
 
@@ -90,4 +91,4 @@ def finish(kind: str) -> None:
     run_id = current_run()
     with no_retry_on_bad_input(), withholding(kind, run_id):
         print(ledger.ask(run_id, lambda run: prune(run, kind_named(kind).lasting)))
-        ledger.finish(run_id)
+        ledger.finish(run_id, cut_short=ledger.ask(run_id, lambda run: ledger.is_before_ingest(run.database, run_id)))

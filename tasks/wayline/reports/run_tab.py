@@ -11,7 +11,7 @@ from wayline.reports.overview import dataset_page
 from wayline.reports.pages import day_view
 from wayline.reports.record import PUBLISHED
 from wayline.reports.rendering import render
-from wayline.runs.ledger import problems
+from wayline.runs.ledger import DID_NOT_RUN, is_before_ingest, problems
 from wayline.runs.run import QUIET
 
 REFRESH_S = 4
@@ -92,6 +92,8 @@ def _problems(database: Connection, run: Row) -> list[str]:
 def _without_report(database: Connection, run: Row | None, airflow_state: str | None) -> str:
     found = _problems(database, run) if run else []
     if run and (run["reported"] or run["last_task"] == "start"):
+        if not found and is_before_ingest(database, run["run_id"]):
+            found = [DID_NOT_RUN]
         return "\n".join(["This run stopped before it had any dates." if found else "Its dates were removed.", *found])
     if airflow_state is None:
         return "Airflow has no such run."

@@ -26,6 +26,7 @@ from wayline.runs.lake_migrations import migrate_lake
 from wayline.runs.run import Run
 
 PROBLEMS_SHOWN = 12
+DID_NOT_RUN = "a task did not run; see the run in Airflow"
 FILES_HERE: dict[str, Path] = {}
 """By dataset, where this machine has its file. The machine that began the run may have it elsewhere."""
 
@@ -137,14 +138,20 @@ def needs_mending(run_id: str) -> bool:
         return bool(database.execute(query, [run_id]).rowcount)
 
 
+def is_before_ingest(database: Connection, run_id: str) -> bool:
+    """Whether the run has yet to look for its dates. A task that Airflow fails before it begins leaves no record."""
+    query = "SELECT FROM run_tasks WHERE (run_id, task) = (%s, 'ingest') AND state <> 'running'"
+    return not database.execute(query, [run_id]).rowcount and not _states(database, run_id)
+
+
 def published_by(run_id: str) -> list[date]:
     query = "SELECT DISTINCT date FROM run_days WHERE run_id = %s AND state = 'published' ORDER BY date"
     with connect() as database:
         return [day for (day,) in database.execute(query, [run_id])]
 
 
-def finish(run_id: str) -> None:
-    """Close the run, and fail if any task or any date did."""
+def finish(run_id: str, cut_short: bool = False) -> None:
+    """Close the run, and fail if it was cut short or if any task or any date failed."""
     with connect() as database:
         database.execute(
             "UPDATE run_tasks SET state = 'failed', message = 'stopped before it ended; see its log in Airflow'"
@@ -152,8 +159,8 @@ def finish(run_id: str) -> None:
             [run_id],
         )
         found = problems(database, run_id)
-        if not found and "running" in _states(database, run_id):
-            found = ["a task did not run; see the run in Airflow"]
+        if not found and (cut_short or "running" in _states(database, run_id)):
+            found = [DID_NOT_RUN]
         database.execute(
             "UPDATE runs SET state = %s, finished_at = clock_timestamp() WHERE run_id = %s",
             ["failed" if found else "success", run_id],
